@@ -1,0 +1,48 @@
+/* listings.h: what each backend last listed and, apart from that, how it last fared.
+ *
+ * A failure is recorded as a status, and so never empties a listing.
+ *
+ * Ownership: the put functions borrow; results are the caller's, and NULL when nothing is stored.
+ * Threads:   any. */
+#pragma once
+#include "store/store.h"
+
+typedef struct {
+    char *instructions; /* or NULL */
+    char *capabilities; /* JSON, or NULL */
+    char *era;          /* the protocol era or revision that it spoke, or NULL */
+    char *tools;        /* a JSON array, byte for byte as listed */
+    char *content_hash;
+    gint64 listed_at;
+} StoredListing;
+
+void stored_listing_free(StoredListing *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(StoredListing, stored_listing_free)
+
+bool listing_get(Store *store, const BackendKey *key, StoredListing **listing, GError **error);
+/* Notifies STORE_TOPIC_LISTINGS if the content hash is new. Put the vectors first, so that the
+ * processes which hear of it find them. */
+bool listing_put(Store *store, const BackendKey *key, const StoredListing *listing, GError **error);
+/* The users who have a listing of their own for this definition. */
+GStrv listing_users(Store *store, const char *definition, GError **error);
+
+typedef struct {
+    char *state;
+    char *error;       /* or NULL */
+    char *stderr_tail; /* or NULL; sealed at rest, since servers print their secrets */
+    gint64 updated_at;
+} StoredStatus;
+
+void stored_status_free(StoredStatus *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(StoredStatus, stored_status_free)
+
+bool listing_status_get(Store *store, const BackendKey *key, StoredStatus **status, GError **error);
+bool listing_status_put(Store *store, const BackendKey *key, const StoredStatus *status,
+                        GError **error);
+
+#define LISTINGS_KEPT_FOR (90 * G_TIME_SPAN_DAY)
+
+/* Marks this process's backends as in use, then prunes what no process has used or written for
+ * LISTINGS_KEPT_FOR before `now`. A registered backend loses only its listings and vectors. Call it
+ * in the background, after start and about daily. */
+bool listings_keep(Store *store, const BackendKey *keys, size_t count, gint64 now, GError **error);

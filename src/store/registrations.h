@@ -1,0 +1,39 @@
+/* registrations.h: the backends that were added at run time.
+ *
+ * Writes notify STORE_TOPIC_REGISTRATIONS.
+ *
+ * Threads: any. */
+#pragma once
+#include "store/store.h"
+
+typedef enum { REGISTRATION_ORG, REGISTRATION_CHANNEL, REGISTRATION_USER } RegistrationTier;
+
+/* Tier, owner, id and project together are unique. */
+typedef struct {
+    gint64 number; /* set by the store: rises in order of registration, and is never reused */
+    RegistrationTier tier;
+    char *owner;           /* the channel or user; NULL in the org tier */
+    char *id;              /* the server id */
+    char *entry;           /* JSON, as a host's config holds it under that id; sealed at rest */
+    char *folder;          /* where it was added from, for relative paths; or NULL */
+    char *project;         /* the only folder whose routers serve it; NULL for all */
+    bool expand_variables; /* whether ${VAR} in `entry` may be expanded */
+    bool allow_private;    /* whether it may reach loopback and private addresses */
+    /* The hash as resolved when added, or NULL. Hashes that other environments resolve it to are
+     * learnt from the writes that name this registration in their BackendKey. */
+    char *definition;
+    gint64 created_at; /* set by the store */
+} Registration;
+
+void registration_free(Registration *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Registration, registration_free)
+
+/* Borrows `registration`, and sets its `number` and `created_at`. STORE_ERROR_EXISTS on a clash. */
+bool registration_add(Store *store, Registration *registration, GError **error);
+
+GPtrArray *registrations_list(Store *store, GError **error); /* of Registration, oldest first */
+
+/* One transaction also clears its listings, vectors, credentials and all other rows of its
+ * definition, unless another registration or a config file uses the same definition.
+ * STORE_ERROR_NOT_FOUND if it is gone already. */
+bool registration_remove(Store *store, gint64 number, GError **error);

@@ -1,0 +1,37 @@
+/* tokens.h: the Bearer tokens of users and services. Only their hashes are stored.
+ *
+ * Writes notify STORE_TOPIC_TOKENS. A server checks tokens through token_cache.h.
+ *
+ * Threads: any. */
+#pragma once
+#include "store/store.h"
+
+#define TOKEN_PREFIX "sb_"
+
+typedef enum { TOKEN_USER, TOKEN_SERVICE } TokenKind;
+
+typedef struct {
+    char *id; /* public: names the token in lists and for revocation */
+    TokenKind kind;
+    char *name; /* of the user or service */
+    char *hash;
+    gint64 created_at;
+    gint64 expires_at; /* 0: never */
+    gint64 revoked_at; /* 0: not revoked */
+} StoredToken;
+
+void stored_token_free(StoredToken *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(StoredToken, stored_token_free)
+
+bool stored_token_is_live(const StoredToken *self, gint64 now);
+char *token_hash(const char *secret);
+
+/* Returns the secret, "sb_<id>_<random>", which cannot be had again. `id` may be NULL. */
+char *token_create(Store *store, TokenKind kind, const char *name, gint64 expires_at, char **id,
+                   GError **error);
+/* Of StoredToken, oldest first, the revoked and expired included. */
+GPtrArray *tokens_list(Store *store, GError **error);
+/* STORE_ERROR_NOT_FOUND for an unknown id. Revoking twice is no error. */
+bool token_revoke(Store *store, const char *id, GError **error);
+/* Once true, it stays true: through revocation, the removal of users and a restore. */
+bool tokens_ever_created(Store *store, bool *created, GError **error);
