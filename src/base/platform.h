@@ -1,0 +1,10 @@
+/* platform.h: setting the process up, and the calls that differ between operating systems. */
+#pragma once
+
+/* Call first in main, before any thread: starts the libraries, ignores SIGPIPE, raises the limit on open
+ * files and tunes the allocator. */
+void platform_init(void);
+/* Hands freed memory back to the system, after a burst of work. */
+void platform_trim_memory(void);
+/* The running binary's absolute path. The caller frees it. */
+char *platform_executable(void);

@@ -1,0 +1,57 @@
+#include "base/text.h"
+
+char *text_cut(const char *text, size_t max_chars) {
+    const char *end = text;
+    for (size_t i = 0; *end && i < max_chars; i++)
+        end = g_utf8_find_next_char(end, NULL);
+    return g_strndup(text, end - text);
+}
+
+static bool is_space(gunichar c) {
+    return g_unichar_isspace(c) || c == '\v' || c == 0x85;
+}
+
+char *text_flatten(const char *text, size_t max_chars) {
+    GString *flat = g_string_new(NULL);
+    size_t chars = 0;
+    bool gap = false;
+    for (const char *p = text; p && *p && chars < max_chars;) {
+        const char *next = g_utf8_find_next_char(p, NULL);
+        if (is_space(g_utf8_get_char(p))) {
+            gap = chars > 0;
+            p = next;
+            continue;
+        }
+        if (gap) {
+            g_string_append_c(flat, ' ');
+            gap = false;
+        } else {
+            g_string_append_len(flat, p, next - p);
+            p = next;
+        }
+        chars++;
+    }
+    return g_string_free(flat, FALSE);
+}
+
+char *text_printable(const char *text) {
+    g_autofree char *valid = g_utf8_make_valid(text, -1);
+    GString *line = g_string_new(NULL);
+    for (const char *p = valid; *p; p = g_utf8_next_char(p)) {
+        gunichar c = g_utf8_get_char(p);
+        bool reorders = (c >= 0x202A && c <= 0x202E) || (c >= 0x2066 && c <= 0x2069);
+        g_string_append_unichar(line, g_unichar_iscntrl(c) || is_space(c) || reorders ? ' ' : c);
+    }
+    return g_string_free(line, FALSE);
+}
+
+bool text_is_blank(const char *text) {
+    for (const char *p = text; p && *p; p = g_utf8_find_next_char(p, NULL))
+        if (!is_space(g_utf8_get_char(p)))
+            return false;
+    return true;
+}
+
+bool list_has(char *const *list, const char *item) {
+    return list && g_strv_contains((const char *const *)list, item);
+}

@@ -1,0 +1,15 @@
+/* text.h: UTF-8 text. "Characters" are code points. Every result is the caller's to free. */
+#pragma once
+#include <glib.h>
+#include <stdbool.h>
+
+/* The first `max_chars` characters. */
+char *text_cut(const char *text, size_t max_chars);
+/* Trimmed, each run of white space made one space, then cut. NULL reads as "". */
+char *text_flatten(const char *text, size_t max_chars);
+/* Valid UTF-8 on one line, with no control characters: safe for a terminal or a log. */
+char *text_printable(const char *text);
+/* NULL, empty or only white space. */
+bool text_is_blank(const char *text);
+/* A NULL list holds nothing. */
+bool list_has(char *const *list, const char *item);
