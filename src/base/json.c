@@ -82,7 +82,7 @@ const char *json_string(json_object *object, const char *key) {
     return json_object_get_string(json_member(object, key, json_type_string));
 }
 
-bool json_bool(json_object *object, const char *key, bool fallback) {
+bool json_flag(json_object *object, const char *key, bool fallback) {
     json_object *member = json_member(object, key, json_type_boolean);
     return member ? json_object_get_boolean(member) : fallback;
 }

@@ -19,5 +19,5 @@ char *json_print(json_object *value);
 /* A member of the given type, borrowed; NULL or the fallback if `object` or the member is anything else. */
 json_object *json_member(json_object *object, const char *key, json_type type);
 const char *json_string(json_object *object, const char *key);
-bool json_bool(json_object *object, const char *key, bool fallback);
+bool json_flag(json_object *object, const char *key, bool fallback);
 double json_number(json_object *object, const char *key, double fallback);
