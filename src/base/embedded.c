@@ -1,8 +1,8 @@
 #include "base/embedded.h"
 
+#include "base/text.h"
+
 #include <gio/gio.h>
-#include <stdlib.h>
-#include <string.h>
 
 GResource *switchboard_get_resource(void); /* generated */
 
@@ -11,13 +11,8 @@ const char *embedded_file(const char *path, size_t *size) {
     return bytes ? g_bytes_get_data(bytes, size) : NULL; /* points into the binary, so outlives `bytes` */
 }
 
-static int compare_names(const void *a, const void *b) {
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 GStrv embedded_list(const char *folder) {
     GStrv names = g_resource_enumerate_children(switchboard_get_resource(), folder, 0, NULL);
-    if (names)
-        qsort(names, g_strv_length(names), sizeof *names, compare_names);
+    list_sort(names);
     return names;
 }

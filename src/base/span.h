@@ -27,6 +27,12 @@ typedef enum {
 /* Checks that the text is one strict JSON value in UTF-8, and gives it without the white space around it.
  * SB_ERROR_INVALID, or SB_ERROR_LIMIT past MAX_JSON_DEPTH. */
 bool span_parse(const char *text, size_t size, Span *value, GError **error);
+/* The same check of syntax alone, for callers that word their own errors. `cause` is NULL if all is well. */
+typedef struct {
+    const char *cause, *place;
+    bool too_deep;
+} SpanFault;
+SpanFault span_scan(const char *text, size_t size, Span *value);
 /* The span of JSON text that is known to be valid and trimmed. NULL is absent. */
 Span span_of(const char *json);
 

@@ -6,6 +6,7 @@
 
 typedef struct {
     const char *p, *end;
+    const char *expected; /* what to say if the scan stops here */
     bool too_deep;
 } Scanner;
 
@@ -67,8 +68,10 @@ static bool scan_escape(Scanner *s) {
 }
 
 static bool scan_string(Scanner *s) {
+    s->expected = "expected a name in double quotes";
     if (!take_token(s, '"'))
         return false;
+    s->expected = "a string is not closed, or holds a raw tab or an unknown escape (write \\ as \\\\)";
     do {
         const char *p = s->p;
         while (p < s->end && (unsigned char)*p >= 0x20 && *p != '"' && *p != '\\')
@@ -80,6 +83,13 @@ static bool scan_string(Scanner *s) {
     return false;
 }
 
+static bool scan_key(Scanner *s) {
+    if (!scan_string(s))
+        return false;
+    s->expected = "expected ':' after the name";
+    return take_token(s, ':');
+}
+
 static bool scan_value(Scanner *s, int depth);
 
 static bool scan_container(Scanner *s, int depth, char close) {
@@ -89,11 +99,12 @@ static bool scan_container(Scanner *s, int depth, char close) {
     if (take_token(s, close))
         return true;
     do {
-        if (close == '}' && !(scan_string(s) && take_token(s, ':')))
+        if (close == '}' && !scan_key(s))
             return false;
         if (!scan_value(s, depth))
             return false;
     } while (take_token(s, ','));
+    s->expected = close == '}' ? "expected ',' or '}'" : "expected ',' or ']'";
     return take(s, close);
 }
 
@@ -102,6 +113,7 @@ static bool scan_value(Scanner *s, int depth) {
         return scan_container(s, depth + 1, '}');
     if (take(s, '['))
         return scan_container(s, depth + 1, ']');
+    s->expected = "expected a value";
     switch (peek(s)) {
     case '"':
         return scan_string(s);
@@ -116,25 +128,38 @@ static bool scan_value(Scanner *s, int depth) {
     }
 }
 
-bool span_parse(const char *text, size_t size, Span *value, GError **error) {
-    if (!size)
-        return fail(error, SB_ERROR_INVALID, "expected JSON but found nothing");
+static const char *describe(const Scanner *s) {
+    if (s->too_deep)
+        return "nested deeper than the limit of " G_STRINGIFY(MAX_JSON_DEPTH);
+    if (s->p >= s->end)
+        return "the text ends too early; a closing bracket or quote is missing";
+    return s->expected;
+}
+
+SpanFault span_scan(const char *text, size_t size, Span *value) {
     Scanner s = {.p = text, .end = text + size};
     skip_blanks(&s);
     const char *start = s.p;
-    bool complete = scan_value(&s, 0);
+    if (!scan_value(&s, 0))
+        return (SpanFault){describe(&s), s.p, s.too_deep};
     Span found = {start, s.p - start};
-    if (s.too_deep)
-        return fail(error, SB_ERROR_LIMIT, "JSON is nested deeper than the limit of %d", MAX_JSON_DEPTH);
-    if (complete)
-        skip_blanks(&s);
+    skip_blanks(&s);
     if (s.p < s.end)
-        return fail(error, SB_ERROR_INVALID, "invalid JSON at byte %td", s.p - text);
-    if (!complete)
-        return fail(error, SB_ERROR_INVALID, "JSON ends too early");
-    const char *invalid = NULL;
-    if (!g_utf8_validate_len(text, size, &invalid))
-        return fail(error, SB_ERROR_INVALID, "JSON is not UTF-8 at byte %td", invalid - text);
+        return (SpanFault){"more text follows the end of the JSON", s.p, false};
+    *value = found;
+    return (SpanFault){0};
+}
+
+bool span_parse(const char *text, size_t size, Span *value, GError **error) {
+    if (!size)
+        return fail(error, SB_ERROR_INVALID, "expected JSON but found nothing");
+    Span found = {0};
+    SpanFault fault = span_scan(text, size, &found);
+    if (!fault.cause && !g_utf8_validate_len(text, size, &fault.place))
+        fault.cause = "not UTF-8";
+    if (fault.cause)
+        return fail(error, fault.too_deep ? SB_ERROR_LIMIT : SB_ERROR_INVALID, "invalid JSON at byte %td: %s",
+                    fault.place - text, fault.cause);
     *value = found;
     return true;
 }

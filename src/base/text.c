@@ -1,5 +1,8 @@
 #include "base/text.h"
 
+#include <stdlib.h>
+#include <string.h>
+
 char *text_cut(const char *text, size_t max_chars) {
     const char *end = text;
     for (size_t i = 0; *end && i < max_chars; i++)
@@ -54,4 +57,25 @@ bool text_is_blank(const char *text) {
 
 bool list_has(char *const *list, const char *item) {
     return list && g_strv_contains((const char *const *)list, item);
+}
+
+bool text_is_http_token(const char *text) {
+    const char *p = text;
+    while (*p && (g_ascii_isalnum(*p) || strchr("!#$%&'*+-.^_`|~", *p)))
+        p++;
+    return p > text && !*p;
+}
+
+static int compare_texts(const void *a, const void *b) {
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+void list_sort(GStrv list) {
+    if (list)
+        qsort(list, g_strv_length(list), sizeof *list, compare_texts);
+}
+
+GStrv list_finish(GPtrArray *items) {
+    g_ptr_array_add(items, NULL);
+    return (GStrv)g_ptr_array_free(items, FALSE);
 }

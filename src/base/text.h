@@ -11,5 +11,12 @@ char *text_flatten(const char *text, size_t max_chars);
 char *text_printable(const char *text);
 /* NULL, empty or only white space. */
 bool text_is_blank(const char *text);
-/* A NULL list holds nothing. */
+/* Not empty, and fit to name an HTTP header. */
+bool text_is_http_token(const char *text);
+
+/* Lists of strings end with NULL, and a NULL list holds nothing. */
+#define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
 bool list_has(char *const *list, const char *item);
+void list_sort(GStrv list);
+/* Takes an array of strings and gives them as a list. */
+GStrv list_finish(GPtrArray *items);

@@ -1,0 +1,74 @@
+/* config.h: the config file, as of one reading. docs/configuration.md describes every setting.
+ *
+ * Ownership: counted references.
+ * Threads:   immutable. A reload makes a new one. */
+#pragma once
+#include "config/presets.h"
+#include "config/spec.h"
+
+typedef enum { GATE_FLAG, GATE_ALLOW, GATE_ASK, GATE_DENY } Gate;
+typedef enum { UNSTATED, STATED_NO, STATED_YES } Stated;
+
+typedef struct {
+    Stated read_only, destructive, pii, hidden;
+} ToolSettings;
+
+typedef struct {
+    Gate destructive, pii;
+    GHashTable *tools; /* a tool id, or "server.*", to ToolSettings */
+} Governance;
+
+typedef struct {
+    bool configured;
+    bool anthropic; /* else OpenAI-compatible */
+    char *base_url, *model;
+    char *api_key; /* or NULL */
+    bool judge_always;
+    double timeout_seconds; /* of one search's calls */
+} LlmSettings;
+
+/* The `switchboard` section. */
+typedef struct {
+    char *model_dir; /* or NULL */
+    double poll_seconds;
+    size_t max_result_bytes; /* 0: results are never paged */
+
+    char *public_url; /* where browsers reach `serve`, with no slash at the end; or NULL */
+    GStrv allowed_origins, allowed_hosts;
+    bool allow_admin_commands; /* the admin API may register commands */
+    bool allow_private_urls;   /* users' own servers may be on loopback or private addresses */
+    int max_user_processes;
+    double user_idle_seconds;
+    double drain_seconds;
+
+    bool telemetry, learning;
+    Stated keep_requests; /* unstated: only while no token has been created */
+    double retention_days;
+    double price_per_million_tokens, turns_per_month; /* the dashboard's assumptions */
+} Settings;
+
+typedef struct {
+    RefCount refs;
+    char *path;          /* NULL if no file was read */
+    GPtrArray *servers;  /* of ServerSpec: org, channels, users, each in the file's order; the disabled too */
+    GPtrArray *warnings; /* of text */
+    LlmSettings llm;
+    Governance governance;
+    Presets presets;
+    Settings settings;
+} Config;
+
+/* config.json in the XDG config folder. The caller frees it. */
+char *config_default_path(void);
+/* A NULL `path` is the default one, which need not exist. An error names file, line and cause. */
+Config *config_load(const char *path, GError **error);
+/* The same, from text; `path` (may be NULL) only names it and places its workspace. */
+Config *config_parse(const char *path, const char *text, size_t size, GError **error);
+Config *config_ref(const Config *self);
+void config_unref(Config *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Config, config_unref)
+
+/* A tool's own settings over those of "server.*". */
+ToolSettings config_tool_settings(const Config *self, const char *server, const char *tool);
+/* The folder that ${workspaceFolder} means in a host's file. */
+char *config_workspace(const char *path);

@@ -1,0 +1,11 @@
+/* secrets.h: keeps what a backend was given in confidence out of logs, errors and listings. */
+#pragma once
+#include "config/spec.h"
+
+/* `text` with each of the backend's secrets replaced by "***". NULL gives NULL. */
+char *secrets_mask(const ServerSpec *spec, const char *text);
+/* What a listing shows of a backend: a URL's origin, or a command's program and package. Any other part
+ * might be a key. */
+char *secrets_safe_target(const ServerSpec *spec);
+/* For spec_read. `expanded` holds the values of the variables that the entry used. */
+GStrv secrets_collect(const ServerSpec *spec, const GPtrArray *expanded);

@@ -1,0 +1,80 @@
+/* spec.h: one backend as configured, with its variables resolved. The config file, `mcp add`, `mcp import`
+ * and the admin API all come through spec_read.
+ *
+ * Ownership: counted references.
+ * Threads:   immutable. */
+#pragma once
+#include "base/hash.h"
+#include "base/sync.h"
+#include "config/document.h"
+
+typedef enum { TIER_ORG, TIER_CHANNEL, TIER_USER } Tier; /* most trusted first */
+/* TRANSPORT_HTTP is Streamable HTTP, falling back to HTTP+SSE. */
+typedef enum { TRANSPORT_STDIO, TRANSPORT_HTTP, TRANSPORT_SSE } TransportKind;
+typedef enum { ERA_UNKNOWN, ERA_LEGACY, ERA_MODERN } Era;
+
+/* Where an entry came from, and so what it may do. */
+typedef struct {
+    Tier tier;
+    const char *owner;     /* the channel or user */
+    gint64 registration;   /* its number in the store; 0 in a config file */
+    const char *folder;    /* where a command runs by default; NULL for the current folder */
+    const char *workspace; /* for ${workspaceFolder}, `cwd` and `envFile`; NULL for `folder` */
+    bool literal;          /* expand nothing */
+    bool bare_variables;   /* `$VAR` counts too */
+    bool public_only;      /* may not reach loopback or private addresses */
+} SpecOrigin;
+
+typedef struct {
+    char *client_id, *client_secret; /* a client registered beforehand */
+    char *client_metadata_url;
+    char *scope; /* separated by spaces */
+    int callback_port;
+} OAuthSettings;
+
+typedef struct {
+    RefCount refs;
+    char *id;
+    Tier tier;
+    char *owner;
+    gint64 registration;
+    GStrv agents; /* as declared; NULL if there is no list */
+    /* Keys what is stored. It covers all that decides whom we talk to and as whom, but not the id. */
+    char definition[HASH_SIZE];
+    /* Covers every field: two specs with one fingerprint are interchangeable. */
+    char fingerprint[HASH_SIZE];
+    char *problem; /* why it cannot be used, such as an unset variable; or NULL */
+    char *warning; /* what its entry asks for that is not honoured; or NULL */
+    bool disabled;
+
+    TransportKind transport;
+    Era era; /* set to skip detection */
+    GStrv argv;
+    GStrv env; /* NAME=value, of its own alone */
+    char *folder;
+    char *url;
+    GStrv headers; /* "Name: value" */
+    OAuthSettings oauth;
+    bool public_only;
+    bool shared; /* all users share one process, or one OAuth sign-in */
+
+    double start_seconds, call_seconds; /* the latter is renewed by progress */
+    GStrv include_tools;                /* NULL: all */
+    GStrv exclude_tools;
+    GStrv secrets; /* longest first */
+} ServerSpec;
+
+/* Mistakes in the entry's form fail `document`; those of this machine only set `problem`. Never NULL. */
+ServerSpec *spec_read(Document *document, const char *name, Span entry, const SpecOrigin *origin);
+/* The same, for an entry that is a JSON text of its own. */
+ServerSpec *spec_parse(const char *name, const char *entry, const SpecOrigin *origin, GError **error);
+ServerSpec *spec_ref(const ServerSpec *self);
+void spec_unref(ServerSpec *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(ServerSpec, spec_unref)
+
+/* The server id for a configured name. It may be empty or too long, which spec_read refuses. */
+char *spec_id_for(const char *name);
+/* Its command is `switchboard stdio`, which would start itself without end. */
+bool spec_is_switchboard(const ServerSpec *self);
+const char *tier_name(Tier tier);
+const char *transport_name(TransportKind transport);
