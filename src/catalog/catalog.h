@@ -1,0 +1,52 @@
+/* catalog.h: the backends and their tools, as of one moment.
+ *
+ * Ownership: counted references. What a Catalog or Server points to lives as long as it does.
+ * Threads:   immutable, so any thread reads it without a lock. Ingest builds the next one from the Servers
+ *            of the last, so a slow search never holds up a reload. */
+#pragma once
+#include "catalog/listing.h"
+
+/* A tool's standing once the config has had its word. */
+typedef struct {
+    Traits traits;
+    bool hidden; /* behaves as if it did not exist */
+} Policy;
+
+/* One backend. Where each user signs in for themselves, it has a further Server for each who has. */
+typedef struct {
+    RefCount refs;
+    ServerSpec *spec;
+    char *user;       /* whose listing this is; NULL for everyone's */
+    Listing *listing; /* NULL until it has been listed */
+    Policy *policies; /* one for each tool */
+    bool pending;     /* its first indexing has neither ended nor failed */
+} Server;
+
+Server *server_new(const ServerSpec *spec, const char *user, const Listing *listing, bool pending,
+                   const Config *config);
+Server *server_ref(const Server *self);
+void server_unref(Server *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Server, server_unref)
+
+const Policy *server_policy(const Server *self, const Tool *tool);
+
+/* What comparing a tool with all the others showed. */
+typedef struct {
+    guint twins;   /* tools that do the same job share this number; 0 if it has no twin */
+    guint cluster; /* its place in the taxonomy; 0 if it has none yet */
+} Kinship;
+
+typedef struct {
+    RefCount refs;
+    Config *config;
+    GPtrArray *servers;  /* of Server: org, channel, user; in a tier, the file's and then the registered */
+    GHashTable *kinship; /* Tool pointer to Kinship; may be NULL */
+} Catalog;
+
+/* Takes `servers`, in registration order and with server_unref as free function, and `kinship`. */
+Catalog *catalog_new(const Config *config, GPtrArray *servers, GHashTable *kinship);
+Catalog *catalog_ref(const Catalog *self);
+void catalog_unref(Catalog *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Catalog, catalog_unref)
+
+Kinship catalog_kinship(const Catalog *self, const Tool *tool);

@@ -1,0 +1,56 @@
+#include "catalog/gate.h"
+
+static Access pass(Gate gate, bool applies, bool flagged) {
+    if (!applies || gate == GATE_ALLOW)
+        return ACCESS_OPEN;
+    if (gate == GATE_DENY)
+        return ACCESS_DENIED;
+    return !flagged ? ACCESS_NEEDS_FLAG : gate == GATE_ASK ? ACCESS_ASK : ACCESS_OPEN;
+}
+
+typedef struct {
+    Access destructive, pii;
+} Gates;
+
+static Gates pass_both(const Scope *scope, const Policy *policy, Flags flags) {
+    const Governance *governance = &scope->catalog->config->governance;
+    return (Gates){pass(governance->destructive, policy->traits.destructive, flags.allow_destructive),
+                   pass(governance->pii, policy->traits.pii, flags.allow_pii)};
+}
+
+Access gate_access(const Scope *scope, const Server *server, const Tool *tool, Flags flags) {
+    const Policy *policy = server_policy(server, tool);
+    if (policy->hidden)
+        return ACCESS_HIDDEN;
+    if (tool->admission != TOOL_ADMITTED)
+        return ACCESS_SET_ASIDE;
+    Gates gates = pass_both(scope, policy, flags);
+    return MAX(gates.destructive, gates.pii);
+}
+
+char *gate_explain(const Scope *scope, const Server *server, const Tool *tool, Flags flags) {
+    Access access = gate_access(scope, server, tool, flags);
+    if (access < ACCESS_NEEDS_FLAG || access == ACCESS_HIDDEN)
+        return NULL;
+    if (tool->admission == TOOL_HELD)
+        return g_strdup_printf("%s is held until its owner reviews it with `switchboard mcp approve`.",
+                               tool->id);
+    if (tool->admission == TOOL_BROKEN)
+        return g_strdup_printf("%s is set aside: %s.", tool->id, tool->reason);
+
+    static const struct {
+        const char *does, *needs, *gate;
+    } causes[] = {
+        {"can delete, overwrite or run code", "allow_destructive: true", "governance.destructive"},
+        {"handles personal data", "allow_pii: true", "governance.pii"},
+        {"is destructive and handles personal data", "allow_destructive: true and allow_pii: true",
+         "governance.destructive and governance.pii"},
+    };
+    Gates gates = pass_both(scope, server_policy(server, tool), flags);
+    size_t cause = gates.destructive == gates.pii ? 2 : gates.pii == access;
+    if (access == ACCESS_DENIED)
+        return g_strdup_printf("%s %s, which the operator denies (%s). No flag overrides that.", tool->id,
+                               causes[cause].does, causes[cause].gate);
+    return g_strdup_printf("%s is withheld because it %s. If the user wants that, call again with %s.",
+                           tool->id, causes[cause].does, causes[cause].needs);
+}

@@ -1,0 +1,28 @@
+/* index.h: what search needs of one listing: its tools' words and, when a model is at hand, their vectors.
+ *
+ * A tool's vectors are one opaque block of bytes, its embedding, so that ingest can store and reuse them
+ * without knowing their form.
+ *
+ * Ownership: an Index belongs to its Listing.
+ * Threads:   immutable. */
+#pragma once
+#include "catalog/listing.h"
+#include "model/models.h"
+
+/* Hashes all the text that a tool's embedding depends on. With the retrieval network's fingerprint, it is
+ * the key under which the embedding is stored. */
+void index_embedding_key(const Listing *listing, const Tool *tool, char key[HASH_SIZE]);
+
+/* Embeds `count` of a listing's tools at indexing priority. Gives a GBytes for each, in order. */
+GPtrArray *index_embed(const ModelSet *models, const Listing *listing, const Tool *const *tools, size_t count,
+                       GError **error);
+
+/* `embeddings` has one for each tool and is only read here. With NULL, the index has words alone. Fails if an
+ * embedding is malformed. */
+Index *index_new(const Listing *listing, GBytes *const *embeddings, GError **error);
+void index_free(Index *self);
+
+bool index_has_vectors(const Index *self);
+/* A tool's meaning as a unit vector of `width` floats, for classifying and clustering. False without vectors.
+ */
+bool index_tool_vector(const Index *self, size_t tool, float *vector, size_t width);

@@ -1,0 +1,37 @@
+/* listing.h: the tools of one backend as of one `tools/list`, with their search index. A snapshot is a list
+ * of these, so a change to one backend rebuilds nothing of the others.
+ *
+ * Ownership: counted references.
+ * Threads:   its maker fills in `index` and each tool's verdicts; once shared it is immutable. */
+#pragma once
+#include "catalog/tool.h"
+
+typedef struct Index Index; /* index.h */
+
+typedef struct {
+    RefCount refs;
+    char *server_id;
+    char *instructions; /* or NULL */
+    char *capabilities; /* JSON, or NULL */
+    char *tools_json;   /* the array that the tools' spans point into */
+    char content_hash[HASH_SIZE];
+    Tool *tools;
+    size_t count;
+    size_t prompt_chars; /* what a host would pay to show the model every one of them */
+    GHashTable *by_name;
+    Index *index;
+} Listing;
+
+/* Copies its arguments. An item that is not an object with a name, or repeats a name, is left out. */
+Listing *listing_new(const char *server_id, const char *instructions, const char *capabilities,
+                     const char *tools_json, GError **error);
+Listing *listing_ref(const Listing *self);
+void listing_unref(Listing *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Listing, listing_unref)
+
+const Tool *listing_find(const Listing *self, const char *name); /* NULL if absent */
+/* Whether the backend declared a capability, such as "resources". */
+bool listing_offers(const Listing *self, const char *capability);
+/* What `content_hash` would be, for comparing without building. */
+void listing_hash(const char *instructions, const char *capabilities, const char *tools_json,
+                  char hash[HASH_SIZE]);

@@ -1,0 +1,35 @@
+/* scope.h: the one rule of who may see what. Search, invoke, resources, prompts, the server's instructions
+ * and the front door's source list all read a Scope, and never the Catalog's own list.
+ *
+ * Ownership: a Scope holds a reference to its Catalog, and borrows the Caller's strings.
+ * Threads:   immutable. */
+#pragma once
+#include "catalog/catalog.h"
+
+typedef struct {
+    const char *user;    /* NULL: anonymous, or a service */
+    const char *channel; /* or NULL */
+    const char *preset;  /* NULL unless it is a run */
+} Caller;
+
+typedef struct {
+    Catalog *catalog;
+    Caller caller;
+    const Server **servers; /* in catalog order, each id once */
+    size_t count;
+} Scope;
+
+/* The org's servers, then the channel's, then the user's, less the shadowed and the disabled. A run sees
+ * those that its preset receives, and nothing if that preset is outside its user's allowlist. */
+Scope *scope_new(const Catalog *catalog, const Caller *caller);
+void scope_free(Scope *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Scope, scope_free)
+
+const Server *scope_server(const Scope *self, const char *id); /* NULL if out of scope */
+/* NULL if there is no such tool in scope, or it is hidden. Sets `server` whenever the id names one. */
+const Tool *scope_tool(const Scope *self, const char *tool_id, const Server **server);
+/* The sum of its listings' `prompt_chars`. */
+size_t scope_prompt_chars(const Scope *self);
+
+/* Whether a run of `preset` receives the server, by its `agents` and its tier. */
+bool preset_receives(const Preset *preset, const ServerSpec *spec);

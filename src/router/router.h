@@ -1,0 +1,83 @@
+/* router.h: from a request to the tools that fit it, or a refusal, or a question.
+ *
+ * Ownership: an Answer points into its Scope, so free it first.
+ * Threads:   any number search at once, with no lock held. */
+#pragma once
+#include "base/cancel.h"
+#include "catalog/gate.h"
+#include "model/models.h"
+
+typedef enum { REACH_OK, REACH_STARTING, REACH_DOWN, REACH_SIGN_IN } Reach;
+
+/* A tenant's own evidence that a tool fits (positive) or does not (negative), from -1 to 1. */
+typedef struct {
+    const Server *server;
+    const Tool *tool;
+    float strength;
+} Advice;
+#define MAX_ADVICE 8
+
+/* What the router needs to know of the running service. Any function may be NULL. */
+typedef struct {
+    Reach (*reach)(const Server *server, void *data);
+    /* Called once for each server that is out of reach and would have been chosen. Gives a sentence for the
+     * note (the last error, or how to sign in), and may start a retry in the background. */
+    char *(*missed)(const Server *server, Reach reach, void *data);
+    /* Called for each text that is searched, with its unit vector. Returns how much advice it wrote. */
+    size_t (*advise)(const float *vector, size_t width, Advice advice[MAX_ADVICE], void *data);
+    void *data;
+} Surroundings;
+
+typedef struct {
+    const char *request;
+    char *const *steps;   /* NULL if the host sent none; may be empty */
+    char *const *exclude; /* tool ids; may be NULL */
+    Flags flags;
+    bool widen; /* find_more_tools */
+    bool explain;
+    Cancel *cancel;
+    Surroundings surroundings;
+} Query;
+
+typedef struct {
+    const Server *server;
+    const Tool *tool;
+    float score;
+    int step; /* which of `Answer.searched` it answers */
+} Hit;
+
+typedef enum { OUTCOME_FOUND, OUTCOME_NONE, OUTCOME_CLARIFY } Outcome;
+typedef enum { JUDGE_LOCAL, JUDGE_LLM, JUDGE_DENSE, JUDGE_SPARSE } JudgeKind;
+
+typedef struct {
+    Outcome outcome;
+    GArray *hits;   /* of Hit, in execution order */
+    char *question; /* or NULL */
+    char *note;     /* or NULL */
+    bool indexing, degraded;
+
+    JudgeKind judge;
+    bool contested;  /* an LLM would be asked, if there is one */
+    GArray *ranking; /* of Hit: the best ten that the caller may use, whether or not they were returned */
+    GStrv searched;  /* the steps, or the request or its parts */
+    gint64 retrieval_micros, judge_micros;
+    char *explanation; /* with `explain`: JSON, of each stage's candidates and why each won or lost */
+} Answer;
+
+typedef struct Router Router;
+
+Router *router_new(Models *models); /* borrows `models`. The LLM's settings come with each Scope. */
+void router_free(Router *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Router, router_free)
+
+/* Never fails: trouble gives a degraded answer. It waits for models that are loading, but not for a download.
+ * The caller has checked the limits of base/bounds.h. */
+Answer *router_find(Router *self, const Scope *scope, const Query *query);
+void answer_free(Answer *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Answer, answer_free)
+
+/* A search's `structuredContent`, and the text block that says the same. Both keep to the size budget. */
+char *answer_json(const Answer *self);
+char *answer_text(const Answer *self);
+/* The explanation as a table for a terminal. */
+char *answer_explanation_text(const Answer *self);
