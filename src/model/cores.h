@@ -20,7 +20,7 @@ typedef bool (*CoresTask)(void *job, size_t part, Workspace *workspace, GError *
 
 /* Runs parts 0 to `parts` - 1 on the calling thread and on any idle cores, and returns when all
  * have ended. The first failure stops the rest. */
-bool cores_run(Cores *self, Priority priority, CoresTask task, void *job, size_t parts,
-               GError **error);
+bool cores_run(Cores *self, Priority priority, CoresTask task, void *job, size_t parts, GError **error);
 
-unsigned cores_count(const Cores *self);
+/* The most cores that one job runs on. */
+unsigned cores_for_one_job(const Cores *self);

@@ -6,6 +6,7 @@
  * Ownership: a ModelSet lives as long as its Models.
  * Threads:   any, but for models_free(). */
 #pragma once
+#include "base/sync.h"
 #include "model/network.h"
 
 typedef struct Models Models;
@@ -35,8 +36,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Models, models_free)
 /* NULL unless READY. Never blocks. */
 const ModelSet *models_get(Models *self);
 
-/* Waits while LOADING, until `deadline` (monotonic microseconds) at most. NULL unless READY. */
-const ModelSet *models_wait(Models *self, gint64 deadline);
+/* Waits while LOADING, until `deadline` at most. NULL unless READY. */
+const ModelSet *models_wait(Models *self, Deadline deadline);
 
 /* If FAILED and `cause` is not NULL, it is set to a message for g_free(). */
 ModelsState models_state(Models *self, char **cause);

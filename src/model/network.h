@@ -20,8 +20,8 @@ typedef enum {
 } NetworkOutput;
 
 typedef struct {
-    const char *folder; /* holds config.json and model.safetensors */
-    const char *digest; /* identifies the files in `folder`, for the fingerprint */
+    const char *folder;  /* holds config.json and model.safetensors */
+    const char *digest;  /* identifies the files in `folder`, for the fingerprint */
     const void *adapter; /* NULL for none; only read while loading */
     size_t adapter_size;
 } NetworkSource;
@@ -37,6 +37,7 @@ float *network_run(const Network *self, const Batch *batch, NetworkOutput output
                    GError **error);
 
 size_t network_width(const Network *self);
+size_t network_vocabulary_size(const Network *self);
 
 /* 32 hex digits that change whenever the weights do: the key for stored vectors. */
 const char *network_fingerprint(const Network *self);
