@@ -38,3 +38,10 @@ void log_warn(const char *format, ...) {
     write_line("warning: ", format, args);
     va_end(args);
 }
+
+void log_error(const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    write_line("error: ", format, args);
+    va_end(args);
+}

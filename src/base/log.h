@@ -7,3 +7,4 @@
 void log_debug(const char *format, ...) G_GNUC_PRINTF(1, 2);
 void log_info(const char *format, ...) G_GNUC_PRINTF(1, 2);
 void log_warn(const char *format, ...) G_GNUC_PRINTF(1, 2);
+void log_error(const char *format, ...) G_GNUC_PRINTF(1, 2);

@@ -1,0 +1,75 @@
+/* backends.h: the connections to all backends, opened when first needed, and how each last fared.
+ *
+ * A connection belongs to a backend and, unless that is marked shared, to one user (NULL: everyone else).
+ * Health is reactive: only a failure of the transport marks one down, and every call tries it again.
+ * Error messages have the backend's secrets masked, and do not name the backend.
+ *
+ * Threads: any; calls block. Free it after the last has returned. */
+#pragma once
+#include "backend/call.h"
+#include "config/config.h"
+#include "store/store.h"
+
+typedef struct Backends Backends;
+
+typedef enum {
+    BACKEND_IDLE, /* not connected, and not known to be down */
+    BACKEND_STARTING,
+    BACKEND_UP,
+    BACKEND_DOWN,
+    BACKEND_SIGN_IN, /* it answered 401 */
+} BackendState;
+
+typedef struct {
+    BackendState state;
+    char *error;       /* the last one; NULL once it has worked again */
+    char *stderr_tail; /* or NULL */
+} BackendHealth;
+void backend_health_clear(BackendHealth *self);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(BackendHealth, backend_health_clear)
+const char *backend_state_name(BackendState state);
+
+typedef struct {
+    char *instructions; /* or NULL */
+    char *capabilities; /* JSON, or NULL */
+    char *revision;
+    char *tools;   /* a JSON array of every page's items, byte for byte; each name once */
+    bool personal; /* made with this user's own sign-in, so it is not for others to see */
+} Discovery;
+void discovery_clear(Discovery *self);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Discovery, discovery_clear)
+
+typedef enum {
+    BACKEND_TOOLS_CHANGED, /* it said so, or a call has connected it anew: list it again */
+    BACKEND_STATE_CHANGED, /* to or from DOWN or SIGN_IN */
+} BackendEvent;
+/* Runs on any thread, and must neither block nor call back in. */
+typedef void (*BackendListener)(BackendEvent event, const ServerSpec *spec, const char *user, void *data);
+
+Backends *backends_new(Store *store, const Config *config); /* borrows `store`, for credentials */
+/* Fails the calls in flight, refuses new ones and stops every process. Takes under two seconds. */
+void backends_stop(Backends *self);
+void backends_free(Backends *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Backends, backends_free)
+
+/* Once this returns, the earlier listener is not running. NULL for none. */
+void backends_listen(Backends *self, BackendListener listener, void *data);
+/* Declares which backends (`specs`, of ServerSpec) exist; only those can be reached. The others' starts and
+ * retries are cancelled, and their connections close as soon as the calls in flight have ended. */
+void backends_configure(Backends *self, const Config *config, const GPtrArray *specs);
+
+/* Connects if need be, and reads the whole listing or fails. A process that was started only for this is
+ * stopped again. At most 8 start at once, though a slow one gives up its turn. */
+bool backends_discover(Backends *self, const ServerSpec *spec, const char *user, Cancel *cancel,
+                       Discovery *discovery, GError **error);
+
+/* Gives the backend's response, a JSON-RPC error included. With NULL, SB_ERROR_BROKEN, TIMEOUT, LIMIT and
+ * CANCELLED mean that the call may have run; any other code (UNAVAILABLE, UNAUTHORIZED, ...) that it did not.
+ */
+Message *backends_call(Backends *self, const ServerSpec *spec, const char *user, const Call *call,
+                       GError **error);
+
+BackendState backends_state(Backends *self, const ServerSpec *spec, const char *user); /* cheap */
+BackendHealth backends_health(Backends *self, const ServerSpec *spec, const char *user);
+/* If it is down, tries to connect in the background, at growing intervals however often this is called. */
+void backends_retry(Backends *self, const ServerSpec *spec, const char *user);

@@ -1,0 +1,41 @@
+/* command.h: one command of the program, and what all of them share. */
+#pragma once
+#include "server/service.h"
+
+typedef struct Invocation Invocation;
+
+typedef struct {
+    const char *name;      /* one or two words */
+    const char *arguments; /* for the usage line */
+    const char *summary;
+    /* False gives exit status 1, or 2 for SB_ERROR_USAGE. `error` stays unset if all has been said. */
+    bool (*run)(Invocation *invocation, GError **error);
+    bool prints; /* results, and so takes --json */
+} Command;
+
+/* Each src/cli/cmd_NAME.c defines `const Command NAME_commands[]`, ended by an empty row. */
+#include "command_tables.h"
+
+struct Invocation {
+    const Command *command;
+    GStrv words; /* what followed the command's name */
+    /* Set by invocation_parse. */
+    GStrv args;
+    GStrv rest; /* what followed `--`, which `args` then leaves out; else NULL */
+    char *config_path, *state_dir, *store_url;
+    gboolean json;
+};
+
+#define ANY_NUMBER G_MAXINT
+/* Reads the common options and the command's own (`options` may be NULL), and answers --help. `rest` is split
+ * off only if the usage line shows " -- ". */
+bool invocation_parse(Invocation *self, const GOptionEntry *options, int min_args, int max_args,
+                      GError **error);
+void invocation_clear(Invocation *self);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Invocation, invocation_clear)
+
+Store *invocation_store(const Invocation *self, GError **error);
+/* For service_open: neither live nor limited to one caller. It borrows from `self`. */
+ServiceOptions invocation_service_options(const Invocation *self);
+/* Starts the service, and waits until nothing that `caller` sees is pending, showing progress. */
+void invocation_await_index(Service *service, const Caller *caller);

@@ -1,0 +1,37 @@
+/* ingest.h: keeps the catalog true to the config file, the store and what the backends list.
+ *
+ * Ownership: borrows all that its options name, and is freed before them.
+ * Threads:   any. The work runs on threads of its own, and nothing here but ingest_wait waits for it. */
+#pragma once
+#include "backend/backends.h"
+#include "catalog/scope.h"
+#include "model/models.h"
+
+typedef struct Ingest Ingest;
+
+typedef struct {
+    const Config *config;
+    const char *config_path; /* the file to reload when it changes; it need not exist yet */
+    Store *store;
+    Backends *backends;
+    Models *models;
+    /* Follow the config file and the store, and poll. Without it, only backends that have no stored listing
+     * are started: for commands that answer once. */
+    bool live;
+    const Caller *only; /* if set, backends that this caller cannot see are left alone */
+} IngestOptions;
+
+/* Reads the registrations, and so knows every backend's name. Starts nothing and takes no lock. */
+Ingest *ingest_new(const IngestOptions *options, GError **error);
+/* Publishes what the store holds, then starts the background work. Later calls do nothing. */
+void ingest_start(Ingest *self);
+void ingest_free(Ingest *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Ingest, ingest_free)
+
+/* A reference to the current snapshot. Before ingest_start, its servers have no listings. */
+Catalog *ingest_catalog(Ingest *self);
+/* Waits until the snapshot is another than `seen`. False at the deadline or on cancellation. */
+bool ingest_wait(Ingest *self, const Catalog *seen, Deadline deadline, Cancel *cancel);
+/* Lists a backend again, in the background, with this user's sign-in if it needs one. Until that has ended or
+ * failed, a backend that has no listing is `pending` (from the moment this returns). */
+void ingest_refresh(Ingest *self, const ServerSpec *spec, const char *user);

@@ -1,0 +1,57 @@
+/* web.h: an HTTP request as a route's handler sees it. `Host`, `Origin`, size and the route's guard have been
+ * checked by then.
+ *
+ * Ownership: all that a WebRequest gives is borrowed until the handler returns.
+ * Threads:   a handler runs on its connection's own thread, and may block. */
+#pragma once
+#include "server/service.h"
+
+typedef enum {
+    GUARD_NONE,
+    GUARD_CALLER, /* a Bearer token, unless anonymous use is still open; fills in `identity` */
+    GUARD_ADMIN,  /* X-Admin-Token; 404 while ROUTER_ADMIN_TOKEN is unset */
+} Guard;
+
+typedef enum { IDENTITY_ANONYMOUS, IDENTITY_USER, IDENTITY_SERVICE, IDENTITY_RUN } IdentityKind;
+
+typedef struct {
+    IdentityKind kind;
+    Caller caller;
+    const char *token_id; /* of the user's or service's token; for a run, of the one that it was issued to */
+} Identity;
+
+typedef struct WebExchange WebExchange;
+
+typedef struct {
+    Service *service;
+    const char *method;
+    const char *tail; /* what the `*` of the route's path stood for, decoded */
+    const GString *body;
+    Identity identity;
+    WebExchange *exchange;
+} WebRequest;
+
+/* Each src/server/route_NAME.c defines `const Route NAME_routes[]`, ended by an empty row. */
+typedef struct {
+    const char *method;
+    const char *path; /* a final `*` matches any rest */
+    Guard guard;
+    void (*handle)(WebRequest *request);
+} Route;
+#include "route_tables.h"
+
+/* NULL if absent. */
+const char *web_header(const WebRequest *self, const char *name);
+const char *web_query(const WebRequest *self, const char *name);
+const char *web_cookie(const WebRequest *self, const char *name);
+/* Whether it carries the admin token, as X-Admin-Token or as Bearer. */
+bool web_is_admin(const WebRequest *self);
+
+/* A handler adds any headers, then replies exactly once. Everything is copied. */
+void web_add_header(WebRequest *self, const char *name, const char *value);
+void web_reply(WebRequest *self, int status, const char *content_type, const char *body, size_t size);
+void web_reply_json(WebRequest *self, int status, const char *json);
+/* {"error": "..."} */
+void web_refuse(WebRequest *self, int status, const char *format, ...) G_GNUC_PRINTF(3, 4);
+/* The same, with the status that suits the error's code. */
+void web_fail(WebRequest *self, const GError *error);
