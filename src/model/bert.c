@@ -90,22 +90,36 @@ static bool load_embeddings(const Loading *loading, size_t positions, GError **e
     return self->types && load_norm(loading, "", "embeddings", &self->embedding_norm, error);
 }
 
-static bool load_layer(void *job, size_t index, Workspace *workspace, GError **error) {
+static bool load_layer_norms(const Loading *loading, GError **error) {
+    for (size_t i = 0; i < loading->bert->layer_count; i++) {
+        Layer *layer = &loading->bert->layers[i];
+        g_autofree char *prefix = g_strdup_printf("encoder.layer.%zu.", i);
+        if (!load_norm(loading, prefix, "attention.output", &layer->attention_norm, error) ||
+            !load_norm(loading, prefix, "output", &layer->output_norm, error))
+            return false;
+    }
+    return true;
+}
+
+static bool load_linears(void *job, size_t index, Workspace *workspace, GError **error) {
     const Loading *loading = job;
     Layer *layer = &loading->bert->layers[index];
     size_t width = loading->bert->width, inner = loading->bert->inner;
+    const Norm *entry = index > 0 ? &layer[-1].output_norm : &loading->bert->embedding_norm;
     const struct {
         Linear *linear;
         size_t inputs, outputs;
+        const Norm *before; /* that its input comes from, or NULL */
         const char *parts[4];
     } linears[] = {
         {&layer->query_key_value,
          width,
          width,
+         entry,
          {"attention.self.query", "attention.self.key", "attention.self.value"}},
-        {&layer->attention_out, width, width, {"attention.output.dense"}},
-        {&layer->expand, width, inner, {"intermediate.dense"}},
-        {&layer->contract, inner, width, {"output.dense"}},
+        {&layer->attention_out, width, width, NULL, {"attention.output.dense"}},
+        {&layer->expand, width, inner, &layer->attention_norm, {"intermediate.dense"}},
+        {&layer->contract, inner, width, NULL, {"output.dense"}},
     };
     g_autofree char *prefix = g_strdup_printf("encoder.layer.%zu.", index);
     for (size_t i = 0; i < G_N_ELEMENTS(linears); i++) {
@@ -113,11 +127,11 @@ static bool load_layer(void *job, size_t index, Workspace *workspace, GError **e
         for (size_t part = 0; linears[i].parts[part]; part++)
             names[part] = g_strconcat(prefix, linears[i].parts[part], NULL);
         if (!linear_load(linears[i].linear, &loading->weights, (const char *const *)names, linears[i].inputs,
-                         linears[i].outputs, workspace, error))
+                         linears[i].outputs, linears[i].before ? linears[i].before->weight : NULL, workspace,
+                         error))
             return false;
     }
-    return load_norm(loading, prefix, "attention.output", &layer->attention_norm, error) &&
-           load_norm(loading, prefix, "output", &layer->output_norm, error);
+    return true;
 }
 
 Bert *bert_load(const char *folder, const Safetensors *adapter, Cores *cores, GError **error) {
@@ -132,7 +146,8 @@ Bert *bert_load(const char *folder, const Safetensors *adapter, Cores *cores, GE
     self->layers = g_new0(Layer, self->layer_count);
     Loading loading = {self, {self->file, adapter}};
     if (!weights_check_adapter(&loading.weights, error) || !load_embeddings(&loading, positions, error) ||
-        !cores_run(cores, PRIORITY_SEARCH, load_layer, &loading, self->layer_count, error))
+        !load_layer_norms(&loading, error) ||
+        !cores_run(cores, PRIORITY_SEARCH, load_linears, &loading, self->layer_count, error))
         return NULL;
     return g_steal_pointer(&self);
 }

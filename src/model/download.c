@@ -184,7 +184,7 @@ static char *file_url(const PinnedModel *model, const PinnedFile *file) {
 
 /* The lock ends when the file is closed, or the process dies. */
 static FILE *lock_folder(const char *folder, Cancel *cancel, GError **error) {
-    g_autofree char *path = g_build_filename(folder, ".lock", NULL);
+    g_autofree char *path = g_build_filename(folder, DOWNLOAD_LOCK_FILE, NULL);
     g_autoptr(FILE) lock = g_mkdir_with_parents(folder, 0755) == 0 ? fopen(path, "ae") : NULL;
     for (bool told = false; !lock || flock(fileno(lock), LOCK_EX | LOCK_NB) != 0; told = true) {
         if (!lock || errno != EWOULDBLOCK) {

@@ -7,6 +7,8 @@
 #include "base/cancel.h"
 #include "model/pinned.h"
 
+#define DOWNLOAD_LOCK_FILE ".download-lock"
+
 /* The model's folder in the user's cache, for g_free(). */
 char *download_cache_folder(const PinnedModel *model);
 

@@ -14,17 +14,17 @@ const Kernels *kernels_select(void) {
     return has_isa(dnnl_cpu_isa_avx2) ? &kernels_avx2 : &kernels_portable;
 }
 
-/* Without VNNI, two products are summed in 16 bits: 2 × 127 × 127 fits and 2 × 255 × 127 does not.
- * Giving up a bit of the activations leaves the weights the same on every machine. */
-int kernels_activation_levels(void) {
-    return has_isa(dnnl_cpu_isa_avx512_core_vnni) || has_isa(dnnl_cpu_isa_avx2_vnni) ? 255 : 127;
+/* Without VNNI, two products are summed in 16 bits: 2 × 255 × 64 fits and 2 × 255 × 127 does not.
+ * Taking that bit from the activations instead was less accurate. */
+int kernels_weight_limit(void) {
+    return has_isa(dnnl_cpu_isa_avx512_core_vnni) || has_isa(dnnl_cpu_isa_avx2_vnni) ? 127 : 64;
 }
 #else
 const Kernels *kernels_select(void) {
     return &kernels_portable;
 }
 
-int kernels_activation_levels(void) {
-    return 255;
+int kernels_weight_limit(void) {
+    return 127;
 }
 #endif

@@ -34,10 +34,11 @@ typedef struct {
 
 typedef struct {
     const char *name;
-    /* Spreads a row over 0 to `levels`. */
-    Range (*quantize)(const float *in, size_t width, int levels, uint8_t *out);
-    /* Spreads a row over -127 to 127. Returns the scale, and the sum of `out` in `sum`. */
-    float (*quantize_weights)(const float *in, size_t width, int8_t *out, float *sum);
+    /* Multiplies a row by `factors`, and spreads it over 0 to 255. */
+    Range (*quantize)(const float *in, const float *factors, size_t width, uint8_t *out);
+    /* The same, over -limit to limit. Returns the scale, and the sum of `out` in `sum`. */
+    float (*quantize_weights)(const float *in, const float *factors, size_t width, int limit, int8_t *out,
+                              float *sum);
     void (*dequantize)(const int32_t *in, size_t width, Range range, const Channels *channels, bool gelu,
                        float *out);
     /* row = LayerNorm(row + addend) */
@@ -53,8 +54,8 @@ typedef struct {
 /* The best set that oneDNN would use here, so that ONEDNN_MAX_CPU_ISA limits both. */
 const Kernels *kernels_select(void);
 
-/* The largest activation whose products cannot saturate on this processor: 255 or 127. */
-int kernels_activation_levels(void);
+/* The largest weight whose products cannot saturate on this processor: 127 or 64. */
+int kernels_weight_limit(void);
 
 extern const Kernels kernels_portable; /* SSE2 or NEON */
 #ifdef __x86_64__

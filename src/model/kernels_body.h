@@ -68,10 +68,10 @@ INLINE float lane_max(Vector v) {
     return v[0] > v[1] ? v[0] : v[1];
 }
 
-INLINE void bounds(const float *row, size_t width, float *low, float *high) {
-    Vector least = load(row), most = least;
+INLINE void bounds(const float *row, const float *factors, size_t width, float *low, float *high) {
+    Vector least = load(row) * load(factors), most = least;
     for (size_t i = 0; i < width; i += (size_t)2 * LANES) {
-        Vector a = load(row + i), b = load(row + i + LANES);
+        Vector a = load(row + i) * load(factors + i), b = load(row + i + LANES) * load(factors + i + LANES);
         Vector smaller = SMALLER(a, b), larger = LARGER(a, b);
         least = SMALLER(least, smaller);
         most = LARGER(most, larger);
@@ -80,23 +80,25 @@ INLINE void bounds(const float *row, size_t width, float *low, float *high) {
     *high = lane_max(most);
 }
 
-KERNEL Range quantize(const float *in, size_t width, int levels, uint8_t *out) {
+KERNEL Range quantize(const float *in, const float *factors, size_t width, uint8_t *out) {
     float low = 0, high = 0;
-    bounds(in, width, &low, &high);
-    float step = (high - low) / (float)levels + FLT_MIN;
+    bounds(in, factors, width, &low, &high);
+    float step = (high - low) / 255 + FLT_MIN;
     Vector inverse = splat(1 / step);
     for (size_t i = 0; i < width; i += LANES)
-        store_low_bytes(out + i, FMA(load(in + i) - low, inverse, splat(ROUNDER)));
+        store_low_bytes(out + i,
+                        FMA(FMA(load(in + i), load(factors + i), splat(-low)), inverse, splat(ROUNDER)));
     return (Range){low, step};
 }
 
-KERNEL float quantize_weights(const float *in, size_t width, int8_t *out, float *sum) {
+KERNEL float quantize_weights(const float *in, const float *factors, size_t width, int limit, int8_t *out,
+                              float *sum) {
     float low = 0, high = 0;
-    bounds(in, width, &low, &high);
-    float scale = (high > -low ? high : -low) / 127 + FLT_MIN;
+    bounds(in, factors, width, &low, &high);
+    float scale = (high > -low ? high : -low) / (float)limit + FLT_MIN;
     Vector inverse = splat(1 / scale), total = splat(0);
     for (size_t i = 0; i < width; i += LANES) {
-        Vector rounded = FMA(load(in + i), inverse, splat(ROUNDER));
+        Vector rounded = FMA(load(in + i) * load(factors + i), inverse, splat(ROUNDER));
         store_low_bytes(out + i, rounded);
         total += rounded - ROUNDER;
     }

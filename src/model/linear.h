@@ -7,14 +7,16 @@
 
 typedef struct {
     size_t inputs, outputs;
+    float *gains; /* [inputs]: what each input is multiplied by, and its weights were divided by */
     void *packed;
     Channels channels;
 } Linear;
 
 /* Loads NAME.weight [outputs, inputs] and NAME.bias for each of the NULL-terminated `names`. Several are
- * stacked into one layer, whose outputs are theirs side by side. Clear the layer even if this fails. */
+ * stacked into one layer, whose outputs are theirs side by side. `sizes` has the typical size of each input,
+ * or is NULL. Clear the layer even if this fails. */
 bool linear_load(Linear *self, const Weights *weights, const char *const *names, size_t inputs,
-                 size_t outputs, Workspace *workspace, GError **error);
+                 size_t outputs, const float *sizes, Workspace *workspace, GError **error);
 void linear_clear(Linear *self);
 
 /* out[rows, outputs] = in[rows, inputs] · weightsᵀ + bias, then GELU if asked. `out` may be `in`, unless

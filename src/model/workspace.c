@@ -5,7 +5,7 @@ enum { CACHE_LINE = 64 };
 Workspace *workspace_new(void) {
     Workspace *self = g_new0(Workspace, 1);
     self->kernels = kernels_select();
-    self->levels = kernels_activation_levels();
+    self->weight_limit = kernels_weight_limit();
     self->matmul = matmul_new();
     return self;
 }

@@ -20,7 +20,7 @@ typedef enum {
 
 struct Workspace {
     const Kernels *kernels;
-    int levels; /* of a quantised activation */
+    int weight_limit;
     Matmul *matmul;
     struct {
         void *data;
