@@ -8,10 +8,8 @@
 #include "store/store.h"
 
 /* `*text` is the caller's, and NULL if there is no such credential. */
-bool credential_get(Store *store, const BackendKey *key, const char *kind, char **text,
-                    GError **error);
-bool credential_put(Store *store, const BackendKey *key, const char *kind, const char *text,
-                    GError **error);
+bool credential_get(Store *store, const BackendKey *key, const char *kind, char **text, GError **error);
+bool credential_put(Store *store, const BackendKey *key, const char *kind, const char *text, GError **error);
 /* For a refresh: STORE_ERROR_NOT_FOUND if a sign-out or the user's removal came first. */
 bool credential_replace(Store *store, const BackendKey *key, const char *kind, const char *text,
                         GError **error);

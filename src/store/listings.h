@@ -37,8 +37,7 @@ void stored_status_free(StoredStatus *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(StoredStatus, stored_status_free)
 
 bool listing_status_get(Store *store, const BackendKey *key, StoredStatus **status, GError **error);
-bool listing_status_put(Store *store, const BackendKey *key, const StoredStatus *status,
-                        GError **error);
+bool listing_status_put(Store *store, const BackendKey *key, const StoredStatus *status, GError **error);
 
 #define LISTINGS_KEPT_FOR (90 * G_TIME_SPAN_DAY)
 

@@ -59,7 +59,7 @@ Sql *store_write(Store *store);    /* waits SQL_DEFAULT_WAIT_MS for its turn */
 Sql *store_write_within(Store *store, int wait_ms);
 Sql *store_write_for(Store *store, const BackendKey *key); /* see BackendKey.registration */
 
-/* Commits, or reports the first failure. Open rows stay readable, but do not advance. */
+/* Commits, or reports the first failure. Read the rows that you need first. */
 bool sql_finish(Sql *self, GError **error) G_GNUC_WARN_UNUSED_RESULT;
 void sql_free(Sql *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sql, sql_free)
@@ -75,7 +75,7 @@ void sql_notify(Sql *self, const char *topic);
 #define sql_exec(self, ...) sql_exec_values(self, SQL_ARGUMENTS(__VA_ARGS__, SQL_NULL))
 #define sql_query(self, ...) sql_query_values(self, SQL_ARGUMENTS(__VA_ARGS__, SQL_NULL))
 #define sql_query_int(self, ...) sql_query_int_values(self, SQL_ARGUMENTS(__VA_ARGS__, SQL_NULL))
-#define SQL_ARGUMENTS(text, ...)                                                                   \
+#define SQL_ARGUMENTS(text, ...) \
     text, (const SqlValue[]){__VA_ARGS__}, sizeof((SqlValue[]){__VA_ARGS__}) / sizeof(SqlValue) - 1
 
 /* Returns the number of rows that an INSERT, UPDATE or DELETE changed. */
@@ -84,11 +84,16 @@ SqlRows *sql_query_values(Sql *self, const char *text, const SqlValue *values, s
 /* The first column of the first row; 0 if there is none. */
 gint64 sql_query_int_values(Sql *self, const char *text, const SqlValue *values, size_t count);
 
+/* Runs "`head` VALUES (...), ... `tail`" in few round trips. `values` holds `rows` x `columns`. */
+void sql_insert_rows(Sql *self, const char *head, const char *tail, const SqlValue *values, size_t rows,
+                     size_t columns);
+
 bool sql_next(SqlRows *rows);
 void sql_rows_free(SqlRows *rows);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(SqlRows, sql_rows_free)
 
-/* Columns count from 0. NULL reads as 0 or NULL. Pointers last until the next sql_next. */
+/* Columns count from 0. NULL reads as 0 or NULL, and so does a number read as text or text as a
+ * number. Pointers last until the next sql_next. */
 SqlValue sql_value(SqlRows *rows, int column);
 gint64 sql_int(SqlRows *rows, int column);
 double sql_real(SqlRows *rows, int column);

@@ -1,0 +1,94 @@
+#include "store/claims.h"
+
+#include "store/tables.h"
+#include "store/watch.h"
+
+bool claim_renew(Sql *sql, const BackendKey *key, gint64 now) {
+    if (key->registration &&
+        !sql_query_int(sql, "SELECT 1 FROM registrations WHERE number = ?1", SQL_INT(key->registration)))
+        return false;
+    sql_exec(sql,
+             "INSERT INTO claims (definition, registration, used_at) VALUES (?1, ?2, ?3)"
+             " ON CONFLICT (definition, registration) DO UPDATE SET used_at = ?3",
+             SQL_TEXT(key->definition), SQL_INT(key->registration), SQL_INT(now));
+    return true;
+}
+
+Sql *store_write_for(Store *store, const BackendKey *key) {
+    Sql *sql = store_write(store);
+    if (!claim_renew(sql, key, g_get_real_time()))
+        sql_fail(sql, STORE_ERROR_NOT_FOUND, "the backend has been removed");
+    return sql;
+}
+
+void claims_sweep_vectors(Sql *sql) {
+    sql_exec(sql, "DELETE FROM vectors WHERE NOT EXISTS (SELECT 1 FROM listing_vectors used"
+                  " WHERE used.model = vectors.model AND used.hash = vectors.hash)");
+}
+
+static GPtrArray *first_column(Sql *sql, const char *query, SqlValue value) {
+    GPtrArray *texts = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(SqlRows) rows = sql_query(sql, query, value);
+    while (sql_next(rows))
+        g_ptr_array_add(texts, g_strdup(sql_text(rows, 0)));
+    return texts;
+}
+
+/* If only users' own registrations still claim the definition, other users' rows serve nobody. */
+static void delete_rows_of_other_users(Sql *sql, const GPtrArray *tables, const char *definition) {
+    if (sql_query_int(sql,
+                      "SELECT 1 FROM claims c LEFT JOIN registrations r ON r.number = c.registration"
+                      " WHERE c.definition = ?1 AND COALESCE(r.tier, 'org') <> 'user'",
+                      SQL_TEXT(definition)))
+        return;
+    for (guint i = 0; i < tables->len; i++) {
+        const Table *table = tables->pdata[i];
+        if (!table_has_column(table, "definition") || !table_has_column(table, "user_id"))
+            continue;
+        g_autofree char *text =
+            g_strdup_printf("DELETE FROM \"%s\" WHERE definition = ?1 AND user_id <> '' AND user_id NOT IN"
+                            " (SELECT r.owner FROM claims c JOIN registrations r ON r.number = c.registration"
+                            "  WHERE c.definition = ?1)",
+                            table->name);
+        sql_exec(sql, text, SQL_TEXT(definition));
+    }
+}
+
+static void forget_unclaimed(Sql *sql, const GPtrArray *definitions) {
+    if (definitions->len == 0)
+        return;
+    g_autoptr(GPtrArray) tables = tables_list(sql);
+    for (guint i = 0; i < definitions->len; i++) {
+        const char *definition = definitions->pdata[i];
+        if (sql_query_int(sql, "SELECT 1 FROM claims WHERE definition = ?1", SQL_TEXT(definition)))
+            delete_rows_of_other_users(sql, tables, definition);
+        else
+            tables_delete_where(sql, tables, "definition", definition);
+    }
+    claims_sweep_vectors(sql);
+    sql_notify_all(sql); /* any table may have lost rows */
+}
+
+void claims_release(Sql *sql, gint64 registration) {
+    g_autoptr(GPtrArray) definitions = first_column(
+        sql, "DELETE FROM claims WHERE registration = ?1 RETURNING definition", SQL_INT(registration));
+    forget_unclaimed(sql, definitions);
+}
+
+void claims_expire(Sql *sql, gint64 cutoff) {
+    static const char *const caches[] = {"listings", "listing_statuses", "listing_vectors"};
+    gint64 pruned = 0;
+    for (size_t i = 0; i < G_N_ELEMENTS(caches); i++) {
+        g_autofree char *text =
+            g_strdup_printf("DELETE FROM %s WHERE definition IN"
+                            " (SELECT definition FROM claims GROUP BY definition HAVING MAX(used_at) < ?1)",
+                            caches[i]);
+        pruned += sql_exec(sql, text, SQL_INT(cutoff));
+    }
+    if (pruned > 0)
+        claims_sweep_vectors(sql);
+    g_autoptr(GPtrArray) abandoned =
+        first_column(sql, "DELETE FROM claims WHERE registration = 0 AND used_at < ?1 RETURNING definition",
+                     SQL_INT(cutoff));
+    forget_unclaimed(sql, abandoned);
+}

@@ -1,0 +1,40 @@
+/* private.h: the Store, as the files of this folder see it. */
+#pragma once
+#include "store/key.h"
+#include "store/locks.h"
+#include "store/pool.h"
+
+#include <stdatomic.h>
+
+typedef struct LockTable LockTable;
+
+/* Fixed once store_open returns, but for `said_newer`. */
+struct Store {
+    const Engine *engine;
+    char *address; /* may hold a password */
+    char *location;
+    char *state_dir;
+    char *key_file;
+    GStrv formats;
+    StoreKey key;
+    Pool *pool;
+    LockTable *locks;
+    atomic_bool said_newer;
+};
+
+/* A Store that has touched neither its key nor its database yet. */
+Store *store_new(const StoreOptions *options, GError **error);
+bool store_connect(Store *self, GError **error);
+
+Sql *store_read_within(Store *store, int timeout_ms);
+
+/* NULL for NULL. A value that does not unseal fails the Sql, named by the first line of `context`. */
+char *store_unseal_column(const Store *store, const char *context, SqlRows *rows, int column);
+
+/* Records for good that a token has existed. */
+void store_note_token_created(Store *store, Sql *sql);
+
+GPtrArray *tokens_read(Sql *sql); /* as tokens_list */
+
+LockTable *lock_table_new(const Store *store);
+void lock_table_free(LockTable *self);

@@ -1,0 +1,112 @@
+/* store.c: the Store's life, and the checks that begin each transaction. Opening is in open.c. */
+#include "base/log.h"
+#include "store/files.h"
+#include "store/format.h"
+#include "store/private.h"
+
+#include <sodium.h>
+
+/* PostgreSQL allows 100 connections by default, and each replica needs a few more than its pool. */
+enum { POOL_SIZE = 8 };
+
+G_DEFINE_QUARK(switchboard_store_error, store_error)
+
+static char *choose_key_file(const StoreOptions *options, const char *state_dir) {
+    const char *path = options->key_file ? options->key_file : g_getenv("SWITCHBOARD_KEY_FILE");
+    return path && *path ? g_canonicalize_filename(path, NULL)
+                         : g_build_filename(state_dir, "sealing.key", NULL);
+}
+
+Store *store_new(const StoreOptions *options, GError **error) {
+    if (sodium_init() < 0)
+        g_error("libsodium cannot start");
+    g_autofree char *server = options->url ? postgres_describe(options->url, error) : NULL;
+    if (options->url && !server)
+        return NULL;
+    Store *self = g_new0(Store, 1);
+    self->state_dir = g_canonicalize_filename(options->state_dir, NULL);
+    self->engine = server ? &postgres_engine : &sqlite_engine;
+    self->address =
+        server ? g_strdup(options->url) : g_build_filename(self->state_dir, "switchboard.db", NULL);
+    self->location = g_strdup(server ? server : self->address);
+    self->key_file = choose_key_file(options, self->state_dir);
+    self->formats = options->formats ? g_strdupv((GStrv)options->formats) : store_formats();
+    self->pool = pool_new(self->engine, self->address, POOL_SIZE);
+    self->locks = lock_table_new(self);
+    return self;
+}
+
+Store *store_open(const StoreOptions *options, GError **error) {
+    g_autoptr(Store) self = store_new(options, error);
+    return self && store_connect(self, error) ? g_steal_pointer(&self) : NULL;
+}
+
+void store_close(Store *self) {
+    lock_table_free(self->locks);
+    pool_free(self->pool);
+    sodium_memzero(&self->key, sizeof self->key);
+    g_strfreev(self->formats);
+    g_free(self->key_file);
+    g_free(self->state_dir);
+    g_free(self->location);
+    g_free(self->address);
+    g_free(self);
+}
+
+const char *store_location(const Store *self) {
+    return self->location;
+}
+
+const char *store_key_file(const Store *self) {
+    return self->key_file;
+}
+
+Sql *store_read(Store *store) {
+    return store_read_within(store, SQL_DEFAULT_WAIT_MS);
+}
+
+Sql *store_read_within(Store *store, int timeout_ms) {
+    Sql *sql = sql_begin(store->pool, ACCESS_READ, timeout_ms);
+    sql_set_timeout(sql, timeout_ms);
+    return sql;
+}
+
+Sql *store_snapshot(Store *store) {
+    return sql_begin(store->pool, ACCESS_SNAPSHOT, SQL_DEFAULT_WAIT_MS);
+}
+
+/* Another process may have upgraded or replaced the store since this one opened it. */
+static void check_header(Store *self, Sql *sql) {
+    g_autoptr(SqlRows) rows = sql_query(sql, "SELECT version, key_check FROM store_header");
+    bool found = sql_next(rows);
+    guint known = g_strv_length(self->formats);
+    if (found && sql_int(rows, 0) > known) {
+        format_fail_newer(sql, "store", (guint)sql_int(rows, 0), self->formats);
+        g_autoptr(GError) newer = sql_copy_error(sql);
+        if (!atomic_exchange(&self->said_newer, true))
+            log_warn("%s", newer->message);
+    } else if (!found || sql_int(rows, 0) < known || g_strcmp0(sql_text(rows, 1), self->key.check) != 0) {
+        sql_fail(sql, STORE_ERROR_KEY, "the store was replaced by another; restart Switchboard");
+    }
+}
+
+Sql *store_write(Store *store) {
+    return store_write_within(store, SQL_DEFAULT_WAIT_MS);
+}
+
+Sql *store_write_within(Store *store, int wait_ms) {
+    Sql *sql = sql_begin(store->pool, ACCESS_WRITE, wait_ms);
+    check_header(store, sql);
+    return sql;
+}
+
+bool store_check(Store *self, GError **error) {
+    g_autoptr(Sql) sql = store_snapshot(self);
+    if (self->engine == &sqlite_engine)
+        format_check_pages(sql);
+    check_header(self, sql);
+    g_autoptr(GError) failure = sql_copy_error(sql);
+    if (g_error_matches(failure, STORE_ERROR, STORE_ERROR_CORRUPT))
+        pool_note_failure(self->pool, failure);
+    return sql_finish(sql, error);
+}
