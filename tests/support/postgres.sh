@@ -1,0 +1,80 @@
+#!/bin/sh
+# A private PostgreSQL for tests, reached through a socket in its own folder.
+#
+#   postgres.sh new            start one and print its FOLDER; it goes when the calling process ends
+#   postgres.sh url FOLDER     print the URL for --store
+#   postgres.sh reset FOLDER   drop the store that it holds
+#   postgres.sh stop|start|restart|remove FOLDER
+#
+# The role `switchboard` needs no password. Any other role does.
+set -eu
+
+bin=$(pg_config --bindir)
+
+# PostgreSQL refuses to run as root.
+as_owner() {
+    if [ "$(id -u)" = 0 ]; then
+        setpriv --reuid=postgres --regid=postgres --clear-groups "$@"
+    else
+        "$@"
+    fi
+}
+
+# pg_ctl's own wait for a start sleeps 100 ms at a time.
+start() {
+    as_owner "$bin/pg_ctl" -s -W -D "$folder/data" -l "$folder/log" start </dev/null >/dev/null
+    for _ in $(seq 3000); do
+        "$bin/pg_isready" -q -h "$folder" -p 5432 -U switchboard -d postgres && return
+        sleep 0.01
+    done
+    cat "$folder/log" >&2
+    return 1
+}
+
+stop() {
+    if [ -f "$folder/data/postmaster.pid" ]; then
+        as_owner "$bin/pg_ctl" -s -D "$folder/data" -m "$1" stop
+    fi
+}
+
+remove() {
+    stop immediate
+    rm -rf "$folder"
+}
+
+new() {
+    # Not $TMPDIR: the server's user must be able to reach it, and a socket's path must be short.
+    folder=$(mktemp -d /tmp/switchboard-pg.XXXXXX)
+    [ "$(id -u)" != 0 ] || chown postgres "$folder"
+    (
+        tail --pid="$PPID" -f /dev/null
+        remove
+    ) </dev/null >/dev/null 2>&1 &
+    as_owner "$bin/initdb" -D "$folder/data" -U switchboard -A trust -E UTF8 --no-locale --no-sync >/dev/null
+    printf 'local all switchboard trust\nlocal all all scram-sha-256\n' >"$folder/data/pg_hba.conf"
+    cat >>"$folder/data/postgresql.conf" <<CONF
+listen_addresses = ''
+port = 5432
+unix_socket_directories = '$folder'
+shared_buffers = 16MB
+fsync = off
+CONF
+    start
+    echo "$folder"
+}
+
+cd /
+[ "${1:-}" = new ] || folder=${2:?usage: postgres.sh new, or postgres.sh ACTION FOLDER}
+case $1 in
+new) new ;;
+url) echo "postgresql://switchboard@$(echo "$folder" | sed 's|/|%2F|g'):5432/postgres" ;;
+reset)
+    "$bin/psql" -X -q -h "$folder" -p 5432 -U switchboard -d postgres \
+        -c 'SET client_min_messages = error; DROP SCHEMA IF EXISTS switchboard CASCADE'
+    ;;
+start) start ;;
+stop) stop fast ;;
+restart) stop fast && start ;;
+remove) remove ;;
+*) echo "postgres.sh: unknown action '$1'" >&2 && exit 2 ;;
+esac
