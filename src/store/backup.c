@@ -68,6 +68,12 @@ static bool replace_contents(Store *store, Sql *source, Sql *target, RestoreRepo
     return sql_finish(target, error);
 }
 
+/* Listings and vectors can be made again; these cannot. */
+static bool holds_originals(Sql *sql) {
+    return sql_query_int(
+        sql, "SELECT 1 FROM registrations UNION SELECT 1 FROM tokens UNION SELECT 1 FROM credentials");
+}
+
 static Header check_backup(Store *store, Sql *backup) {
     Header header = read_header(backup);
     format_check_pages(backup);
@@ -93,6 +99,8 @@ static bool restore_current(Store *store, Sql *backup, RestoreReport *report, GE
     if (!connect_for_restore(store, error))
         return false;
     g_autoptr(Sql) target = store_write(store);
+    if (holds_originals(target))
+        store_keep_backup(store, target, "replaced");
     return replace_contents(store, backup, target, report, error);
 }
 
@@ -138,8 +146,7 @@ bool store_copy(Store *source, Store *target, RestoreReport *report, GError **er
         format_fail_newer(to, "source", header.version, target->formats);
     if (!g_str_equal(source->key.check, target->key.check))
         sql_fail(to, STORE_ERROR_KEY, "%s was sealed with another key", target->location);
-    if (sql_query_int(
-            to, "SELECT 1 FROM registrations UNION SELECT 1 FROM tokens UNION SELECT 1 FROM credentials"))
+    if (holds_originals(to))
         sql_fail(to, STORE_ERROR_EXISTS,
                  "%s already holds backends, tokens or credentials; to replace them, use backup and restore",
                  target->location);

@@ -25,6 +25,12 @@ void store_note_token_created(Store *store, Sql *sql) {
         sql_adopt_error(sql, error);
 }
 
+static bool may_create(const Store *self, GError **error) {
+    if (self->must_exist)
+        g_set_error_literal(error, STORE_ERROR, STORE_ERROR_NOT_FOUND, "there is no store here");
+    return !self->must_exist;
+}
+
 static void create_tables(Store *self, Sql *sql) {
     GError *error = NULL;
     if (!key_load_or_create(&self->key, self->key_file, &error))
@@ -36,19 +42,22 @@ static void create_tables(Store *self, Sql *sql) {
              SQL_INT(version), SQL_TEXT(self->key.check), SQL_INT(marker && access(marker, F_OK) == 0));
 }
 
-static void upgrade_tables(Store *self, Sql *sql, guint from) {
-    g_autofree char *base = g_build_filename(self->state_dir, "backup", NULL);
-    g_autofree char *label = g_strdup_printf("format%u", from);
-    g_autofree char *backup = files_dated_name(base, label);
+void store_keep_backup(Store *store, Sql *sql, const char *label) {
+    g_autofree char *base = g_build_filename(store->state_dir, "backup", NULL);
+    g_autofree char *path = files_dated_name(base, label);
     GError *error = NULL;
-    if (!files_make_folder(self->state_dir, &error) ||
-        !format_export_atomically(sql, self->formats, backup, &error)) {
-        g_prefix_error(&error, "backing it up before an upgrade: ");
-        sql_adopt_error(sql, error);
-        return;
-    }
+    if (files_make_folder(store->state_dir, &error) &&
+        format_export_atomically(sql, store->formats, path, &error))
+        log_info("the store as it was is kept in %s", path);
+    g_prefix_error(&error, "backing the store up first: ");
+    sql_adopt_error(sql, error);
+}
+
+static void upgrade_tables(Store *self, Sql *sql, guint from) {
+    g_autofree char *label = g_strdup_printf("format%u", from);
     guint to = g_strv_length(self->formats);
-    log_info("upgrading the store from format %u to %u; its backup is %s", from, to, backup);
+    log_info("upgrading the store from format %u to %u", from, to);
+    store_keep_backup(self, sql, label);
     format_apply(sql, self->formats, from, to);
 }
 
@@ -66,7 +75,7 @@ static bool prepare_tables(Store *self, GError **error) {
     guint known = g_strv_length(self->formats);
     g_autoptr(Sql) reader = store_read(self);
     Header header = recognise(self, reader);
-    if (!sql_finish(reader, error))
+    if (!sql_finish(reader, error) || (header.version == 0 && !may_create(self, error)))
         return false;
     if (header.version > known) {
         log_warn("the store is in format %u, but this Switchboard knows only format %u, so it will read the "
@@ -114,6 +123,8 @@ static bool set_aside(Store *self, const GError *damage, GError **error) {
 
 /* Checking every page at each start would be slow, so only a process that has met damage asks for it. */
 static bool connect_sqlite(Store *self, GError **error) {
+    if (access(self->address, F_OK) != 0 && errno == ENOENT && !may_create(self, error))
+        return false;
     g_autofree char *marker = g_strconcat(self->address, ".suspect", NULL);
     pool_set_damage_marker(self->pool, marker);
     g_autoptr(StoreLock) lock = store_lock(self, "open", deadline_in(OPEN_WAIT_SECONDS), error);

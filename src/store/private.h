@@ -16,6 +16,7 @@ struct Store {
     char *state_dir;
     char *key_file;
     GStrv formats;
+    bool must_exist;
     StoreKey key;
     Pool *pool;
     LockTable *locks;
@@ -30,6 +31,9 @@ Sql *store_read_within(Store *store, int timeout_ms);
 
 /* NULL for NULL. A value that does not unseal fails the Sql, named by the first line of `context`. */
 char *store_unseal_column(const Store *store, const char *context, SqlRows *rows, int column);
+
+/* Copies what `sql` sees to a dated file in the state folder, or fails `sql`. */
+void store_keep_backup(Store *store, Sql *sql, const char *label);
 
 /* Records for good that a token has existed. */
 void store_note_token_created(Store *store, Sql *sql);

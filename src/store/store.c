@@ -31,6 +31,7 @@ Store *store_new(const StoreOptions *options, GError **error) {
     self->location = g_strdup(server ? server : self->address);
     self->key_file = choose_key_file(options, self->state_dir);
     self->formats = options->formats ? g_strdupv((GStrv)options->formats) : store_formats();
+    self->must_exist = options->must_exist;
     self->pool = pool_new(self->engine, self->address, POOL_SIZE);
     self->locks = lock_table_new(self);
     return self;

@@ -30,6 +30,7 @@ typedef struct {
     const char *state_dir; /* required: holds the SQLite file, locks and upgrade backups */
     const char *url;       /* postgresql://..., or NULL for SQLite */
     const char *key_file;  /* NULL: $SWITCHBOARD_KEY_FILE, or else sealing.key in `state_dir` */
+    bool must_exist;       /* fail with STORE_ERROR_NOT_FOUND rather than create a store */
     /* The script that makes each format from the one before. NULL: store_formats(). */
     const char *const *formats;
 } StoreOptions;

@@ -23,7 +23,7 @@ char *token_hash(const char *secret) {
     return g_compute_checksum_for_string(G_CHECKSUM_SHA256, secret, -1);
 }
 
-char *token_create(Store *store, TokenKind kind, const char *name, gint64 expires_at, char **id,
+char *token_create(Store *store, TokenHolder kind, const char *name, gint64 expires_at, char **id,
                    GError **error) {
     guint8 id_bytes[ID_BYTES];
     char new_id[2 * ID_BYTES + 1];
@@ -39,8 +39,8 @@ char *token_create(Store *store, TokenKind kind, const char *name, gint64 expire
     sql_exec(sql,
              "INSERT INTO tokens (id, user_id, service, hash, created_at, expires_at)"
              " VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
-             SQL_TEXT(new_id), SQL_TEXT(kind == TOKEN_USER ? name : ""),
-             SQL_TEXT(kind == TOKEN_USER ? "" : name), SQL_TEXT(hash), SQL_INT(g_get_real_time()),
+             SQL_TEXT(new_id), SQL_TEXT(kind == HOLDER_USER ? name : ""),
+             SQL_TEXT(kind == HOLDER_USER ? "" : name), SQL_TEXT(hash), SQL_INT(g_get_real_time()),
              SQL_INT(expires_at));
     store_note_token_created(store, sql);
     sql_notify(sql, STORE_TOPIC_TOKENS);
@@ -59,7 +59,7 @@ GPtrArray *tokens_read(Sql *sql) {
     while (sql_next(rows)) {
         StoredToken token = {
             .id = g_strdup(sql_text(rows, 0)),
-            .kind = sql_int(rows, 1) ? TOKEN_SERVICE : TOKEN_USER,
+            .kind = sql_int(rows, 1) ? HOLDER_SERVICE : HOLDER_USER,
             .name = g_strdup(sql_text(rows, 2)),
             .hash = g_strdup(sql_text(rows, 3)),
             .created_at = sql_int(rows, 4),

@@ -8,11 +8,11 @@
 
 #define TOKEN_PREFIX "sb_"
 
-typedef enum { TOKEN_USER, TOKEN_SERVICE } TokenKind;
+typedef enum { HOLDER_USER, HOLDER_SERVICE } TokenHolder;
 
 typedef struct {
     char *id; /* public: names the token in lists and for revocation */
-    TokenKind kind;
+    TokenHolder kind;
     char *name; /* of the user or service */
     char *hash;
     gint64 created_at;
@@ -27,7 +27,7 @@ bool stored_token_is_live(const StoredToken *self, gint64 now);
 char *token_hash(const char *secret);
 
 /* Returns the secret, "sb_<id>_<random>", which cannot be had again. `id` may be NULL. */
-char *token_create(Store *store, TokenKind kind, const char *name, gint64 expires_at, char **id,
+char *token_create(Store *store, TokenHolder kind, const char *name, gint64 expires_at, char **id,
                    GError **error);
 /* Of StoredToken, oldest first, the revoked and expired included. */
 GPtrArray *tokens_list(Store *store, GError **error);

@@ -54,9 +54,9 @@ void store_fixture_populate(Store *store) {
     for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
         ASSERT_OK(rows_ingest(store, &keys[i], &error));
     g_autofree char *id = NULL;
-    g_free(token_create(store, TOKEN_SERVICE, "bot", 0, &id, NULL));
+    g_free(token_create(store, HOLDER_SERVICE, "bot", 0, &id, NULL));
     ASSERT_OK(token_revoke(store, id, &error));
-    g_autofree char *secret = token_create(store, TOKEN_USER, "ana", 0, NULL, NULL);
+    g_autofree char *secret = token_create(store, HOLDER_USER, "ana", 0, NULL, NULL);
     ASSERT_OK(setting_put_sealed(store, "ana's token", secret, &error));
     if (!g_str_has_prefix(store_location(store), "postgresql:"))
         fill_empty_tables(store);

@@ -84,7 +84,7 @@ static void hear(const char *topic, void *data) {
 
 static void test_watch(TestStore *t) {
     g_autoptr(Store) other = test_store_open(&t->options);
-    g_free(token_create(other, TOKEN_USER, "before", 0, NULL, NULL));
+    g_free(token_create(other, HOLDER_USER, "before", 0, NULL, NULL));
     Heard heard = {0};
     g_autoptr(StoreWatch) watch = store_watch(t->store, hear, &heard);
     Sql *abandoned = store_write(other);
@@ -225,7 +225,7 @@ static void test_removal_races_ingest(TestStore *t) {
 static void test_outage(TestStore *t) {
     Heard heard = {0};
     g_autoptr(StoreWatch) watch = store_watch(t->store, hear, &heard);
-    g_autofree char *secret = token_create(t->store, TOKEN_USER, "ana", 0, NULL, NULL);
+    g_autofree char *secret = token_create(t->store, HOLDER_USER, "ana", 0, NULL, NULL);
     g_autoptr(TokenCache) cache = token_cache_new(t->store, NULL);
     g_autoptr(Sql) under_way = store_write(t->store);
     sql_exec(under_way, "INSERT INTO settings (name) VALUES ('lost')");

@@ -79,14 +79,14 @@ static void test_user_removal(TestStore *t) {
     test_store_exec(t->store, "INSERT INTO extras VALUES ('bo'), ('')");
     BackendKey bo = {"org", "bo", 0};
     ASSERT_OK(rows_ingest(t->store, &bo, &error));
-    g_free(token_create(t->store, TOKEN_SERVICE, "ana", 0, NULL, NULL));
+    g_free(token_create(t->store, HOLDER_SERVICE, "ana", 0, NULL, NULL));
     test_store_exec(t->store, "UPDATE claims SET used_at = 0");
     g_autofree char *before = rows_dump_store(t->store);
 
     BackendKey own = rows_register(t->store, "ana", "db", "own");
     BackendKey org = {"org", "ana", 0};
     ASSERT_OK(rows_ingest(t->store, &own, &error) && rows_ingest(t->store, &org, &error));
-    g_free(token_create(t->store, TOKEN_USER, "ana", 0, NULL, NULL));
+    g_free(token_create(t->store, HOLDER_USER, "ana", 0, NULL, NULL));
     test_store_exec(t->store, "INSERT INTO extras VALUES ('ana')");
 
     gint64 rows = 0;
@@ -158,7 +158,7 @@ static void test_no_secret_on_disk(TestStore *t) {
     BackendKey ana = rows_register(t->store, "ana", "db", "d");
     ASSERT_OK(rows_ingest(t->store, &ana, &error));
     ASSERT_OK(setting_put_sealed(t->store, "name", "hunter2", &error));
-    g_autofree char *token = token_create(t->store, TOKEN_USER, "ana", 0, NULL, NULL);
+    g_autofree char *token = token_create(t->store, HOLDER_USER, "ana", 0, NULL, NULL);
     g_autofree char *path = g_strdup(store_location(t->store));
     g_clear_pointer(&t->store, store_close);
     g_autofree char *bytes = NULL;
@@ -211,16 +211,16 @@ static void test_settings(TestStore *t) {
 static void test_tokens(TestStore *t) {
     g_autoptr(Store) replica = test_store_open(&t->options);
     g_autoptr(TokenCache) cache = token_cache_new(replica, NULL);
-    ASSERT_FAILS(token_create(t->store, TOKEN_USER, "", 0, NULL, &error), STORE_ERROR_INVALID);
+    ASSERT_FAILS(token_create(t->store, HOLDER_USER, "", 0, NULL, &error), STORE_ERROR_INVALID);
     g_assert_false(token_cache_ever_created(cache));
 
     g_autofree char *id = NULL;
     g_autofree char *secret =
-        token_create(t->store, TOKEN_SERVICE, "bot", g_get_real_time() + G_TIME_SPAN_DAY, &id, NULL);
-    g_autofree char *expired = token_create(t->store, TOKEN_USER, "ana", 1, NULL, NULL);
+        token_create(t->store, HOLDER_SERVICE, "bot", g_get_real_time() + G_TIME_SPAN_DAY, &id, NULL);
+    g_autofree char *expired = token_create(t->store, HOLDER_USER, "ana", 1, NULL, NULL);
     g_assert_true(token_cache_ever_created(cache));
     g_autoptr(StoredToken) token = token_cache_verify(cache, secret);
-    g_assert_true(token && token->kind == TOKEN_SERVICE && g_str_equal(token->name, "bot"));
+    g_assert_true(token && token->kind == HOLDER_SERVICE && g_str_equal(token->name, "bot"));
     g_autoptr(StoredToken) by_id = token_cache_find(cache, id);
     g_assert_nonnull(by_id);
     g_assert_null(token_cache_verify(cache, expired));

@@ -77,7 +77,8 @@ static void test_key(TestStore *t) {
         g_assert_cmpstr(after, ==, bad[i]);
     }
     g_autofree char *edited_on_windows = g_strconcat("\xEF\xBB\xBF", key, "\r\n", NULL);
-    ASSERT_OK(g_file_set_contents_full(path, edited_on_windows, -1, G_FILE_SET_CONTENTS_CONSISTENT, 0600, &error));
+    ASSERT_OK(
+        g_file_set_contents_full(path, edited_on_windows, -1, G_FILE_SET_CONTENTS_CONSISTENT, 0600, &error));
     store_close(test_store_open(&t->options));
 }
 
@@ -118,7 +119,7 @@ static void test_upgrade(TestStore *t) {
 }
 
 static void test_garbage_is_set_aside(TestStore *t) {
-    g_free(token_create(t->store, TOKEN_USER, "ana", 0, NULL, NULL));
+    g_free(token_create(t->store, HOLDER_USER, "ana", 0, NULL, NULL));
     g_clear_pointer(&t->store, store_close);
     g_free(
         scratch_write(t->options.state_dir, "switchboard.db", "This is no database, but it is somebody's."));
@@ -168,9 +169,9 @@ static void test_restore_keeps_access_closed(TestStore *t) {
     g_autofree char *three_tokens = g_build_filename(t->folder, "three-tokens", NULL);
     ASSERT_OK(store_backup(t->store, no_tokens, &error));
     g_autofree char *id = NULL;
-    g_autofree char *revoked = token_create(t->store, TOKEN_USER, "ana", 0, &id, NULL);
-    g_autofree char *removed = token_create(t->store, TOKEN_USER, "bo", 0, NULL, NULL);
-    g_autofree char *live = token_create(t->store, TOKEN_USER, "cy", 0, NULL, NULL);
+    g_autofree char *revoked = token_create(t->store, HOLDER_USER, "ana", 0, &id, NULL);
+    g_autofree char *removed = token_create(t->store, HOLDER_USER, "bo", 0, NULL, NULL);
+    g_autofree char *live = token_create(t->store, HOLDER_USER, "cy", 0, NULL, NULL);
     ASSERT_OK(store_backup(t->store, three_tokens, &error));
     ASSERT_OK(token_revoke(t->store, id, &error) && user_remove(t->store, "bo", NULL, &error));
     g_autoptr(TokenCache) running = token_cache_new(t->store, NULL);
