@@ -1,10 +1,9 @@
-/* bench_embed.c: times the encoder that serves, and prints one JSON object. embed.py runs it beside
+/* bench_embed.c: times an encoder, and prints one JSON object. embed.py runs it beside
  * ONNX Runtime.
  *
- * Usage: bench_embed ROUNDS QUERY... */
+ * Usage: bench_embed ROUNDS MODEL_FOLDER QUERY... */
 #include "base/platform.h"
 #include "base/writer.h"
-#include "model/download.h"
 #include "model/models.h"
 
 #include <stdio.h>
@@ -50,28 +49,20 @@ static double time_batches(const ModelSet *set, char **queries, size_t count, si
 int main(int argc, char **argv) {
     platform_init();
     guint64 rounds = 0;
-    if (argc < 3 || !g_ascii_string_to_unsigned(argv[1], 10, 1, G_MAXINT, &rounds, NULL)) {
-        fputs("usage: bench_embed ROUNDS QUERY...\n", stderr);
+    if (argc < 4 || !g_ascii_string_to_unsigned(argv[1], 10, 1, G_MAXINT, &rounds, NULL)) {
+        fputs("usage: bench_embed ROUNDS MODEL_FOLDER QUERY...\n", stderr);
         return 2;
     }
-    char **queries = argv + 2;
-    size_t count = (size_t)argc - 2;
-    g_autofree char *folder = download_cache_folder(&pinned_model);
-    g_autoptr(GError) error = NULL;
-    if (!download_model(&pinned_model, folder, true, NULL, &error)) {
-        fprintf(stderr, "%s\n", error->message);
-        return 1;
-    }
+    char **queries = argv + 3;
+    size_t count = (size_t)argc - 3;
 
     gint64 start = g_get_monotonic_time();
-    g_autoptr(Models) models = models_new(&(ModelsOptions){0});
+    g_autoptr(Models) models = models_new(&(ModelsOptions){.folder = argv[2]});
     const ModelSet *set = models_wait(models, NO_DEADLINE);
     if (!set)
         return 1;
     g_autoptr(GString) out = g_string_new(NULL);
     write_object(out, NULL);
-    write_string(out, "model", pinned_model.repository);
-    write_string(out, "folder", folder);
     write_double(out, "load_ms", millis_since(start));
     write_double(out, "first_query_ms", time_batch(set, queries, count, 0, 1));
     /* One sequence never leaves its thread, whereas a batch spreads over idle cores. */

@@ -102,7 +102,9 @@ def apply_adapter(model: Any, path: Path) -> None:
             if kind == "delta":
                 weights[target] += adapter.get_tensor(key).float()
             elif kind == "lora_a":
-                weights[target] += adapter.get_tensor(f"{target}.lora_b").float() @ adapter.get_tensor(key).float()
+                weights[target] += (
+                    adapter.get_tensor(f"{target}.lora_b").float() @ adapter.get_tensor(key).float()
+                )
         layers = (adapter.metadata() or {}).get("layers")
     if layers:
         model.encoder.layer = model.encoder.layer[: int(layers)]
@@ -112,7 +114,9 @@ def write_states(tokenizer: Any, name: str, adapter: Path | None) -> None:
     model = AutoModel.from_pretrained(pinned("repository"), revision=pinned("revision")).eval()
     if adapter:
         apply_adapter(model, adapter)
-    inputs = [tokenizer([text], truncation=True, max_length=MAX_TOKENS, return_tensors="pt") for text in TEXTS]
+    inputs = [
+        tokenizer([text], truncation=True, max_length=MAX_TOKENS, return_tensors="pt") for text in TEXTS
+    ]
     inputs += [tokenizer([first], [second], return_tensors="pt") for first, second in PAIRS]
     states = [model(**encoded).last_hidden_state[0] for encoded in inputs]
     outputs = {
