@@ -24,7 +24,7 @@ typedef struct {
     /* Members for `_meta`, such as `traceparent`. The protocol's own and `progressToken` are replaced. */
     Span meta;
     Span input_schema; /* of the tool called, for its `x-mcp-header` arguments */
-    bool repeatable;   /* changes nothing, so it may be sent again when the connection breaks */
+    bool repeatable;   /* a list or a read, resent if the connection breaks. Never a tool call. */
     Cancel *cancel;
     HostLink host;
 } Call;

@@ -1,0 +1,189 @@
+#include "backend/session.h"
+
+#include "base/writer.h"
+
+#define HARD_CAP_SECONDS 3600 /* however much progress it reports, unless its own timeout is longer */
+#define ASK_SECONDS 600
+#define MAX_INPUT_ROUNDS 10
+
+void session_respond(Session *self, GString *line) {
+    Outgoing message = session_compose(self, NULL, 0);
+    message.line = line;
+    Transport *transport = self->transport;
+    if (transport)
+        transport->ops->send(transport, message);
+    else
+        outgoing_clear(&message); /* it spoke before it was spoken to */
+}
+
+static void on_stray(const Message *message, void *data) {
+    Session *self = data;
+    if (span_is_string(message->method, "notifications/tools/list_changed")) {
+        self->changes++;
+        self->owner.tools_changed(self->owner.data);
+    }
+    if (message->kind != MESSAGE_REQUEST)
+        return;
+    if (span_is_string(message->method, "ping"))
+        session_respond(self, message_result(message->id, span_of("{}")));
+    else if (span_is_string(message->method, "elicitation/create"))
+        session_respond(self, message_error(message->id, RPC_INVALID_REQUEST,
+                                            "Switchboard cannot tell which caller this question is for",
+                                            (Span){0}));
+    else
+        session_respond(self, message_error(message->id, RPC_METHOD_NOT_FOUND,
+                                            "Switchboard does not relay this request", (Span){0}));
+}
+
+static void on_closed(const GError *cause, void *data) {
+    Session *self = data;
+    self->owner.closed(cause, self->owner.data);
+}
+
+Session *session_new(const TransportSetup *setup, const SessionOwner *owner, TransportKind kind) {
+    Session *self = g_new(Session, 1);
+    *self = (Session){.setup = *setup, .owner = *owner, .kind = kind};
+    self->setup.mailbox = mailbox_new(setup->spec, &(MailboxOwner){on_stray, on_closed, self});
+    return self;
+}
+
+void session_free(Session *self) {
+    Transport *transport = self->transport;
+    if (transport)
+        transport->ops->free(transport);
+    mailbox_free(self->setup.mailbox);
+    g_free(self->instructions);
+    g_free(self->capabilities);
+    g_free(self);
+}
+
+static bool host_takes(const HostLink *host, Span params) {
+    bool has_url = span_get(host->elicitation, "url").data;
+    if (span_is_string(span_get(params, "mode"), "url"))
+        return has_url;
+    return host->elicitation.data && (!has_url || span_get(host->elicitation, "form").data);
+}
+
+static Message *ask_host(const HostLink *host, Span method, Span params, GError **error) {
+    if (!span_is_string(method, "elicitation/create"))
+        fail(error, SB_ERROR_FAILED, "it asks for %.*s, which Switchboard does not relay", SPAN_ARG(method));
+    else if (!host->ask || !host_takes(host, params))
+        fail(error, SB_ERROR_FAILED, "it needs to ask the user something, and this host cannot be asked");
+    else
+        return host->ask("elicitation/create", params, deadline_in(ASK_SECONDS), host->data, error);
+    return NULL;
+}
+
+static void relay_question(Session *self, const HostLink *host, const Message *question) {
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Message) answer = ask_host(host, question->method, question->params, &error);
+    if (!answer) {
+        session_respond(self, message_error(question->id, RPC_INVALID_REQUEST, error->message, (Span){0}));
+    } else if (answer->result.data) {
+        session_respond(self, message_result(question->id, answer->result));
+    } else {
+        g_autofree char *text = span_string(span_get(answer->error, "message"));
+        session_respond(self, message_error(question->id, message_error_code(answer), text ? text : "refused",
+                                            span_get(answer->error, "data")));
+    }
+}
+
+static Message *await_response(Session *self, const Call *call, Waiter *waiter, double seconds,
+                               GError **error) {
+    Deadline cap = deadline_in(MAX(seconds, HARD_CAP_SECONDS));
+    for (;;) {
+        Message *message = mailbox_wait(waiter, MIN(deadline_in(seconds), cap), call->cancel, error);
+        if (!message || message->kind == MESSAGE_RESPONSE)
+            return message;
+        if (message->kind == MESSAGE_REQUEST)
+            relay_question(self, &call->host, message);
+        else if (call->host.progress)
+            call->host.progress(message->params, call->host.data);
+        message_free(message);
+    }
+}
+
+static void notify_cancelled(Session *self, const Call *call, gint64 id) {
+    bool opening = g_str_equal(call->method, "initialize") || g_str_equal(call->method, "server/discover");
+    if (opening || (self->kind == TRANSPORT_HTTP && self->revision == REVISION_MODERN))
+        return; /* the one cannot be cancelled, and closing the response has cancelled the other */
+    g_autofree char *params = g_strdup_printf("{\"requestId\":%" G_GINT64_FORMAT "}", id);
+    Call notice = {.method = "notifications/cancelled", .params = span_of(params)};
+    Transport *transport = self->transport;
+    transport->ops->send(transport, session_compose(self, &notice, 0));
+}
+
+/* Takes `cause`, and gives it back with what is now known of the call's fate. */
+static GError *give_up(Session *self, const Call *call, gint64 id, double seconds, GError *cause) {
+    Transport *transport = self->transport;
+    bool unsent = transport->ops->withdraw(transport, id);
+    bool timed_out = error_is(cause, SB_ERROR_TIMEOUT);
+    if (!unsent && (timed_out || error_is(cause, SB_ERROR_CANCELLED)))
+        notify_cancelled(self, call, id);
+    if (timed_out) {
+        g_clear_error(&cause);
+        fail(&cause, SB_ERROR_TIMEOUT, "it sent no %s for %.3g s",
+             unsent ? "sign of reading its input" : "reply", seconds);
+    }
+    if (unsent && !error_is(cause, SB_ERROR_CANCELLED))
+        cause->code = SB_ERROR_UNAVAILABLE;
+    return cause;
+}
+
+Message *session_request(Session *self, const Call *call, double seconds, Failure *failure, GError **error) {
+    Waiter waiter = {.host = g_str_equal(call->method, "tools/list") ? NULL : &call->host};
+    Message *response = NULL;
+    if (mailbox_enter(self->setup.mailbox, &waiter, error)) {
+        Transport *transport = self->transport;
+        transport->ops->send(transport, session_compose(self, call, waiter.id));
+        GError *cause = NULL;
+        response = await_response(self, call, &waiter, seconds, &cause);
+        mailbox_leave(&waiter);
+        if (!response)
+            g_propagate_error(error, give_up(self, call, waiter.id, seconds, cause));
+    }
+    *failure = (Failure){waiter.trouble, waiter.http_status};
+    return response;
+}
+
+/* The call's params again, with the host's answers and the backend's state. */
+static char *answer_inputs(const Call *call, Span result, GError **error) {
+    g_autoptr(GString) params = g_string_new("{");
+    write_members(params, call->params, NAMES("inputResponses", "requestState"));
+    write_span(params, "requestState", span_get(result, "requestState"));
+    SpanIter it = span_iter(span_get(result, "inputRequests"));
+    if (it.in_object) {
+        write_object(params, "inputResponses");
+        while (span_next(&it)) {
+            g_autofree char *key = span_string(it.key);
+            g_autoptr(Message) answer =
+                ask_host(&call->host, span_get(it.value, "method"), span_get(it.value, "params"), error);
+            if (!answer)
+                return NULL;
+            write_span(params, key,
+                       answer->result.data ? answer->result : span_of("{\"action\":\"cancel\"}"));
+        }
+        write_object_end(params);
+    }
+    return g_strconcat(params->str, "}", NULL);
+}
+
+Message *session_call(Session *self, const Call *call, double seconds, Failure *failure, GError **error) {
+    Call round = *call;
+    g_autofree char *params = NULL;
+    for (int i = 0; i < MAX_INPUT_ROUNDS; i++) {
+        g_autoptr(Message) response = session_request(self, &round, seconds, failure, error);
+        if (!response && i > 0)
+            failure->trouble = MIN(failure->trouble, TROUBLE_TRANSPORT); /* never start the rounds over */
+        if (!response || self->revision != REVISION_MODERN || call->host.modern ||
+            !span_is_string(span_get(response->result, "resultType"), "input_required"))
+            return g_steal_pointer(&response);
+        g_free(params);
+        params = answer_inputs(call, response->result, error);
+        if (!params)
+            return NULL;
+        round.params = span_of(params);
+    }
+    fail(error, SB_ERROR_LIMIT, "it still asks for input after %d rounds", MAX_INPUT_ROUNDS);
+    return NULL;
+}

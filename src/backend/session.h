@@ -1,0 +1,49 @@
+/* session.h: an MCP session with one backend, in whichever revision it speaks.
+ *
+ * Ownership: borrows what its setup names.
+ * Threads:   one thread opens it, and then any number make calls. It is freed after the last has returned,
+ *            and never from one of its own callbacks. */
+#pragma once
+#include "backend/transport.h"
+#include "protocol/revision.h"
+
+typedef struct Session Session;
+
+typedef struct {
+    void (*tools_changed)(void *data);
+    void (*closed)(const GError *cause, void *data);
+    void *data;
+} SessionOwner;
+
+struct Session {
+    TransportSetup setup;
+    SessionOwner owner;
+    TransportKind kind;
+    _Atomic(Transport *) transport;
+    atomic_int changes; /* how often it has said that its tools changed */
+    /* Fixed once it is open. */
+    _Atomic Revision revision;
+    char *instructions, *capabilities;
+};
+
+/* Has no transport yet: handshake.h gives it one. */
+Session *session_new(const TransportSetup *setup, const SessionOwner *owner, TransportKind kind);
+void session_free(Session *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Session, session_free)
+
+typedef struct {
+    Trouble trouble;
+    int http_status;
+} Failure;
+
+/* One request and its response. Each progress notification gives it `seconds` more. Errors are as for
+ * backends_call, but not yet masked. */
+Message *session_request(Session *self, const Call *call, double seconds, Failure *failure, GError **error);
+/* The same, through any rounds of `input_required` that the host cannot take itself. */
+Message *session_call(Session *self, const Call *call, double seconds, Failure *failure, GError **error);
+
+/* A message of ours, with the `_meta` and headers that the revision wants. An `id` of 0 is a notification,
+ * and a NULL `call` gives the headers alone. */
+Outgoing session_compose(const Session *self, const Call *call, gint64 id);
+/* Takes `line`, a response to the backend's request. */
+void session_respond(Session *self, GString *line);

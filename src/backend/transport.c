@@ -1,0 +1,8 @@
+#include "backend/transport.h"
+
+void outgoing_clear(Outgoing *self) {
+    if (self->line)
+        g_string_free(self->line, TRUE);
+    g_strfreev(self->headers);
+    *self = (Outgoing){0};
+}
