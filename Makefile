@@ -1,0 +1,34 @@
+# The commands that people type. CMake does the building.
+JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
+
+.PHONY: build run test test-sanitizers lint format bench package clean
+
+build:
+	@scripts/install-deps build
+	@cmake -B build -G Ninja --log-level=WARNING
+	@cmake --build build -j $(JOBS) --target switchboard
+
+run: build
+	@scripts/install-deps run
+	@scripts/demo
+
+test:
+	@scripts/install-deps test
+	@scripts/test
+
+test-sanitizers:
+	@scripts/install-deps test
+	@scripts/test address
+	@scripts/test thread
+
+lint:
+	@scripts/install-deps lint
+	@scripts/lint
+
+format:
+	@scripts/install-deps lint
+	@git ls-files '*.c' '*.h' | xargs clang-format -i
+	@.deps/venv/bin/ruff format -q
+
+clean:
+	rm -rf build build-*

@@ -1,0 +1,169 @@
+#include "config/config.h"
+#include "config/secrets.h"
+#include "support/scratch.h"
+
+#include <string.h>
+
+/* Single quotes stand for double ones. */
+static Config *parse_at(const char *path, const char *text, GError **error) {
+    g_autofree char *json = g_strdelimit(g_strdup(text), "'", '"');
+    return config_parse(path, json, strlen(json), error);
+}
+
+static Config *parse(const char *text) {
+    g_autoptr(GError) error = NULL;
+    Config *config = parse_at("/project/.vscode/mcp.json", text, &error);
+    g_assert_no_error(error);
+    return config;
+}
+
+static ServerSpec *entry(const char *text) {
+    g_autofree char *file = g_strdup_printf("{'mcpServers':{'s':%s}}", text);
+    g_autoptr(Config) config = parse(file);
+    return spec_ref(config->servers->pdata[0]);
+}
+
+typedef struct {
+    const char *path, *text, *expected;
+} Case;
+
+static const Case readable[] = {
+    {"/config/reads/plain", "{'mcpServers':{'a':{'command':'x','args':['//', 8]}}}", "x // 8"},
+    {"/config/reads/bom-crlf-comments",
+     "\xEF\xBB\xBF// a\r\n{/* b */'servers':{'a':{'command':'x',},},\r\n}// c", "x"},
+    {"/config/reads/editor-settings", "{'theme':1,'mcp':{'servers':{'a':{'command':'x'}}}}", "x"},
+    {"/config/reads/variables",
+     "{'servers':{'a':{'command':'${SET}','args':['${env:SET}/$SET','${UNSET:-d}']}}}", "value value/$SET d"},
+    {"/config/reads/workspace", "{'servers':{'a':{'command':'${workspaceFolder}${/}x'}}}", "/project/x"},
+    {"/config/reads/shell-syntax", "{'servers':{'a':{'command':'sh','args':['${1}','${A%b}','${']}}}",
+     "sh ${1} ${A%b} ${"},
+};
+
+static void test_reads(gconstpointer data) {
+    const Case *c = data;
+    g_autoptr(Config) config = parse(c->text);
+    g_assert_cmpuint(config->servers->len, ==, 1);
+    const ServerSpec *spec = config->servers->pdata[0];
+    g_autofree char *command = g_strjoinv(" ", spec->argv);
+    g_assert_cmpstr(command, ==, c->expected);
+    g_assert_null(spec->problem);
+}
+
+static const Case broken[] = {
+    {"/config/refuses/missing-comma", "{\n'a':1\n'b':2}", "f.json:3: expected ',' or '}'"},
+    {"/config/refuses/cut-off", "{\n'a':{\n", "f.json:3: the text ends too early*"},
+    {"/config/refuses/backslash", "{\n'a':'C:\\Users'}", "f.json:2: *unknown escape*"},
+    {"/config/refuses/latin-1", "{\n'a':'\xE9'}", "f.json:2: *not UTF-8*"},
+    {"/config/refuses/list", "[]", "f.json:1: expected a JSON object"},
+    {"/config/refuses/wrong-type", "{'servers':{'a':{\n'command':'x',\n'args':'y'}}}",
+     "f.json:3: \"args\" must be a list"},
+    {"/config/refuses/no-command", "{'servers':{\n'a':{}}}", "f.json:2: server \"a\" needs*"},
+    {"/config/refuses/repeated-name", "{'servers':{'a':{'command':'x'},\n'a':{'command':'y'}}}",
+     "f.json:2: \"a\" appears twice*"},
+    {"/config/refuses/id-clash", "{'servers':{'a b':{'command':'x'},\n'a.b':{'command':'y'}}}",
+     "f.json:2: *the id \"a-b\"*"},
+    {"/config/refuses/misspelt-gate", "{'governance':{\n'destrutive':'deny'}}", "f.json:2: unknown setting*"},
+    {"/config/refuses/gate-value", "{'governance':{'pii':'no'}}", "*must be one of: flag, allow, ask, deny"},
+    {"/config/refuses/unknown-preset", "{'users':{'u':{'presets':['x']}}}",
+     "*names \"x\", which is no preset"},
+    {"/config/refuses/default-removed", "{'routing':{'presets':['coding']}}", "*default preset \"general\"*"},
+    {"/config/refuses/llm-without-model", "{'llm':{'base_url':'http://h'}}", "*needs a \"model\""},
+};
+
+static void test_refuses(gconstpointer data) {
+    const Case *c = data;
+    g_autoptr(GError) error = NULL;
+    g_assert_null(parse_at("f.json", c->text, &error));
+    if (!g_pattern_match_simple(c->expected, error->message))
+        g_test_fail_printf("got: %s", error->message);
+}
+
+static const Case problems[] = {
+    {"/config/problem/unset", "{'url':'http://h','headers':{'K':'${UNSET}'}}",
+     "the variable UNSET is not set"},
+    {"/config/problem/input", "{'command':'x','env':{'K':'${input:key}'}}", "${input:key} has a value only*"},
+    {"/config/problem/scheme", "{'url':'unix:///s'}", "*not an http*"},
+    {"/config/problem/header-break", "{'url':'http://h','headers':{'K':'a\\nB: c'}}", "*line break"},
+};
+
+static void test_problem(gconstpointer data) {
+    const Case *c = data;
+    g_autoptr(ServerSpec) spec = entry(c->text);
+    g_assert_true(g_pattern_match_simple(c->expected, spec->problem));
+}
+
+static const Case secrets[] = {
+    {"/config/masks/env", "{'command':'x','env':{'K':'hunter2x'}}", "x"},
+    {"/config/masks/bearer", "{'url':'http://h:1/p','headers':{'Authorization':'Bearer hunter2x'}}",
+     "http://h:1"},
+    {"/config/masks/query", "{'url':'https://h/mcp?k=hunter2x'}", "https://h"},
+    {"/config/masks/userinfo", "{'url':'https://me:hunter2x@h/'}", "https://h"},
+    {"/config/masks/flag", "{'command':'npx','args':['-y','a-mcp','--token','hunter2x']}", "npx a-mcp"},
+    {"/config/masks/connection-string", "{'command':'x','args':['postgres://me:hunter2x@server/db']}", "x"},
+};
+
+static void test_masks(gconstpointer data) {
+    const Case *c = data;
+    g_autoptr(ServerSpec) spec = entry(c->text);
+    g_autofree char *masked = secrets_mask(spec, "bad key hunter2x!");
+    g_autofree char *target = secrets_safe_target(spec);
+    g_assert_cmpstr(masked, ==, "bad key ***!");
+    g_assert_cmpstr(target, ==, c->expected);
+}
+
+static void test_definition(void) {
+    g_autoptr(ServerSpec) first = entry("{'command':'x','env':{'A':'1','B':'2'}}");
+    g_autoptr(ServerSpec) reordered = entry("{'env':{'B':'2','A':'1'},'command':'x','agents':['coding']}");
+    g_autoptr(ServerSpec) elsewhere = entry("{'command':'x','env':{'A':'1','B':'2'},'cwd':'/other'}");
+    g_assert_cmpstr(first->definition, ==, reordered->definition);
+    g_assert_cmpstr(first->fingerprint, !=, reordered->fingerprint);
+    g_assert_cmpstr(first->definition, !=, elsewhere->definition);
+
+    g_autoptr(Config) tiers =
+        parse("{'servers':{'a':{'url':'http://h'}},'users':{'u':{'servers':{'a':{'url':'http://h'}}}}}");
+    ServerSpec **specs = (ServerSpec **)tiers->servers->pdata;
+    g_assert_cmpstr(specs[0]->definition, !=, specs[1]->definition);
+}
+
+static void test_env_file(void) {
+    g_autoptr(Scratch) folder = scratch_new();
+    g_autofree char *path =
+        scratch_write(folder, ".env", "\xEF\xBB\xBF# c\r\nexport A=\"x # y\"\r\nB = 2 # c\r\nC=file\r\n");
+    g_autofree char *text = g_strdup_printf("{'command':'x','envFile':'%s','env':{'C':'entry'}}", path);
+    g_autoptr(ServerSpec) spec = entry(text);
+    g_assert_cmpstrv(spec->env, NAMES("A=x # y", "B=2", "C=entry"));
+}
+
+static void test_skips_itself(void) {
+    g_autoptr(Config) config = parse("{'servers':{'me':{'command':'/bin/switchboard','args':['stdio']}}}");
+    g_assert_cmpuint(config->servers->len, ==, 0);
+    g_assert_cmpuint(config->warnings->len, ==, 1);
+}
+
+static void test_tool_settings(void) {
+    g_autoptr(Config) config =
+        parse("{'governance':{'tools':{'s.*':{'read_only':true},'s.drop':{'destructive':true}}}}");
+    g_assert_cmpint(config_tool_settings(config, "s", "get").read_only, ==, STATED_YES);
+    g_assert_cmpint(config_tool_settings(config, "s", "drop").read_only, ==, STATED_NO);
+    g_assert_cmpint(config_tool_settings(config, "t", "get").read_only, ==, UNSTATED);
+}
+
+static void add_cases(const Case *cases, size_t count, GTestDataFunc test) {
+    for (size_t i = 0; i < count; i++)
+        g_test_add_data_func(cases[i].path, &cases[i], test);
+}
+
+int main(int argc, char **argv) {
+    g_test_init(&argc, &argv, NULL);
+    g_setenv("SET", "value", TRUE);
+    g_unsetenv("UNSET");
+    add_cases(readable, G_N_ELEMENTS(readable), test_reads);
+    add_cases(broken, G_N_ELEMENTS(broken), test_refuses);
+    add_cases(problems, G_N_ELEMENTS(problems), test_problem);
+    add_cases(secrets, G_N_ELEMENTS(secrets), test_masks);
+    g_test_add_func("/config/definition", test_definition);
+    g_test_add_func("/config/env-file", test_env_file);
+    g_test_add_func("/config/skips-itself", test_skips_itself);
+    g_test_add_func("/config/tool-settings", test_tool_settings);
+    return g_test_run();
+}
