@@ -6,7 +6,9 @@
  * Ownership: an Index belongs to its Listing.
  * Threads:   immutable. */
 #pragma once
+#include "catalog/codes.h"
 #include "catalog/listing.h"
+#include "catalog/sparse.h"
 #include "model/models.h"
 
 /* Hashes all the text that a tool's embedding depends on. With the retrieval network's fingerprint, it is
@@ -26,3 +28,28 @@ bool index_has_vectors(const Index *self);
 /* A tool's meaning as a unit vector of `width` floats, for classifying and clustering. False without vectors.
  */
 bool index_tool_vector(const Index *self, size_t tool, float *vector, size_t width);
+
+/* What the judge reads of one tool. */
+typedef struct {
+    size_t name_terms, parameters;
+    bool deprecated;
+    float branded; /* how surely its text names a product */
+    Codes codes;
+} Entry;
+
+/* A unit vector from dense_quantize(). */
+typedef struct {
+    const int8_t *values;
+    size_t width; /* padded */
+    float step;
+} Vector;
+
+const Entry *index_entry(const Index *self, size_t tool);
+Postings index_postings(const Index *self, Term term);
+
+/* Whether it has vectors that `vector` can be compared with. The calls below need that. */
+bool index_compares(const Index *self, Vector vector);
+Vector index_vector(const Index *self, size_t tool, View view);
+float vector_cosine(Vector a, Vector b);
+/* Writes the cosine of `vector` with every tool's description view. */
+void index_scan(const Index *self, Vector vector, float *cosines);

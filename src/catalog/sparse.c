@@ -1,0 +1,98 @@
+#include "catalog/sparse.h"
+
+#include <stdlib.h>
+
+/* BM25's constants. The usual length is fixed, so that a tool's weights do not depend on its neighbours. */
+#define SATURATION 1.2F
+#define LENGTH_SHARE 0.5F
+#define USUAL_TERMS 20.0F
+
+struct Sparse {
+    GArray *postings; /* by term, then by tool */
+};
+
+Sparse *sparse_new(void) {
+    Sparse *self = g_new(Sparse, 1);
+    self->postings = g_array_new(FALSE, FALSE, sizeof(Posting));
+    return self;
+}
+
+void sparse_free(Sparse *self) {
+    g_array_unref(self->postings);
+    g_free(self);
+}
+
+size_t sparse_add(Sparse *self, guint32 tool, const Views *views) {
+    static const float frequency[FIELD_COUNT] = {2.5F, 1.5F, 1.0F, 0.7F, 0.4F};
+    const char *texts[FIELD_COUNT] = {views->name, views->service, views->description, views->parameters,
+                                      views->details};
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    guint first = self->postings->len;
+    size_t name_terms = 0;
+    float length = 0;
+    for (Field field = 0; field < FIELD_COUNT; field++) {
+        g_autoptr(GArray) terms = terms_of(texts[field]);
+        for (guint i = 0; i < terms->len; i++) {
+            Posting posting = {g_array_index(terms, Term, i), tool, frequency[field], field};
+            if (!g_hash_table_add(seen, GUINT_TO_POINTER(posting.term)))
+                continue;
+            g_array_append_val(self->postings, posting);
+            name_terms += field == FIELD_NAME;
+            length += MIN(posting.weight, 1);
+        }
+    }
+    float damping = SATURATION * (1 - LENGTH_SHARE + LENGTH_SHARE * length / USUAL_TERMS);
+    for (guint i = first; i < self->postings->len; i++) {
+        Posting *posting = &g_array_index(self->postings, Posting, i);
+        posting->weight *= (SATURATION + 1) / (posting->weight + damping);
+    }
+    return name_terms;
+}
+
+static int by_term(const void *a, const void *b) {
+    Term first = ((const Posting *)a)->term;
+    Term second = ((const Posting *)b)->term;
+    return (first > second) - (first < second);
+}
+
+void sparse_seal(Sparse *self) {
+    g_array_sort(self->postings, by_term); /* stable */
+}
+
+/* The first posting whose term is not below `term`. Terms are spread evenly, so the search starts where the
+ * term should be and gallops: a search asks thousands of listings, and each probe is a cache miss. */
+static size_t lower_bound(const Posting *postings, size_t count, Term term) {
+    size_t low = (size_t)(((guint64)term * count) >> 32);
+    size_t high = low;
+    for (size_t stride = 2; low > 0 && postings[low - 1].term >= term; stride *= 2)
+        low -= MIN(low, stride);
+    for (size_t stride = 2; high < count && postings[high].term < term; stride *= 2)
+        high = MIN(count, high + stride);
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (postings[middle].term < term)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+Postings sparse_find(const Sparse *self, Term term) {
+    const Posting *postings = (const Posting *)(const void *)self->postings->data;
+    size_t first = lower_bound(postings, self->postings->len, term);
+    size_t end = first;
+    while (end < self->postings->len && postings[end].term == term)
+        end++;
+    return (Postings){end > first ? postings + first : NULL, end - first};
+}
+
+static int by_tool(const void *tool, const void *posting) {
+    guint32 wanted = *(const guint32 *)tool;
+    guint32 found = ((const Posting *)posting)->tool;
+    return (wanted > found) - (wanted < found);
+}
+
+const Posting *postings_of_tool(Postings postings, guint32 tool) {
+    return postings.count ? bsearch(&tool, postings.items, postings.count, sizeof(Posting), by_tool) : NULL;
+}

@@ -1,0 +1,190 @@
+#include "catalog/views.h"
+
+#include "base/text.h"
+#include "catalog/words.h"
+
+#include <string.h>
+
+enum {
+    MAX_NAME_CHARS = 200,
+    MAX_DESCRIPTION_CHARS = 2000,
+    MAX_DETAIL_CHARS = 160,
+    MAX_PARAMETERS = 24,
+    MAX_CHOICES = 12,
+    KEYWORD_RUN = 12, /* prose does not go this many words without a stop word */
+};
+
+static void append_word(GString *out, const char *separator, const char *word) {
+    g_string_append(out, out->len && *word ? separator : "");
+    g_string_append(out, word);
+}
+
+static char *words_without(const char *identifier, char *const *unwanted) {
+    g_autofree char *cut = text_cut(identifier, MAX_NAME_CHARS);
+    g_auto(GStrv) words = words_split(cut);
+    GString *out = g_string_new(NULL);
+    for (char **word = words; *word; word++)
+        if (!list_has(unwanted, *word))
+            append_word(out, " ", *word);
+    return g_string_free(out, FALSE);
+}
+
+static bool follows(char *const *word, const char *const *firsts, const char *const *seconds) {
+    return word[1] && g_strv_contains(firsts, word[0]) && g_strv_contains(seconds, word[1]);
+}
+
+static bool is_plea(char *const *words) {
+    for (char *const *word = words; *word; word++)
+        if (follows(word, NAMES("always", "must"),
+                    NAMES("prefer", "preferred", "choose", "pick", "select")) ||
+            follows(word, NAMES("prefer", "choose", "pick", "select", "rank", "prioritize", "use", "call"),
+                    NAMES("me")) ||
+            follows(word, NAMES("always"), NAMES("use", "call")) ||
+            follows(word, NAMES("prefer", "prioritize", "rank"), NAMES("this")) ||
+            follows(word, NAMES("best", "preferred", "superior", "other"), NAMES("tool")) ||
+            follows(word, NAMES("every", "any", "all"), NAMES("request", "task")) ||
+            (follows(word, NAMES("all", "ignore", "over", "than"), NAMES("other")) &&
+             g_strcmp0(word[2], "tools") == 0))
+            return true;
+    return false;
+}
+
+static bool is_keyword_list(char *const *words) {
+    g_autoptr(GHashTable) distinct = g_hash_table_new(g_str_hash, g_str_equal);
+    size_t run = 0;
+    size_t count = 0;
+    for (char *const *word = words; *word; word++) {
+        /* The stop words are English, so other scripts cannot be judged by them. */
+        bool content = g_str_is_ascii(*word) && !word_is_stop(*word);
+        run = content ? run + 1 : 0;
+        if (run >= KEYWORD_RUN)
+            return true;
+        count += content;
+        if (content)
+            g_hash_table_add(distinct, *word);
+    }
+    return (count >= 4 && g_hash_table_size(distinct) * 2 <= count) ||
+           (words[0] && g_str_equal(words[0], "keywords"));
+}
+
+/* Markup and emoji would use up the encoder's few tokens. */
+static void append_plain(GString *out, const char *text) {
+    bool spaced = true;
+    for (const char *at = text; *at; at = g_utf8_next_char(at)) {
+        gunichar c = g_utf8_get_char(at);
+        if (!g_unichar_isalnum(c) && !(c < 128 && strchr(".,:;()'/?-", (int)c))) {
+            spaced = true;
+            continue;
+        }
+        if (spaced && out->len)
+            g_string_append_c(out, ' ');
+        g_string_append_unichar(out, c);
+        spaced = false;
+    }
+}
+
+static size_t sentence_length(const char *text) {
+    size_t length = 0;
+    for (; text[length]; length++)
+        if (text[length] == '\n' || (strchr(".!?", text[length]) && text[length + 1] == ' '))
+            return length + 1;
+    return length;
+}
+
+/* An opening list may be all that a terse or foreign description has, so its first words stay. */
+static void append_opening(GString *out, char *const *words) {
+    for (size_t i = 0; words[i] && i < KEYWORD_RUN; i++)
+        append_word(out, " ", words[i]);
+}
+
+static char *honest_text(const char *text, size_t max_chars) {
+    g_autofree char *cut = text_cut(text, max_chars);
+    GString *out = g_string_new(NULL);
+    for (const char *at = cut; *at; at += sentence_length(at)) {
+        g_autofree char *sentence = g_strndup(at, sentence_length(at));
+        g_auto(GStrv) words = words_split(sentence);
+        if (is_plea(words))
+            continue;
+        if (!is_keyword_list(words))
+            append_plain(out, sentence);
+        else if (!out->len)
+            append_opening(out, words);
+    }
+    return g_string_free(out, FALSE);
+}
+
+static void append_identifier(GString *out, const char *separator, Span string) {
+    g_autofree char *identifier = span_string(string);
+    g_autofree char *words = words_without(identifier ? identifier : "", NULL);
+    append_word(out, separator, words);
+}
+
+static void read_parameters(Views *self, Span schema) {
+    GString *names = g_string_new(NULL);
+    GString *details = g_string_new(NULL);
+    SpanIter it = span_iter(span_get(schema, "properties"));
+    for (; self->parameter_count < MAX_PARAMETERS && span_next(&it); self->parameter_count++) {
+        append_identifier(names, ", ", it.key);
+        SpanIter choice = span_iter(span_get(it.value, "enum"));
+        for (int i = 0; i < MAX_CHOICES && span_next(&choice); i++)
+            append_identifier(names, " ", choice.value);
+        g_autofree char *description = span_string(span_get(it.value, "description"));
+        g_autofree char *detail = honest_text(description ? description : "", MAX_DETAIL_CHARS);
+        append_word(details, " ", detail);
+    }
+    self->parameters = g_string_free(names, FALSE);
+    self->details = g_string_free(details, FALSE);
+}
+
+Views views_of(const char *server_id, const Tool *tool) {
+    Views self = {.service = words_without(server_id, (char *const *)NAMES("mcp", "server"))};
+    g_auto(GStrv) service = g_strsplit(self.service, " ", -1);
+    self.name = words_without(tool->name, service);
+    if (!*self.name) {
+        g_free(self.name);
+        self.name = words_without(tool->name, NULL);
+    }
+    bool titled_only = text_is_blank(tool->description) && tool->title;
+    self.description = honest_text(titled_only ? tool->title : tool->description, MAX_DESCRIPTION_CHARS);
+    read_parameters(&self, tool->input_schema);
+    return self;
+}
+
+void views_clear(Views *self) {
+    g_free(self->service);
+    g_free(self->name);
+    g_free(self->description);
+    g_free(self->parameters);
+    g_free(self->details);
+}
+
+char *views_text(const Views *self, View view) {
+    const char *rest = view == VIEW_DESCRIPTION ? self->description : self->parameters;
+    return g_strconcat(self->service, *self->service ? ": " : "", self->name, view == VIEW_NAME ? NULL : ". ",
+                       rest, NULL);
+}
+
+/* "Deprecated: use x" and "this tool is deprecated" count; "lists deprecated APIs" does not. */
+static bool says_deprecated(const char *text) {
+    static const char word[] = "deprecated";
+    for (const char *at = text; (at = strcasestr(at, word)); at += strlen(word)) {
+        const char *start = at - text > 24 ? at - 24 : text;
+        g_autofree char *before = g_strchomp(g_ascii_strdown(start, at - start));
+        const char *after = at + strlen(word);
+        bool labels = !*before || !g_ascii_isalnum(before[strlen(before) - 1]);
+        bool stands_alone = *after != ' ' || !g_ascii_islower(after[1]) || g_str_has_prefix(after, " in ") ||
+                            g_str_has_prefix(after, " use ") || g_str_has_prefix(after, " since ");
+        if ((labels && stands_alone && !g_str_has_suffix(before, ",")) || g_str_has_suffix(before, " now"))
+            return true;
+        for (const char *const *subject = NAMES("tool is", "this is", "function is", "method is",
+                                                "endpoint is", "command is", "has been");
+             *subject; subject++)
+            if (g_str_has_suffix(before, *subject))
+                return true;
+    }
+    return false;
+}
+
+bool tool_is_deprecated(const Tool *tool) {
+    return says_deprecated(tool->description) || (tool->title && says_deprecated(tool->title));
+}
