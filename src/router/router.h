@@ -61,6 +61,7 @@ typedef struct {
     GArray *ranking; /* of Hit: the best ten that the caller may use, whether or not they were returned */
     GStrv searched;  /* the steps, or the request or its parts */
     gint64 retrieval_micros, judge_micros;
+    GPtrArray *shown;  /* for each hit, the JSON object that the host is given */
     char *explanation; /* with `explain`: JSON, of each stage's candidates and why each won or lost */
 } Answer;
 

@@ -1,0 +1,84 @@
+/* candidates.h: the search for one phrase, and its first stage: a short list from every tool in scope.
+ *
+ * Tools that are withheld or out of reach are listed too, marked, so that a note can say why the best one
+ * is missing. Hidden and excluded ones never are.
+ *
+ * Ownership: a Search borrows its phrases, and points into its Scope. */
+#pragma once
+#include "router/phrase.h"
+#include "router/router.h"
+
+typedef enum {
+    /* The encoder's view of the phrase and the tool. */
+    FEATURE_NAME_COSINE,
+    FEATURE_COSINE,
+    FEATURE_PARAMETER_COSINE,
+    FEATURE_ALIGNMENT,
+    FEATURE_QUERY_GAP,
+    FEATURE_TOOL_GAP,
+    /* Shared words. */
+    FEATURE_BM25,
+    FEATURE_WORDS_COVERED,
+    FEATURE_WORDS_IN_NAME,
+    FEATURE_NAME_COVERED,
+    FEATURE_VERB_IN_NAME,
+    FEATURE_WORDS_UNKNOWN_TO_SERVER,
+    /* The service that the phrase names. */
+    FEATURE_PREFIX_IS_SERVER,
+    FEATURE_PREFIX_IS_OTHER,
+    FEATURE_BRAND_IS_SERVER,
+    FEATURE_BRAND_IS_OTHER,
+    FEATURE_BRAND_NOT_IN_TOOL,
+    FEATURE_BRAND_NOT_IN_SERVER,
+    /* The whole request, of which the phrase may be a step or a part. */
+    FEATURE_REQUEST_COSINE,
+    FEATURE_REQUEST_ALIGNMENT,
+    FEATURE_REQUEST_BRAND_IS_SERVER,
+    FEATURE_REQUEST_BRAND_NOT_IN_SERVER,
+    FEATURE_CHAT,
+    FEATURE_VAGUE,
+    /* The kind of phrase and of tool, which say how far to trust the rest. */
+    FEATURE_IS_STEP,
+    FEATURE_ONE_OF_SEVERAL,
+    FEATURE_PHRASE_LENGTH,
+    FEATURE_TOOL_BRANDED,
+    FEATURE_TOOL_PARAMETERS,
+    FEATURE_COUNT
+} Feature;
+
+typedef struct {
+    const Server *server;
+    const Tool *tool;
+    Access access;
+    Reach reach;
+    bool dense;      /* its listing has vectors */
+    float retrieval; /* the first stage's score */
+    float advice;
+    bool named; /* the phrase holds its exact name */
+    float features[FEATURE_COUNT];
+    float fit;           /* log odds against "nothing fits" */
+    const char *verdict; /* why it won or lost */
+} Candidate;
+
+typedef struct {
+    const Phrase *phrase;
+    const Phrase *request;
+    bool one_of_several;
+    float *rarity;      /* for each of the phrase's terms, its inverse document frequency in scope */
+    GArray *candidates; /* of Candidate; best first once judged */
+    bool exact;         /* the phrase is nothing but a name, and the candidates are the tools that bear it */
+    bool sparse_only;   /* some tools had to be searched by their words alone */
+} Search;
+
+Search *search_new(const Scope *scope, const Query *query, const Phrase *phrase, const Phrase *request);
+void search_free(Search *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Search, search_free)
+
+/* Whether `text` is the id or the name of a tool that the caller can see. */
+bool is_tool_name(const Scope *scope, const char *text);
+
+Candidate *search_candidate(const Search *self, size_t index);
+bool candidate_is_usable(const Candidate *self);
+const Index *candidate_index(const Candidate *self);
+size_t candidate_place(const Candidate *self); /* in its listing */
+Reach query_reach(const Query *query, const Server *server);

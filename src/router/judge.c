@@ -1,0 +1,188 @@
+#include "router/judge.h"
+
+#include <math.h>
+
+/* Fits are log odds, so a bar of 0 means "as likely as not". These are calibrated on the suites. */
+#define STEP_BAR -0.5F
+#define REQUEST_BAR -1.0F
+#define WIDE_BAR -6.0F
+#define SURE_FIT 3.0F      /* a request that the host could not put into steps needs this much */
+#define CLEAR_MARGIN 1.5F  /* nearer than this to the bar or to a rival, a verdict is contested */
+#define RUNNER_UP_GAP 0.7F /* a different tool this close is offered too */
+#define TIE_GAP 0.5F
+#define BROAD_GAP 4.0F
+#define SUBSTITUTE_GAP 3.0F /* how far behind a blocked tool its stand-in may be */
+#define TWIN_COSINE 0.9F
+#define STAND_IN_COSINE 0.5F
+#define VAGUE_ODDS 0.5F
+#define TIE_VAGUE_ODDS 0.15F
+enum { BROAD_COUNT = 5, SPARSE_COUNT = 3 };
+
+typedef struct {
+    const Scope *scope;
+    float bar;
+    size_t breadth; /* how many tools one search may offer; 0 for the best and at times a runner-up */
+} Rules;
+
+static float likeness(const Candidate *a, const Candidate *b) {
+    if (!a->dense || !b->dense)
+        return 0;
+    return vector_cosine(index_vector(candidate_index(a), candidate_place(a), VIEW_DESCRIPTION),
+                         index_vector(candidate_index(b), candidate_place(b), VIEW_DESCRIPTION));
+}
+
+bool are_interchangeable(const Scope *scope, const Candidate *a, const Candidate *b) {
+    guint twins = catalog_kinship(scope->catalog, a->tool).twins;
+    if (twins && twins == catalog_kinship(scope->catalog, b->tool).twins)
+        return true;
+    return (a->server != b->server && g_str_equal(a->tool->name, b->tool->name)) ||
+           likeness(a, b) > TWIN_COSINE;
+}
+
+/* Two services' tools that both fit one phrase, and resemble each other, are two ways to do one job. */
+static bool does_same_job(const Scope *scope, const Candidate *a, const Candidate *b) {
+    return are_interchangeable(scope, a, b) || (a->server != b->server && likeness(a, b) > STAND_IN_COSINE);
+}
+
+/* The log odds that some candidate does the job. Only the trained fits are odds that can be added. */
+static float any_fit(const Search *search) {
+    if (!search->candidates->len)
+        return -INFINITY;
+    const Candidate *best = search_candidate(search, 0);
+    float odds = 1;
+    for (guint i = 1; best->dense && search->phrase->codes.count && i < search->candidates->len; i++)
+        odds += expf(search_candidate(search, i)->fit - best->fit);
+    return best->fit + logf(odds);
+}
+
+static void choose(Decision *decision, Candidate *candidate, const char *verdict) {
+    decision->chosen[decision->count++] = candidate;
+    candidate->verdict = verdict;
+}
+
+/* A sibling of a withheld tool does something else, however close it looks, so only a twin may stand in. */
+static void choose_stand_in(const Rules *rules, const Search *search, Decision *decision) {
+    const Candidate *blocked = decision->blocked;
+    for (guint i = 1; i < search->candidates->len && !decision->count; i++) {
+        Candidate *other = search_candidate(search, i);
+        bool elsewhere = other->server != blocked->server;
+        bool unwanted =
+            other->features[FEATURE_PREFIX_IS_OTHER] > 0.5F || other->features[FEATURE_BRAND_IS_OTHER] > 0.5F;
+        if (candidate_is_usable(other) && elsewhere && !unwanted && other->fit > rules->bar &&
+            (are_interchangeable(rules->scope, blocked, other) ||
+             (other->fit > blocked->fit - SUBSTITUTE_GAP && does_same_job(rules->scope, blocked, other))))
+            choose(decision, other, "chosen: stands in for the best, which cannot be used");
+    }
+}
+
+static void choose_others(const Rules *rules, const Search *search, Decision *decision) {
+    const Candidate *best = decision->chosen[0];
+    bool first_rival = true;
+    for (guint i = 1; i < search->candidates->len; i++) {
+        Candidate *other = search_candidate(search, i);
+        float gap = best->fit - other->fit;
+        if (!candidate_is_usable(other))
+            continue;
+        if (gap < BROAD_GAP && does_same_job(rules->scope, best, other)) {
+            other->verdict = "does the same job as the chosen tool";
+            continue;
+        }
+        decision->contested |= gap < CLEAR_MARGIN;
+        if (decision->count < rules->breadth && gap < BROAD_GAP && other->fit > rules->bar)
+            choose(decision, other, "chosen: near enough for a wide search");
+        else if (!rules->breadth && first_rival && !search->phrase->is_step && gap < RUNNER_UP_GAP)
+            choose(decision, other, "chosen: too close to the best to rule out");
+        first_rival = false;
+    }
+}
+
+static Decision decide_exact(const Search *search) {
+    Decision decision = {0};
+    for (guint i = 0; i < search->candidates->len && decision.count < MAX_CHOSEN; i++)
+        if (candidate_is_usable(search_candidate(search, i)))
+            choose(&decision, search_candidate(search, i), "chosen: asked for by name");
+    decision.blocked = decision.count ? NULL : search_candidate(search, 0);
+    return decision;
+}
+
+static Decision decide(const Rules *rules, const Search *search) {
+    float any = any_fit(search);
+    for (guint i = 0; i < search->candidates->len; i++) {
+        Candidate *candidate = search_candidate(search, i);
+        candidate->verdict = candidate->access > ACCESS_ASK      ? "withheld"
+                             : candidate->reach != REACH_OK      ? "its server is out of reach"
+                             : any > rules->bar || search->exact ? "another fits better"
+                                                                 : "does not do the job";
+    }
+    if (search->exact)
+        return decide_exact(search);
+    Decision decision = {.contested = fabsf(any - rules->bar) < CLEAR_MARGIN};
+    if (any <= rules->bar)
+        return decision;
+    Candidate *best = search_candidate(search, 0);
+    if (candidate_is_usable(best)) {
+        choose(&decision, best, "chosen: the best fit");
+        choose_others(rules, search, &decision);
+    } else {
+        decision.blocked = best;
+        choose_stand_in(rules, search, &decision);
+    }
+    return decision;
+}
+
+/* Offering both would leave the host to guess between looking at a thing and changing it. */
+static bool is_tie(const Decision *decision) {
+    if (decision->count < 2 || decision->chosen[0]->fit - decision->chosen[1]->fit > TIE_GAP)
+        return false;
+    const Candidate *a = decision->chosen[0];
+    const Candidate *b = decision->chosen[1];
+    return a->features[FEATURE_VAGUE] > TIE_VAGUE_ODDS && !a->features[FEATURE_VERB_IN_NAME] &&
+           !b->features[FEATURE_VERB_IN_NAME];
+}
+
+static Doubt doubt_of(const Query *query, const Plan *plan, const Decision *decisions) {
+    bool answered = false;
+    bool sure = false;
+    for (guint i = 0; i < plan->searches->len; i++) {
+        answered |= decisions[i].count || decisions[i].blocked;
+        sure |= plan_search(plan, i)->exact || any_fit(plan_search(plan, i)) > SURE_FIT;
+    }
+    if (query->widen)
+        return answered ? DOUBT_NONE : DOUBT_EXHAUSTED;
+    if (plan_has_steps(plan) || plan_search(plan, 0)->exact)
+        return DOUBT_NONE;
+    bool vague = plan->request->intent[INTENT_VAGUE] > VAGUE_ODDS && !plan->request->foreign;
+    if (!sure && (query->steps || vague))
+        return DOUBT_VAGUE;
+    return plan->searches->len == 1 && is_tie(&decisions[0]) ? DOUBT_TIE : DOUBT_NONE;
+}
+
+Judgement judge_plan(const Scope *scope, const Query *query, const Plan *plan, bool broad) {
+    Rules rules = {scope,
+                   query->widen           ? WIDE_BAR
+                   : plan_has_steps(plan) ? STEP_BAR
+                                          : REQUEST_BAR,
+                   query->widen || broad         ? BROAD_COUNT
+                   : plan->judge == JUDGE_SPARSE ? SPARSE_COUNT
+                                                 : 0};
+    Judgement self = {.decisions = g_new(Decision, plan->searches->len)};
+    for (guint i = 0; i < plan->searches->len; i++) {
+        self.decisions[i] = decide(&rules, plan_search(plan, i));
+        self.contested |= self.decisions[i].contested;
+    }
+    self.doubt = doubt_of(query, plan, self.decisions);
+    for (guint i = 0; self.doubt && i < plan->searches->len; i++) {
+        for (size_t c = 0; c < self.decisions[i].count; c++)
+            self.decisions[i].chosen[c]->verdict = "the request is too unclear to choose it";
+        self.decisions[i] = (Decision){0};
+    }
+    /* Without steps, the local judge is only to be trusted with one plain action that it is sure of. */
+    const Search *first = plan_search(plan, 0);
+    if (!plan_has_steps(plan) && !first->exact)
+        self.contested |= plan->searches->len > 1 || any_fit(first) < SURE_FIT;
+    return self;
+}
+
+void judgement_clear(Judgement *self) {
+    g_free(self->decisions);
+}

@@ -1,0 +1,136 @@
+#include "router/notes.h"
+
+#include "base/text.h"
+#include "router/features.h"
+
+enum { NEAREST = 3, QUOTED_CHARS = 80, MAX_ID_CHARS = 200, UNLISTED_SHOWN = 5, MAX_NOTE_BYTES = 8000 };
+
+void note_add(GString *note, const char *format, ...) {
+    if (note->len > MAX_NOTE_BYTES)
+        return;
+    g_string_append(note, note->len ? " " : "");
+    va_list arguments;
+    va_start(arguments, format);
+    g_string_append_vprintf(note, format, arguments);
+    va_end(arguments);
+    if (note->len > MAX_NOTE_BYTES)
+        g_string_append(note, " There is more to say: search for fewer steps at a time.");
+}
+
+/* The ids of the best usable candidates, between commas. May be empty. */
+static char *nearest_ids(const Search *search) {
+    GString *ids = g_string_new(NULL);
+    size_t count = 0;
+    for (guint i = 0; i < search->candidates->len && count < NEAREST; i++) {
+        const Candidate *candidate = search_candidate(search, i);
+        if (!candidate_is_usable(candidate))
+            continue;
+        g_autofree char *id = text_flatten(candidate->tool->id, MAX_ID_CHARS);
+        g_string_append_printf(ids, "%s%s", count++ ? ", " : "", id);
+    }
+    return g_string_free(ids, FALSE);
+}
+
+typedef struct {
+    GString *note;
+    const Scope *scope;
+    const Query *query;
+    GHashTable *told; /* the servers and tools that have been dealt with */
+} Writing;
+
+/* Reporting a server also has it retried, so that is done even when a twin stood in and nothing is said. */
+static void report_server(const Writing *self, const Server *server, const char *lead, bool silent) {
+    static const char *const states[] = {
+        [REACH_STARTING] = "is still starting; search again in a moment",
+        [REACH_DOWN] = "is down",
+        [REACH_SIGN_IN] = "needs sign-in",
+    };
+    Reach reach = query_reach(self->query, server);
+    if (reach == REACH_OK || !g_hash_table_add(self->told, (void *)server))
+        return;
+    const Surroundings *surroundings = &self->query->surroundings;
+    g_autofree char *more =
+        surroundings->missed ? surroundings->missed(server, reach, surroundings->data) : NULL;
+    if (!silent)
+        note_add(self->note, "%s %s %s.%s%s", lead, server->spec->id, states[reach], more ? " " : "",
+                 more ? more : "");
+}
+
+static void report_blocked(const Writing *self, const Candidate *blocked, bool silent) {
+    g_autofree char *withheld = gate_explain(self->scope, blocked->server, blocked->tool, self->query->flags);
+    g_autofree char *id = text_flatten(blocked->tool->id, MAX_ID_CHARS);
+    g_autofree char *lead = g_strdup_printf("%s fits, but its server", id);
+    if (!withheld)
+        report_server(self, blocked->server, lead, silent);
+    else if (!silent && g_hash_table_add(self->told, (void *)blocked->tool))
+        note_add(self->note, "%s", withheld);
+}
+
+/* A server that was never listed has no tools to be judged by. It is reported if the phrase names it, or if
+ * nothing else fits. */
+static void report_unlisted(const Writing *self, const Search *search, bool unserved) {
+    size_t shown = 0;
+    for (int pass = 0; pass < (unserved ? 2 : 1) && !shown; pass++)
+        for (size_t s = 0; s < self->scope->count && shown < UNLISTED_SHOWN; s++) {
+            const Server *server = self->scope->servers[s];
+            if (server->listing || (pass == 0 && !phrase_names_server(search->phrase, server)))
+                continue;
+            report_server(self, server, "Not searched: the server", false);
+            shown++;
+        }
+}
+
+static void report_miss(const Writing *self, const Plan *plan, const Search *search) {
+    g_autofree char *nearest = nearest_ids(search);
+    g_autofree char *text = text_flatten(search->phrase->text, QUOTED_CHARS);
+    if (search->phrase != plan->request)
+        note_add(self->note, "No tool fits \"%s\".", text);
+    else if (plan->request->foreign)
+        note_add(self->note, "The search reads English: call again with `steps` written in English.");
+    else
+        note_add(self->note, "No tool fits this request.");
+    if (*nearest)
+        note_add(self->note, "Nearest: %s.", nearest);
+}
+
+void notes_write(GString *note, const Scope *scope, const Query *query, const Plan *plan,
+                 const Judgement *judgement, bool name_misses) {
+    g_autoptr(GHashTable) told = g_hash_table_new(NULL, NULL);
+    Writing writing = {note, scope, query, told};
+    bool missed = false;
+    for (guint i = 0; i < plan->searches->len; i++) {
+        const Decision *decision = &judgement->decisions[i];
+        bool unserved = !decision->count && !decision->blocked;
+        if (decision->blocked && !decision->count)
+            report_blocked(&writing, decision->blocked, false);
+        if (unserved && name_misses && !judgement->doubt) {
+            report_miss(&writing, plan, plan_search(plan, i));
+            missed = true;
+        }
+        report_unlisted(&writing, plan_search(plan, i), unserved);
+    }
+    for (guint i = 0; i < plan->searches->len; i++)
+        if (judgement->decisions[i].blocked && judgement->decisions[i].count)
+            report_blocked(&writing, judgement->decisions[i].blocked, true);
+    if (!scope->count)
+        note_add(note, "No servers are connected.");
+    else if (missed && !query->widen)
+        note_add(note, "find_more_tools searches more widely%s.",
+                 plan_has_steps(plan) ? "" : ", and `steps` make a search more exact");
+}
+
+char *question_write(const Plan *plan, Doubt doubt) {
+    static const char *const openings[] = {
+        [DOUBT_VAGUE] = "What exactly should be done, to what, and in which service?",
+        [DOUBT_TIE] = "Several different actions fit equally. Which one is wanted?",
+        [DOUBT_EXHAUSTED] =
+            "No connected tool does this. Which service should do it, or would something else help?",
+    };
+    g_autofree char *nearest = nearest_ids(plan_search(plan, 0));
+    const char *advice =
+        plan->request->foreign && !plan_has_steps(plan)
+            ? " The search reads English, so first call again with `steps` written in English."
+            : "";
+    return g_strconcat(openings[doubt], advice, *nearest ? " The nearest choices: " : NULL, nearest, ".",
+                       NULL);
+}

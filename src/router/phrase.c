@@ -1,0 +1,198 @@
+#include "router/phrase.h"
+
+#include "base/text.h"
+#include "catalog/dense.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { MAX_TERMS = 48, MAX_MENTIONS = 12, MAX_PREFIX_WORDS = 4, MAX_STEP_TOKENS = 48, MIN_PART_TOKENS = 2 };
+enum { TAG_NONE, TAG_NEXT, TAG_EARLIER, TAG_COUNT };
+#define FAINT_BRAND 0.05F
+#define BOUNDARY_ODDS 0.4F /* below a half, since a needless split mostly finds the same tool twice */
+
+static void mention_clear(void *mention) {
+    g_free(((Mention *)mention)->word);
+}
+
+static void add_mention(Phrase *self, const char *word, float brand, bool in_prefix) {
+    for (guint i = 0; i < self->mentions->len; i++) {
+        Mention *known = &g_array_index(self->mentions, Mention, i);
+        if (g_str_equal(known->word, word)) {
+            known->brand = MAX(known->brand, brand);
+            return;
+        }
+    }
+    g_autoptr(GArray) terms = terms_of(word);
+    if (!terms->len || self->mentions->len >= MAX_MENTIONS)
+        return;
+    Mention mention = {g_strdup(word), g_array_index(terms, Term, 0), brand, in_prefix};
+    g_array_append_val(self->mentions, mention);
+}
+
+static void add_mentions(Phrase *self, const char *start, size_t length, float brand, bool in_prefix) {
+    g_autofree char *lower = g_utf8_strdown(start, (gssize)length); /* so that "GitHub" stays one word */
+    g_auto(GStrv) words = words_split(lower);
+    for (char **word = words; *word; word++)
+        if (!g_strv_contains(NAMES("mcp", "server"), *word))
+            add_mention(self, *word, brand, in_prefix);
+}
+
+static void read_prefix(Phrase *self) {
+    const char *colon = strstr(self->text, ": ");
+    size_t spaces = 0;
+    for (const char *at = self->text; colon && at < colon; at++)
+        spaces += *at == ' ';
+    if (!colon || spaces >= MAX_PREFIX_WORDS)
+        return;
+    self->body = colon + 2;
+    add_mentions(self, self->text, colon - self->text, 0, true);
+}
+
+Phrase *phrase_new(const char *text, bool is_step) {
+    Phrase *self = g_new0(Phrase, 1);
+    self->body = self->text = g_strstrip(g_utf8_make_valid(text, -1));
+    self->is_step = is_step;
+    self->intent[INTENT_TOOL] = 1;
+    self->mentions = g_array_new(FALSE, FALSE, sizeof(Mention));
+    g_array_set_clear_func(self->mentions, mention_clear);
+    self->boundaries = g_array_new(FALSE, FALSE, sizeof(Boundary));
+    self->terms = terms_of(self->text);
+    g_array_set_size(self->terms, MIN(self->terms->len, MAX_TERMS));
+    if (is_step)
+        read_prefix(self);
+    return self;
+}
+
+void phrase_free(Phrase *self) {
+    g_free(self->text);
+    g_array_unref(self->terms);
+    g_array_unref(self->mentions);
+    g_array_unref(self->boundaries);
+    g_free(self->unit);
+    g_free((void *)self->vector.values);
+    codes_clear(&self->codes);
+    g_free(self);
+}
+
+static void tag_brands(Phrase *self, const Head *head, Sequence sequence, const float *states) {
+    for (size_t first = 1, end = 1; first + 1 < sequence.length; first = end) {
+        float sum = 0;
+        do {
+            float logit = 0;
+            head_apply(head, states + end * head->width, &logit);
+            sum += logit;
+        } while (sequence.tokens[++end].kind == TOKEN_CONTINUED);
+        float brand = 1 / (1 + expf(-sum / (float)(end - first)));
+        size_t start = sequence.tokens[first].start;
+        if (brand > FAINT_BRAND)
+            add_mentions(self, self->text + start, sequence.tokens[end - 1].end - start, brand, false);
+    }
+}
+
+/* The tagger may spread one boundary over neighbouring words, so each peak takes its neighbours' share. */
+static void tag_boundaries(Phrase *self, const Head *head, Sequence sequence, const float *states) {
+    float tags[MAX_CODED_TOKENS][TAG_COUNT] = {{0}};
+    float odds[MAX_CODED_TOKENS + 1] = {0};
+    for (size_t i = 1 + MIN_PART_TOKENS; i + MIN_PART_TOKENS < sequence.length; i++) {
+        head_apply(head, states + i * head->width, tags[i]);
+        softmax(tags[i], TAG_COUNT);
+        odds[i] = sequence.tokens[i].kind == TOKEN_CONTINUED ? 0 : 1 - tags[i][TAG_NONE];
+    }
+    for (size_t i = 1 + MIN_PART_TOKENS; i + MIN_PART_TOKENS < sequence.length; i++) {
+        float around = 0;
+        bool peak = true;
+        for (size_t near = i - 2; near <= i + 2; near++) {
+            around += odds[near];
+            peak &= odds[near] <= odds[i];
+        }
+        if (!peak || around < BOUNDARY_ODDS)
+            continue;
+        Boundary boundary = {sequence.tokens[i].start, tags[i][TAG_EARLIER] > tags[i][TAG_NEXT]};
+        g_array_append_val(self->boundaries, boundary);
+        i += MIN_PART_TOKENS;
+    }
+}
+
+/* The vocabulary spells other scripts letter by letter, and other languages in many pieces. */
+static bool is_foreign(const char *text, Sequence sequence) {
+    size_t words = 0;
+    size_t strange = 0;
+    for (size_t i = 1; i + 1 < sequence.length; i++) {
+        const Token *token = &sequence.tokens[i];
+        gunichar first = g_utf8_get_char(text + token->start);
+        if (token->kind == TOKEN_CONTINUED || !g_unichar_isalpha(first))
+            continue;
+        words++;
+        strange += first > 127 || sequence.tokens[i + 1].kind == TOKEN_CONTINUED;
+    }
+    return strange >= 2 && strange * 5 >= words * 2;
+}
+
+static void read_states(Phrase *self, const Network *network, Sequence sequence, const float *states) {
+    size_t width = network_width(network);
+    self->width = width;
+    self->unit = g_new(float, width);
+    states_mean(states, sequence.length, width, self->unit);
+    self->codes = codes_new(network, "query_focus", states, sequence.length);
+    self->foreign = is_foreign(self->text, sequence);
+    if (self->codes.count) {
+        Head brand = head_of(network, "brand");
+        Head boundary = head_of(network, "boundary");
+        Head intent = head_of(network, "intent");
+        tag_brands(self, &brand, sequence, states);
+        if (!self->is_step) {
+            tag_boundaries(self, &boundary, sequence, states);
+            head_apply(&intent, self->unit, self->intent);
+            softmax(self->intent, INTENT_COUNT);
+        }
+    }
+    int8_t *values = g_malloc(dense_padded(width));
+    self->vector = (Vector){values, dense_padded(width), dense_quantize(self->unit, width, values)};
+    for (size_t i = 0; i < width; i++)
+        self->unit[i] = (float)values[i] * self->vector.step;
+}
+
+bool phrases_read(const ModelSet *models, Phrase *const *phrases, size_t count, GError **error) {
+    g_autoptr(Batch) batch = batch_new(models->tokenizer);
+    for (size_t i = 0; i < count; i++)
+        batch_add(batch, phrases[i]->text, phrases[i]->is_step ? MAX_STEP_TOKENS : MAX_CODED_TOKENS);
+    g_autofree float *states = network_run(models->retrieval, batch, NETWORK_TOKENS, PRIORITY_SEARCH, error);
+    for (size_t i = 0; states && i < count; i++) {
+        Sequence sequence = batch_sequence(batch, i);
+        size_t offset = sequence.offset * network_width(models->retrieval);
+        read_states(phrases[i], models->retrieval, sequence, states + offset);
+    }
+    return states != NULL;
+}
+
+/* A part ends with whatever joined it to the next. */
+static char *without_joiner(const char *start, size_t length) {
+    char *part = g_strndup(start, length);
+    for (size_t before = 0; before != length;) {
+        before = length;
+        while (length && strchr(" \t\r\n,;.", part[length - 1]))
+            part[--length] = '\0';
+        char *last = strrchr(part, ' ');
+        if (last && g_strv_contains(NAMES("and", "then", "also", "Also", "Then", "but"), last + 1))
+            part[length = last - part] = '\0';
+    }
+    return part;
+}
+
+GStrv phrase_split(const Phrase *self) {
+    if (!self->boundaries->len)
+        return NULL;
+    GPtrArray *parts = g_ptr_array_new();
+    Boundary start = {0, false};
+    int place = -1;
+    for (guint i = 0; i <= self->boundaries->len; i++) {
+        Boundary end = i < self->boundaries->len ? g_array_index(self->boundaries, Boundary, i)
+                                                 : (Boundary){strlen(self->text), false};
+        place += !start.earlier;
+        g_ptr_array_insert(parts, place, without_joiner(self->text + start.at, end.at - start.at));
+        start = end;
+    }
+    g_ptr_array_add(parts, NULL);
+    return (GStrv)g_ptr_array_free(parts, FALSE);
+}

@@ -1,0 +1,48 @@
+/* phrase.h: one text that is searched (a request, a part of one, or a step), as the models read it.
+ *
+ * Threads: immutable once read. */
+#pragma once
+#include "catalog/index.h"
+
+typedef enum { INTENT_TOOL, INTENT_CHAT, INTENT_VAGUE, INTENT_COUNT } Intent;
+
+/* A word that may name a product or service. */
+typedef struct {
+    char *word;
+    Term term;
+    float brand;    /* the probability that it is a product's name */
+    bool in_prefix; /* it stands before a step's colon */
+} Mention;
+
+/* Where the request seems to start on another action. */
+typedef struct {
+    size_t at;    /* a byte offset */
+    bool earlier; /* it must run before the part written ahead of it */
+} Boundary;
+
+typedef struct {
+    char *text;
+    const char *body; /* the text after a step's "service:" */
+    bool is_step;
+    GArray *terms;    /* of Term */
+    GArray *mentions; /* of Mention */
+
+    /* The rest comes from the encoder, and is empty without one. */
+    float *unit;
+    size_t width; /* of `unit` */
+    Vector vector;
+    Codes codes;
+    float intent[INTENT_COUNT];
+    GArray *boundaries; /* of Boundary, in the text's order */
+    bool foreign;       /* mostly not in words that the encoder knows */
+} Phrase;
+
+Phrase *phrase_new(const char *text, bool is_step);
+void phrase_free(Phrase *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Phrase, phrase_free)
+
+/* Runs the encoder once over `count` phrases. */
+bool phrases_read(const ModelSet *models, Phrase *const *phrases, size_t count, GError **error);
+
+/* The texts of a request's parts in execution order; NULL if it is all one. */
+GStrv phrase_split(const Phrase *self);
