@@ -4,21 +4,13 @@
  * Ownership: all that a WebRequest gives is borrowed until the handler returns.
  * Threads:   a handler runs on its connection's own thread, and may block. */
 #pragma once
-#include "server/service.h"
+#include "server/identity.h"
 
 typedef enum {
     GUARD_NONE,
     GUARD_CALLER, /* a Bearer token, unless anonymous use is still open; fills in `identity` */
     GUARD_ADMIN,  /* X-Admin-Token; 404 while ROUTER_ADMIN_TOKEN is unset */
 } Guard;
-
-typedef enum { IDENTITY_ANONYMOUS, IDENTITY_USER, IDENTITY_SERVICE, IDENTITY_RUN } IdentityKind;
-
-typedef struct {
-    IdentityKind kind;
-    Caller caller;
-    const char *token_id; /* of the user's or service's token; for a run, of the one that it was issued to */
-} Identity;
 
 typedef struct WebExchange WebExchange;
 
@@ -51,7 +43,16 @@ bool web_is_admin(const WebRequest *self);
 void web_add_header(WebRequest *self, const char *name, const char *value);
 void web_reply(WebRequest *self, int status, const char *content_type, const char *body, size_t size);
 void web_reply_json(WebRequest *self, int status, const char *json);
+/* The same for a large body, which it takes instead of copying. */
+void web_reply_take(WebRequest *self, int status, const char *content_type, GString *body);
 /* {"error": "..."} */
 void web_refuse(WebRequest *self, int status, const char *format, ...) G_GNUC_PRINTF(3, 4);
 /* The same, with the status that suits the error's code. */
 void web_fail(WebRequest *self, const GError *error);
+
+/* Requested when the client goes away, or the time to drain is up. */
+Cancel *web_hangup(WebRequest *self);
+/* Whether the listening address is a loopback one. */
+bool web_on_loopback(const WebRequest *self);
+/* "http://127.0.0.1:7700": where we listen. */
+const char *web_own_url(const WebRequest *self);
