@@ -18,11 +18,11 @@ import numpy as np
 import onnxruntime
 from huggingface_hub import hf_hub_download
 from onnxruntime.quantization import quantize_dynamic
-from tokenizers import BertWordPieceTokenizer
+from tokenizers import Tokenizer
 
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 ONNX_MODEL = "Xenova/all-MiniLM-L6-v2"
-FILES = ["vocab.txt", "config.json", "model.safetensors"]
+FILES = ["tokenizer.json", "vocab.txt", "config.json", "model.safetensors"]
 QUERIES = [
     "calendar: create an event",
     "jira: search issues by text",
@@ -30,7 +30,7 @@ QUERIES = [
     "Which invoices from last month are still unpaid?",
     "Book a room for the design review on Thursday afternoon and invite the whole team",
     "Find the pull request that changed the retry logic, and tell me who approved it and when it was merged",
-    "Take the figures from the quarterly spreadsheet, draw a chart of revenue by region, and send it to finance",
+    "Take the figures from the quarterly spreadsheet, draw a chart of revenue, and send it to finance",
 ]
 
 
@@ -38,7 +38,8 @@ def time_onnx(weights: Path, vocabulary: Path, rounds: int) -> float:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     session = onnxruntime.InferenceSession(weights, options, providers=["CPUExecutionProvider"])
-    tokenizer = BertWordPieceTokenizer(str(vocabulary))
+    tokenizer = Tokenizer.from_file(str(vocabulary))
+    tokenizer.no_padding()
     millis = []
     for query in QUERIES * rounds:
         start = time.perf_counter()

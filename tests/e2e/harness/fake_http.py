@@ -20,7 +20,7 @@ class Request:
 
 @dataclass
 class Reply:
-    """`body` is bytes or a value to send as JSON. With `cut`, the connection ends after that many bytes of it.
+    """`body` is bytes or a value to send as JSON. With `cut`, the reply ends after that many bytes of it.
     With `hang`, it then stays open and silent. A `status` of None sends nothing at all."""
 
     body: object = b""
