@@ -1,0 +1,236 @@
+/* Threads take turns to read. The one that has read a request wakes another to read on, and answers that
+ * request itself: so no hand-over stands between a host and its backend, and no thread is made for a request
+ * unless all are busy. */
+#include "server/stdio_host.h"
+
+#include "base/bounds.h"
+#include "base/log.h"
+#include "server/envelope.h"
+#include "server/subscription.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <glib-unix.h>
+#include <poll.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#define READ_BYTES (64 << 10)
+#define SPARE_THREADS 4
+#define LAST_WORDS_SECONDS 2
+#define POLL_SECONDS 0.005
+
+typedef struct {
+    Service *service;
+    Hub *hub;
+    Stop *stop;
+    int interrupt[2];   /* a pipe that ends the reading */
+    atomic_uint listed; /* the Changes that the host has asked about, and so should hear of */
+
+    /* Belong to the thread whose turn it is to read. */
+    Peer peer;
+    Frame frame;
+    char *buffer;
+
+    pthread_mutex_t output;
+
+    pthread_mutex_t lock;
+    pthread_cond_t wanted;
+    GQueue envelopes;
+    bool reading, ended;
+    int threads, idle, summoned; /* the last are woken or started, and have yet to look for work */
+} Stdio;
+
+static bool send_line(const GString *line, void *data) {
+    Stdio *self = data;
+    LOCK(&self->output);
+    for (size_t done = 0; done <= line->len;) {
+        struct iovec parts[] = {{line->str + done, line->len - done}, {"\n", 1}};
+        ssize_t written = writev(STDOUT_FILENO, parts, G_N_ELEMENTS(parts));
+        if (written >= 0) {
+            done += written;
+        } else if (errno == EAGAIN) {
+            poll(&(struct pollfd){STDOUT_FILENO, POLLOUT, 0}, 1, -1);
+        } else if (errno != EINTR) {
+            cancel_request(&self->stop->asked);
+            return false;
+        }
+    }
+    return true;
+}
+
+static void answer(Stdio *self, Envelope *envelope) {
+    g_autoptr(GString) line = envelope_answer(envelope, NULL);
+    if (line)
+        send_line(line, self);
+}
+
+static void note_interest(Stdio *self, const Envelope *envelope) {
+    const HostRequest *prompts = envelope_request(envelope, "prompts/list");
+    const HostRequest *resources = envelope_request(envelope, "resources/list");
+    if (prompts && !request_is_modern(prompts))
+        atomic_fetch_or(&self->listed, CHANGE_PROMPTS);
+    if (resources && !request_is_modern(resources))
+        atomic_fetch_or(&self->listed, CHANGE_RESOURCES);
+}
+
+static void on_line(Frame *frame, void *data) {
+    Stdio *self = data;
+    g_autoptr(Envelope) envelope = envelope_open(self->hub, &self->peer, frame);
+    const HostRequest *handshake = envelope_request(envelope, "initialize");
+    if (envelope_has_work(envelope) && !handshake) {
+        note_interest(self, envelope);
+        LOCK(&self->lock);
+        g_queue_push_tail(&self->envelopes, g_steal_pointer(&envelope));
+        return;
+    }
+    /* The handshake is answered in turn, since the lines after it depend on what it settles. */
+    answer(self, envelope);
+    if (handshake) {
+        self->peer.session = handshake->peer.session;
+        service_start(self->service);
+    }
+}
+
+/* False at the end of the input. */
+static bool read_some(Stdio *self) {
+    struct pollfd inputs[] = {{STDIN_FILENO, POLLIN, 0}, {self->interrupt[0], POLLIN, 0}};
+    if (poll(inputs, G_N_ELEMENTS(inputs), -1) < 0)
+        return errno == EINTR;
+    if (inputs[1].revents)
+        return false;
+    ssize_t got = read(STDIN_FILENO, self->buffer, READ_BYTES);
+    if (got < 0)
+        return errno == EINTR || errno == EAGAIN;
+    /* A last line may lack its newline. */
+    frame_feed_lines(&self->frame, got ? self->buffer : "\n", got ? got : 1, on_line, self);
+    return got > 0;
+}
+
+static void *work(void *data);
+
+/* With the lock held: sees to it that another thread comes for what is left to do. */
+static bool summon(Stdio *self, GError **error) {
+    if (self->summoned || (!self->envelopes.length && (self->reading || self->ended)))
+        return true;
+    if (!self->idle && !thread_start(NULL, work, self, error))
+        return false;
+    self->threads += !self->idle;
+    self->summoned = 1;
+    return true;
+}
+
+static void take_envelope(Stdio *self) {
+    Envelope *envelope = g_queue_pop_head(&self->envelopes);
+    summon(self, NULL); /* if it fails, the rest waits for a thread to come free */
+    pthread_mutex_unlock(&self->lock);
+    pthread_cond_signal(&self->wanted);
+    answer(self, envelope);
+    /* A client may probe with a process that it then throws away, which should start no backend. */
+    if (envelope_request(envelope, "tools/list"))
+        service_start(self->service);
+    envelope_free(envelope);
+    pthread_mutex_lock(&self->lock);
+}
+
+static void take_reading(Stdio *self) {
+    self->reading = true;
+    pthread_mutex_unlock(&self->lock);
+    bool more = read_some(self);
+    if (!more)
+        cancel_request(&self->stop->asked);
+    pthread_mutex_lock(&self->lock);
+    self->reading = false;
+    self->ended = !more;
+    if (self->ended)
+        pthread_cond_broadcast(&self->wanted);
+}
+
+static void *work(void *data) {
+    Stdio *self = data;
+    LOCK(&self->lock);
+    for (self->summoned = 0;;) {
+        if (self->envelopes.length) {
+            take_envelope(self);
+        } else if (!self->reading && !self->ended) {
+            take_reading(self);
+        } else if (self->ended || self->idle >= SPARE_THREADS) {
+            break;
+        } else {
+            self->idle++;
+            pthread_cond_wait(&self->wanted, &self->lock);
+            self->idle--;
+            self->summoned = 0;
+        }
+    }
+    self->threads--;
+    return NULL;
+}
+
+static bool start_reading(Stdio *self, GError **error) {
+    LOCK(&self->lock);
+    return summon(self, error);
+}
+
+static bool is_done(Stdio *self) {
+    LOCK(&self->lock);
+    return !self->threads;
+}
+
+static bool await_threads(Stdio *self, Deadline deadline, Cancel *hurry) {
+    while (!is_done(self) && !deadline_passed(deadline) && cancel_sleep(hurry, deadline_in(POLL_SECONDS)))
+        continue;
+    return is_done(self);
+}
+
+static void announce_change(Change change, void *data) {
+    Stdio *self = data;
+    if (!(atomic_load(&self->listed) & change))
+        return;
+    g_autoptr(GString) line = message_request((Span){0}, change_method(change), (Span){0});
+    send_line(line, self);
+}
+
+static void wind_down(Stdio *self) {
+    close(self->interrupt[1]);
+    hub_close(self->hub);
+    g_autoptr(Catalog) catalog = ingest_catalog(self->service->ingest);
+    if (await_threads(self, stop_deadline(self->stop, catalog->config->settings.drain_seconds),
+                      &self->stop->insisted))
+        return;
+    hub_abort(self->hub);
+    if (await_threads(self, deadline_in(LAST_WORDS_SECONDS), NULL))
+        return;
+    /* Nothing can interrupt a write to a pipe, and nothing that the writer uses can be freed under it. */
+    log_warn("exiting with answers unsent: the host is not reading them");
+    backends_stop(self->service->backends);
+    _exit(0);
+}
+
+bool stdio_host_run(Service *service, const Identity *identity, Stop *stop, GError **error) {
+    g_autoptr(Hub) hub = hub_new(service, false);
+    g_autofree char *buffer = g_malloc(READ_BYTES);
+    Stdio self = {.service = service,
+                  .hub = hub,
+                  .stop = stop,
+                  .buffer = buffer,
+                  .output = PTHREAD_MUTEX_INITIALIZER,
+                  .lock = PTHREAD_MUTEX_INITIALIZER,
+                  .wanted = PTHREAD_COND_INITIALIZER};
+    self.peer = (Peer){.identity = identity,
+                       .conversation = "stdio",
+                       .origin = &self,
+                       .hears_changes = true,
+                       .send = send_line,
+                       .data = &self};
+    if (!g_unix_open_pipe(self.interrupt, FD_CLOEXEC, error))
+        return false;
+    frame_init(&self.frame, MAX_MESSAGE_BYTES);
+    bool started = start_reading(&self, error);
+    if (started)
+        changes_follow(service, &identity->caller, &stop->asked, announce_change, &self);
+    wind_down(&self);
+    close(self.interrupt[0]);
+    frame_clear(&self.frame);
+    return started;
+}
