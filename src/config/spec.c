@@ -11,6 +11,7 @@
 
 #define DEFAULT_START_SECONDS 600 /* a first `npx` or `docker` run downloads for minutes */
 #define DEFAULT_CALL_SECONDS 300
+#define DEFAULT_MAX_CALL_SECONDS 3600
 #define MAX_SECONDS 86400
 
 typedef struct {
@@ -159,6 +160,9 @@ static void read_options(Reader *r) {
     double seconds = timeout < 1 ? DEFAULT_CALL_SECONDS : timeout < 1000 ? timeout : timeout / 1000;
     spec->call_seconds =
         document_number(document, entry, "callSeconds", MIN(seconds, MAX_SECONDS), 0.1, MAX_SECONDS);
+    spec->max_call_seconds =
+        document_number(document, entry, "maxCallSeconds", MAX(spec->call_seconds, DEFAULT_MAX_CALL_SECONDS),
+                        0.1, MAX_SECONDS);
     spec->include_tools = document_list(document, entry, "includeTools");
 
     GPtrArray *excluded = g_ptr_array_new();

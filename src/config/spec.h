@@ -59,6 +59,7 @@ typedef struct {
     bool shared; /* all users share one process, or one OAuth sign-in */
 
     double start_seconds, call_seconds; /* the latter is renewed by progress */
+    double max_call_seconds;            /* however much progress it reports */
     GStrv include_tools;                /* NULL: all */
     GStrv exclude_tools;
     GStrv secrets; /* longest first */
