@@ -1,0 +1,72 @@
+/* `switchboard find` */
+#include "base/text.h"
+#include "base/writer.h"
+#include "cli/caller_options.h"
+#include "cli/command.h"
+#include "cli/terminal.h"
+#include "server/search.h"
+
+#include <stdio.h>
+
+static void print_json(const Answer *answer) {
+    g_autofree char *json = answer_json(answer);
+    g_autoptr(GString) out = g_string_new("{");
+    write_members(out, span_of(json), NULL);
+    write_span(out, "explanation", span_of(answer->explanation));
+    write_object_end(out);
+    puts(out->str);
+}
+
+static void print_text(const Answer *answer) {
+    g_autofree char *text = answer_text(answer);
+    terminal_print(text);
+    if (!answer->explanation)
+        return;
+    g_autofree char *explanation = answer_explanation_text(answer);
+    putchar('\n');
+    terminal_print(explanation);
+}
+
+static bool run_find(Invocation *invocation, GError **error) {
+    g_auto(CallerOptions) who = {0};
+    g_auto(GStrv) steps = NULL;
+    g_auto(GStrv) exclude = NULL;
+    gboolean explain = FALSE;
+    gboolean more = FALSE;
+    const GOptionEntry options[] = {
+        {"step", 0, 0, G_OPTION_ARG_STRING_ARRAY, &steps,
+         "A tool call that the request needs; repeat it, in order", "PHRASE"},
+        {"explain", 0, 0, G_OPTION_ARG_NONE, &explain, "Show each stage's candidates and scores", NULL},
+        {"more", 0, 0, G_OPTION_ARG_NONE, &more, "Search more widely, as find_more_tools does", NULL},
+        {"exclude", 0, 0, G_OPTION_ARG_STRING_ARRAY, &exclude, "Leave this tool out; may be repeated",
+         "TOOL_ID"},
+        CALLER_OPTION_ENTRIES(who),
+        FLAG_OPTION_ENTRIES(who),
+        G_OPTION_ENTRY_NULL,
+    };
+    if (!invocation_parse(invocation, options, 1, ANY_NUMBER, error))
+        return false;
+    g_autofree char *request = g_strjoinv(" ", invocation->args);
+    if (text_is_blank(request) && !steps)
+        return fail(error, SB_ERROR_USAGE, "the request is empty");
+    Caller caller = {who.user, who.channel, NULL};
+    ServiceOptions settings = invocation_service_options(invocation);
+    settings.only = &caller;
+    g_autoptr(Service) service = service_open(&settings, error);
+    if (!service)
+        return false;
+    invocation_await_index(service, &caller);
+
+    g_autoptr(Scope) scope = service_scope(service, &caller);
+    Query query = {request,           steps, exclude, {who.allow_destructive, who.allow_pii}, .widen = more,
+                   .explain = explain};
+    g_autoptr(Answer) answer = search_run(service, scope, &query, error);
+    if (answer)
+        (invocation->json ? print_json : print_text)(answer);
+    return answer;
+}
+
+const Command find_commands[] = {
+    {"find", "REQUEST", "Show what find_tools would answer", run_find, true},
+    {0},
+};

@@ -1,0 +1,348 @@
+#include "ingest/admission.h"
+
+#include "base/log.h"
+#include "ingest/pipeline.h"
+
+#define TURN_SECONDS 30
+#define FINDABLE_SECONDS 600
+#define FAILURE_KEPT_SECONDS 600
+#define MAX_TRIALS 1000
+
+typedef struct {
+    Ingest *ingest;
+    Registration *row;
+    Proof proof;
+    bool by_user;
+    Trial *trial;
+    StoredListing *listing; /* NULL if it has not listed */
+    char *refusal;          /* why it needs a sign-in */
+} Admitting;
+
+static void admitting_free(Admitting *self) {
+    registration_free(self->row);
+    g_clear_pointer(&self->trial, trial_unref);
+    g_clear_pointer(&self->listing, stored_listing_free);
+    g_free(self->refusal);
+    g_free(self);
+}
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Admitting, admitting_free)
+
+Trial *trial_ref(Trial *self) {
+    ref_take(&self->refs);
+    return self;
+}
+
+void trial_unref(Trial *self) {
+    if (!ref_drop(&self->refs))
+        return;
+    spec_unref(self->spec);
+    g_free(self->error);
+    g_free(self);
+}
+
+static bool store_failed(GError **error, const GError *cause) {
+    return fail(error, SB_ERROR_UNAVAILABLE, "nothing was changed, because the store cannot be written: %s",
+                cause->message);
+}
+
+static bool has_name(const ServerSpec *spec, Tier tier, const char *owner, const char *id) {
+    return spec->tier == tier && g_strcmp0(spec->owner, owner) == 0 && g_str_equal(spec->id, id);
+}
+
+static bool is_in_file_locked(const Ingest *self, Tier tier, const char *owner, const char *id) {
+    for (guint i = 0; i < self->config->servers->len; i++)
+        if (has_name(self->config->servers->pdata[i], tier, owner, id))
+            return true;
+    return false;
+}
+
+static bool check_agents(const ServerSpec *spec, const Presets *presets, GPtrArray *warnings,
+                         GError **error) {
+    bool reaches_any = !spec->agents;
+    for (size_t i = 0; spec->agents && spec->agents[i]; i++) {
+        const Preset *preset = presets_find(presets, spec->agents[i]);
+        if (!preset)
+            return fail(error, SB_ERROR_INVALID, "\"agents\" names \"%s\", which is no preset",
+                        spec->agents[i]);
+        if (preset_receives(preset, spec))
+            reaches_any = true;
+        else
+            g_ptr_array_add(
+                warnings, g_strdup_printf("preset \"%s\" is not self-serve: only an org server can reach it",
+                                          preset->name));
+    }
+    if (!reaches_any && spec->tier != TIER_ORG)
+        g_ptr_array_add(warnings, g_strdup("no preset is left to receive it, so nobody will see it"));
+    return true;
+}
+
+static bool check_entry(const Admitting *a, const ServerSpec *spec, GPtrArray *warnings, GError **error) {
+    g_autoptr(Catalog) catalog = ingest_catalog(a->ingest);
+    if (spec->tier != TIER_ORG && text_is_blank(spec->owner))
+        return fail(error, SB_ERROR_INVALID, "the %s's name is empty", tier_name(spec->tier));
+    if (roster_is_self(a->ingest, catalog->config, spec))
+        return fail(error, SB_ERROR_INVALID, "\"%s\" is Switchboard itself", spec->id);
+    if (spec->problem && a->proof != PROOF_NONE)
+        return fail(error, SB_ERROR_INVALID, "\"%s\" cannot be used: %s", spec->id, spec->problem);
+    if (spec->problem && !spec->disabled)
+        g_ptr_array_add(warnings, g_strdup(spec->problem));
+    if (spec->warning)
+        g_ptr_array_add(warnings, g_strdup(spec->warning));
+    return check_agents(spec, &catalog->config->presets, warnings, error);
+}
+
+static bool check_room_locked(const Admitting *a, const ServerSpec *spec, GError **error) {
+    const Ingest *self = a->ingest;
+    if (is_in_file_locked(self, spec->tier, spec->owner, spec->id))
+        return fail(error, SB_ERROR_CONFLICT, "the config file already has a server \"%s\"", spec->id);
+    guint owned = 0;
+    for (guint i = 0; i < self->registered->len; i++) {
+        const Registration *row = ((const Registered *)self->registered->pdata[i])->row;
+        if ((Tier)row->tier != spec->tier || g_strcmp0(row->owner, spec->owner) != 0)
+            continue;
+        if (g_str_equal(row->id, spec->id) && g_strcmp0(row->project, a->row->project) == 0)
+            return fail(error, SB_ERROR_CONFLICT, "a server \"%s\" is already registered", spec->id);
+        owned++;
+    }
+    for (guint i = 0; i < self->trials->len && !a->trial; i++) {
+        const Trial *trial = self->trials->pdata[i];
+        if (trial->error || trial->registered)
+            continue;
+        if (has_name(trial->spec, spec->tier, spec->owner, spec->id))
+            return fail(error, SB_ERROR_CONFLICT, "a server \"%s\" is being added", spec->id);
+        owned += has_name(trial->spec, spec->tier, spec->owner, trial->spec->id);
+    }
+    if (a->by_user && owned >= MAX_SERVERS_PER_USER)
+        return fail(error, SB_ERROR_FORBIDDEN, "you have reached the limit of %d servers; remove one first",
+                    MAX_SERVERS_PER_USER);
+    return true;
+}
+
+static bool begin_trial(Admitting *a, const ServerSpec *spec, GError **error) {
+    Ingest *self = a->ingest;
+    LOCK(&self->lock);
+    for (guint i = self->trials->len; i-- > 0;) {
+        const Trial *old = self->trials->pdata[i];
+        if (old->error && (deadline_passed(old->forget_at) || self->trials->len >= MAX_TRIALS ||
+                           has_name(old->spec, spec->tier, spec->owner, spec->id)))
+            g_ptr_array_remove_index(self->trials, i);
+    }
+    if (self->trials->len >= MAX_TRIALS)
+        return fail(error, SB_ERROR_UNAVAILABLE, "%d servers are being added already; try again later",
+                    MAX_TRIALS);
+    if (!check_room_locked(a, spec, error))
+        return false;
+    a->trial = g_new(Trial, 1);
+    *a->trial = (Trial){.refs = 1, .spec = spec_ref(spec), .cancel = CANCEL_INIT};
+    g_ptr_array_add(self->trials, trial_ref(a->trial));
+    return true;
+}
+
+/* With a `failure`, the trial stays a while for whoever polls its status. */
+static void end_trial(Admitting *a, const GError *failure) {
+    Ingest *self = a->ingest;
+    {
+        LOCK(&self->lock);
+        if (failure) {
+            a->trial->error = g_strdup(failure->message);
+            a->trial->forget_at = deadline_in(FAILURE_KEPT_SECONDS);
+        } else {
+            g_ptr_array_remove(self->trials, a->trial);
+        }
+    }
+    roster_arrange(self, NULL);
+}
+
+static bool try_backend(Admitting *a, GError **error) {
+    const ServerSpec *spec = a->trial->spec;
+    Backends *backends = a->ingest->backends;
+    roster_arrange(a->ingest, NULL);
+    g_auto(Discovery) discovery = {0};
+    g_autoptr(GError) cause = NULL;
+    if (backends_discover(backends, spec, NULL, &a->trial->cancel, &discovery, &cause)) {
+        a->listing = stored_listing_from(&discovery);
+        return true;
+    }
+    if (error_is(cause, SB_ERROR_UNAUTHORIZED) && a->proof == PROOF_LISTING_OR_SIGN_IN) {
+        a->refusal = g_strdup(cause->message);
+        return true;
+    }
+    return fail(error, error_is(cause, SB_ERROR_FORBIDDEN) ? SB_ERROR_FORBIDDEN : SB_ERROR_BROKEN,
+                "\"%s\" was not added: %s", spec->id, cause->message);
+}
+
+/* The listing is stored under the backend's lock, so that no router that hears of the registration starts
+ * the backend again. Should that write fail, one of them does. */
+static bool write_rows(Admitting *a, GError **error) {
+    Store *store = a->ingest->store;
+    g_autoptr(GError) cause = NULL;
+    g_autoptr(StoreLock) lock = indexer_lock(store, a->row->definition, &a->trial->cancel, NULL);
+    if (!registration_add(store, a->row, &cause))
+        return store_failed(error, cause);
+    BackendKey key = {a->row->definition, NULL, a->row->number};
+    if (a->listing)
+        listing_put(store, &key, a->listing, NULL);
+    StoredStatus status = {a->refusal ? "sign_in" : "ready", a->refusal, NULL, g_get_real_time()};
+    if (a->listing || a->refusal)
+        listing_status_put(store, &key, &status, NULL);
+    return true;
+}
+
+static StoreLock *take_turn(Ingest *self, GError **error) {
+    g_autoptr(GError) cause = NULL;
+    g_autoptr(StoreLock) turn = store_lock(self->store, "admission", deadline_in(TURN_SECONDS), &cause);
+    if (turn && roster_read(self, &cause))
+        return g_steal_pointer(&turn);
+    store_failed(error, cause);
+    return NULL;
+}
+
+static bool commit(Admitting *a, GError **error) {
+    Ingest *self = a->ingest;
+    g_autoptr(StoreLock) turn = take_turn(self, error);
+    if (!turn)
+        return false;
+    if (cancel_requested(&a->trial->cancel))
+        return fail(error, SB_ERROR_CONFLICT, "\"%s\" was removed while it was being added", a->row->id);
+    {
+        LOCK(&self->lock);
+        if (!check_room_locked(a, a->trial->spec, error))
+            return false;
+    }
+    if (!write_rows(a, error))
+        return false;
+    roster_read(self, NULL); /* if the store has just gone, following it catches up */
+    LOCK(&self->lock);
+    a->trial->registered = true;
+    return true;
+}
+
+/* While the model downloads, being findable by its words has to do. */
+static void await_findable(Ingest *self, const ServerSpec *spec) {
+    for (Deadline deadline = deadline_in(FINDABLE_SECONDS); !deadline_passed(deadline);) {
+        bool downloading = models_downloading(self->models);
+        LOCK(&self->lock);
+        const Source *source = g_hash_table_lookup(self->by_fingerprint, spec->fingerprint);
+        const Server *server = source ? source->server : NULL;
+        if (!self->started || self->stopping || !server || !server->pending ||
+            (server->listing && downloading))
+            return;
+        cond_wait_until(&self->published, &self->lock, deadline_in(0.1));
+    }
+}
+
+static ServerSpec *admit(Admitting *a, bool in_background, GError **error) {
+    g_autoptr(GError) failure = NULL;
+    bool admitted = (a->proof == PROOF_NONE || try_backend(a, &failure)) && commit(a, &failure);
+    end_trial(a, in_background ? failure : NULL);
+    if (!admitted) {
+        g_propagate_error(error, g_steal_pointer(&failure));
+        return NULL;
+    }
+    return registration_spec(a->row, error);
+}
+
+void admitter_run(void *job, G_GNUC_UNUSED void *ingest) {
+    g_autoptr(Admitting) a = job;
+    g_autoptr(GError) error = NULL;
+    g_autoptr(ServerSpec) spec = admit(a, true, &error);
+    if (!spec)
+        log_warn("%s", error->message);
+}
+
+static Registration *copy_row(const Registration *row) {
+    Registration copy = {.tier = row->tier,
+                         .owner = g_strdup(row->owner),
+                         .id = spec_id_for(row->id),
+                         .entry = g_strdup(row->entry),
+                         .folder = g_strdup(row->folder),
+                         .project = g_strdup(row->project),
+                         .expand_variables = row->expand_variables,
+                         .allow_private = row->allow_private};
+    return g_memdup2(&copy, sizeof copy);
+}
+
+ServerSpec *ingest_admit(Ingest *self, const Application *application, GPtrArray *warnings, GError **error) {
+    g_autoptr(Admitting) a = g_new(Admitting, 1);
+    *a = (Admitting){.ingest = self,
+                     .row = copy_row(&application->row),
+                     .proof = application->proof,
+                     .by_user = application->by_user};
+    g_autoptr(ServerSpec) candidate = registration_spec(a->row, error);
+    if (!candidate || !check_entry(a, candidate, warnings, error))
+        return NULL;
+    a->row->definition = g_strdup(candidate->definition);
+    g_autoptr(GError) cause = NULL;
+    if (!roster_read(self, &cause)) {
+        store_failed(error, cause);
+        return NULL;
+    }
+    if (!begin_trial(a, candidate, error))
+        return NULL;
+    if (application->in_background) {
+        crew_push(self->admitters, g_steal_pointer(&a), false);
+        return g_steal_pointer(&candidate);
+    }
+    ServerSpec *spec = admit(a, false, error);
+    if (spec && a->proof != PROOF_NONE)
+        await_findable(self, spec);
+    return spec;
+}
+
+/* Its number, or 0. One that belongs to another project counts only if it alone has the name. */
+static gint64 find_registration_locked(const Ingest *self, Tier tier, const char *owner, const char *id,
+                                       guint *elsewhere) {
+    const Registration *here = NULL;
+    const Registration *other = NULL;
+    for (guint i = 0; i < self->registered->len; i++) {
+        const Registration *row = ((const Registered *)self->registered->pdata[i])->row;
+        if ((Tier)row->tier != tier || g_strcmp0(row->owner, owner) != 0 || !g_str_equal(row->id, id))
+            continue;
+        if (row->project && !g_str_equal(row->project, self->folder)) {
+            other = row;
+            ++*elsewhere;
+        } else if (!here || row->project) {
+            here = row;
+        }
+    }
+    return here ? here->number : other && *elsewhere == 1 ? other->number : 0;
+}
+
+static Trial *take_trial_locked(Ingest *self, Tier tier, const char *owner, const char *id) {
+    for (guint i = 0; i < self->trials->len; i++)
+        if (has_name(((const Trial *)self->trials->pdata[i])->spec, tier, owner, id))
+            return g_ptr_array_steal_index(self->trials, i);
+    return NULL;
+}
+
+bool ingest_remove(Ingest *self, Tier tier, const char *owner, const char *name, GError **error) {
+    g_autofree char *id = spec_id_for(name);
+    g_autoptr(StoreLock) turn = take_turn(self, error);
+    if (!turn)
+        return false;
+    guint elsewhere = 0;
+    pthread_mutex_lock(&self->lock);
+    gint64 number = find_registration_locked(self, tier, owner, id, &elsewhere);
+    bool in_file = is_in_file_locked(self, tier, owner, id);
+    Trial *trial = take_trial_locked(self, tier, owner, id);
+    pthread_mutex_unlock(&self->lock);
+
+    if (!number && !trial) {
+        if (in_file)
+            return fail(error, SB_ERROR_CONFLICT, "\"%s\" comes from the config file; remove it there", id);
+        if (elsewhere)
+            return fail(error, SB_ERROR_CONFLICT,
+                        "%u projects have a server \"%s\"; remove it from its folder", elsewhere, id);
+        return fail(error, SB_ERROR_NOT_FOUND, "no server \"%s\" is registered in the %s tier", id,
+                    tier_name(tier));
+    }
+    if (trial) {
+        cancel_request(&trial->cancel);
+        trial_unref(trial);
+    }
+    g_autoptr(GError) cause = NULL;
+    if (number && !registration_remove(self->store, number, &cause))
+        return store_failed(error, cause);
+    roster_read(self, NULL);
+    return true;
+}

@@ -1,0 +1,124 @@
+/* Asks backends for their listings, and decides when to ask again. */
+#include "ingest/pipeline.h"
+
+#include "base/log.h"
+#include "catalog/listing.h"
+
+#define FIRST_RETRY_SECONDS 1.0
+#define LONGEST_RETRY_SECONDS 3600.0
+/* Between two listings, should a backend announce a change each time it is listed. */
+#define PAUSE_SECONDS 0.25
+
+StoredListing *stored_listing_from(Discovery *discovery) {
+    char hash[HASH_SIZE];
+    listing_hash(discovery->instructions, discovery->capabilities, discovery->tools, hash);
+    StoredListing *listing = g_new(StoredListing, 1);
+    *listing = (StoredListing){.instructions = g_steal_pointer(&discovery->instructions),
+                               .capabilities = g_steal_pointer(&discovery->capabilities),
+                               .era = g_steal_pointer(&discovery->revision),
+                               .tools = g_steal_pointer(&discovery->tools),
+                               .content_hash = g_strdup(hash),
+                               .listed_at = g_get_real_time()};
+    return listing;
+}
+
+static void accept_listing(Ingest *self, Source *source, Discovery *discovery) {
+    StoredListing *fresh = stored_listing_from(discovery);
+    LOCK(&self->lock);
+    source->failures = 0;
+    g_clear_pointer(&source->error, g_free);
+    source->due = deadline_in(self->config->settings.poll_seconds);
+
+    Source *shared = g_hash_table_lookup(self->by_fingerprint, source->spec->fingerprint);
+    Source *owner = discovery->personal || !shared ? source : shared;
+    g_clear_pointer(&owner->fresh, stored_listing_free);
+    owner->fresh = fresh;
+    owner->awaited |= source->awaited && !owner->listing;
+    source_request_locked(self, owner, TASK_INDEX | TASK_RECORD, false);
+    if (owner != source) {
+        source_drop_user_locked(shared, source);
+        publish_soon_locked(self);
+    }
+}
+
+/* A command that keeps failing is started ever more rarely; a URL costs little, and is asked at each poll. */
+static double retry_seconds(const Source *source, double poll_seconds) {
+    if (source->listing)
+        return poll_seconds;
+    double longest = source->spec->url ? poll_seconds : LONGEST_RETRY_SECONDS;
+    return MIN(FIRST_RETRY_SECONDS * (1 << MIN(source->failures - 1, 16)), longest);
+}
+
+static void accept_failure(Ingest *self, Source *source, const GError *error) {
+    LOCK(&self->lock);
+    bool sign_in = error_is(error, SB_ERROR_UNAUTHORIZED);
+    if (g_strcmp0(source->error, error->message) != 0 &&
+        !(sign_in && source->personal && source->personal->len))
+        log_warn("server \"%s\": %s", source->spec->id, error->message);
+    g_free(source->error);
+    source->error = g_strdup(error->message);
+    source->failures++;
+    double poll_seconds = self->config->settings.poll_seconds;
+    source->due = source->spec->problem
+                      ? NO_DEADLINE
+                      : deadline_in(sign_in ? poll_seconds : retry_seconds(source, poll_seconds));
+    if (source->user && !source->listing)
+        source->due = sign_in || source->spec->argv ? NO_DEADLINE : source->due;
+    /* The indexer ends the wait, once whoever waits can read the failure from the store. */
+    source_request_locked(self, source, TASK_RECORD, true);
+}
+
+static void list(Ingest *self, Source *source) {
+    g_auto(Discovery) discovery = {0};
+    g_autoptr(GError) error = NULL;
+    if (source->spec->problem)
+        fail(&error, SB_ERROR_INVALID, "%s", source->spec->problem);
+    else if (backends_discover(self->backends, source->spec, source->user, &source->removed, &discovery,
+                               &error))
+        accept_listing(self, source, &discovery);
+    if (error && !cancel_requested(&source->removed))
+        accept_failure(self, source, error);
+}
+
+static bool is_running(Ingest *self, const Source *source) {
+    return source->spec->url || backends_state(self->backends, source->spec, source->user) == BACKEND_UP;
+}
+
+void lister_run(void *job, void *data) {
+    Ingest *self = data;
+    g_autoptr(Source) source = job;
+    guint tasks;
+    gint64 last_tried;
+    {
+        LOCK(&self->lock);
+        last_tried = source->tried_at;
+    }
+    gint64 pause = last_tried + (gint64)(PAUSE_SECONDS * G_USEC_PER_SEC) - g_get_real_time();
+    cancel_sleep(&source->removed, deadline_in(CLAMP((double)pause / G_USEC_PER_SEC, 0, PAUSE_SECONDS)));
+    {
+        LOCK(&self->lock);
+        tasks = source->tasks;
+        source->tasks &= ~LISTER_TASKS;
+    }
+    bool wanted = !cancel_requested(&source->removed) && (tasks & TASK_LIST || is_running(self, source));
+    if (wanted)
+        list(self, source);
+
+    LOCK(&self->lock);
+    if (wanted)
+        source->tried_at = g_get_real_time();
+    source->with_lister = false;
+    source_request_locked(self, source, 0, false);
+}
+
+void lister_hear(BackendEvent event, const ServerSpec *spec, const char *user, void *data) {
+    Ingest *self = data;
+    LOCK(&self->lock);
+    Source *shared = g_hash_table_lookup(self->by_fingerprint, spec->fingerprint);
+    if (!shared)
+        return;
+    if (event == BACKEND_TOOLS_CHANGED)
+        source_request_locked(self, source_for_user_locked(shared, user), TASK_LIST_IF_RUNNING, true);
+    else if (!user)
+        source_request_locked(self, shared, TASK_RECORD, false);
+}

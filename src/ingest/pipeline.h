@@ -1,0 +1,178 @@
+/* pipeline.h: the inside of an Ingest, for the files of this folder.
+ *
+ *   clock.c, follow.c ──▶ roster.c ──▶ lister.c ──▶ indexer.c ──▶ publish.c
+ *   time, config, store   who exists   ask backend  build, store  next snapshot
+ *
+ * Work is a set of flags on a Source, so any number of triggers cost one job. Listers wait on backends and
+ * are many; indexers compute and are few. A Source is with at most one of each at a time.
+ *
+ * Locks, in the order taken: `reading`, `arranging`, `lock`. The backends' listener takes `lock`, so nothing
+ * calls into Backends, or the store, while holding it. Names that end in _locked need `lock`. */
+#pragma once
+#include "ingest/crew.h"
+#include "ingest/ingest.h"
+#include "store/listings.h"
+#include "store/locks.h"
+#include "store/registrations.h"
+#include "store/watch.h"
+
+typedef enum {
+    TASK_LIST = 1 << 0,            /* ask the backend */
+    TASK_LIST_IF_RUNNING = 1 << 1, /* the same, unless that would start a command */
+    TASK_LOAD = 1 << 2,            /* read the stored listing */
+    TASK_INDEX = 1 << 3,           /* build from `fresh`, add vectors, or save what is unsaved */
+    TASK_RECORD = 1 << 4,          /* store how the backend last fared */
+} Task;
+#define LISTER_TASKS (TASK_LIST | TASK_LIST_IF_RUNNING)
+#define INDEXER_TASKS (TASK_LOAD | TASK_INDEX | TASK_RECORD)
+
+/* One backend, as everyone or as one user sees it. */
+typedef struct Source {
+    RefCount refs;
+    ServerSpec *spec;
+    char *user;
+    Cancel removed;
+
+    /* Guarded by Ingest.lock. */
+    GPtrArray *personal; /* of Source: its users'; NULL in a user's own */
+    guint tasks;
+    bool with_lister, with_indexer;
+    bool awaited;         /* it has no listing, and an attempt at one is under way */
+    StoredListing *fresh; /* listed, and not yet indexed */
+    Listing *listing;
+    char *era;
+    bool embedded, embedding_failed;
+    bool unsaved;     /* the store lacks `listing` or its vectors */
+    gint64 listed_at; /* as stored; wall clock */
+    gint64 tried_at;  /* the same clock */
+    gint64 saved_at;  /* when `listing` was last known to be stored; monotonic */
+    char *error;      /* of the last attempt, if that failed */
+    guint failures;   /* in a row */
+    Deadline due;     /* of the next poll or retry */
+    char *sign_in;    /* the mark of the credentials last seen */
+    Server *server;   /* as last published */
+
+    char recorded[HASH_SIZE]; /* of the status last stored; the indexer's own */
+} Source;
+
+Source *source_new(const ServerSpec *spec, const char *user);
+Source *source_ref(Source *self);
+void source_unref(Source *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Source, source_unref)
+BackendKey source_key(const Source *self);
+/* The user's own Source under `shared`, made if need be. With no user, `shared` itself. */
+Source *source_for_user_locked(Source *shared, const char *user);
+/* Takes a user's Source out of `shared`, and cancels its work. */
+void source_drop_user_locked(Source *shared, Source *personal);
+void source_request_locked(Ingest *ingest, Source *self, guint tasks, bool urgent);
+
+typedef enum {
+    REGISTERED_SERVED,
+    REGISTERED_OVERRIDDEN, /* the file, or this project, has a server of that name */
+    REGISTERED_ELSEWHERE,  /* it belongs to another project */
+} Standing;
+
+typedef struct {
+    Registration *row;
+    ServerSpec *spec; /* NULL if this build cannot read its entry */
+    Standing standing;
+} Registered;
+
+/* A backend that is being tried before it is registered, or whose trial in the background failed. */
+typedef struct {
+    RefCount refs;
+    ServerSpec *spec;
+    Cancel cancel;
+    char *error;     /* set when it has failed */
+    bool registered; /* it has passed, and its registration speaks for it now */
+    Deadline forget_at;
+} Trial;
+
+typedef enum {
+    CHORE_REGISTRATIONS = 1 << 0,
+    CHORE_LISTINGS = 1 << 1,
+    CHORE_SIGN_INS = 1 << 2,
+    CHORE_UNSAVED = 1 << 3,
+    CHORE_KEEP = 1 << 4, /* mark our backends as in use, and prune the rest */
+} Chore;
+
+struct Ingest {
+    Store *store;
+    Backends *backends;
+    Models *models;
+    char *config_path;
+    char *folder;
+    bool live;
+    Caller *only; /* or NULL */
+    Crew *listers, *indexers, *follower, *admitters;
+    StoreWatch *watch;
+    pthread_t clock;
+    atomic_int port; /* that this process serves on, or 0 */
+
+    pthread_mutex_t starting;
+    pthread_mutex_t reading;   /* from reading the registrations until they apply, so that none go back */
+    pthread_mutex_t arranging; /* while the roster changes; enough for reading `config` and `registered` */
+
+    pthread_mutex_t lock; /* guards the rest */
+    pthread_cond_t published, tick;
+    bool started, stopping;
+    Config *config;
+    GPtrArray *registered; /* of Registered, oldest first */
+    GPtrArray *trials;     /* of Trial */
+    GPtrArray *sources;    /* of Source: everyone's, in catalog order */
+    GHashTable *by_fingerprint;
+    ModelsState models_state;
+    guint chores, failed_chores;
+    bool dirty; /* the snapshot is behind the Sources */
+    Deadline next_publication;
+    Catalog *catalog;
+};
+
+/* Steps through every Source, the users' too: `for (SourceIter it = {self}; source_next_locked(&it);)`. */
+typedef struct {
+    Ingest *ingest;
+    guint place, user_place;
+    Source *shared, *source;
+} SourceIter;
+bool source_next_locked(SourceIter *iter);
+
+/* roster.c */
+/* Reads the registrations again, and applies them. */
+bool roster_read(Ingest *self, GError **error);
+/* Makes the Sources match the registrations, the trials and `config`; NULL keeps the current one. */
+void roster_arrange(Ingest *self, const Config *config);
+ServerSpec *registration_spec(const Registration *row, GError **error);
+/* Its command or its URL leads back to this Switchboard. */
+bool roster_is_self(Ingest *self, const Config *config, const ServerSpec *spec);
+
+/* lister.c */
+void lister_run(void *source, void *ingest);
+void lister_hear(BackendEvent event, const ServerSpec *spec, const char *user, void *ingest);
+StoredListing *stored_listing_from(Discovery *discovery); /* takes its strings */
+
+/* indexer.c */
+void indexer_run(void *source, void *ingest);
+/* Gives a Source its stored listing, with vectors only if none has to be made. False if there is none. */
+bool indexer_warm(Ingest *self, Source *source);
+/* The lock under which a backend's listing and vectors are made and stored. */
+StoreLock *indexer_lock(Store *store, const char *definition, Cancel *cancel, GError **error);
+
+/* follow.c */
+void follow_run(void *unused, void *ingest);
+void follow_hear(const char *topic, void *ingest);
+void follow_request_locked(Ingest *self, guint chores);
+/* Gives each user who has a stored listing a Source, and has changed listings loaded. */
+bool follow_listings(Ingest *self, GError **error);
+
+/* clock.c */
+void *clock_run(void *ingest);
+
+/* publish.c */
+bool source_is_pending_locked(const Ingest *ingest, const Source *self);
+void publish_now_locked(Ingest *self);
+void publish_soon_locked(Ingest *self);
+
+/* admission.c */
+void admitter_run(void *job, void *ingest);
+Trial *trial_ref(Trial *self);
+void trial_unref(Trial *self);

@@ -1,0 +1,222 @@
+/* Which backends exist: the config file's, then the registered ones that apply here. */
+#include "ingest/pipeline.h"
+
+#include "base/address.h"
+#include "base/log.h"
+
+#include <string.h>
+
+ServerSpec *registration_spec(const Registration *row, GError **error) {
+    SpecOrigin origin = {.tier = (Tier)row->tier,
+                         .owner = row->owner,
+                         .registration = row->number,
+                         .folder = row->folder,
+                         .literal = !row->expand_variables,
+                         .public_only = !row->allow_private};
+    return spec_parse(row->id, row->entry, &origin, error);
+}
+
+static void registered_free(void *data) {
+    Registered *self = data;
+    registration_free(self->row);
+    g_clear_pointer(&self->spec, spec_unref);
+    g_free(self);
+}
+
+bool roster_is_self(Ingest *self, const Config *config, const ServerSpec *spec) {
+    if (!spec->url)
+        return spec_is_switchboard(spec);
+    int port = atomic_load(&self->port);
+    g_autoptr(GUri) uri = port ? g_uri_parse(spec->url, G_URI_FLAGS_PARSE_RELAXED, NULL) : NULL;
+    if (!uri || !g_uri_get_host(uri))
+        return false;
+    const char *public_url = config->settings.public_url;
+    g_autofree char *public_mcp = public_url ? g_strconcat(public_url, "/mcp", NULL) : NULL;
+    return g_strcmp0(spec->url, public_mcp) == 0 ||
+           (g_uri_get_port(uri) == port && address_is_loopback(g_uri_get_host(uri)));
+}
+
+/* False if the name is taken in that tier and owner. */
+static bool claim_name(GHashTable *names, const ServerSpec *spec) {
+    return g_hash_table_add(
+        names, g_strdup_printf("%d %s %s", spec->tier, spec->id, spec->owner ? spec->owner : ""));
+}
+
+/* The file wins a name, then this project's registration, then the one for all projects. */
+static void decide_standings(Ingest *self) {
+    g_autoptr(GHashTable) names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (guint i = 0; i < self->config->servers->len; i++)
+        claim_name(names, self->config->servers->pdata[i]);
+    for (int of_project = 1; of_project >= 0; of_project--) {
+        for (guint i = 0; i < self->registered->len; i++) {
+            Registered *r = self->registered->pdata[i];
+            if (!r->spec || (r->row->project != NULL) != of_project)
+                continue;
+            r->standing = of_project && !g_str_equal(r->row->project, self->folder) ? REGISTERED_ELSEWHERE
+                          : claim_name(names, r->spec)                              ? REGISTERED_SERVED
+                                                                                    : REGISTERED_OVERRIDDEN;
+        }
+    }
+}
+
+static void keep_visible(GPtrArray *specs, const Config *config, const Caller *caller) {
+    GPtrArray *servers = g_ptr_array_new_with_free_func((GDestroyNotify)server_unref);
+    for (guint i = 0; i < specs->len; i++)
+        g_ptr_array_add(servers, server_new(specs->pdata[i], NULL, NULL, false, config));
+    g_autoptr(Catalog) catalog = catalog_new(config, servers, NULL);
+    g_autoptr(Scope) scope = scope_new(catalog, caller);
+    g_ptr_array_set_size(specs, 0);
+    for (size_t i = 0; i < scope->count; i++)
+        g_ptr_array_add(specs, spec_ref(scope->servers[i]->spec));
+}
+
+static void add_unless_self(Ingest *self, GPtrArray *specs, const ServerSpec *spec) {
+    if (!roster_is_self(self, self->config, spec))
+        g_ptr_array_add(specs, spec_ref(spec));
+    else if (g_hash_table_contains(self->by_fingerprint, spec->fingerprint))
+        log_warn("server \"%s\": skipped, because it is this Switchboard itself", spec->id);
+}
+
+static GPtrArray *served_specs_locked(Ingest *self) {
+    GPtrArray *specs = g_ptr_array_new_with_free_func((GDestroyNotify)spec_unref);
+    for (guint i = 0; i < self->config->servers->len; i++)
+        add_unless_self(self, specs, self->config->servers->pdata[i]);
+    decide_standings(self);
+    for (guint i = 0; i < self->registered->len; i++) {
+        const Registered *r = self->registered->pdata[i];
+        if (r->spec && r->standing == REGISTERED_SERVED)
+            add_unless_self(self, specs, r->spec);
+    }
+    if (self->only)
+        keep_visible(specs, self->config, self->only);
+    return specs;
+}
+
+static void declare_backends(Ingest *self, const GPtrArray *specs) {
+    g_autoptr(GPtrArray) reachable = g_ptr_array_new_with_free_func((GDestroyNotify)spec_unref);
+    for (guint i = 0; i < specs->len; i++)
+        if (!((const ServerSpec *)specs->pdata[i])->disabled)
+            g_ptr_array_add(reachable, spec_ref(specs->pdata[i]));
+    {
+        LOCK(&self->lock);
+        for (guint i = 0; i < self->trials->len; i++) {
+            const Trial *trial = self->trials->pdata[i];
+            if (!trial->error)
+                g_ptr_array_add(reachable, spec_ref(trial->spec));
+        }
+    }
+    backends_configure(self->backends, self->config, reachable);
+}
+
+/* An edit that leaves the definition alone, such as to `agents`, must not make the tools vanish a moment. */
+static void inherit(Source *source, const Source *earlier) {
+    if (!earlier || !earlier->listing || source->spec->disabled ||
+        !g_str_equal(earlier->spec->id, source->spec->id))
+        return;
+    source->listing = listing_ref(earlier->listing);
+    source->embedded = earlier->embedded;
+    source->awaited = false;
+}
+
+/* Gives the Sources that are no longer wanted. */
+static GPtrArray *replace_sources_locked(Ingest *self, const GPtrArray *specs) {
+    g_autoptr(GPtrArray) before = self->sources;
+    g_autoptr(GHashTable) unclaimed = self->by_fingerprint;
+    g_autoptr(GHashTable) by_definition = g_hash_table_new(g_str_hash, g_str_equal);
+    for (guint i = 0; i < before->len; i++)
+        g_hash_table_insert(by_definition, ((Source *)before->pdata[i])->spec->definition, before->pdata[i]);
+
+    self->sources = g_ptr_array_new_full(specs->len, (GDestroyNotify)source_unref);
+    self->by_fingerprint = g_hash_table_new(g_str_hash, g_str_equal);
+    for (guint i = 0; i < specs->len; i++) {
+        const ServerSpec *spec = specs->pdata[i];
+        Source *source = g_hash_table_lookup(unclaimed, spec->fingerprint);
+        if (source && source->spec->disabled == spec->disabled) {
+            g_hash_table_remove(unclaimed, source_ref(source)->spec->fingerprint);
+        } else {
+            source = source_new(spec, NULL);
+            source->awaited = !spec->disabled;
+            inherit(source, g_hash_table_lookup(by_definition, spec->definition));
+            source_request_locked(self, source, TASK_LOAD, true);
+            follow_request_locked(self,
+                                  CHORE_LISTINGS | CHORE_SIGN_INS | (spec->registration ? 0 : CHORE_KEEP));
+        }
+        g_ptr_array_add(self->sources, source);
+        g_hash_table_insert(self->by_fingerprint, source->spec->fingerprint, source);
+    }
+
+    GPtrArray *gone = g_ptr_array_new_with_free_func((GDestroyNotify)source_unref);
+    for (guint i = 0; i < before->len; i++) {
+        Source *source = before->pdata[i];
+        if (!g_hash_table_contains(unclaimed, source->spec->fingerprint))
+            continue;
+        g_ptr_array_add(gone, source_ref(source));
+        g_ptr_array_extend_and_steal(gone, source->personal);
+        source->personal = g_ptr_array_new_with_free_func((GDestroyNotify)source_unref);
+    }
+    return gone;
+}
+
+/* Takes `registered`. Either that or `config` may be NULL, for no change. */
+static void arrange(Ingest *self, const Config *config, GPtrArray *registered) {
+    LOCK(&self->arranging);
+    g_autoptr(GPtrArray) specs = NULL;
+    {
+        LOCK(&self->lock);
+        if (config) {
+            config_unref(self->config);
+            self->config = config_ref(config);
+        }
+        if (registered) {
+            g_ptr_array_unref(self->registered);
+            self->registered = registered;
+        }
+        specs = served_specs_locked(self);
+    }
+    declare_backends(self, specs);
+    g_autoptr(GPtrArray) gone = NULL;
+    {
+        LOCK(&self->lock);
+        gone = replace_sources_locked(self, specs);
+        publish_now_locked(self);
+    }
+    for (guint i = 0; i < gone->len; i++)
+        cancel_request(&((Source *)gone->pdata[i])->removed);
+}
+
+void roster_arrange(Ingest *self, const Config *config) {
+    arrange(self, config, NULL);
+}
+
+/* Registrations never change, so a known number is not parsed again. Both lists rise by number. */
+static Registered *read_registered(Registration *row, const GPtrArray *known, guint *place) {
+    Registered *self = g_new0(Registered, 1);
+    self->row = row;
+    for (; *place < known->len; ++*place) {
+        const Registered *old = known->pdata[*place];
+        if (old->row->number > row->number)
+            break;
+        if (old->row->number == row->number && old->row->created_at == row->created_at) {
+            self->spec = old->spec ? spec_ref(old->spec) : NULL;
+            return self;
+        }
+    }
+    g_autoptr(GError) error = NULL;
+    self->spec = registration_spec(row, &error);
+    if (!self->spec)
+        log_warn("the registered server \"%s\" is skipped: %s", row->id, error->message);
+    return self;
+}
+
+bool roster_read(Ingest *self, GError **error) {
+    LOCK(&self->reading);
+    g_autoptr(GPtrArray) rows = registrations_list(self->store, error);
+    if (!rows)
+        return false;
+    GPtrArray *registered = g_ptr_array_new_full(rows->len, registered_free);
+    g_ptr_array_set_free_func(rows, NULL);
+    for (guint i = 0, place = 0; i < rows->len; i++)
+        g_ptr_array_add(registered, read_registered(rows->pdata[i], self->registered, &place));
+    arrange(self, NULL, registered);
+    return true;
+}
