@@ -30,5 +30,10 @@ format:
 	@git ls-files '*.c' '*.h' | xargs clang-format -i
 	@.deps/venv/bin/ruff format -q
 
+package: build
+	@scripts/install-deps package
+	@cpack --config build/CPackConfig.cmake -B build
+	@packaging/write-tarball build
+
 clean:
 	rm -rf build build-*

@@ -15,9 +15,9 @@ bool deadline_passed(Deadline deadline);
 int deadline_millis_left(Deadline deadline);
 
 /* Holds `mutex` until the end of the enclosing block. */
-#define LOCK(mutex)                                                                            \
-    __attribute__((cleanup(lock_release), unused)) pthread_mutex_t *G_PASTE(held_, __LINE__) = \
-        lock_take(mutex)
+#define LOCK(mutex) HELD_MUTEX G_PASTE(held_, __LINE__) = lock_take(mutex)
+#define HELD_MUTEX __attribute__((cleanup(lock_release), unused)) MutexPointer
+typedef pthread_mutex_t *MutexPointer;
 pthread_mutex_t *lock_take(pthread_mutex_t *mutex);
 void lock_release(pthread_mutex_t **mutex);
 

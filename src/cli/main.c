@@ -15,7 +15,7 @@ static void print_commands(FILE *out, const char *prefix) {
     for (const Command *const *table = tables; *table; table++)
         for (const Command *command = *table; command->name; command++)
             if (g_str_has_prefix(command->name, prefix))
-                fprintf(out, "  %-14s%s\n", command->name, command->summary);
+                fprintf(out, "  %-16s  %s\n", command->name, command->summary);
     fputs("\n`switchboard COMMAND --help` gives a command's options.\n", out);
 }
 

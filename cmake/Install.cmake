@@ -1,0 +1,28 @@
+# What `cmake --install` installs, and the Debian package of the same files.
+include(GNUInstallDirs)
+
+add_custom_command(TARGET switchboard POST_BUILD BYPRODUCTS switchboard.1
+                   COMMAND ${CMAKE_SOURCE_DIR}/packaging/write-man $<TARGET_FILE:switchboard> switchboard.1)
+
+install(TARGETS switchboard)
+install(FILES ${CMAKE_BINARY_DIR}/switchboard.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+install(FILES packaging/completion.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions
+        RENAME switchboard)
+install(FILES packaging/switchboard.service DESTINATION lib/systemd/system)
+install(FILES packaging/sysusers.conf DESTINATION lib/sysusers.d RENAME switchboard.conf)
+install(FILES README.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(DIRECTORY docs examples DESTINATION ${CMAKE_INSTALL_DOCDIR})
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_STRIP_FILES ON)
+set(CPACK_PACKAGE_CONTACT "Switchboard maintainers")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "MCP tool router")
+set(CPACK_PACKAGE_DESCRIPTION
+    "Stands between an MCP host and its servers, finds the few tools\nthat fit a request, and calls them.")
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION net)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_DEPENDS ca-certificates)
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "nodejs, npm")
+set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${CMAKE_SOURCE_DIR}/packaging/postinst ${CMAKE_SOURCE_DIR}/packaging/prerm)
+include(CPack)
