@@ -64,7 +64,9 @@ def join(rng: random.Random, first: str, second: str) -> Text:
     """Two single requests as one, for the splitter."""
     reverse = rng.random() < 0.12
     head = first.rstrip(".?!") + rng.choice(REVERSED_JOINS if reverse else JOINS)
-    if first.endswith("?") and not reverse:
+    if rng.random() < 0.06:
+        head, reverse = f"1. {first}\n2. ", False
+    elif first.endswith("?") and not reverse:
         head = first + rng.choice([" ", " Also, ", " And "])
     return Text(head + second, intent=0, starts={len(head): EARLIER if reverse else NEXT})
 
@@ -133,15 +135,17 @@ class Sampler:
                 texts = views(server.name if shown[at] else "", replace(tool, description="") if thin else tool)
                 batch.tools.append(Text(texts[1], brands=own if server.product else None))
                 batch.short_views.append(texts[short])
-                batch.queries += [query(self.deal(tool), at, gold, False, own) for _ in range(2)]
-                steps = sorted({draw_step(rng, server, tool) for _ in range(2)})
+                requests = [self.deal(tool) for _ in range(2 + (len(tool.requests) > 5))]
+                batch.queries += [query(request, at, gold, False, own) for request in requests]
+                steps = sorted({draw_step(rng, server, tool) for _ in range(rng.choice([1, 2]))})
                 batch.queries += [query(step, at, gold, True, own) for step in steps]
             for absent in server.absent:
                 prefix = split_step(absent["step"])[0]
-                is_step = "request" not in absent or rng.random() < 0.6
-                if shown[at] or prefix == server.product or not server.product:
-                    text = absent["step" if is_step else "request"]
-                    batch.queries.append(query(text, at, -1, is_step, self.brands(prefix)))
+                if not shown[at] and server.product not in ("", prefix):
+                    continue
+                for key in ("step", "request"):
+                    if key in absent and rng.random() < 0.7:
+                        batch.queries.append(query(absent[key], at, -1, key == "step", self.brands(prefix)))
             golds = {tool.name: gold for gold, tool in enumerate(server.tools, first)}
             for multi in rng.sample(server.multi, (len(server.multi) + 1) // 2):
                 batch.tagged.append(Text(multi.request, intent=0, starts=part_starts(multi)))
@@ -154,9 +158,9 @@ class Sampler:
     def tagged(self, requests: list[str]) -> list[Text]:
         rng = self.rng
         texts = [join(rng, *rng.choices(requests, k=2)) for _ in range(2)]
-        for row in rng.sample(self.corpus.no_tool, 12):
+        for row in rng.sample(self.corpus.no_tool, 14):
             texts.append(Text(row["request"], intent=INTENTS.index(row["kind"])))
-        for multi in rng.sample(self.corpus.multi, 5):
+        for multi in rng.sample(self.corpus.multi, 7):
             brands = self.brands(*(split_step(step)[0] for step in multi.labels))
             texts.append(Text(multi.request, intent=0, brands=brands, starts=part_starts(multi)))
         return texts

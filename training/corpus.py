@@ -115,6 +115,19 @@ def public_rows() -> list[Row]:
     return list(servers.values())
 
 
+def add_extras(servers: list[Row]) -> None:
+    """data/more holds further texts for servers that are defined elsewhere."""
+    by_id = {server["server"]: server for server in servers}
+    for extra in rows(*sorted(DATA.glob("more/*"))):
+        server = by_id[extra["server"]]
+        for key in ("absent", "multi"):
+            server[key] = server.get(key, []) + extra.get(key, [])
+        tools = {tool["name"]: tool for tool in server["tools"]}
+        for row in extra.get("requests", []):
+            tools[row["tool"]]["requests"].append(row["request"])
+            tools[row["tool"]]["steps"].append(row["step"])
+
+
 class CopyFilter:
     """Recognises a tool that repeats one of a benchmark's, so that it is never trained on."""
 
@@ -134,7 +147,9 @@ class CopyFilter:
 
 def load(catalog_path: Path, benchmarks: list[Path]) -> Corpus:
     catalog, copies = read_catalog(catalog_path), CopyFilter(benchmarks)
-    servers = [read_server(row, catalog) for row in [*public_rows(), *rows(*sorted(DATA.glob("servers/*")))]]
+    server_rows = [*public_rows(), *rows(*sorted(DATA.glob("servers/*")))]
+    add_extras(server_rows)
+    servers = [read_server(row, catalog) for row in server_rows]
     before = sum(len(server.tools) for server in servers)
     for server in servers:
         server.tools = [tool for tool in server.tools if not copies.is_copy(tool)]

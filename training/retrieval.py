@@ -33,11 +33,11 @@ def match_loss(encoder: Encoder, batch: Batch, queries: Encoded, tools: Encoded,
     loss = torch.zeros(())
     for weight, view in ((0.5, tools), (0.25, short)):
         cosines = (20 * queries.vectors @ view.vectors.T).masked_fill(~rivals, -1e4)
-        loss = loss + weight * functional.cross_entropy(cosines[served], gold[served], label_smoothing=0)
+        loss = loss + weight * functional.cross_entropy(cosines[served], gold[served])
     logits = functional.pad(encoder.fit(queries, tools).masked_fill(~rivals, -1e4), (1, 0))
     chosen = functional.cross_entropy(logits, gold + 1, reduction="none")
     without = logits.scatter(1, gold[:, None] + 1, -1e4)[served, 1:]
-    refused = functional.softplus(without.logsumexp(1)) * torch.where(is_step[served], 0.6, 0.3)
+    refused = functional.softplus(without.logsumexp(1)) * torch.where(is_step[served], 0.6, 0.5)
     return loss + ((chosen * torch.where(served, 1.0, 1.5)).sum() + refused.sum()) / len(gold)
 
 
@@ -93,12 +93,14 @@ def start_heads(encoder: Encoder, corpus: Corpus) -> None:
 def validate(encoder: Encoder, corpus: Corpus) -> str:
     """Right tool first among a server's own, and how well the best fit tells served from absent steps."""
     hits: dict[str, list[Tensor]] = {}
-    served, absent = [], []
+    served, absent, served_bare, absent_bare = [], [], [], []
     for server in corpus.servers:
         tools = encoder(encoder.tokenize([views(server.name, t)[1] for t in server.tools], TOOL_TOKENS))
         count = len(server.tools)
         texts = [tool.requests[(at + n) % len(tool.requests)] for n in (0, 2) for at, tool in enumerate(server.tools)]
         texts += [tool.steps[0] for tool in server.tools] + [row["step"] for row in server.absent]
+        bare = len(texts)
+        texts += [row["request"] for row in server.absent if "request" in row]
         queries = encoder(encoder.tokenize(texts, QUERY_TOKENS))
         fit = encoder.fit(queries, tools)
         for name, scores in (("cosine", queries.vectors @ tools.vectors.T), ("fit", fit)):
@@ -106,8 +108,11 @@ def validate(encoder: Encoder, corpus: Corpus) -> str:
             hits.setdefault(f"requests by {name}", []).append(right[: 2 * count])
             hits.setdefault(f"steps by {name}", []).append(right[2 * count :])
         served.append(fit[2 * count : 3 * count].amax(1))
-        absent.append(fit[3 * count :].amax(1))
-    hits["served above absent"] = [(torch.cat(served)[:, None] > torch.cat(absent)).flatten()]
+        absent.append(fit[3 * count : bare].amax(1))
+        served_bare.append(fit[: 2 * count].amax(1))
+        absent_bare.append(fit[bare:].amax(1))
+    for name, high, low in (("steps", served, absent), ("requests", served_bare, absent_bare)):
+        hits[f"served {name} above absent"] = [(torch.cat(high)[:, None] > torch.cat(low)).flatten()]
     return ", ".join(f"{name} {torch.cat(values).float().mean():.3f}" for name, values in hits.items())
 
 

@@ -4,7 +4,7 @@ import random
 from dataclasses import dataclass, field
 
 import torch
-from batches import TWIN_COSINE, draw_step, mentions, tool_meanings
+from batches import JOINS, TWIN_COSINE, draw_step, mentions, tool_meanings
 from corpus import Corpus, Row, Server, split_step
 from encoder import Encoder
 
@@ -17,7 +17,7 @@ class Case:
     source: str  # validation keeps all the cases of one source on one side
     request: str
     steps: list[str] | None
-    golds: list[str]  # the tool for each step or span; empty if nothing serves it
+    golds: list[str]  # the tool for each step or span, or ""; empty if nothing serves any
     spans: list[str] = field(default_factory=list)
     unsure: set[str] = field(default_factory=set)  # tools that might serve it too, and so teach nothing
 
@@ -85,6 +85,19 @@ def absent_cases(server: Server, products: set[str], elsewhere: set[str]) -> lis
     return cases
 
 
+def half_served_cases(rng: random.Random, served: list[Case], absent: list[Case]) -> list[Case]:
+    """Two actions of which one is missing, so that being one of several does not vouch for a step."""
+    cases = []
+    for missing in rng.sample(absent, len(absent) // 3):
+        other = rng.choice([case for case in served if case.kind == missing.kind.split()[0]])
+        request = other.request.rstrip(".?!") + rng.choice(JOINS) + missing.request
+        steps = [*other.steps, *missing.steps] if other.steps and missing.steps else None
+        spans = [] if steps else [other.request, missing.request]
+        unsure = other.unsure | missing.unsure
+        cases.append(Case(missing.kind, missing.source, request, steps, [*other.golds, ""], spans, unsure))
+    return cases
+
+
 def stranger_cases(rng: random.Random, strangers: list[Server]) -> list[Case]:
     """Requests that name a product which is not connected."""
     cases = []
@@ -99,7 +112,7 @@ def stranger_cases(rng: random.Random, strangers: list[Server]) -> list[Case]:
 
 def no_tool_cases(rng: random.Random, rows: list[Row]) -> list[Case]:
     cases = []
-    for row in rng.sample(rows, min(len(rows), 70)):
+    for row in rng.sample(rows, min(len(rows), 100)):
         cases.append(Case(f"bare {row['kind']}", row["request"], row["request"], None, []))
         if row.get("step"):
             cases.append(Case("step chat", row["request"], row["request"], [row["step"]], []))
@@ -118,8 +131,9 @@ def simulate(rng: random.Random, encoder: Encoder, corpus: Corpus, servers: list
     products = {server.product for server in servers}
     cases = no_tool_cases(rng, corpus.no_tool)
     for at, (server, name) in enumerate(zip(servers, names, strict=True)):
-        cases += served_cases(rng, server, name, twins)
-        cases += absent_cases(server, products, {t for t, owner in zip(ids, owners, strict=True) if owner != at})
+        served = served_cases(rng, server, name, twins)
+        absent = absent_cases(server, products, {t for t, owner in zip(ids, owners, strict=True) if owner != at})
+        cases += served + absent + half_served_cases(rng, served, absent)
     if any(products):
         cases += stranger_cases(rng, [s for s in corpus.servers if s.product and s.product not in products])
     return Simulation(catalog_row(servers, names), cases)

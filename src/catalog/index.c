@@ -15,6 +15,8 @@ struct Index {
     size_t width;                /* 0 without vectors */
     int8_t *vectors[VIEW_COUNT]; /* [count, width]: a view's lie together, for the scan */
     float *steps[VIEW_COUNT];
+    int8_t *centre;
+    float centre_step;
 };
 
 void index_embedding_key(const Listing *listing, const Tool *tool, char key[HASH_SIZE]) {
@@ -60,6 +62,17 @@ static bool add_embedding(Index *self, size_t tool, GBytes *embedding) {
     return true;
 }
 
+static void find_centre(Index *self) {
+    g_autofree float *sum = g_new0(float, self->width);
+    for (size_t tool = 0; tool < self->count; tool++) {
+        Vector vector = index_vector(self, tool, VIEW_DESCRIPTION);
+        for (size_t i = 0; i < self->width; i++)
+            sum[i] += (float)vector.values[i] * vector.step;
+    }
+    self->centre = g_malloc(self->width);
+    self->centre_step = dense_quantize(sum, self->width, self->centre);
+}
+
 Index *index_new(const Listing *listing, GBytes *const *embeddings, GError **error) {
     Index *self = g_new(Index, 1);
     *self =
@@ -77,6 +90,8 @@ Index *index_new(const Listing *listing, GBytes *const *embeddings, GError **err
         }
     }
     sparse_seal(self->sparse);
+ if (self->width)
+ find_centre(self);
     return self;
 }
 
@@ -88,7 +103,8 @@ void index_free(Index *self) {
         g_free(self->steps[view]);
     }
     sparse_free(self->sparse);
-    g_free(self->entries);
+    g_free(self->centre);
+g_free(self->entries);
     g_free(self);
 }
 
@@ -119,6 +135,10 @@ bool index_compares(const Index *self, Vector vector) {
 
 Vector index_vector(const Index *self, size_t tool, View view) {
     return (Vector){self->vectors[view] + tool * self->width, self->width, self->steps[view][tool]};
+}
+
+Vector index_centre(const Index *self) {
+ return (Vector){self->centre, self->width, self->centre_step};
 }
 
 float vector_cosine(Vector a, Vector b) {

@@ -50,6 +50,8 @@ Postings index_postings(const Index *self, Term term);
 /* Whether it has vectors that `vector` can be compared with. The calls below need that. */
 bool index_compares(const Index *self, Vector vector);
 Vector index_vector(const Index *self, size_t tool, View view);
+/* The mean of its tools: what the server is about. */
+Vector index_centre(const Index *self);
 float vector_cosine(Vector a, Vector b);
 /* Writes the cosine of `vector` with every tool's description view. */
 void index_scan(const Index *self, Vector vector, float *cosines);

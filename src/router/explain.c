@@ -11,7 +11,8 @@ static void write_candidate(GString *out, const Candidate *candidate) {
     write_string(out, "tool_id", candidate->tool->id);
     write_double(out, "retrieval", candidate->retrieval);
     write_double(out, "fit", candidate->fit);
-    write_double(out, "advice", candidate->advice);
+    write_double(out, "odds", candidate->odds);
+write_double(out, "advice", candidate->advice);
     write_bool(out, "chosen", g_str_has_prefix(candidate->verdict, "chosen"));
     write_string(out, "verdict", candidate->verdict);
     write_object(out, "features");
@@ -58,7 +59,7 @@ static void append_row(GString *out, Span candidate) {
     Span features = span_get(candidate, "features");
     g_autofree char *id = printable_member(candidate, "tool_id");
     g_autofree char *verdict = printable_member(candidate, "verdict");
-    g_string_append_printf(out, "  %6.2f", span_number(span_get(candidate, "fit"), 0));
+    g_string_append_printf(out, "  %6.2f  %6.2f", span_number(span_get(candidate, "fit"), 0), span_number(span_get(candidate, "odds"), 0));
     const Feature columns[] = {FEATURE_COSINE, FEATURE_ALIGNMENT, FEATURE_WORDS_COVERED};
     for (size_t i = 0; i < G_N_ELEMENTS(columns); i++)
         g_string_append_printf(out, "  %6.2f", span_number(span_get(features, feature_name(columns[i])), 0));
@@ -74,7 +75,7 @@ char *answer_explanation_text(const Answer *self) {
     for (SpanIter search = span_iter(span_get(all, "searches")); span_next(&search);) {
         g_autofree char *kind = printable_member(search.value, "kind");
         g_autofree char *text = printable_member(search.value, "text");
-        g_string_append_printf(out, "%s: %s\n     fit  cosine   align   words  tool\n", kind, text);
+        g_string_append_printf(out, "%s: %s\n     fit    odds  cosine   align   words  tool\n", kind, text);
         SpanIter it = span_iter(span_get(search.value, "candidates"));
         for (int row = 0; row < ROWS_SHOWN && span_next(&it); row++)
             append_row(out, it.value);

@@ -2,17 +2,18 @@
 
 #include <math.h>
 
-/* Fits are log odds, so a bar of 0 means "as likely as not". These are calibrated on the suites. */
+/* Odds are logarithms, so a bar of 0 means "as likely as not". These are calibrated on the suites. */
 #define STEP_BAR -0.5F
 #define REQUEST_BAR -1.0F
 #define WIDE_BAR -6.0F
-#define SURE_FIT 3.0F      /* a request that the host could not put into steps needs this much */
+#define SURE_ODDS 3.0F      /* a request that the host could not put into steps needs this much */
 #define CLEAR_MARGIN 1.5F  /* nearer than this to the bar or to a rival, a verdict is contested */
 #define RUNNER_UP_GAP 0.7F /* a different tool this close is offered too */
 #define TIE_GAP 0.5F
 #define BROAD_GAP 4.0F
 #define SUBSTITUTE_GAP 3.0F /* how far behind a blocked tool its stand-in may be */
 #define TWIN_COSINE 0.9F
+#define DISTINCT_COSINE 0.6F /* any closer, and a runner-up may be the same tool over again */
 #define STAND_IN_COSINE 0.5F
 #define VAGUE_ODDS 0.5F
 #define TIE_VAGUE_ODDS 0.15F
@@ -44,15 +45,8 @@ static bool does_same_job(const Scope *scope, const Candidate *a, const Candidat
     return are_interchangeable(scope, a, b) || (a->server != b->server && likeness(a, b) > STAND_IN_COSINE);
 }
 
-/* The log odds that some candidate does the job. Only the trained fits are odds that can be added. */
-static float any_fit(const Search *search) {
-    if (!search->candidates->len)
-        return -INFINITY;
-    const Candidate *best = search_candidate(search, 0);
-    float odds = 1;
-    for (guint i = 1; best->dense && search->phrase->codes.count && i < search->candidates->len; i++)
-        odds += expf(search_candidate(search, i)->fit - best->fit);
-    return best->fit + logf(odds);
+static float best_odds(const Search *search) {
+    return search->candidates->len ? search_candidate(search, 0)->odds : -INFINITY;
 }
 
 static void choose(Decision *decision, Candidate *candidate, const char *verdict) {
@@ -68,7 +62,7 @@ static void choose_stand_in(const Rules *rules, const Search *search, Decision *
         bool elsewhere = other->server != blocked->server;
         bool unwanted =
             other->features[FEATURE_PREFIX_IS_OTHER] > 0.5F || other->features[FEATURE_BRAND_IS_OTHER] > 0.5F;
-        if (candidate_is_usable(other) && elsewhere && !unwanted && other->fit > rules->bar &&
+        if (candidate_is_usable(other) && elsewhere && !unwanted && other->odds > rules->bar &&
             (are_interchangeable(rules->scope, blocked, other) ||
              (other->fit > blocked->fit - SUBSTITUTE_GAP && does_same_job(rules->scope, blocked, other))))
             choose(decision, other, "chosen: stands in for the best, which cannot be used");
@@ -88,9 +82,9 @@ static void choose_others(const Rules *rules, const Search *search, Decision *de
             continue;
         }
         decision->contested |= gap < CLEAR_MARGIN;
-        if (decision->count < rules->breadth && gap < BROAD_GAP && other->fit > rules->bar)
+        if (decision->count < rules->breadth && gap < BROAD_GAP && other->odds > rules->bar)
             choose(decision, other, "chosen: near enough for a wide search");
-        else if (!rules->breadth && first_rival && !search->phrase->is_step && gap < RUNNER_UP_GAP)
+        else if (!rules->breadth && first_rival && !search->phrase->is_step && gap < RUNNER_UP_GAP && likeness(best, other) < DISTINCT_COSINE)
             choose(decision, other, "chosen: too close to the best to rule out");
         first_rival = false;
     }
@@ -106,18 +100,18 @@ static Decision decide_exact(const Search *search) {
 }
 
 static Decision decide(const Rules *rules, const Search *search) {
-    float any = any_fit(search);
+    float odds = best_odds(search);
     for (guint i = 0; i < search->candidates->len; i++) {
         Candidate *candidate = search_candidate(search, i);
         candidate->verdict = candidate->access > ACCESS_ASK      ? "withheld"
                              : candidate->reach != REACH_OK      ? "its server is out of reach"
-                             : any > rules->bar || search->exact ? "another fits better"
+                             : odds > rules->bar || search->exact ? "another fits better"
                                                                  : "does not do the job";
     }
     if (search->exact)
         return decide_exact(search);
-    Decision decision = {.contested = fabsf(any - rules->bar) < CLEAR_MARGIN};
-    if (any <= rules->bar)
+    Decision decision = {.contested = fabsf(odds - rules->bar) < CLEAR_MARGIN};
+    if (odds <= rules->bar)
         return decision;
     Candidate *best = search_candidate(search, 0);
     if (candidate_is_usable(best)) {
@@ -131,12 +125,12 @@ static Decision decide(const Rules *rules, const Search *search) {
 }
 
 /* Offering both would leave the host to guess between looking at a thing and changing it. */
-static bool is_tie(const Decision *decision) {
+static bool is_tie(const Phrase *request, const Decision *decision) {
     if (decision->count < 2 || decision->chosen[0]->fit - decision->chosen[1]->fit > TIE_GAP)
         return false;
     const Candidate *a = decision->chosen[0];
     const Candidate *b = decision->chosen[1];
-    return a->features[FEATURE_VAGUE] > TIE_VAGUE_ODDS && !a->features[FEATURE_VERB_IN_NAME] &&
+    return request->intent[INTENT_VAGUE] > TIE_VAGUE_ODDS && !a->features[FEATURE_VERB_IN_NAME] &&
            !b->features[FEATURE_VERB_IN_NAME];
 }
 
@@ -145,7 +139,7 @@ static Doubt doubt_of(const Query *query, const Plan *plan, const Decision *deci
     bool sure = false;
     for (guint i = 0; i < plan->searches->len; i++) {
         answered |= decisions[i].count || decisions[i].blocked;
-        sure |= plan_search(plan, i)->exact || any_fit(plan_search(plan, i)) > SURE_FIT;
+        sure |= plan_search(plan, i)->exact || best_odds(plan_search(plan, i)) > SURE_ODDS;
     }
     if (query->widen)
         return answered ? DOUBT_NONE : DOUBT_EXHAUSTED;
@@ -154,7 +148,7 @@ static Doubt doubt_of(const Query *query, const Plan *plan, const Decision *deci
     bool vague = plan->request->intent[INTENT_VAGUE] > VAGUE_ODDS && !plan->request->foreign;
     if (!sure && (query->steps || vague))
         return DOUBT_VAGUE;
-    return plan->searches->len == 1 && is_tie(&decisions[0]) ? DOUBT_TIE : DOUBT_NONE;
+    return plan->searches->len == 1 && is_tie(plan->request, &decisions[0]) ? DOUBT_TIE : DOUBT_NONE;
 }
 
 Judgement judge_plan(const Scope *scope, const Query *query, const Plan *plan, bool broad) {
@@ -179,7 +173,7 @@ Judgement judge_plan(const Scope *scope, const Query *query, const Plan *plan, b
     /* Without steps, the local judge is only to be trusted with one plain action that it is sure of. */
     const Search *first = plan_search(plan, 0);
     if (!plan_has_steps(plan) && !first->exact)
-        self.contested |= plan->searches->len > 1 || any_fit(first) < SURE_FIT;
+        self.contested |= plan->searches->len > 1 || best_odds(first) < SURE_ODDS;
     return self;
 }
 

@@ -8,6 +8,7 @@
 
 #define NAMED_BONUS 5.0F
 #define ADVICE_WEIGHT 8.0F
+#define MAX_LEAD 4.0F /* as in training/ranker.py */
 #define DEPRECATED_SHIFT 3.0F
 
 /* A hidden unit. */
@@ -16,9 +17,13 @@ typedef struct {
     float bias, output;
 } Unit;
 
+typedef struct {
+    Unit direct;   /* the linear part */
+    GArray *units; /* of Unit */
+} Scorer;
+
 struct Ranker {
-    Unit direct; /* the linear part */
-    GArray *units;
+    Scorer fit, odds;
 };
 
 static Unit read_unit(Span row) {
@@ -29,6 +34,15 @@ static Unit read_unit(Span row) {
     Unit unit = {.bias = values[FEATURE_COUNT], .output = values[FEATURE_COUNT + 1]};
     memcpy(unit.weights, values, sizeof unit.weights);
     return unit;
+}
+
+static Scorer read_scorer(Span rows) {
+    Scorer self = {read_unit(span_get(rows, "direct")), g_array_new(FALSE, FALSE, sizeof(Unit))};
+    for (SpanIter it = span_iter(span_get(rows, "units")); span_next(&it);) {
+        Unit unit = read_unit(it.value);
+        g_array_append_val(self.units, unit);
+    }
+    return self;
 }
 
 Ranker *ranker_new(void) {
@@ -43,16 +57,13 @@ Ranker *ranker_new(void) {
         g_assert(trained_on_these);
     }
     Ranker *self = g_new(Ranker, 1);
-    *self = (Ranker){read_unit(span_get(file, "direct")), g_array_new(FALSE, FALSE, sizeof(Unit))};
-    for (SpanIter it = span_iter(span_get(file, "units")); span_next(&it);) {
-        Unit unit = read_unit(it.value);
-        g_array_append_val(self->units, unit);
-    }
+    *self = (Ranker){read_scorer(span_get(file, "fit")), read_scorer(span_get(file, "odds"))};
     return self;
 }
 
 void ranker_free(Ranker *self) {
-    g_array_unref(self->units);
+    g_array_unref(self->fit.units);
+g_array_unref(self->odds.units);
     g_free(self);
 }
 
@@ -63,7 +74,7 @@ static float unit_input(const Unit *unit, const float *features) {
     return sum;
 }
 
-static float trained_fit(const Ranker *self, const float *features) {
+static float score(const Scorer *self, const float *features) {
     float fit = unit_input(&self->direct, features);
     for (guint i = 0; i < self->units->len; i++) {
         const Unit *unit = &g_array_index(self->units, Unit, i);
@@ -121,20 +132,38 @@ static int by_fit(const void *a, const void *b) {
     return (first < second) - (first > second);
 }
 
-void ranker_sort(const Ranker *self, Search *search) {
+static float lead(const Search *search, const Candidate *candidate) {
+    float least = MAX_LEAD;
     for (guint i = 0; i < search->candidates->len; i++) {
-        Candidate *candidate = search_candidate(search, i);
-        const float *features = candidate->features;
-        candidate->fit = !candidate->dense             ? sparse_fit(features)
-                         : search->phrase->codes.count ? trained_fit(self, features)
-                                                       : untrained_fit(features);
-        /* The name of one service's tool is no reason to offer it where another service is asked for. */
-        if (candidate->named && features[FEATURE_PREFIX_IS_OTHER] < 1)
-            candidate->fit = MAX(candidate->fit, candidate->fit / 8) + NAMED_BONUS;
-        candidate->fit += ADVICE_WEIGHT * candidate->advice;
+        const Candidate *other = search_candidate(search, i);
+        if (other != candidate && other->server == candidate->server && !is_deprecated(other))
+            least = MIN(least, candidate->fit - other->fit);
     }
-    for (guint i = 0; i < search->candidates->len; i++)
-        if (is_deprecated(search_candidate(search, i)) && !search_candidate(search, i)->named)
-            weigh_age(search, search_candidate(search, i));
+    return MAX(least, 0);
+}
+
+static float with_evidence(const Candidate *candidate, float log_odds) {
+    /* The name of one service's tool is no reason to offer it where another service is asked for. */
+    if (candidate->named && candidate->features[FEATURE_PREFIX_IS_OTHER] < 1)
+        log_odds = MAX(log_odds, log_odds / 8) + NAMED_BONUS;
+    return log_odds + ADVICE_WEIGHT * candidate->advice;
+}
+
+void ranker_sort(const Ranker *self, Search *search) {
+    Candidate *first = search->candidates->len ? search_candidate(search, 0) : NULL;
+    Candidate *end = first ? first + search->candidates->len : NULL;
+    bool trained = search->phrase->codes.count > 0;
+    for (Candidate *c = first; c != end; c++)
+        c->fit = !c->dense ? sparse_fit(c->features) : trained ? score(&self->fit, c->features) : untrained_fit(c->features);
+    for (Candidate *c = first; c != end; c++) {
+        c->features[FEATURE_FIT] = c->fit;
+        c->features[FEATURE_LEAD] = lead(search, c);
+        c->odds = with_evidence(c, c->dense && trained ? score(&self->odds, c->features) : c->fit);
+    }
+    for (Candidate *c = first; c != end; c++)
+        c->fit = with_evidence(c, c->fit);
+    for (Candidate *c = first; c != end; c++)
+        if (is_deprecated(c) && !c->named)
+            weigh_age(search, c);
     g_array_sort(search->candidates, by_fit); /* stable */
 }
