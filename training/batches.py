@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 import torch
-from corpus import Corpus, Multi, Server, Tool, split_step, views, words
+from corpus import Corpus, Multi, Server, Tool, split_step, views
 from encoder import Encoder
 from torch import Tensor
 
@@ -132,7 +132,9 @@ class Sampler:
             own, first = self.brands(server.product), len(batch.tools)
             for gold, tool in enumerate(server.tools, first):
                 thin = bool(server.product) and rng.random() < 0.05
-                texts = views(server.name if shown[at] else "", replace(tool, description="") if thin else tool)
+                texts = views(
+                    server.name if shown[at] else "", replace(tool, description="") if thin else tool
+                )
                 batch.tools.append(Text(texts[1], brands=own if server.product else None))
                 batch.short_views.append(texts[short])
                 requests = [self.deal(tool) for _ in range(2 + (len(tool.requests) > 5))]

@@ -50,7 +50,10 @@ def explain(program: Path, simulation: Simulation) -> list[Row]:
 def labelled_searches(case: Case, searches: list[Row]) -> list[tuple[Row, str]]:
     """A search is only used if it is clear which tool, if any, it should find."""
     if case.spans:
-        held = [[g for g, span in zip(case.golds, case.spans, strict=True) if span[2:-2] in s["text"]] for s in searches]
+        held = [
+            [g for g, span in zip(case.golds, case.spans, strict=True) if span[2:-2] in s["text"]]
+            for s in searches
+        ]
         return [(search, golds[0]) for search, golds in zip(searches, held, strict=True) if len(golds) == 1]
     if case.steps and case.golds:
         return list(zip(searches, case.golds, strict=False))
@@ -152,7 +155,10 @@ def fit_odds(examples: Examples, fits: Tensor, usable: Tensor) -> Tensor:
     best, features = best_of(examples, fits)
     _, bereft = best_of(examples, fits.scatter(1, examples.gold.clamp(min=0)[:, None], -1e4))
     served, count = examples.gold >= 0, len(best)
-    kinds = [kind.split()[-1] if gold < 0 else "served" for kind, gold in zip(examples.kinds, examples.gold, strict=True)]
+    kinds = [
+        kind.split()[-1] if gold < 0 else "served"
+        for kind, gold in zip(examples.kinds, examples.gold, strict=True)
+    ]
     kinds += ["removed"] * count
     kept = torch.cat([usable & (~served | (best == examples.gold)), usable & served & (bereft[:, -2] > -100)])
     features = torch.cat([features, bereft])[kept]
@@ -188,7 +194,9 @@ def report(examples: Examples, fit: Tensor, odds: Tensor) -> None:
     for kind in sorted(set(examples.kinds)):
         rows = examples.checking & torch.tensor([other == kind for other in examples.kinds])
         first = (best == examples.gold)[rows].float().mean()
-        print(f"  {kind}: {right[rows].float().mean():.3f} of {int(rows.sum())} (right tool first {first:.3f})")
+        print(
+            f"  {kind}: {right[rows].float().mean():.3f} of {int(rows.sum())} (right tool first {first:.3f})"
+        )
 
 
 def scorer_json(scorer: Tensor) -> str:

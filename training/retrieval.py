@@ -2,7 +2,7 @@
 
 import re
 import time
-from pathlib import Path
+from collections.abc import Iterator
 
 import torch
 from batches import Batch, Sampler, Text, tool_meanings
@@ -59,7 +59,10 @@ def tag_loss(encoder: Encoder, texts: list[Text], tokens: list[Encoding], encode
     boundary_logits = encoder.head["boundary"](encoded.states).transpose(1, 2)
     mean = encoded.states.sum(1) / encoded.mask.sum(1, keepdim=True)
     return (
-        0.3 * functional.binary_cross_entropy_with_logits(brand_logits[known], brand[known].float(), reduction="sum")
+        0.3
+        * functional.binary_cross_entropy_with_logits(
+            brand_logits[known], brand[known].float(), reduction="sum"
+        )
         + functional.cross_entropy(boundary_logits, boundary, reduction="sum")
         + functional.cross_entropy(encoder.head["intent"](mean), intent, reduction="sum")
     ) / len(texts)
@@ -97,7 +100,11 @@ def validate(encoder: Encoder, corpus: Corpus) -> str:
     for server in corpus.servers:
         tools = encoder(encoder.tokenize([views(server.name, t)[1] for t in server.tools], TOOL_TOKENS))
         count = len(server.tools)
-        texts = [tool.requests[(at + n) % len(tool.requests)] for n in (0, 2) for at, tool in enumerate(server.tools)]
+        texts = [
+            tool.requests[(at + n) % len(tool.requests)]
+            for n in (0, 2)
+            for at, tool in enumerate(server.tools)
+        ]
         texts += [tool.steps[0] for tool in server.tools] + [row["step"] for row in server.absent]
         bare = len(texts)
         texts += [row["request"] for row in server.absent if "request" in row]
@@ -116,14 +123,12 @@ def validate(encoder: Encoder, corpus: Corpus) -> str:
     return ", ".join(f"{name} {torch.cat(values).float().mean():.3f}" for name, values in hits.items())
 
 
-def train(corpus: Corpus, out: Path, epochs: int, rate: float, seed: int) -> None:
-    torch.manual_seed(seed)
-    encoder, training, held_out = Encoder(), side(corpus, False), side(corpus, True)
-    sampler = Sampler(training, tool_meanings(encoder, training.servers), seed)
-    start_heads(encoder, training)
+def tune(encoder: Encoder, corpus: Corpus, epochs: int, rate: float, seed: int) -> Iterator[str]:
+    """Yields a line of progress after each epoch."""
+    sampler = Sampler(corpus, tool_meanings(Encoder(), corpus.servers), seed)
     plan = [list(sampler.epoch()) for _ in range(epochs)]
     total = sum(map(len, plan))
-    groups = [{"params": encoder.adapted.parameters()}, {"params": encoder.head.parameters(), "lr": 4e-3}]
+    groups = [{"params": encoder.adapted.parameters()}, {"params": encoder.head.parameters(), "lr": 3 * rate}]
     optimizer = torch.optim.AdamW(groups, lr=rate, betas=(0.9, 0.98), weight_decay=0.02, fused=True)
     schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda at: min((at + 1) / 15, 1.02 - at / total))
     for number, epoch in enumerate(plan, 1):
@@ -136,7 +141,5 @@ def train(corpus: Corpus, out: Path, epochs: int, rate: float, seed: int) -> Non
             optimizer.zero_grad()
             schedule.step()
             losses.append(loss.item())
-        encoder.save(out)
         seconds = time.process_time() - began
-        print(f"epoch {number}: {len(epoch)} batches, {seconds:.0f} s, loss {sum(losses) / len(losses):.3f}")
-        print(f"  left out: {validate(encoder, held_out)}", flush=True)
+        yield f"epoch {number}: {len(epoch)} batches, {seconds:.0f} s, loss {sum(losses) / len(losses):.3f}"

@@ -76,7 +76,8 @@ def absent_cases(server: Server, products: set[str], elsewhere: set[str]) -> lis
         prefix = split_step(row["step"])[0]
         if prefix != server.product and prefix in products:
             continue
-        unsure = set() if server.product else elsewhere
+        named = prefix == server.product or row.get("kind") == "no-service"
+        unsure = set() if server.product and named else elsewhere
         request = row.get("request", split_step(row["step"])[1])
         cases.append(Case("step absent", source, request, [row["step"]], [], unsure=unsure))
         if "request" in row:
@@ -122,7 +123,9 @@ def no_tool_cases(rng: random.Random, rows: list[Row]) -> list[Case]:
 def simulate(rng: random.Random, encoder: Encoder, corpus: Corpus, servers: list[Server]) -> Simulation:
     names = server_ids(rng, servers)
     owners = [at for at, server in enumerate(servers) for _ in server.tools]
-    ids = [f"{name}.{tool.name}" for server, name in zip(servers, names, strict=True) for tool in server.tools]
+    ids = [
+        f"{name}.{tool.name}" for server, name in zip(servers, names, strict=True) for tool in server.tools
+    ]
     meanings = torch.cat(tool_meanings(encoder, servers))
     twins: dict[str, set[str]] = {tool: set() for tool in ids}
     for a, b in (meanings @ meanings.T > TWIN_COSINE).nonzero().tolist():
@@ -132,7 +135,9 @@ def simulate(rng: random.Random, encoder: Encoder, corpus: Corpus, servers: list
     cases = no_tool_cases(rng, corpus.no_tool)
     for at, (server, name) in enumerate(zip(servers, names, strict=True)):
         served = served_cases(rng, server, name, twins)
-        absent = absent_cases(server, products, {t for t, owner in zip(ids, owners, strict=True) if owner != at})
+        absent = absent_cases(
+            server, products, {t for t, owner in zip(ids, owners, strict=True) if owner != at}
+        )
         cases += served + absent + half_served_cases(rng, served, absent)
     if any(products):
         cases += stranger_cases(rng, [s for s in corpus.servers if s.product and s.product not in products])

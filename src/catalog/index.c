@@ -90,8 +90,8 @@ Index *index_new(const Listing *listing, GBytes *const *embeddings, GError **err
         }
     }
     sparse_seal(self->sparse);
- if (self->width)
- find_centre(self);
+    if (self->width)
+        find_centre(self);
     return self;
 }
 
@@ -104,7 +104,7 @@ void index_free(Index *self) {
     }
     sparse_free(self->sparse);
     g_free(self->centre);
-g_free(self->entries);
+    g_free(self->entries);
     g_free(self);
 }
 
@@ -138,7 +138,7 @@ Vector index_vector(const Index *self, size_t tool, View view) {
 }
 
 Vector index_centre(const Index *self) {
- return (Vector){self->centre, self->width, self->centre_step};
+    return (Vector){self->centre, self->width, self->centre_step};
 }
 
 float vector_cosine(Vector a, Vector b) {

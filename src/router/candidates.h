@@ -33,7 +33,7 @@ typedef enum {
     /* The whole request, of which the phrase may be a step or a part. */
     FEATURE_REQUEST_COSINE,
     FEATURE_REQUEST_ALIGNMENT,
-FEATURE_SERVER_COSINE,
+    FEATURE_SERVER_COSINE,
     FEATURE_REQUEST_BRAND_IS_SERVER,
     FEATURE_REQUEST_BRAND_NOT_IN_SERVER,
     FEATURE_CHAT,
@@ -41,15 +41,15 @@ FEATURE_SERVER_COSINE,
     /* The kind of phrase and of tool, which say how far to trust the rest. */
     FEATURE_IS_STEP,
     FEATURE_ONE_OF_SEVERAL,
-FEATURE_SPLIT_DOUBT,
+    FEATURE_SPLIT_DOUBT,
     FEATURE_PHRASE_LENGTH,
     FEATURE_TOOL_BRANDED,
     FEATURE_TOOL_PARAMETERS,
-FEATURE_TOOL_LENGTH,
+    FEATURE_TOOL_LENGTH,
     /* Known once the candidates are ranked, and so only used to weigh the odds. */
-FEATURE_FIT,
-FEATURE_LEAD, /* over the best other tool of its server */
-FEATURE_COUNT
+    FEATURE_FIT,
+    FEATURE_LEAD, /* over the best other tool of its server */
+    FEATURE_COUNT
 } Feature;
 
 typedef struct {
@@ -62,8 +62,8 @@ typedef struct {
     float advice;
     bool named; /* the phrase holds its exact name */
     float features[FEATURE_COUNT];
-    float fit; /* ranks the candidates */
-float odds; /* the log odds that it does the job, were it chosen */
+    float fit;           /* ranks the candidates */
+    float odds;          /* the log odds that it does the job, were it chosen */
     const char *verdict; /* why it won or lost */
 } Candidate;
 

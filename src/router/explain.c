@@ -12,7 +12,7 @@ static void write_candidate(GString *out, const Candidate *candidate) {
     write_double(out, "retrieval", candidate->retrieval);
     write_double(out, "fit", candidate->fit);
     write_double(out, "odds", candidate->odds);
-write_double(out, "advice", candidate->advice);
+    write_double(out, "advice", candidate->advice);
     write_bool(out, "chosen", g_str_has_prefix(candidate->verdict, "chosen"));
     write_string(out, "verdict", candidate->verdict);
     write_object(out, "features");
@@ -59,7 +59,8 @@ static void append_row(GString *out, Span candidate) {
     Span features = span_get(candidate, "features");
     g_autofree char *id = printable_member(candidate, "tool_id");
     g_autofree char *verdict = printable_member(candidate, "verdict");
-    g_string_append_printf(out, "  %6.2f  %6.2f", span_number(span_get(candidate, "fit"), 0), span_number(span_get(candidate, "odds"), 0));
+    g_string_append_printf(out, "  %6.2f  %6.2f", span_number(span_get(candidate, "fit"), 0),
+                           span_number(span_get(candidate, "odds"), 0));
     const Feature columns[] = {FEATURE_COSINE, FEATURE_ALIGNMENT, FEATURE_WORDS_COVERED};
     for (size_t i = 0; i < G_N_ELEMENTS(columns); i++)
         g_string_append_printf(out, "  %6.2f", span_number(span_get(features, feature_name(columns[i])), 0));

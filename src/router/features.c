@@ -29,19 +29,19 @@ const char *feature_name(Feature feature) {
         [FEATURE_REQUEST_COSINE] = "request_cosine",
         [FEATURE_REQUEST_ALIGNMENT] = "request_alignment",
         [FEATURE_SERVER_COSINE] = "server_cosine",
-[FEATURE_REQUEST_BRAND_IS_SERVER] = "request_brand_is_server",
+        [FEATURE_REQUEST_BRAND_IS_SERVER] = "request_brand_is_server",
         [FEATURE_REQUEST_BRAND_NOT_IN_SERVER] = "request_brand_not_in_server",
         [FEATURE_CHAT] = "chat",
         [FEATURE_VAGUE] = "vague",
         [FEATURE_IS_STEP] = "is_step",
         [FEATURE_ONE_OF_SEVERAL] = "one_of_several",
         [FEATURE_SPLIT_DOUBT] = "split_doubt",
-[FEATURE_PHRASE_LENGTH] = "phrase_length",
+        [FEATURE_PHRASE_LENGTH] = "phrase_length",
         [FEATURE_TOOL_BRANDED] = "tool_branded",
         [FEATURE_TOOL_PARAMETERS] = "tool_parameters",
-[FEATURE_TOOL_LENGTH] = "tool_length",
-[FEATURE_FIT] = "fit",
-[FEATURE_LEAD] = "lead",
+        [FEATURE_TOOL_LENGTH] = "tool_length",
+        [FEATURE_FIT] = "fit",
+        [FEATURE_LEAD] = "lead",
     };
     return names[feature];
 }
@@ -183,7 +183,7 @@ static void measure_meaning(const Search *search, const Head *fit, const Entry *
     f[FEATURE_COSINE] = vector_cosine(phrase, described);
     f[FEATURE_REQUEST_COSINE] = vector_cosine(search->request->vector, described);
     f[FEATURE_SERVER_COSINE] = vector_cosine(search->request->vector, index_centre(index));
-if (!fit->weight)
+    if (!fit->weight)
         return;
     Gaps gaps = codes_align(&search->phrase->codes, &entry->codes);
     f[FEATURE_ALIGNMENT] = alignment(fit, f[FEATURE_COSINE], gaps);
@@ -219,9 +219,10 @@ void features_measure(Search *search, const Scope *scope, const ModelSet *models
         f[FEATURE_IS_STEP] = search->phrase->is_step;
         f[FEATURE_ONE_OF_SEVERAL] = search->one_of_several;
         f[FEATURE_PHRASE_LENGTH] = log1pf((float)MIN(search->phrase->terms->len, 20));
-        f[FEATURE_SPLIT_DOUBT] = search->one_of_several && !search->phrase->is_step ? search->request->split_doubt : 0;
-f[FEATURE_TOOL_LENGTH] = log1pf((float)entry->codes.count / 16);
-f[FEATURE_TOOL_BRANDED] = entry->branded;
+        f[FEATURE_SPLIT_DOUBT] =
+            search->one_of_several && !search->phrase->is_step ? search->request->split_doubt : 0;
+        f[FEATURE_TOOL_LENGTH] = log1pf((float)entry->codes.count / 16);
+        f[FEATURE_TOOL_BRANDED] = entry->branded;
         f[FEATURE_TOOL_PARAMETERS] = entry->parameters > 0;
     }
 }

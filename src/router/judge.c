@@ -6,7 +6,7 @@
 #define STEP_BAR -0.5F
 #define REQUEST_BAR -1.0F
 #define WIDE_BAR -6.0F
-#define SURE_ODDS 3.0F      /* a request that the host could not put into steps needs this much */
+#define SURE_ODDS 3.0F     /* a request that the host could not put into steps needs this much */
 #define CLEAR_MARGIN 1.5F  /* nearer than this to the bar or to a rival, a verdict is contested */
 #define RUNNER_UP_GAP 0.7F /* a different tool this close is offered too */
 #define TIE_GAP 0.5F
@@ -84,7 +84,8 @@ static void choose_others(const Rules *rules, const Search *search, Decision *de
         decision->contested |= gap < CLEAR_MARGIN;
         if (decision->count < rules->breadth && gap < BROAD_GAP && other->odds > rules->bar)
             choose(decision, other, "chosen: near enough for a wide search");
-        else if (!rules->breadth && first_rival && !search->phrase->is_step && gap < RUNNER_UP_GAP && likeness(best, other) < DISTINCT_COSINE)
+        else if (!rules->breadth && first_rival && !search->phrase->is_step && gap < RUNNER_UP_GAP &&
+                 likeness(best, other) < DISTINCT_COSINE)
             choose(decision, other, "chosen: too close to the best to rule out");
         first_rival = false;
     }
@@ -103,10 +104,10 @@ static Decision decide(const Rules *rules, const Search *search) {
     float odds = best_odds(search);
     for (guint i = 0; i < search->candidates->len; i++) {
         Candidate *candidate = search_candidate(search, i);
-        candidate->verdict = candidate->access > ACCESS_ASK      ? "withheld"
-                             : candidate->reach != REACH_OK      ? "its server is out of reach"
+        candidate->verdict = candidate->access > ACCESS_ASK       ? "withheld"
+                             : candidate->reach != REACH_OK       ? "its server is out of reach"
                              : odds > rules->bar || search->exact ? "another fits better"
-                                                                 : "does not do the job";
+                                                                  : "does not do the job";
     }
     if (search->exact)
         return decide_exact(search);

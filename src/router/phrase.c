@@ -110,7 +110,7 @@ static void tag_boundaries(Phrase *self, const Head *head, Sequence sequence, co
             continue;
         Boundary boundary = {sequence.tokens[i].start, tags[i][TAG_EARLIER] > tags[i][TAG_NEXT]};
         g_array_append_val(self->boundaries, boundary);
-self->split_doubt = MAX(self->split_doubt, 1 - around);
+        self->split_doubt = MAX(self->split_doubt, 1 - around);
         i += MIN_PART_TOKENS;
     }
 }

@@ -34,8 +34,8 @@ typedef struct {
     Codes codes;
     float intent[INTENT_COUNT];
     GArray *boundaries; /* of Boundary, in the text's order */
-    float split_doubt; /* the probability that its least likely boundary is none */
-bool foreign;       /* mostly not in words that the encoder knows */
+    float split_doubt;  /* the probability that its least likely boundary is none */
+    bool foreign;       /* mostly not in words that the encoder knows */
 } Phrase;
 
 Phrase *phrase_new(const char *text, bool is_step);

@@ -63,7 +63,7 @@ Ranker *ranker_new(void) {
 
 void ranker_free(Ranker *self) {
     g_array_unref(self->fit.units);
-g_array_unref(self->odds.units);
+    g_array_unref(self->odds.units);
     g_free(self);
 }
 
@@ -154,7 +154,9 @@ void ranker_sort(const Ranker *self, Search *search) {
     Candidate *end = first ? first + search->candidates->len : NULL;
     bool trained = search->phrase->codes.count > 0;
     for (Candidate *c = first; c != end; c++)
-        c->fit = !c->dense ? sparse_fit(c->features) : trained ? score(&self->fit, c->features) : untrained_fit(c->features);
+        c->fit = !c->dense ? sparse_fit(c->features)
+                 : trained ? score(&self->fit, c->features)
+                           : untrained_fit(c->features);
     for (Candidate *c = first; c != end; c++) {
         c->features[FEATURE_FIT] = c->fit;
         c->features[FEATURE_LEAD] = lead(search, c);

@@ -12,5 +12,6 @@ typedef struct Ranker Ranker;
 Ranker *ranker_new(void);
 void ranker_free(Ranker *self);
 
-/* Sets each candidate's fit and odds from its features, its name, its age and any advice, and sorts by fit. */
+/* Sets each candidate's fit and odds from its features, its name, its age and any advice, and sorts by fit.
+ */
 void ranker_sort(const Ranker *self, Search *search);

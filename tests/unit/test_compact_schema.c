@@ -8,7 +8,8 @@ typedef struct {
 } Case;
 
 static const Case cases[] = {
-    {"/schema/numbers-keep-their-text", "{ 'maximum' : 9007199254740993, 'multipleOf': 0.10, 'default':1e400 }",
+    {"/schema/numbers-keep-their-text",
+     "{ 'maximum' : 9007199254740993, 'multipleOf': 0.10, 'default':1e400 }",
      "{'maximum':9007199254740993,'multipleOf':0.10,'default':1e400}"},
     {"/schema/generated-titles-go",
      "{'properties':{'user_id':{'title':'User Id','$comment':'x'},'n':{'title':'Rows to read'}}}",
@@ -21,9 +22,11 @@ static const Case cases[] = {
     {"/schema/needed-dialect-stays",
      "{'$schema':'http://json-schema.org/draft-07/schema#','properties':{'p':{'items':[{},{}]}}}", NULL},
     {"/schema/unreached-definitions-go",
-     "{'$defs':{'a':{'items':{'$ref':'#/$defs/b/properties/x'}},'b':{'properties':{'x':{'$ref':'#/$defs/a'}}},"
+     "{'$defs':{'a':{'items':{'$ref':'#/$defs/b/properties/x'}},'b':{'properties':{'x':{'$ref':'#/$defs/"
+     "a'}}},"
      "'c':{'$ref':'#/$defs/d'},'d':{}},'properties':{'p':{'$ref':'#/$defs/a'}}}",
-     "{'$defs':{'a':{'items':{'$ref':'#/$defs/b/properties/x'}},'b':{'properties':{'x':{'$ref':'#/$defs/a'}}}},"
+     "{'$defs':{'a':{'items':{'$ref':'#/$defs/b/properties/x'}},'b':{'properties':{'x':{'$ref':'#/$defs/"
+     "a'}}}},"
      "'properties':{'p':{'$ref':'#/$defs/a'}}}"},
     {"/schema/no-definition-reached", "{'type':'object','definitions':{'a':{}},'anyOf':[{'$ref':'#'}]}",
      "{'type':'object','anyOf':[{'$ref':'#'}]}"},

@@ -26,7 +26,8 @@ static const Case cases[] = {
     {"bare-is-reordered", "Send a message to the ops channel after you merge pull request 12",
      .tools = "gitea.merge_pull_request zulip.send_message"},
     {"no-such-action", "drop the old branch", "gitea: delete a branch", "", .says = "find_more_tools"},
-    {"no-such-service", "tell #ops on Discord", "discord: send a message to a channel", "", .says = "Nearest"},
+    {"no-such-service", "tell #ops on Discord", "discord: send a message to a channel", "",
+     .says = "Nearest"},
     {"one-step-unserved", "file it and book a flight", "gitea: create an issue|travel: book a flight",
      "gitea.create_issue", .says = "No tool fits \"travel: book a flight\""},
     {"chat", "Why is the sky blue?", .tools = "", .says = "No tool fits"},
@@ -39,18 +40,23 @@ static const Case cases[] = {
     {"name-in-a-sentence", "use flip_coin to settle this", .tools = "toys.flip_coin"},
     {"identifier-as-words", "upload_attachment", .tools = "files.start_task_attachment_upload"},
     {"successor-wins", "show a.txt", "files: read a file", .tools = "files.read_text"},
-    {"old-way-wanted", "read a.txt with the deprecated reader", "files: read a file", .tools = "files.read_file"},
+    {"old-way-wanted", "read a.txt with the deprecated reader", "files: read a file",
+     .tools = "files.read_file"},
     {"one-of-two-twins", "look up otters", "search the web", .tools = "north.search"},
     {"healthy-twin", "look up otters", "search the web", "south.search", .down = "north"},
-    {"down-with-no-twin", "tell #ops", "zulip: send a message", "", .says = "zulip is down. Retrying.", .down = "zulip"},
+    {"down-with-no-twin", "tell #ops", "zulip: send a message", "", .says = "zulip is down. Retrying.",
+     .down = "zulip"},
     {"never-listed", "pay it", "ledger: pay an invoice", "", .says = "ledger is down"},
     {"withheld", "remove a.txt", "files: delete a file", "", .says = "allow_destructive"},
     {"allowed", "remove a.txt", "files: delete a file", "files.delete_file", .destructive = true},
     {"hidden", "gitea.list_issues", .tools = NULL},
-    {"more-excludes", "look up otters", "search the web", "south.search", .exclude = "north.search", .widen = true},
+    {"more-excludes", "look up otters", "search the web", "south.search", .exclude = "north.search",
+     .widen = true},
     {"more-then-asks", "bake bread", "oven: preheat to a temperature", "", .clarify = true, .widen = true},
-    {"advice-for", "heads or tails on lunch", "decide at random", "toys.flip_coin", .advised = "toys.flip_coin", .advice = 1},
-    {"advice-against", "look up otters", "search the web", "south.search", .advised = "north.search", .advice = -1},
+    {"advice-for", "heads or tails on lunch", "decide at random", "toys.flip_coin",
+     .advised = "toys.flip_coin", .advice = 1},
+    {"advice-against", "look up otters", "search the web", "south.search", .advised = "north.search",
+     .advice = -1},
     {"advice-obeys-gates", "tidy up", "files: tidy a file away", "", .says = "allow_destructive",
      .advised = "files.delete_file", .advice = 1},
     {"words-alone", "merge the pull request", .tools = "gitea.merge_pull_request", .no_vectors = true},
@@ -76,7 +82,8 @@ static char *missed(G_GNUC_UNUSED const Server *server, G_GNUC_UNUSED Reach stat
     return g_strdup("Retrying.");
 }
 
-static size_t advise(G_GNUC_UNUSED const float *vector, G_GNUC_UNUSED size_t width, Advice advice[MAX_ADVICE], void *data) {
+static size_t advise(G_GNUC_UNUSED const float *vector, G_GNUC_UNUSED size_t width, Advice advice[MAX_ADVICE],
+                     void *data) {
     const Run *run = data;
     if (!run->c->advised)
         return 0;
@@ -96,8 +103,13 @@ static void test_case(gconstpointer data) {
     const Run *run = data;
     const Case *c = run->c;
     g_auto(GStrv) steps = c->steps ? g_strsplit(c->steps, "|", -1) : NULL;
-    Query query = {c->request, steps, (char *const *)NAMES(c->exclude), {c->destructive, false}, c->widen,
-                   .explain = true, .surroundings = {reach, missed, advise, (void *)run}};
+    Query query = {c->request,
+                   steps,
+                   (char *const *)NAMES(c->exclude),
+                   {c->destructive, false},
+                   c->widen,
+                   .explain = true,
+                   .surroundings = {reach, missed, advise, (void *)run}};
     const Scope *scope = c->no_vectors ? run->world->scope_without_vectors : run->world->scope;
     g_autoptr(Answer) answer = router_find(run->world->router, scope, &query);
     g_autofree char *table = answer_explanation_text(answer);
@@ -134,28 +146,32 @@ static void test_size_budget(gconstpointer data) {
 /* Whatever the text, the answer is well formed and offers each tool once at most. */
 static void test_any_text(gconstpointer data) {
     const World *world = data;
-    static const char *const pieces[] = {"merge ", "file", ": ", ", then ", "\"", "\n", "搜索", "🎯", "\xff",
-                                         "[SEP]", ".", "_", " and ", "files.", "İ", "\\", "  "};
+    static const char *const pieces[] = {"merge ", "file",   ": ",   ", then ", "\"", "\n",
+                                         "搜索",   "🎯",      "\xff", "[SEP]",   ".",  "_",
+                                         " and ",  "files.", "İ",    "\\",      "  "};
     g_autoptr(GRand) random = g_rand_new_with_seed(3);
     for (int round = 0; round < 40; round++) {
         g_autoptr(GString) text = g_string_new(NULL);
         for (int count = round ? g_rand_int_range(random, 0, 12) : 400; count > 0; count--)
             g_string_append(text, pieces[g_rand_int_range(random, 0, G_N_ELEMENTS(pieces))]);
-        Query query = {text->str, round % 2 ? (char *const *)NAMES(text->str, text->str) : NULL, .widen = round % 3 == 0};
+        Query query = {text->str, round % 2 ? (char *const *)NAMES(text->str, text->str) : NULL,
+                       .widen = round % 3 == 0};
         g_autoptr(Answer) answer = router_find(world->router, world->scope, &query);
         g_autofree char *json = answer_json(answer);
         g_assert_true(span_parse(json, strlen(json), &(Span){0}, NULL));
         g_assert_true(answer->hits->len || answer->note || answer->question);
         for (guint a = 0; a < answer->hits->len; a++)
             for (guint b = 0; b < a; b++)
-                g_assert_true(g_array_index(answer->hits, Hit, a).tool != g_array_index(answer->hits, Hit, b).tool);
+                g_assert_true(g_array_index(answer->hits, Hit, a).tool !=
+                              g_array_index(answer->hits, Hit, b).tool);
     }
 }
 
 int main(int argc, char **argv) {
     g_test_init(&argc, &argv, NULL);
     g_autofree char *catalog = NULL;
-    g_assert_true(g_file_get_contents(SOURCE_DIR "/tests/fixtures/router-catalog.json", &catalog, NULL, NULL));
+    g_assert_true(
+        g_file_get_contents(SOURCE_DIR "/tests/fixtures/router-catalog.json", &catalog, NULL, NULL));
     g_autoptr(Models) models = models_new(&(ModelsOptions){0});
     const ModelSet *loaded = models_wait(models, NO_DEADLINE);
     g_assert_nonnull(loaded);

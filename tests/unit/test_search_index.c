@@ -6,9 +6,12 @@
 
 static void test_words(void) {
     static const char *const cases[][2] = {
-        {"getHTTPStatus", "get http status"},   {"start_task-upload.v2", "start task upload v2"},
-        {"listURLs", "list urls"},              {"Créer_Fichier", "créer fichier"},
-        {"搜索news", "搜 索 news"},             {" -- ", ""},
+        {"getHTTPStatus", "get http status"},
+        {"start_task-upload.v2", "start task upload v2"},
+        {"listURLs", "list urls"},
+        {"Créer_Fichier", "créer fichier"},
+        {"搜索news", "搜 索 news"},
+        {" -- ", ""},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_auto(GStrv) words = words_split(cases[i][0]);
@@ -27,7 +30,8 @@ static void test_terms_are_stemmed_and_distinct(void) {
 static void test_views(void) {
     Tool tool = {.name = "slack_postMessage",
                  .description = "🎯 **Post** a\n\n message.",
-                 .input_schema = span_of("{\"properties\":{\"channelId\":{},\"mode\":{\"enum\":[\"as_bot\",1]}}}")};
+                 .input_schema =
+                     span_of("{\"properties\":{\"channelId\":{},\"mode\":{\"enum\":[\"as_bot\",1]}}}")};
     g_auto(Views) views = views_of("slack-mcp-server", &tool);
     const char *expected[VIEW_COUNT] = {"slack: post message", "slack: post message. Post a message.",
                                         "slack: post message. channel id, mode as bot"};
