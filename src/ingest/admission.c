@@ -41,8 +41,8 @@ void trial_unref(Trial *self) {
 }
 
 static bool store_failed(GError **error, const GError *cause) {
-    return fail(error, SB_ERROR_UNAVAILABLE, "nothing was changed, because the store cannot be written: %s",
-                cause->message);
+    g_propagate_prefixed_error(error, g_error_copy(cause), "nothing was changed: ");
+    return false;
 }
 
 static bool has_name(const ServerSpec *spec, Tier tier, const char *owner, const char *id) {
@@ -140,26 +140,33 @@ static bool begin_trial(Admitting *a, const ServerSpec *spec, GError **error) {
 
 /* With a `failure`, the trial stays a while for whoever polls its status. */
 static void end_trial(Admitting *a, const GError *failure) {
-    Ingest *self = a->ingest;
-    {
-        LOCK(&self->lock);
-        if (failure) {
-            a->trial->error = g_strdup(failure->message);
-            a->trial->forget_at = deadline_in(FAILURE_KEPT_SECONDS);
-        } else {
-            g_ptr_array_remove(self->trials, a->trial);
-        }
+    LOCK(&a->ingest->lock);
+    if (failure) {
+        a->trial->error = g_strdup(failure->message);
+        a->trial->forget_at = deadline_in(FAILURE_KEPT_SECONDS);
+    } else {
+        g_ptr_array_remove(a->ingest->trials, a->trial);
     }
-    roster_arrange(self, NULL);
+}
+
+/* The trial's connection ends with it: it would go on writing in the name of no registration. */
+static void set_contacting(Admitting *a, bool contacting) {
+    {
+        LOCK(&a->ingest->lock);
+        a->trial->contacting = contacting;
+    }
+    roster_arrange(a->ingest, NULL);
 }
 
 static bool try_backend(Admitting *a, GError **error) {
     const ServerSpec *spec = a->trial->spec;
-    Backends *backends = a->ingest->backends;
-    roster_arrange(a->ingest, NULL);
+
     g_auto(Discovery) discovery = {0};
     g_autoptr(GError) cause = NULL;
-    if (backends_discover(backends, spec, NULL, &a->trial->cancel, &discovery, &cause)) {
+    set_contacting(a, true);
+    bool listed = backends_discover(a->ingest->backends, spec, NULL, &a->trial->cancel, &discovery, &cause);
+    set_contacting(a, false);
+    if (listed) {
         a->listing = stored_listing_from(&discovery);
         return true;
     }
@@ -222,7 +229,7 @@ static void await_findable(Ingest *self, const ServerSpec *spec) {
     for (Deadline deadline = deadline_in(FINDABLE_SECONDS); !deadline_passed(deadline);) {
         bool downloading = models_downloading(self->models);
         LOCK(&self->lock);
-        const Source *source = g_hash_table_lookup(self->by_fingerprint, spec->fingerprint);
+        const Source *source = roster_find_locked(self, spec);
         const Server *server = source ? source->server : NULL;
         if (!self->started || self->stopping || !server || !server->pending ||
             (server->listing && downloading))

@@ -24,9 +24,12 @@ typedef struct {
     bool in_background; /* return after the checks that need no backend; ingest_statuses tells the rest */
 } Application;
 
+/* What a row means in this process. */
+ServerSpec *registration_spec(const Registration *row, GError **error);
+
 /* Gives the backend's spec and, if the Ingest has started, returns once its tools are findable. Adds to
  * `warnings` (of text). SB_ERROR_CONFLICT if the name is taken, SB_ERROR_BROKEN if the backend did not list,
- * and SB_ERROR_UNAVAILABLE if the store is away. */
+ * and a STORE_ERROR if the store is away. */
 ServerSpec *ingest_admit(Ingest *self, const Application *application, GPtrArray *warnings, GError **error);
 
 /* Removes a registration with all that is stored for it, or cancels a trial. Of two with the name, the one

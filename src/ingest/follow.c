@@ -4,8 +4,6 @@
 #include "base/log.h"
 #include "store/inventory.h"
 
-#define SIGN_IN_KIND "oauth-tokens"
-
 void follow_request_locked(Ingest *self, guint chores) {
     if (!self->live || !self->started || self->stopping)
         return;
@@ -21,7 +19,6 @@ void follow_hear(const char *topic, void *data) {
     } topics[] = {
         {STORE_TOPIC_REGISTRATIONS, CHORE_REGISTRATIONS},
         {STORE_TOPIC_LISTINGS, CHORE_LISTINGS},
-        {STORE_TOPIC_CREDENTIALS, CHORE_SIGN_INS},
         {STORE_TOPIC_RECOVERED, CHORE_UNSAVED},
     };
     Ingest *self = data;
@@ -52,11 +49,6 @@ static bool group_has_user(const GPtrArray *group, const char *user) {
     return false;
 }
 
-/* Whether this process could show the user's own listing to anyone. */
-static bool serves_user(const Ingest *self, const Source *shared, const char *user) {
-    return !shared->spec->disabled && (!user || !self->only || g_strcmp0(self->only->user, user) == 0);
-}
-
 /* A listing that was stored before `read_at`, and is not any more, has gone with its user. */
 static void drop_removed_users_locked(Ingest *self, Source *shared, const GPtrArray *group, gint64 read_at) {
     for (guint i = shared->personal->len; i-- > 0;) {
@@ -79,9 +71,9 @@ static GPtrArray *find_changed(Ingest *self, GHashTable *groups, gint64 read_at)
         for (guint j = 0; group && j < group->len; j++) {
             const InventoryItem *item = group->pdata[j];
             Source *source =
-                serves_user(self, shared, item->user) ? source_for_user_locked(shared, item->user) : NULL;
+                source_serves_user(self, item->user) ? source_for_user_locked(shared, item->user) : NULL;
             if (source && !source->unsaved &&
-                (!source->listing || !g_str_equal(source->listing->content_hash, item->mark)))
+                (!source->listing || !g_str_equal(source->listing->content_hash, item->content_hash)))
                 g_ptr_array_add(changed, source_ref(source));
         }
     }
@@ -103,32 +95,6 @@ bool follow_listings(Ingest *self, GError **error) {
         LOCK(&self->lock);
         if (!runs_here || !source->listing)
             source_request_locked(self, source, TASK_LOAD, true);
-    }
-    return true;
-}
-
-/* A new sign-in is worth a listing where there is none, or the last attempt failed. A token that was merely
- * refreshed is not. */
-static bool follow_sign_ins(Ingest *self, GError **error) {
-    g_autoptr(GPtrArray) items = inventory_credentials(self->store, SIGN_IN_KIND, error);
-    if (!items)
-        return false;
-    g_autoptr(GHashTable) groups = group_items(items);
-    LOCK(&self->lock);
-    for (guint i = 0; i < self->sources->len; i++) {
-        Source *shared = self->sources->pdata[i];
-        const GPtrArray *group = g_hash_table_lookup(groups, shared->spec->definition);
-        for (guint j = 0; group && j < group->len; j++) {
-            const InventoryItem *item = group->pdata[j];
-            Source *source =
-                serves_user(self, shared, item->user) ? source_for_user_locked(shared, item->user) : NULL;
-            if (!source || g_strcmp0(source->sign_in, item->mark) == 0)
-                continue;
-            g_free(source->sign_in);
-            source->sign_in = g_strdup(item->mark);
-            if (!source->listing || source->error)
-                source_request_locked(self, source, TASK_LIST, true);
-        }
     }
     return true;
 }
@@ -158,8 +124,9 @@ void follow_run(G_GNUC_UNUSED void *unused, void *data) {
         Chore chore;
         bool (*run)(Ingest *self, GError **error);
     } steps[] = {
-        {CHORE_REGISTRATIONS, roster_read}, {CHORE_LISTINGS, follow_listings},
-        {CHORE_SIGN_INS, follow_sign_ins},  {CHORE_UNSAVED, save_unsaved},
+        {CHORE_REGISTRATIONS, roster_read},
+        {CHORE_LISTINGS, follow_listings},
+        {CHORE_UNSAVED, save_unsaved},
         {CHORE_KEEP, keep_listings},
     };
     Ingest *self = data;

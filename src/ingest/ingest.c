@@ -42,7 +42,7 @@ Ingest *ingest_new(const IngestOptions *options, GError **error) {
                      .registered = g_ptr_array_new(),
                      .trials = g_ptr_array_new_with_free_func((GDestroyNotify)trial_unref),
                      .sources = g_ptr_array_new(),
-                     .by_fingerprint = g_hash_table_new(g_str_hash, g_str_equal),
+                     .by_backend = g_hash_table_new(g_str_hash, g_str_equal),
                      .models_state = MODELS_LOADING};
     return roster_read(self, error) ? g_steal_pointer(&self) : NULL;
 }
@@ -70,6 +70,8 @@ static void load_stored(Ingest *self) {
 }
 
 void ingest_start(Ingest *self) {
+    if (atomic_load(&self->running))
+        return;
     LOCK(&self->starting);
     if (self->started)
         return;
@@ -85,11 +87,11 @@ void ingest_start(Ingest *self) {
     if (!thread_start(&self->clock, clock_run, self, &error))
         g_error("indexing: %s", error->message); /* as fatal as running out of memory */
     backends_listen(self->backends, lister_hear, self);
+    atomic_store(&self->running, true);
     if (self->live) {
         self->watch = store_watch(self->store, follow_hear, self);
         LOCK(&self->lock);
-        follow_request_locked(self,
-                              CHORE_REGISTRATIONS | CHORE_LISTINGS | CHORE_SIGN_INS); /* since we read */
+        follow_request_locked(self, CHORE_REGISTRATIONS | CHORE_LISTINGS); /* since we read */
     }
 }
 
@@ -121,7 +123,7 @@ void ingest_free(Ingest *self) {
     crew_free(self->listers);
     crew_free(self->indexers);
     g_clear_pointer(&self->catalog, catalog_unref);
-    g_hash_table_unref(self->by_fingerprint);
+    g_hash_table_unref(self->by_backend);
     g_ptr_array_unref(self->sources);
     g_ptr_array_unref(self->trials);
     g_ptr_array_unref(self->registered);
@@ -155,7 +157,7 @@ bool ingest_wait(Ingest *self, const Catalog *seen, Deadline deadline, Cancel *c
 
 void ingest_refresh(Ingest *self, const ServerSpec *spec, const char *user) {
     LOCK(&self->lock);
-    Source *shared = g_hash_table_lookup(self->by_fingerprint, spec->fingerprint);
+    Source *shared = roster_find_locked(self, spec);
     if (!shared || shared->spec->disabled)
         return;
     Source *source = source_for_user_locked(shared, user);
@@ -176,7 +178,7 @@ void ingest_load(Ingest *self, const ServerSpec *spec) {
     g_autoptr(Source) source = NULL;
     {
         LOCK(&self->lock);
-        Source *found = g_hash_table_lookup(self->by_fingerprint, spec->fingerprint);
+        Source *found = roster_find_locked(self, spec);
         if (!found)
             return;
         source = source_ref(found);

@@ -2,7 +2,7 @@
 #include "ingest/pipeline.h"
 
 #include "base/log.h"
-#include "catalog/listing.h"
+#include "store/inventory.h"
 
 #define FIRST_RETRY_SECONDS 1.0
 #define LONGEST_RETRY_SECONDS 3600.0
@@ -25,12 +25,11 @@ StoredListing *stored_listing_from(Discovery *discovery) {
 static void accept_listing(Ingest *self, Source *source, Discovery *discovery) {
     StoredListing *fresh = stored_listing_from(discovery);
     LOCK(&self->lock);
-    source->failures = 0;
-    g_clear_pointer(&source->error, g_free);
-    source->due = deadline_in(self->config->settings.poll_seconds);
-
-    Source *shared = g_hash_table_lookup(self->by_fingerprint, source->spec->fingerprint);
+    Source *shared = roster_find_locked(self, source->spec);
     Source *owner = discovery->personal || !shared ? source : shared;
+    owner->failures = 0;
+    g_clear_pointer(&owner->error, g_free);
+    owner->due = deadline_in(self->config->settings.poll_seconds);
     g_clear_pointer(&owner->fresh, stored_listing_free);
     owner->fresh = fresh;
     owner->awaited |= source->awaited && !owner->listing;
@@ -68,6 +67,16 @@ static void accept_failure(Ingest *self, Source *source, const GError *error) {
     source_request_locked(self, source, TASK_RECORD, true);
 }
 
+/* What a user's sign-in gave goes with it. */
+static void forget_listing(Ingest *self, Source *source) {
+    BackendKey key = source_key(source);
+    if (!inventory_drop_listing(self->store, &key, NULL))
+        return;
+    LOCK(&self->lock);
+    g_clear_pointer(&source->listing, listing_unref);
+    publish_soon_locked(self);
+}
+
 static void list(Ingest *self, Source *source) {
     g_auto(Discovery) discovery = {0};
     g_autoptr(GError) error = NULL;
@@ -76,8 +85,11 @@ static void list(Ingest *self, Source *source) {
     else if (backends_discover(self->backends, source->spec, source->user, &source->removed, &discovery,
                                &error))
         accept_listing(self, source, &discovery);
-    if (error && !cancel_requested(&source->removed))
-        accept_failure(self, source, error);
+    if (!error || cancel_requested(&source->removed))
+        return;
+    if (source->user && error_is(error, SB_ERROR_UNAUTHORIZED))
+        forget_listing(self, source);
+    accept_failure(self, source, error);
 }
 
 static bool is_running(Ingest *self, const Source *source) {
@@ -114,11 +126,11 @@ void lister_run(void *job, void *data) {
 void lister_hear(BackendEvent event, const ServerSpec *spec, const char *user, void *data) {
     Ingest *self = data;
     LOCK(&self->lock);
-    Source *shared = g_hash_table_lookup(self->by_fingerprint, spec->fingerprint);
+    Source *shared = roster_find_locked(self, spec);
     if (!shared)
         return;
-    if (event == BACKEND_TOOLS_CHANGED)
-        source_request_locked(self, source_for_user_locked(shared, user), TASK_LIST_IF_RUNNING, true);
-    else if (!user)
+    if (event == BACKEND_TOOLS_CHANGED && source_serves_user(self, user))
+        source_request_locked(self, source_for_user_locked(shared, user), TASK_LIST, true);
+    else if (event == BACKEND_STATE_CHANGED && !user)
         source_request_locked(self, shared, TASK_RECORD, false);
 }

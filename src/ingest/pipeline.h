@@ -9,8 +9,8 @@
  * Locks, in the order taken: `reading`, `arranging`, `lock`. The backends' listener takes `lock`, so nothing
  * calls into Backends, or the store, while holding it. Names that end in _locked need `lock`. */
 #pragma once
+#include "ingest/admission.h"
 #include "ingest/crew.h"
-#include "ingest/ingest.h"
 #include "store/listings.h"
 #include "store/locks.h"
 #include "store/registrations.h"
@@ -49,7 +49,6 @@ typedef struct Source {
     char *error;      /* of the last attempt, if that failed */
     guint failures;   /* in a row */
     Deadline due;     /* of the next poll or retry */
-    char *sign_in;    /* the mark of the credentials last seen */
     Server *server;   /* as last published */
 
     char recorded[HASH_SIZE]; /* of the status last stored; the indexer's own */
@@ -60,6 +59,8 @@ Source *source_ref(Source *self);
 void source_unref(Source *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Source, source_unref)
 BackendKey source_key(const Source *self);
+/* Whether this process could show a user's own listing to anyone. */
+bool source_serves_user(const Ingest *ingest, const char *user);
 /* The user's own Source under `shared`, made if need be. With no user, `shared` itself. */
 Source *source_for_user_locked(Source *shared, const char *user);
 /* Takes a user's Source out of `shared`, and cancels its work. */
@@ -84,6 +85,7 @@ typedef struct {
     ServerSpec *spec;
     Cancel cancel;
     char *error;     /* set when it has failed */
+    bool contacting; /* so Backends must know it */
     bool registered; /* it has passed, and its registration speaks for it now */
     Deadline forget_at;
 } Trial;
@@ -91,9 +93,8 @@ typedef struct {
 typedef enum {
     CHORE_REGISTRATIONS = 1 << 0,
     CHORE_LISTINGS = 1 << 1,
-    CHORE_SIGN_INS = 1 << 2,
-    CHORE_UNSAVED = 1 << 3,
-    CHORE_KEEP = 1 << 4, /* mark our backends as in use, and prune the rest */
+    CHORE_UNSAVED = 1 << 2,
+    CHORE_KEEP = 1 << 3, /* mark our backends as in use, and prune the rest */
 } Chore;
 
 struct Ingest {
@@ -109,6 +110,7 @@ struct Ingest {
     pthread_t clock;
     atomic_int port; /* that this process serves on, or 0 */
 
+    atomic_bool running; /* ingest_start has published what the store holds */
     pthread_mutex_t starting;
     pthread_mutex_t reading;   /* from reading the registrations until they apply, so that none go back */
     pthread_mutex_t arranging; /* while the roster changes; enough for reading `config` and `registered` */
@@ -117,10 +119,10 @@ struct Ingest {
     pthread_cond_t published, tick;
     bool started, stopping;
     Config *config;
-    GPtrArray *registered; /* of Registered, oldest first */
-    GPtrArray *trials;     /* of Trial */
-    GPtrArray *sources;    /* of Source: everyone's, in catalog order */
-    GHashTable *by_fingerprint;
+    GPtrArray *registered;  /* of Registered, oldest first */
+    GPtrArray *trials;      /* of Trial */
+    GPtrArray *sources;     /* of Source: everyone's, in catalog order */
+    GHashTable *by_backend; /* see roster_find_locked */
     ModelsState models_state;
     guint chores, failed_chores;
     bool dirty; /* the snapshot is behind the Sources */
@@ -141,7 +143,8 @@ bool source_next_locked(SourceIter *iter);
 bool roster_read(Ingest *self, GError **error);
 /* Makes the Sources match the registrations, the trials and `config`; NULL keeps the current one. */
 void roster_arrange(Ingest *self, const Config *config);
-ServerSpec *registration_spec(const Registration *row, GError **error);
+/* The Source with this definition and id. Backends may still name it by the spec from before an edit. */
+Source *roster_find_locked(const Ingest *self, const ServerSpec *spec);
 /* Its command or its URL leads back to this Switchboard. */
 bool roster_is_self(Ingest *self, const Config *config, const ServerSpec *spec);
 

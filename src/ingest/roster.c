@@ -23,6 +23,15 @@ static void registered_free(void *data) {
     g_free(self);
 }
 
+static char *backend_name(const ServerSpec *spec) {
+    return g_strconcat(spec->definition, spec->id, NULL);
+}
+
+Source *roster_find_locked(const Ingest *self, const ServerSpec *spec) {
+    g_autofree char *name = backend_name(spec);
+    return g_hash_table_lookup(self->by_backend, name);
+}
+
 bool roster_is_self(Ingest *self, const Config *config, const ServerSpec *spec) {
     if (!spec->url)
         return spec_is_switchboard(spec);
@@ -73,7 +82,7 @@ static void keep_visible(GPtrArray *specs, const Config *config, const Caller *c
 static void add_unless_self(Ingest *self, GPtrArray *specs, const ServerSpec *spec) {
     if (!roster_is_self(self, self->config, spec))
         g_ptr_array_add(specs, spec_ref(spec));
-    else if (g_hash_table_contains(self->by_fingerprint, spec->fingerprint))
+    else if (roster_find_locked(self, spec))
         log_warn("server \"%s\": skipped, because it is this Switchboard itself", spec->id);
 }
 
@@ -101,7 +110,7 @@ static void declare_backends(Ingest *self, const GPtrArray *specs) {
         LOCK(&self->lock);
         for (guint i = 0; i < self->trials->len; i++) {
             const Trial *trial = self->trials->pdata[i];
-            if (!trial->error)
+            if (trial->contacting)
                 g_ptr_array_add(reachable, spec_ref(trial->spec));
         }
     }
@@ -110,45 +119,44 @@ static void declare_backends(Ingest *self, const GPtrArray *specs) {
 
 /* An edit that leaves the definition alone, such as to `agents`, must not make the tools vanish a moment. */
 static void inherit(Source *source, const Source *earlier) {
-    if (!earlier || !earlier->listing || source->spec->disabled ||
-        !g_str_equal(earlier->spec->id, source->spec->id))
+    if (!earlier || !earlier->listing || source->spec->disabled)
         return;
     source->listing = listing_ref(earlier->listing);
     source->embedded = earlier->embedded;
     source->awaited = false;
 }
 
+/* The Source that there is for `spec`, or a new one. */
+static Source *source_for_locked(Ingest *self, const ServerSpec *spec) {
+    Source *earlier = roster_find_locked(self, spec);
+    if (earlier && g_str_equal(earlier->spec->fingerprint, spec->fingerprint) &&
+        earlier->spec->disabled == spec->disabled)
+        return source_ref(earlier);
+    Source *source = source_new(spec, NULL);
+    source->awaited = !spec->disabled;
+    inherit(source, earlier);
+    source_request_locked(self, source, TASK_LOAD, true);
+    follow_request_locked(self, CHORE_LISTINGS | (spec->registration ? 0 : CHORE_KEEP));
+    return source;
+}
+
 /* Gives the Sources that are no longer wanted. */
 static GPtrArray *replace_sources_locked(Ingest *self, const GPtrArray *specs) {
     g_autoptr(GPtrArray) before = self->sources;
-    g_autoptr(GHashTable) unclaimed = self->by_fingerprint;
-    g_autoptr(GHashTable) by_definition = g_hash_table_new(g_str_hash, g_str_equal);
-    for (guint i = 0; i < before->len; i++)
-        g_hash_table_insert(by_definition, ((Source *)before->pdata[i])->spec->definition, before->pdata[i]);
-
     self->sources = g_ptr_array_new_full(specs->len, (GDestroyNotify)source_unref);
-    self->by_fingerprint = g_hash_table_new(g_str_hash, g_str_equal);
+    GHashTable *by_backend = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (guint i = 0; i < specs->len; i++) {
-        const ServerSpec *spec = specs->pdata[i];
-        Source *source = g_hash_table_lookup(unclaimed, spec->fingerprint);
-        if (source && source->spec->disabled == spec->disabled) {
-            g_hash_table_remove(unclaimed, source_ref(source)->spec->fingerprint);
-        } else {
-            source = source_new(spec, NULL);
-            source->awaited = !spec->disabled;
-            inherit(source, g_hash_table_lookup(by_definition, spec->definition));
-            source_request_locked(self, source, TASK_LOAD, true);
-            follow_request_locked(self,
-                                  CHORE_LISTINGS | CHORE_SIGN_INS | (spec->registration ? 0 : CHORE_KEEP));
-        }
+        Source *source = source_for_locked(self, specs->pdata[i]);
         g_ptr_array_add(self->sources, source);
-        g_hash_table_insert(self->by_fingerprint, source->spec->fingerprint, source);
+        g_hash_table_insert(by_backend, backend_name(source->spec), source);
     }
+    g_hash_table_unref(self->by_backend);
+    self->by_backend = by_backend;
 
     GPtrArray *gone = g_ptr_array_new_with_free_func((GDestroyNotify)source_unref);
     for (guint i = 0; i < before->len; i++) {
         Source *source = before->pdata[i];
-        if (!g_hash_table_contains(unclaimed, source->spec->fingerprint))
+        if (roster_find_locked(self, source->spec) == source)
             continue;
         g_ptr_array_add(gone, source_ref(source));
         g_ptr_array_extend_and_steal(gone, source->personal);

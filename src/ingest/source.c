@@ -27,12 +27,15 @@ void source_unref(Source *self) {
     g_free(self->user);
     g_free(self->era);
     g_free(self->error);
-    g_free(self->sign_in);
     g_free(self);
 }
 
 BackendKey source_key(const Source *self) {
     return (BackendKey){self->spec->definition, self->user, self->spec->registration};
+}
+
+bool source_serves_user(const Ingest *ingest, const char *user) {
+    return !user || !ingest->only || g_strcmp0(ingest->only->user, user) == 0;
 }
 
 Source *source_for_user_locked(Source *shared, const char *user) {

@@ -1,4 +1,4 @@
-/* inventory.h: which backends have a listing or a sign-in, read in one query. A notice does not say what
+/* inventory.h: which backends have a listing, read in one query. A notice does not say what
  * changed, and reading every listing to find out would cost megabytes.
  *
  * Threads: any. */
@@ -8,10 +8,9 @@
 typedef struct {
     char *definition;
     char *user; /* NULL: everyone's */
-    char *mark; /* changes whenever the row does */
+    char *content_hash;
 } InventoryItem;
 
-/* Of InventoryItem. The mark is the listing's content hash. */
-GPtrArray *inventory_listings(Store *store, GError **error);
-/* The same, for the credentials of one kind. */
-GPtrArray *inventory_credentials(Store *store, const char *kind, GError **error);
+GPtrArray *inventory_listings(Store *store, GError **error); /* of InventoryItem */
+/* Deletes one listing, and notifies STORE_TOPIC_LISTINGS. Absent is no error. */
+bool inventory_drop_listing(Store *store, const BackendKey *key, GError **error);
