@@ -17,7 +17,7 @@ typedef enum {
     BACKEND_STARTING,
     BACKEND_UP,
     BACKEND_DOWN,
-    BACKEND_SIGN_IN, /* it answered 401 */
+    BACKEND_SIGN_IN, /* it answered 401, or would, since this user has not signed in */
 } BackendState;
 
 typedef struct {
@@ -40,7 +40,7 @@ void discovery_clear(Discovery *self);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Discovery, discovery_clear)
 
 typedef enum {
-    BACKEND_TOOLS_CHANGED, /* it said so, or a call has connected it anew: list it again */
+    BACKEND_TOOLS_CHANGED, /* it said so, a call has connected it anew, or the sign-in has changed */
     BACKEND_STATE_CHANGED, /* to or from DOWN or SIGN_IN */
 } BackendEvent;
 /* Runs on any thread, and must neither block nor call back in. */
@@ -73,3 +73,9 @@ BackendState backends_state(Backends *self, const ServerSpec *spec, const char *
 BackendHealth backends_health(Backends *self, const ServerSpec *spec, const char *user);
 /* If it is down, tries to connect in the background, at growing intervals however often this is called. */
 void backends_retry(Backends *self, const ServerSpec *spec, const char *user);
+
+/* What to tell a caller who met BACKEND_SIGN_IN or SB_ERROR_UNAUTHORIZED, in whole sentences: under `serve` a
+ * link of their own, else the command to run. It may wait for the store. The caller frees it. */
+char *backends_sign_in_advice(Backends *self, const ServerSpec *spec, const char *user);
+/* Says that the routes of `serve` are at this URL, with no slash at the end, unless `public_url` is set. */
+void backends_serve_at(Backends *self, const char *url);

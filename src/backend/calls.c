@@ -2,11 +2,22 @@
 #include "backend/pool.h"
 
 static bool may_try_again(const Work *work, const GError *error, Failure failure) {
-    if (cancel_requested(work->cancel))
+    if (cancel_requested(work->cancel) || failure.continued)
         return false;
     if (error_is(error, SB_ERROR_UNAVAILABLE))
         return failure.trouble == TROUBLE_SESSION;
     return work->repeatable && error_is(error, SB_ERROR_BROKEN) && failure.trouble != TROUBLE_CALL;
+}
+
+/* A backend that was replaced by one of the other era has no session to turn away, so it refuses the
+ * request's form instead. */
+static void suspect_era(GError *error, Failure *failure) {
+    int status = failure->http_status;
+    if (error_is(error, SB_ERROR_FAILED) && (status == 400 || status == 404 || status == 405) &&
+        !failure->continued) {
+        error->code = SB_ERROR_UNAVAILABLE;
+        failure->trouble = TROUBLE_SESSION;
+    }
 }
 
 bool slot_run(Slot *self, const Work *work, GError **error) {
@@ -18,7 +29,8 @@ bool slot_run(Slot *self, const Work *work, GError **error) {
         Failure failure = {0};
         g_autoptr(GError) cause = NULL;
         bool done = work->attempt(link->session, work->data, &failure, &cause);
-        bool recovered = link_report(link, cause, failure.trouble);
+        suspect_era(cause, &failure);
+        bool recovered = link_report(link, cause, failure);
         if (work->serving && (fresh || recovered) && failure.trouble == TROUBLE_CALL)
             pool_announce(self, BACKEND_TOOLS_CHANGED);
         if (done)

@@ -6,6 +6,7 @@
 #include "base/writer.h"
 
 #define MAX_PAGES 10000
+#define MAX_BARREN_PAGES 100 /* in a row with no new tool: its cursors differ, but it is going round */
 #define MAX_TOOLS 50000
 #define MAX_READINGS 3
 #define PAGE_SECONDS 60
@@ -47,9 +48,10 @@ static bool add_page(Pages *self, Span tools, GError **error) {
 
 static bool read_pages(Pages *self, Cancel *cancel, Failure *failure, GError **error) {
     g_autoptr(GString) params = g_string_new("{}");
-    for (;;) {
+    for (int barren = 0;;) {
+        guint known = g_hash_table_size(self->names);
         Call call = {.method = "tools/list", .params = span_of(params->str), .cancel = cancel};
-        g_autoptr(Message) response = session_request(self->session, &call, PAGE_SECONDS, failure, error);
+        g_autoptr(Message) response = session_ask(self->session, &call, PAGE_SECONDS, failure, error);
         if (!response)
             return false;
         if (response->error.data) {
@@ -61,7 +63,8 @@ static bool read_pages(Pages *self, Cancel *cancel, Failure *failure, GError **e
         if (!add_page(self, span_get(response->result, "tools"), error))
             return false;
         Span cursor = span_get(response->result, "nextCursor");
-        if (span_type(cursor) <= SPAN_NULL ||
+        barren = g_hash_table_size(self->names) > known ? 0 : barren + 1;
+        if (span_type(cursor) <= SPAN_NULL || barren == MAX_BARREN_PAGES ||
             !g_hash_table_add(self->cursors, g_compute_checksum_for_string(G_CHECKSUM_SHA256, cursor.data,
                                                                            (gssize)cursor.size)))
             return true;
@@ -72,6 +75,7 @@ static bool read_pages(Pages *self, Cancel *cancel, Failure *failure, GError **e
 typedef struct {
     Cancel *cancel;
     Discovery *discovery;
+    bool personal; /* the user was signed in at the start; a sign-out meanwhile must not make it public */
 } Discovering;
 
 static bool read_listing(Session *session, const Discovering *discovering, Failure *failure, GError **error) {
@@ -80,11 +84,14 @@ static bool read_listing(Session *session, const Discovering *discovering, Failu
                            g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
     if (!read_pages(&pages, discovering->cancel, failure, error))
         return false;
+    BackendKey key = grant_key(session->setup.spec, session->setup.user);
     discovery_clear(discovering->discovery);
-    *discovering->discovery = (Discovery){.instructions = g_strdup(session->instructions),
-                                          .capabilities = g_strdup(session->capabilities),
-                                          .revision = g_strdup(revision_name(session->revision)),
-                                          .tools = g_strconcat(pages.tools->str, "]", NULL)};
+    *discovering->discovery = (Discovery){
+        .instructions = g_strdup(session->instructions),
+        .capabilities = g_strdup(session->capabilities),
+        .revision = g_strdup(revision_name(session->revision)),
+        .tools = g_strconcat(pages.tools->str, "]", NULL),
+        .personal = discovering->personal || (key.user && keyring_has(session->setup.keyring, &key))};
     return true;
 }
 
@@ -109,7 +116,8 @@ bool backends_discover(Backends *self, const ServerSpec *spec, const char *user,
     if (starts_process && !turn_take(&self->turns, &turn, cancel))
         return fail(error, SB_ERROR_CANCELLED, "cancelled");
     *discovery = (Discovery){0};
-    Discovering discovering = {cancel, discovery};
+    BackendKey key = grant_key(spec, user);
+    Discovering discovering = {cancel, discovery, key.user && keyring_has(self->keyring, &key)};
     return slot_run(slot, &(Work){false, true, cancel, attempt_discovery, &discovering}, error);
 }
 

@@ -1,6 +1,8 @@
 /* The table of slots: which exist, whose they are, and when they go. */
 #include "backend/pool.h"
 
+#include "backend/oauth.h"
+
 #define SWEEP_SECONDS 10
 #define STOP_SECONDS 1.8
 
@@ -20,6 +22,30 @@ static void drop_slot(void *data) {
 static void read_settings(Backends *self, const Config *config) {
     self->max_user_processes = config->settings.max_user_processes;
     self->user_idle_seconds = config->settings.user_idle_seconds;
+    g_free(self->public_url);
+    self->public_url = g_strdup(config->settings.public_url);
+}
+
+/* A session belongs to whoever was signed in when it was opened. */
+static void on_sign_in_changed(const BackendKey *key, void *data) {
+    Backends *self = data;
+    g_autoptr(GPtrArray) changed = g_ptr_array_new_with_free_func((GDestroyNotify)slot_unref);
+    pthread_mutex_lock(&self->lock);
+    GHashTableIter iter;
+    g_hash_table_iter_init(&iter, self->slots);
+    for (void *value; g_hash_table_iter_next(&iter, NULL, &value);) {
+        Slot *slot = value;
+        if (!g_str_equal(slot->spec->definition, key->definition) || g_strcmp0(slot->user, key->user) != 0)
+            continue;
+        slot_reset_locked(slot);
+        slot->refs++;
+        g_ptr_array_add(changed, slot);
+    }
+    pthread_mutex_unlock(&self->lock);
+    for (guint i = 0; i < changed->len; i++) {
+        pool_announce(changed->pdata[i], BACKEND_STATE_CHANGED);
+        pool_announce(changed->pdata[i], BACKEND_TOOLS_CHANGED);
+    }
 }
 
 Backends *backends_new(Store *store, const Config *config) {
@@ -29,9 +55,11 @@ Backends *backends_new(Store *store, const Config *config) {
                        TURNS_INIT,
                        CANCEL_INIT,
                        PTHREAD_MUTEX_INITIALIZER,
-                       .declared = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                       .declared =
+                           g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)spec_unref),
                        .slots = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, drop_slot),
-                       .listener_lock = PTHREAD_MUTEX_INITIALIZER};
+                       .listener_lock = PTHREAD_MUTEX_INITIALIZER,
+                       .keyring = keyring_new(store, on_sign_in_changed, self)};
     read_settings(self, config);
     return self;
 }
@@ -56,6 +84,7 @@ static void drop_all(Backends *self) {
 void backends_stop(Backends *self) {
     cancel_request(&self->stopping);
     drop_all(self);
+    keyring_stop(self->keyring);
     tasks_wait(&self->tasks, deadline_in(STOP_SECONDS));
 }
 
@@ -64,6 +93,9 @@ void backends_free(Backends *self) {
     tasks_wait(&self->tasks, NO_DEADLINE);
     g_hash_table_unref(self->slots);
     g_hash_table_unref(self->declared);
+    keyring_free(self->keyring);
+    g_free(self->listen_url);
+    g_free(self->public_url);
     g_free(self);
 }
 
@@ -73,26 +105,44 @@ void backends_listen(Backends *self, BackendListener listener, void *data) {
     self->listener_data = data;
 }
 
-void pool_announce(Slot *slot, BackendEvent event) {
-    Backends *self = slot->pool;
-    LOCK(&self->listener_lock);
-    if (self->listener && !cancel_requested(&slot->removed))
-        self->listener(event, slot->spec, slot->user, self->listener_data);
+/* The slot's own spec may predate an edit, and listeners know only the current one. */
+static ServerSpec *current_spec(const Slot *slot) {
+    g_autofree char *backend = key_for(slot->spec, NULL);
+    LOCK(&slot->pool->lock);
+    const ServerSpec *spec = g_hash_table_lookup(slot->pool->declared, backend);
+    return spec ? spec_ref(spec) : NULL;
 }
 
-static gboolean is_undeclared(void *key G_GNUC_UNUSED, void *slot, void *declared) {
-    g_autofree char *backend = key_for(((Slot *)slot)->spec, NULL);
-    return !g_hash_table_contains(declared, backend);
+void pool_announce(Slot *slot, BackendEvent event) {
+    Backends *self = slot->pool;
+    g_autoptr(ServerSpec) spec = current_spec(slot);
+    LOCK(&self->listener_lock);
+    if (spec && self->listener && !cancel_requested(&slot->removed))
+        self->listener(event, spec, slot->user, self->listener_data);
+}
+
+/* An edit that leaves the definition alone, such as a longer `startSeconds`, applies once it is not
+ * connected. */
+static gboolean is_outdated(void *key G_GNUC_UNUSED, void *value, void *declared) {
+    const Slot *slot = value;
+    g_autofree char *backend = key_for(slot->spec, NULL);
+    const ServerSpec *spec = g_hash_table_lookup(declared, backend);
+    if (!spec || (spec->shared && slot->user))
+        return true;
+    return !g_str_equal(spec->fingerprint, slot->spec->fingerprint) && slot->refs == 1;
 }
 
 void backends_configure(Backends *self, const Config *config, const GPtrArray *specs) {
+    for (guint i = 0; i < specs->len; i++)
+        if (oauth_applies(specs->pdata[i]) && !cancel_requested(&self->stopping))
+            keyring_start(self->keyring);
     LOCK(&self->lock);
     read_settings(self, config);
     g_hash_table_remove_all(self->declared);
     for (guint i = 0; i < specs->len; i++)
         if (!((const ServerSpec *)specs->pdata[i])->disabled)
-            g_hash_table_add(self->declared, key_for(specs->pdata[i], NULL));
-    g_hash_table_foreach_remove(self->slots, is_undeclared, self->declared);
+            g_hash_table_insert(self->declared, key_for(specs->pdata[i], NULL), spec_ref(specs->pdata[i]));
+    g_hash_table_foreach_remove(self->slots, is_outdated, self->declared);
 }
 
 static gboolean is_idle(void *key G_GNUC_UNUSED, void *value, void *since) {

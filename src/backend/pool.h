@@ -46,15 +46,17 @@ struct Backends {
     Cancel stopping;
 
     pthread_mutex_t lock;
-    GHashTable *declared; /* slot keys without a user */
+    GHashTable *declared; /* a slot key without a user, to its ServerSpec */
     GHashTable *slots;    /* by key */
     int max_user_processes;
     double user_idle_seconds;
     bool sweeping;
+    char *listen_url, *public_url; /* or NULL */
 
     pthread_mutex_t listener_lock;
     BackendListener listener;
     void *listener_data;
+    Keyring *keyring;
 };
 
 /* pool.c. A reference to the slot, made if need be; fails for a backend that is undeclared or unusable. */
@@ -72,13 +74,15 @@ void slot_unref(Slot *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Slot, slot_unref)
 /* Lets go of the slot's link, which closes when its last call has ended. */
 void slot_retire_locked(Slot *self);
+/* The same, and forgets how it has fared. */
+void slot_reset_locked(Slot *self);
 /* Holds the slot's link, starting one if there is none. `fresh` is set if it had to wait for that. */
 Link *slot_connect(Slot *self, bool serving, Cancel *cancel, bool *fresh, GError **error);
 void link_release(Link *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Link, link_release)
 /* Records how a request on the link ended (`error` is NULL if it was answered). True if that was a recovery.
  */
-bool link_report(Link *self, const GError *error, Trouble trouble);
+bool link_report(Link *self, const GError *error, Failure failure);
 
 /* calls.c. Runs `attempt` on the slot's link, and once more on a new one where that is safe. */
 typedef bool (*Attempt)(Session *session, void *data, Failure *failure, GError **error);
@@ -90,5 +94,3 @@ typedef struct {
     void *data;
 } Work;
 bool slot_run(Slot *self, const Work *work, GError **error);
-
-void error_mask(GError *error, const ServerSpec *spec);

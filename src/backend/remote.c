@@ -1,10 +1,13 @@
 #include "backend/remote.h"
 
+#include "backend/challenge.h"
+#include "backend/oauth.h"
+#include "backend/url.h"
+
 #include <string.h>
 
 #define MAX_REDIRECTS 3
 #define BODY_CHARS 200
-#define URI_FLAGS (G_URI_FLAGS_ENCODED | G_URI_FLAGS_PARSE_RELAXED | G_URI_FLAGS_SCHEME_NORMALIZE)
 
 void remote_init(Remote *self, const TransportSetup *setup) {
     *self = (Remote){*setup,
@@ -66,16 +69,6 @@ void remote_withdraw(Remote *self, gint64 id) {
         cancel_request(&post->cancel);
 }
 
-char *remote_resolve(const char *base, const char *reference) {
-    g_autoptr(GUri) from = g_uri_parse(base, URI_FLAGS, NULL);
-    g_autoptr(GUri) to = from && reference ? g_uri_parse_relative(from, reference, URI_FLAGS, NULL) : NULL;
-    bool same_origin = to && g_str_equal(g_uri_get_scheme(from), g_uri_get_scheme(to)) &&
-                       g_uri_get_host(to) &&
-                       g_ascii_strcasecmp(g_uri_get_host(from), g_uri_get_host(to)) == 0 &&
-                       g_uri_get_port(from) == g_uri_get_port(to);
-    return same_origin ? g_uri_to_string(to) : NULL;
-}
-
 static bool has_header(const GPtrArray *headers, const char *header) {
     for (guint i = 0; i < headers->len; i++)
         if (g_ascii_strncasecmp(headers->pdata[i], header, strcspn(header, ":") + 1) == 0)
@@ -95,24 +88,64 @@ static GPtrArray *merge_headers(const char *const *protocol, char *const *config
     return headers;
 }
 
-bool remote_send(Remote *self, HttpRequest *request, HttpResponse *response, GError **error) {
-    const ServerSpec *spec = self->setup.spec;
+bool remote_send_as(Http *http, const ServerSpec *spec, const char *token, HttpRequest *request,
+                    HttpResponse *response, GError **error) {
     const HttpRequest given = *request;
+    g_autofree char *bearer = token ? g_strconcat("Authorization: Bearer ", token, NULL) : NULL;
     g_autoptr(GPtrArray) headers = merge_headers(given.headers, spec->headers);
+    if (bearer)
+        g_ptr_array_insert(headers, 0, bearer);
     request->headers = (const char *const *)headers->pdata;
     request->public_only = spec->public_only;
+    request->avoid_idle = true;
     g_autofree char *moved = NULL;
-    bool sent = http_send(self->http, request, response, error);
+    bool sent = http_send(http, request, response, error);
     for (int i = 0; sent && i < MAX_REDIRECTS && (response->status == 307 || response->status == 308); i++) {
-        char *next = remote_resolve(request->url, http_header(response, "location"));
+        char *next = url_resolve_within(request->url, http_header(response, "location"));
         if (!next)
             break;
         g_free(moved);
         request->url = moved = next;
-        sent = http_send(self->http, request, response, error);
+        sent = http_send(http, request, response, error);
     }
     *request = given;
+    if (sent && token)
+        g_string_replace(response->body, token, "***", 0); /* a refusal may quote it, and is shown */
     return sent;
+}
+
+/* A sign-in is offered once for each new scope, so a backend that is never content cannot keep asking. */
+static bool check_scope(Remote *self, const HttpResponse *response, GError **error) {
+    const char *challenge = response->status == 403 ? http_header(response, "www-authenticate") : NULL;
+    g_autofree char *cause = challenge_get(challenge, "error");
+    g_autofree char *scope = challenge_get(challenge, "scope");
+    if (g_strcmp0(cause, "insufficient_scope") != 0 || !scope)
+        return true;
+    BackendKey key = grant_key(self->setup.spec, self->setup.user);
+    g_autofree char *printable = text_printable(scope);
+    g_autofree char *shown = text_cut(printable, BODY_CHARS);
+    if (keyring_want(self->setup.keyring, &key, scope))
+        return fail(error, SB_ERROR_UNAUTHORIZED, "this needs a sign-in with further rights (%s)", shown);
+    return fail(error, SB_ERROR_FORBIDDEN,
+                "this needs rights (%s) that the sign-in asked for and did not get", shown);
+}
+
+bool remote_send(Remote *self, HttpRequest *request, HttpResponse *response, GError **error) {
+    const TransportSetup *setup = &self->setup;
+    const ServerSpec *spec = setup->spec;
+    if (!oauth_applies(spec))
+        return remote_send_as(self->http, spec, NULL, request, response, error);
+    http_response_clear(response);
+    g_autofree char *token = NULL;
+    g_autofree char *renewed = NULL;
+    if (!keyring_token(setup->keyring, spec, setup->user, request->cancel, &token, error) ||
+        !remote_send_as(self->http, spec, token, request, response, error))
+        return false;
+    if (response->status == 401 &&
+        !keyring_renew(setup->keyring, spec, setup->user, token, request->cancel, &renewed, error))
+        return false;
+    return (!renewed || remote_send_as(self->http, spec, renewed, request, response, error)) &&
+           check_scope(self, response, error);
 }
 
 GError *remote_status_error(const HttpResponse *response, Trouble *trouble) {
@@ -135,7 +168,8 @@ void remote_fail(Remote *self, gint64 id, const HttpResponse *response, const GE
     bool down = error_is(error, SB_ERROR_UNAVAILABLE) || error_is(error, SB_ERROR_BROKEN);
     Trouble trouble = down ? TROUBLE_TRANSPORT : TROUBLE_CALL;
     g_autoptr(GError) refusal = error ? NULL : remote_status_error(response, &trouble);
-    mailbox_fail(self->setup.mailbox, id, error ? error : refusal, trouble, error ? 0 : response->status);
+    mailbox_fail(self->setup.mailbox, id, error ? error : refusal, trouble,
+                 response->status >= 300 ? response->status : 0);
 }
 
 bool response_is_event_stream(const HttpResponse *response) {

@@ -34,13 +34,15 @@ void remote_clear(Remote *self);
 void remote_post(Remote *self, Outgoing message, void (*run)(Post *post), void *transport);
 void remote_withdraw(Remote *self, gint64 id);
 
-/* http_send with the backend's own headers added, following redirects within the origin. */
+/* http_send with the backend's own headers and `token` (may be NULL), following redirects within the origin.
+ */
+bool remote_send_as(Http *http, const ServerSpec *spec, const char *token, HttpRequest *request,
+                    HttpResponse *response, GError **error);
+/* The same with the user's sign-in, and once more with a renewed one after a 401. */
 bool remote_send(Remote *self, HttpRequest *request, HttpResponse *response, GError **error);
 /* The error that a status other than 2xx stands for. */
 GError *remote_status_error(const HttpResponse *response, Trouble *trouble);
 /* Fails a request by what remote_send gave: its `error`, or else its response's status. */
 void remote_fail(Remote *self, gint64 id, const HttpResponse *response, const GError *error);
 
-/* Resolves a reference against `base`. NULL if it leads to another origin, where credentials must not go. */
-char *remote_resolve(const char *base, const char *reference);
 bool response_is_event_stream(const HttpResponse *response);

@@ -2,7 +2,6 @@
 
 #include "base/writer.h"
 
-#define HARD_CAP_SECONDS 3600 /* however much progress it reports, unless its own timeout is longer */
 #define ASK_SECONDS 600
 #define MAX_INPUT_ROUNDS 10
 
@@ -88,9 +87,8 @@ static void relay_question(Session *self, const HostLink *host, const Message *q
     }
 }
 
-static Message *await_response(Session *self, const Call *call, Waiter *waiter, double seconds,
+static Message *await_response(Session *self, const Call *call, Waiter *waiter, double seconds, Deadline cap,
                                GError **error) {
-    Deadline cap = deadline_in(MAX(seconds, HARD_CAP_SECONDS));
     for (;;) {
         Message *message = mailbox_wait(waiter, MIN(deadline_in(seconds), cap), call->cancel, error);
         if (!message || message->kind == MESSAGE_RESPONSE)
@@ -122,7 +120,7 @@ static GError *give_up(Session *self, const Call *call, gint64 id, double second
         notify_cancelled(self, call, id);
     if (timed_out) {
         g_clear_error(&cause);
-        fail(&cause, SB_ERROR_TIMEOUT, "it sent no %s for %.3g s",
+        fail(&cause, SB_ERROR_TIMEOUT, "it sent no %s for %g s",
              unsent ? "sign of reading its input" : "reply", seconds);
     }
     if (unsent && !error_is(cause, SB_ERROR_CANCELLED))
@@ -137,13 +135,25 @@ Message *session_request(Session *self, const Call *call, double seconds, Failur
         Transport *transport = self->transport;
         transport->ops->send(transport, session_compose(self, call, waiter.id));
         GError *cause = NULL;
-        response = await_response(self, call, &waiter, seconds, &cause);
+        double longest = MAX(seconds, self->setup.spec->max_call_seconds);
+        Deadline cap = deadline_in(longest);
+        response = await_response(self, call, &waiter, seconds, cap, &cause);
         mailbox_leave(&waiter);
         if (!response)
-            g_propagate_error(error, give_up(self, call, waiter.id, seconds, cause));
+            g_propagate_error(
+                error, give_up(self, call, waiter.id, deadline_passed(cap) ? longest : seconds, cause));
     }
-    *failure = (Failure){waiter.trouble, waiter.http_status};
+    *failure = (Failure){waiter.trouble, waiter.http_status, false};
     return response;
+}
+
+Message *session_ask(Session *self, const Call *call, double seconds, Failure *failure, GError **error) {
+    g_autoptr(Message) response = session_request(self, call, seconds, failure, error);
+    if (!response || message_error_code(response) != RPC_UNSUPPORTED_VERSION || self->kind != TRANSPORT_HTTP)
+        return g_steal_pointer(&response);
+    *failure = (Failure){TROUBLE_SESSION, 400, false};
+    fail(error, SB_ERROR_UNAVAILABLE, "it no longer speaks %s", revision_name(self->revision));
+    return NULL;
 }
 
 /* The call's params again, with the host's answers and the backend's state. */
@@ -172,9 +182,8 @@ Message *session_call(Session *self, const Call *call, double seconds, Failure *
     Call round = *call;
     g_autofree char *params = NULL;
     for (int i = 0; i < MAX_INPUT_ROUNDS; i++) {
-        g_autoptr(Message) response = session_request(self, &round, seconds, failure, error);
-        if (!response && i > 0)
-            failure->trouble = MIN(failure->trouble, TROUBLE_TRANSPORT); /* never start the rounds over */
+        g_autoptr(Message) response = session_ask(self, &round, seconds, failure, error);
+        failure->continued = i > 0;
         if (!response || self->revision != REVISION_MODERN || call->host.modern ||
             !span_is_string(span_get(response->result, "resultType"), "input_required"))
             return g_steal_pointer(&response);

@@ -34,11 +34,14 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Session, session_free)
 typedef struct {
     Trouble trouble;
     int http_status;
+    bool continued; /* an earlier round of the call was answered, so it must never start over */
 } Failure;
 
 /* One request and its response. Each progress notification gives it `seconds` more. Errors are as for
  * backends_call, but not yet masked. */
 Message *session_request(Session *self, const Call *call, double seconds, Failure *failure, GError **error);
+/* The same once it is open, when a refusal of our revision means that the backend has been replaced. */
+Message *session_ask(Session *self, const Call *call, double seconds, Failure *failure, GError **error);
 /* The same, through any rounds of `input_required` that the host cannot take itself. */
 Message *session_call(Session *self, const Call *call, double seconds, Failure *failure, GError **error);
 

@@ -2,12 +2,6 @@
 #include "backend/handshake.h"
 #include "backend/pool.h"
 #include "base/log.h"
-#include "config/secrets.h"
-
-void error_mask(GError *error, const ServerSpec *spec) {
-    g_autofree char *plain = error->message;
-    error->message = secrets_mask(spec, plain);
-}
 
 Slot *slot_new(Backends *pool, const ServerSpec *spec, const char *user) {
     Slot *self = g_new(Slot, 1);
@@ -55,6 +49,12 @@ void slot_retire_locked(Slot *self) {
         self->state = BACKEND_IDLE;
 }
 
+void slot_reset_locked(Slot *self) {
+    slot_retire_locked(self);
+    self->state = BACKEND_IDLE;
+    g_clear_error(&self->error);
+}
+
 void link_release(Link *self) {
     Slot *slot = self->slot;
     LOCK(&slot->pool->lock);
@@ -86,15 +86,20 @@ static bool set_outcome_locked(Slot *self, const GError *error) {
     return before != self->state && (is_failing(before) || error);
 }
 
-bool link_report(Link *self, const GError *error, Trouble trouble) {
+bool link_report(Link *self, const GError *error, Failure failure) {
     Slot *slot = self->slot;
-    if (error && trouble == TROUBLE_CALL && !error_is(error, SB_ERROR_UNAUTHORIZED))
+    /* A 403 that asks for more rights concerns one tool, and the others still work. */
+    bool signed_out = error_is(error, SB_ERROR_UNAUTHORIZED) && failure.http_status != 403;
+    if (error && failure.trouble == TROUBLE_CALL && !signed_out)
         return false;
+    bool over = error && failure.trouble == TROUBLE_SESSION;
     bool changed = false;
     pthread_mutex_lock(&slot->pool->lock);
     if (slot->link == self) { /* else it is old news */
-        changed = set_outcome_locked(slot, error);
-        if (error && trouble == TROUBLE_SESSION)
+        /* One that only turned the session away is there. The next handshake shows how it fares. */
+        if (!over || !failure.http_status)
+            changed = set_outcome_locked(slot, error);
+        if (over)
             slot_retire_locked(slot);
     }
     pthread_mutex_unlock(&slot->pool->lock);
@@ -116,7 +121,7 @@ static void on_tools_changed(void *data) {
 }
 
 static void on_closed(const GError *cause, void *data) {
-    link_report(data, cause, TROUBLE_SESSION);
+    link_report(data, cause, (Failure){.trouble = TROUBLE_SESSION});
 }
 
 /* On a thread of its own, so that a start outlasts a caller who stops waiting for it. */
@@ -124,7 +129,7 @@ static void start(void *data) {
     g_autoptr(Slot) self = data;
     Link *link = g_new(Link, 1);
     *link = (Link){self, .holders = 1};
-    TransportSetup setup = {self->spec, self->user, self->pool->store, self->tail, NULL};
+    TransportSetup setup = {self->spec, self->user, self->pool->keyring, self->tail, NULL};
     g_autoptr(GError) error = NULL;
     link->session = handshake(&setup, &(SessionOwner){on_tools_changed, on_closed, link}, &self->era,
                               &self->removed, &error);

@@ -1,5 +1,6 @@
 /* HTTP+SSE, the transport of 2024-11-05: one stream brings every reply, and names where to POST. */
 #include "backend/remote.h"
+#include "backend/url.h"
 #include "base/bounds.h"
 #include "protocol/sse.h"
 
@@ -20,7 +21,7 @@ static void on_event(const char *name, Frame *data, void *user) {
     if (g_str_equal(name, "message")) {
         mailbox_deliver(self->remote.setup.mailbox, data, 0);
     } else if (g_str_equal(name, "endpoint") && !self->endpoint && !self->failure) {
-        self->endpoint = remote_resolve(self->remote.setup.spec->url, data->text->str);
+        self->endpoint = url_resolve_within(self->remote.setup.spec->url, data->text->str);
         if (!self->endpoint)
             fail(&self->failure, SB_ERROR_FAILED, "its message endpoint is on another origin");
         cancel_request(&self->opened);

@@ -177,7 +177,7 @@ static void send_message(Post *post) {
     if (sent)
         fail(&error, SB_ERROR_BROKEN,
              streamed ? "the stream ended before the reply" : "its reply is not an MCP response");
-    remote_fail(post->remote, message->id, NULL, error);
+    remote_fail(post->remote, message->id, &exchange.response, error);
 }
 
 static void streamable_send(Transport *base, Outgoing message) {
@@ -226,17 +226,24 @@ static void streamable_listen(Transport *base, Outgoing subscription) {
     remote_post(&((Streamable *)base)->remote, subscription, keep_listening, base);
 }
 
+/* With the token as it is, since there is no time to refresh it. */
+static void say_goodbye(Streamable *self) {
+    const TransportSetup *setup = &self->remote.setup;
+    BackendKey key = grant_key(setup->spec, setup->user);
+    g_autofree char *token = keyring_peek(setup->keyring, &key);
+    HttpRequest goodbye = {.method = "DELETE",
+                           .url = setup->spec->url,
+                           .headers = NAMES(self->session),
+                           .deadline = deadline_in(GOODBYE_SECONDS)};
+    g_auto(HttpResponse) response = {0};
+    remote_send_as(self->remote.http, setup->spec, token, &goodbye, &response, NULL);
+}
+
 static void streamable_free(Transport *base) {
     Streamable *self = (Streamable *)base;
     remote_close(&self->remote);
-    if (self->session) {
-        HttpRequest goodbye = {.method = "DELETE",
-                               .url = self->remote.setup.spec->url,
-                               .headers = NAMES(self->session),
-                               .deadline = deadline_in(GOODBYE_SECONDS)};
-        g_auto(HttpResponse) response = {0};
-        remote_send(&self->remote, &goodbye, &response, NULL);
-    }
+    if (self->session)
+        say_goodbye(self);
     remote_clear(&self->remote);
     g_free(self->session);
     g_free(self);

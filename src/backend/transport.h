@@ -3,9 +3,9 @@
  * Ownership: borrows all of its TransportSetup, which outlives it.
  * Threads:   any, but for `free`, which comes last and never from a Mailbox callback. */
 #pragma once
+#include "backend/keyring.h"
 #include "backend/mailbox.h"
 #include "backend/tail.h"
-#include "store/store.h"
 
 typedef struct {
     gint64 id;     /* of a request, else 0 */
@@ -34,7 +34,7 @@ struct Transport {
 typedef struct {
     const ServerSpec *spec;
     const char *user; /* whose sign-in to use; NULL for the shared one */
-    Store *store;
+    Keyring *keyring;
     Tail *tail;
     Mailbox *mailbox;
 } TransportSetup;
@@ -45,3 +45,5 @@ Transport *streamable_transport_new(const TransportSetup *setup);
 Transport *sse_transport_new(const TransportSetup *setup, Deadline deadline, Cancel *cancel, GError **error);
 
 void outgoing_clear(Outgoing *self);
+/* Masks the backend's secrets in `error`, which may be NULL. */
+void error_mask(GError *error, const ServerSpec *spec);

@@ -8,6 +8,7 @@
 
 #define MAX_IDLE_CONNECTIONS 32
 #define CONNECT_SECONDS 15L
+#define BUSY_SECONDS 3L /* Node and uvicorn close a connection after five idle seconds */
 
 typedef struct curl_slist CurlList;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CurlList, curl_slist_free_all)
@@ -138,6 +139,9 @@ static void configure(CURL *curl, Transfer *transfer) {
     curl_easy_setopt(curl, CURLOPT_FOLLOWLOCATION,
                      (long)(request->follow_redirects && !request->public_only));
     curl_easy_setopt(curl, CURLOPT_MAXREDIRS, 10L);
+    curl_easy_setopt(curl, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
+    if (request->avoid_idle)
+        curl_easy_setopt(curl, CURLOPT_MAXAGE_CONN, BUSY_SECONDS);
     curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, on_header);
     curl_easy_setopt(curl, CURLOPT_HEADERDATA, transfer);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_body);
@@ -187,6 +191,21 @@ static bool run(CURLM *multi, const Transfer *transfer, const char *detail, GErr
     return fail(error, SB_ERROR_CANCELLED, "cancelled");
 }
 
+/* A proxy shows itself by its port. */
+static bool reached_private_address(CURL *curl, const char *url) {
+    g_autoptr(CURLU) parsed = curl_url();
+    const char *peer = NULL;
+    long peer_port = 0;
+    char *port = NULL;
+    bool direct = !curl_easy_getinfo(curl, CURLINFO_PRIMARY_IP, &peer) && peer && *peer &&
+                  !curl_easy_getinfo(curl, CURLINFO_PRIMARY_PORT, &peer_port) &&
+                  !curl_url_set(parsed, CURLUPART_URL, url, 0) &&
+                  !curl_url_get(parsed, CURLUPART_PORT, &port, CURLU_DEFAULT_PORT) &&
+                  g_ascii_strtoll(port, NULL, 10) == peer_port;
+    curl_free(port);
+    return direct && !address_is_public(peer);
+}
+
 bool http_send(Http *self, HttpRequest *request, HttpResponse *response, GError **error) {
     http_response_clear(response);
     response->headers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
@@ -208,6 +227,8 @@ bool http_send(Http *self, HttpRequest *request, HttpResponse *response, GError 
     CURLM *multi = take_connection(self);
     curl_multi_add_handle(multi, curl);
     bool done = run(multi, &transfer, detail, error);
+    response->from_private_address =
+        done && request->classify_peer && reached_private_address(curl, request->url);
     curl_multi_remove_handle(multi, curl);
     return_connection(self, multi);
     return done;

@@ -9,8 +9,9 @@ typedef struct Http Http;
 
 typedef struct {
     int status;
-    GHashTable *headers; /* lower-case name to value; repeats are joined with ", " */
-    GString *body;       /* what `on_data` did not take */
+    GHashTable *headers;       /* lower-case name to value; repeats are joined with ", " */
+    GString *body;             /* what `on_data` did not take */
+    bool from_private_address; /* it came straight, not by proxy, from one that is not public */
 } HttpResponse;
 
 typedef struct {
@@ -23,10 +24,14 @@ typedef struct {
     Deadline deadline;
     Cancel *cancel;
     size_t max_body; /* of `HttpResponse.body`; 0 means MAX_MESSAGE_BYTES */
+    /* Reuse only a connection that was busy a moment ago. Servers close idle ones, and a request that meets
+     * that cannot be told from one that ran. */
+    bool avoid_idle;
     /* For downloads. Never with credentials in `headers`, which would follow. */
     bool follow_redirects;
     /* Refuse loopback and private addresses, and connect to the very address that was checked. */
     bool public_only;
+    bool classify_peer; /* fill in `from_private_address` */
     /* Optional. Gets the body of a 2xx response as it arrives. Returning false ends the transfer, which
      * counts as a success. */
     bool (*on_data)(const HttpResponse *response, const char *data, size_t size, void *user);
