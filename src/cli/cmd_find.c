@@ -4,6 +4,7 @@
 #include "cli/caller_options.h"
 #include "cli/command.h"
 #include "cli/terminal.h"
+#include "server/identity.h"
 #include "server/search.h"
 
 #include <stdio.h>
@@ -49,7 +50,7 @@ static bool run_find(Invocation *invocation, GError **error) {
     g_autofree char *request = g_strjoinv(" ", invocation->args);
     if (text_is_blank(request) && !steps)
         return fail(error, SB_ERROR_USAGE, "the request is empty");
-    Caller caller = {who.user, who.channel, NULL};
+    Caller caller = identity_local(who.user, who.channel).caller;
     ServiceOptions settings = invocation_service_options(invocation);
     settings.only = &caller;
     g_autoptr(Service) service = service_open(&settings, error);

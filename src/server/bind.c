@@ -46,7 +46,7 @@ bool bind_address(const char *address, Bound *bound, GError **error) {
     char port[NI_MAXSERV] = "";
     getnameinfo(found->ai_addr, found->ai_addrlen, host, sizeof host, port, sizeof port,
                 NI_NUMERICHOST | NI_NUMERICSERV);
-    *bound = (Bound){fd, address_is_loopback(host),
+    *bound = (Bound){fd, (int)g_ascii_strtoll(port, NULL, 10), address_is_loopback(host),
                      g_strdup_printf(strchr(host, ':') ? "http://[%s]:%s" : "http://%s:%s", host, port)};
     return true;
 }

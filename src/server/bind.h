@@ -3,7 +3,7 @@
 #include "base/error.h"
 
 typedef struct {
-    int socket;
+    int socket, port;
     bool loopback;
     char *url; /* "http://127.0.0.1:7700", with the port that was really bound; the caller frees it */
 } Bound;

@@ -1,5 +1,6 @@
 #include "server/identity.h"
 
+#include "base/text.h"
 #include "base/writer.h"
 #include "server/run_token.h"
 
@@ -8,7 +9,9 @@ static const char *keep(GStringChunk *strings, const char *text) {
 }
 
 Identity identity_local(const char *user, const char *channel) {
-    return (Identity){.kind = user ? IDENTITY_USER : IDENTITY_ANONYMOUS, .caller = {user, channel, NULL}};
+    /* A script's unset variable must not make a user of its own, whom the store would take for everyone. */
+    Caller caller = {text_is_blank(user) ? NULL : user, text_is_blank(channel) ? NULL : channel, NULL};
+    return (Identity){.kind = caller.user ? IDENTITY_USER : IDENTITY_ANONYMOUS, .caller = caller};
 }
 
 static bool verify_run(Identity *self, GStringChunk *strings, TokenCache *tokens, const Store *store,

@@ -11,17 +11,19 @@
 #define IDLE_FACTOR 4 /* an idle connection outlasts a proxy's, so it is never closed under a new request */
 #define LINGER_SECONDS 5
 #define LAST_WORDS_SECONDS 1
+#define QUIET_SECONDS 0.1 /* without a request, after which busy clients have all been told to leave */
 #define DRAIN_POLL_SECONDS 0.01
 
 static const Route *const all_routes[] = {ROUTE_TABLES NULL};
 
 struct Listener {
     Site site;
-    int socket;
+    int socket, port;
     struct MHD_Daemon *daemon;
     Connections *connections;
     atomic_size_t held_bytes;
     atomic_int requests;
+    _Atomic Deadline quiet_at;
 };
 
 /* An exchange, and what only this file knows of it. */
@@ -84,6 +86,7 @@ static void on_completed(void *data, G_GNUC_UNUSED struct MHD_Connection *connec
     g_string_chunk_free(visit->exchange.strings);
     g_ptr_array_unref(visit->exchange.headers);
     g_free(visit);
+    atomic_store(&self->quiet_at, deadline_in(QUIET_SECONDS));
     atomic_fetch_sub(&self->requests, 1);
 }
 
@@ -189,6 +192,7 @@ Listener *listener_start(Service *service, const ListenerOptions *options, GErro
     const char *admin_token = g_getenv("ROUTER_ADMIN_TOKEN");
     g_autoptr(Listener) self = g_new0(Listener, 1);
     self->socket = bound.socket;
+    self->port = bound.port;
     self->site =
         (Site){.service = service,
                .hub = hub_new(service, true),
@@ -206,6 +210,10 @@ const char *listener_url(const Listener *self) {
     return self->site.url;
 }
 
+int listener_port(const Listener *self) {
+    return self->port;
+}
+
 bool listener_on_loopback(const Listener *self) {
     return self->site.loopback;
 }
@@ -218,8 +226,8 @@ void listener_drain(Listener *self, Deadline deadline, Cancel *hurry) {
         shutdown(self->socket, SHUT_RDWR);
         hub_close(self->site.hub);
     }
-    while (atomic_load(&self->requests) && !deadline_passed(deadline) &&
-           cancel_sleep(hurry, deadline_in(DRAIN_POLL_SECONDS)))
+    while ((atomic_load(&self->requests) || !deadline_passed(atomic_load(&self->quiet_at))) &&
+           !deadline_passed(deadline) && cancel_sleep(hurry, deadline_in(DRAIN_POLL_SECONDS)))
         continue;
 }
 

@@ -18,6 +18,7 @@ typedef struct {
 Listener *listener_start(Service *service, const ListenerOptions *options, GError **error);
 /* "http://127.0.0.1:7700" */
 const char *listener_url(const Listener *self);
+int listener_port(const Listener *self);
 bool listener_on_loopback(const Listener *self);
 /* Stops accepting, and waits for the requests in flight until the deadline or `hurry` (may be NULL). */
 void listener_drain(Listener *self, Deadline deadline, Cancel *hurry);

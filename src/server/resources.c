@@ -50,19 +50,22 @@ bool prompts_list(HostRequest *request, GString *out) {
     return write_offers(request, OFFER_PROMPTS, "name", out);
 }
 
-static int no_resource_code(const HostRequest *request) {
-    return request_is_modern(request) ? RPC_INVALID_PARAMS : RPC_LEGACY_NO_RESOURCE;
+static bool fail_unknown_uri(HostRequest *request, Span uri, const char *text) {
+    g_autoptr(GString) data = g_string_new("{");
+    write_span(data, "uri", uri);
+    write_object_end(data);
+    int code = request_is_modern(request) ? RPC_INVALID_PARAMS : RPC_LEGACY_NO_RESOURCE;
+    return request_reject(request, 200, code, text, span_of(data->str));
 }
 
-static bool relay_error(HostRequest *request, const Server *server, const Message *response) {
+static bool relay_error(HostRequest *request, const Server *server, ResultKind kind,
+                        const Message *response) {
     int code = message_error_code(response);
     g_autofree char *text = trouble_of_response(server, response);
+    if (kind == RESULT_OF_RESOURCE && (code == RPC_LEGACY_NO_RESOURCE || code == RPC_INVALID_PARAMS))
+        return fail_unknown_uri(request, request_param(request, "uri"), text);
     /* Other codes speak of our exchange with the backend, and the host would take them for its own. */
-    return request_fail(request,
-                        code == RPC_LEGACY_NO_RESOURCE ? no_resource_code(request)
-                        : code == RPC_INVALID_PARAMS   ? code
-                                                       : RPC_INTERNAL_ERROR,
-                        "%s", text);
+    return request_fail(request, code == RPC_INVALID_PARAMS ? code : RPC_INTERNAL_ERROR, "%s", text);
 }
 
 /* Sends the host's request on, with the member `key` of its params set to `value`. */
@@ -91,7 +94,7 @@ static bool relay(HostRequest *request, const Server *server, ResultKind kind, c
     bool none = kind == RESULT_OF_COMPLETION && message_error_code(response) == RPC_METHOD_NOT_FOUND;
     Span result = none ? span_of("{\"completion\":{\"values\":[]}}") : response->result;
     if (span_type(result) != SPAN_OBJECT)
-        return relay_error(request, server, response);
+        return relay_error(request, server, kind, response);
     links_remember(request->service->store, identity, server, result);
     adapt_result(out, kind, result, request->revision);
     return true;
@@ -155,35 +158,50 @@ static bool relay_by_uri(HostRequest *request, Span uri, ResultKind kind, const 
         return request_fail(request, RPC_INVALID_PARAMS, "`uri` must be a string");
     g_autoptr(Scope) scope = readiness_scope(request);
     const Server *server = find_owner(request, scope, text);
-    if (server)
-        return relay(request, server, kind, key, request_param(request, key), out);
-    g_autofree char *data = g_strdup_printf("{\"uri\":%.*s}", SPAN_ARG(uri));
-    return request_reject(request, 200, no_resource_code(request), "Resource not found", span_of(data));
+    return server ? relay(request, server, kind, key, request_param(request, key), out)
+                  : fail_unknown_uri(request, uri, "Resource not found");
 }
 
 bool resources_read(HostRequest *request, GString *out) {
     return relay_by_uri(request, request_param(request, "uri"), RESULT_OF_RESOURCE, "uri", out);
 }
 
+/* A prompt's own name will do if only one server lists it: a backend's text refers to its prompts so. */
+static const Server *find_sole_lister(HostRequest *request, const Scope *scope, const char *name) {
+    g_auto(GStrv) lists = offers_gather(request->service, scope, OFFER_PROMPTS, &request->cancel);
+    const Server *found = NULL;
+    for (size_t i = 0; i < scope->count; i++) {
+        for (SpanIter it = span_iter(span_of(lists[i])); span_next(&it);) {
+            if (!span_is_string(span_get(it.value, "name"), name))
+                continue;
+            if (found && found != scope->servers[i])
+                return NULL;
+            found = scope->servers[i];
+        }
+    }
+    return found;
+}
+
 /* Relays a request about the prompt `name`, which stands in its params or, to complete it, in their `ref`. */
 static bool relay_by_name(HostRequest *request, Span name, bool in_ref, GString *out) {
     g_autofree char *id = span_string(name);
-    char *dot = id ? strchr(id, '.') : NULL;
-    if (!dot)
-        return request_fail(request, RPC_INVALID_PARAMS,
-                            "Unknown prompt: a prompt's name is \"server.prompt\"");
-    *dot = '\0';
+    if (!id)
+        return request_fail(request, RPC_INVALID_PARAMS, "`name` must be a string");
+    const char *dot = strchr(id, '.');
+    g_autofree char *server_id = g_strndup(id, dot ? dot - id : 0);
     const Caller *caller = &request->peer.identity->caller;
-    g_autoptr(Scope) scope = readiness_scope_for(request->service, caller, id, &request->cancel);
-    const Server *server = scope_server(scope, id);
-    if (server && !server->listing) {
-        g_autofree char *text = trouble_of_unlisted(request->service, server, caller);
+    g_autoptr(Scope) scope = readiness_scope_for(request->service, caller, server_id, &request->cancel);
+    const Server *named = scope_server(scope, server_id);
+    if (named && !named->listing) {
+        g_autofree char *text = trouble_of_unlisted(request->service, named, caller);
         return request_fail(request, RPC_INTERNAL_ERROR, "%s", text);
     }
+    const Server *server = named ? named : find_sole_lister(request, scope, id);
     if (!server || !server_offers(server, "prompts"))
-        return request_fail(request, RPC_INVALID_PARAMS, "Unknown prompt");
+        return request_fail(request, RPC_INVALID_PARAMS,
+                            "Unknown prompt: a prompt's name is \"server.prompt\"");
     g_autoptr(GString) value = g_string_new(in_ref ? "{\"type\":\"ref/prompt\",\"name\":" : "");
-    write_string(value, NULL, dot + 1);
+    write_string(value, NULL, id + (named ? strlen(server_id) + 1 : 0));
     if (in_ref)
         write_object_end(value);
     return relay(request, server, in_ref ? RESULT_OF_COMPLETION : RESULT_OF_PROMPT, in_ref ? "ref" : "name",

@@ -1,6 +1,9 @@
-/* Threads take turns to read. The one that has read a request wakes another to read on, and answers that
- * request itself: so no hand-over stands between a host and its backend, and no thread is made for a request
- * unless all are busy. */
+/* Threads take turns to read. The one that has read a request answers it itself, and another reads on: so no
+ * hand-over stands between a host and its backend, and no thread is made for a request unless all are busy.
+ *
+ * Even waking that other thread costs as much as the rest of a quick call. So while requests come close
+ * together and one at a time, none is woken: an idle thread looks in every millisecond, and reads if nobody
+ * else does. */
 #include "server/stdio_host.h"
 
 #include "base/bounds.h"
@@ -17,6 +20,8 @@
 
 #define READ_BYTES (64 << 10)
 #define SPARE_THREADS 4
+#define LOOK_IN_SECONDS 0.001
+#define LIVELY_SECONDS 0.02
 #define LAST_WORDS_SECONDS 2
 #define POLL_SECONDS 0.005
 
@@ -37,8 +42,10 @@ typedef struct {
     pthread_mutex_t lock;
     pthread_cond_t wanted;
     GQueue envelopes;
-    bool reading, ended;
-    int threads, idle, summoned; /* the last are woken or started, and have yet to look for work */
+    bool reading, ended, looking_in;
+    Deadline lively_until;
+    int threads, idle, answering;
+    bool summoned; /* a thread has been woken or started, and has yet to look for work */
 } Stdio;
 
 static bool send_line(const GString *line, void *data) {
@@ -116,21 +123,26 @@ static bool summon(Stdio *self, GError **error) {
     if (!self->idle && !thread_start(NULL, work, self, error))
         return false;
     self->threads += !self->idle;
-    self->summoned = 1;
+    self->summoned = true;
     return true;
 }
 
 static void take_envelope(Stdio *self) {
     Envelope *envelope = g_queue_pop_head(&self->envelopes);
-    summon(self, NULL); /* if it fails, the rest waits for a thread to come free */
+    bool needs_help = self->answering++ || self->envelopes.length || !self->looking_in;
+    self->lively_until = deadline_in(LIVELY_SECONDS);
+    if (needs_help)
+        summon(self, NULL); /* if it fails, the rest waits for a thread to come free */
     pthread_mutex_unlock(&self->lock);
-    pthread_cond_signal(&self->wanted);
+    if (needs_help)
+        pthread_cond_signal(&self->wanted);
     answer(self, envelope);
     /* A client may probe with a process that it then throws away, which should start no backend. */
     if (envelope_request(envelope, "tools/list"))
         service_start(self->service);
     envelope_free(envelope);
     pthread_mutex_lock(&self->lock);
+    self->answering--;
 }
 
 static void take_reading(Stdio *self) {
@@ -146,10 +158,20 @@ static void take_reading(Stdio *self) {
         pthread_cond_broadcast(&self->wanted);
 }
 
+static void stand_by(Stdio *self) {
+    bool looks_in = !self->looking_in && !deadline_passed(self->lively_until);
+    self->looking_in |= looks_in;
+    self->idle++;
+    cond_wait_until(&self->wanted, &self->lock, looks_in ? deadline_in(LOOK_IN_SECONDS) : NO_DEADLINE);
+    self->idle--;
+    self->looking_in &= !looks_in;
+    self->summoned = false;
+}
+
 static void *work(void *data) {
     Stdio *self = data;
     LOCK(&self->lock);
-    for (self->summoned = 0;;) {
+    for (self->summoned = false;;) {
         if (self->envelopes.length) {
             take_envelope(self);
         } else if (!self->reading && !self->ended) {
@@ -157,10 +179,7 @@ static void *work(void *data) {
         } else if (self->ended || self->idle >= SPARE_THREADS) {
             break;
         } else {
-            self->idle++;
-            pthread_cond_wait(&self->wanted, &self->lock);
-            self->idle--;
-            self->summoned = 0;
+            stand_by(self);
         }
     }
     self->threads--;

@@ -119,7 +119,8 @@ def test_resources_and_prompts_keep_to_the_scope(sb, log):
     assert names == ["a.greet.warmly", "b.greet.warmly"]
     message = {"role": "user", "content": {"type": "text", "text": "b greet.warmly"}}
     assert host.request("prompts/get", {"name": names[1]})["result"] == {"messages": [message]}
-    assert host.request("prompts/get", {"name": "c.greet.warmly"})["error"]["code"] == -32602
+    for unseen_or_ambiguous in "c.greet.warmly", "greet.warmly":
+        assert host.request("prompts/get", {"name": unseen_or_ambiguous})["error"]["code"] == -32602
     completing = {"ref": {"type": "ref/prompt", "name": names[0]}, "argument": {"name": "x", "value": ""}}
     assert host.request("completion/complete", completing)["result"] == {"completion": {"values": []}}
 

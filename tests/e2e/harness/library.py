@@ -17,6 +17,14 @@ QUESTION = {"message": "Which colour?", "requestedSchema": {"type": "object", "p
 TOOLS = {"link": True, "work": True, "ask": True, "ask_and_erase": False}
 URIS = ["test://static-text", "test://static-binary", f"{NAME}://own"]
 TEMPLATES = ["test://template/{id}/data", f"shelf://{NAME}/{{book}}"]
+PROMPTS = {"greet.warmly": None}
+if NAME == "conformance":  # the names that the official suite asks for
+    PROMPTS = {
+        "test_simple_prompt": None,
+        "test_prompt_with_arguments": None,
+        "test_prompt_with_image": {"type": "image", "mimeType": "image/png", "data": PIXEL},
+        "test_prompt_with_embedded_resource": {"type": "resource", "resource": {"uri": URIS[0], "text": "a"}},
+    }
 asking = {}
 
 
@@ -88,10 +96,12 @@ def answer(number, method, params):
         case "resources/read":
             return read(params["uri"])
         case "prompts/list":
-            prompts = [{"name": "greet.warmly", "description": "A greeting"}]
+            prompts = [{"name": name, "description": "A prompt"} for name in PROMPTS]
             return None if os.path.exists(LOG + ".stall") else {"prompts": prompts}
         case "prompts/get":
-            return {"messages": [{"role": "user", "content": text(f"{NAME} {params['name']}")}]}
+            words = [NAME, params["name"], *params.get("arguments", {}).values()]
+            content = PROMPTS[params["name"]] or text(" ".join(words))
+            return {"messages": [{"role": "user", "content": content}]}
     raise NotImplementedError
 
 
