@@ -43,6 +43,7 @@ static bool run_serve(Invocation *invocation, GError **error) {
     g_autoptr(Listener) listener = listener_start(service, &listening, error);
     if (!listener)
         return false;
+    backends_serve_at(service->backends, listener_url(listener));
     ingest_serves_on(service->ingest, listener_port(listener));
     service_start(service);
     announce(service, listener);

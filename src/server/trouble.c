@@ -16,11 +16,12 @@ static char *quote(const Server *server, const char *cause) {
     return text_cut(masked ? masked : "no cause is known", MAX_CAUSE_CHARS);
 }
 
-static char *describe_sign_in(G_GNUC_UNUSED Service *service, const Server *server,
-                              G_GNUC_UNUSED const Caller *caller) {
-    return g_strdup_printf("The server '%s' needs sign-in, so the call was not run. Ask the user to run "
-                           "`switchboard mcp login %s`, then call again.",
-                           server->spec->id, server->spec->id);
+static char *describe_sign_in(Service *service, const Server *server, const Caller *caller,
+                              const char *cause) {
+    g_autofree char *quoted = quote(server, cause);
+    g_autofree char *advice = backends_sign_in_advice(service->backends, server->spec, caller->user);
+    return g_strdup_printf("The server '%s' needs sign-in (%s), so the call was not run. %s",
+                           server->spec->id, quoted, advice);
 }
 
 static char *describe_down(const Server *server, const char *cause) {
@@ -34,7 +35,7 @@ static char *describe_down(const Server *server, const char *cause) {
 char *trouble_of_call(Service *service, const Server *server, const Caller *caller, const GError *error,
                       bool harmless) {
     if (error_is(error, SB_ERROR_UNAUTHORIZED))
-        return describe_sign_in(service, server, caller);
+        return describe_sign_in(service, server, caller, error->message);
     if (error_is(error, SB_ERROR_UNAVAILABLE))
         return describe_down(server, error->message);
     g_autofree char *cause = quote(server, error->message);
@@ -73,6 +74,6 @@ char *trouble_of_unlisted(Service *service, const Server *server, const Caller *
         return g_strdup_printf(
             "The server '%s' is still starting, so the call was not run. Call again shortly.", spec->id);
     g_auto(BackendHealth) health = backends_health(service->backends, spec, caller->user);
-    return health.state == BACKEND_SIGN_IN ? describe_sign_in(service, server, caller)
+    return health.state == BACKEND_SIGN_IN ? describe_sign_in(service, server, caller, health.error)
                                            : describe_down(server, health.error);
 }
