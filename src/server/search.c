@@ -28,7 +28,7 @@ static char *describe_missed(const Server *server, Reach reach, void *data) {
     const ServerSpec *spec = server->spec;
     const char *user = search->scope->caller.user;
     if (reach == REACH_SIGN_IN)
-        return g_strdup_printf("Ask the user to run `switchboard mcp login %s`.", spec->id);
+        return backends_sign_in_advice(search->service->backends, spec, user);
     if (reach != REACH_DOWN)
         return NULL;
     backends_retry(search->service->backends, spec, user);
