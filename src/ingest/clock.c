@@ -7,14 +7,17 @@
 
 #define TICK_SECONDS 0.2
 #define LOADING_TICK_SECONDS 0.002 /* a warm start's first answer waits for the models to be noticed */
-#define CHORE_RETRY_SECONDS 5
+#define FIRST_RETRY_SECONDS 1
+#define LONGEST_RETRY_SECONDS 600
+#define FORGIVEN_AFTER G_TIME_SPAN_MINUTE
 #define DAY_SECONDS 86400
 
 typedef struct {
     Ingest *ingest;
     Reload reload;
     Deadline next_look, next_retry, next_keep;
-    bool worked; /* since memory was last trimmed */
+    double retry_seconds;
+ bool worked; /* since memory was last trimmed */
 } Clock;
 
 static void follow_models(Ingest *self) {
@@ -60,7 +63,10 @@ static void request_chores_locked(Clock *clock) {
         follow_request_locked(self, CHORE_KEEP);
     }
     if (self->failed_chores && deadline_passed(clock->next_retry)) {
-        clock->next_retry = deadline_in(CHORE_RETRY_SECONDS);
+/* Saving again means embedding again, which a full disk must not cause without end. */
+bool failed_again = !deadline_passed(clock->next_retry + FORGIVEN_AFTER);
+clock->retry_seconds = CLAMP(failed_again ? 2 * clock->retry_seconds : 0, FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS);
+clock->next_retry = deadline_in(clock->retry_seconds);
         follow_request_locked(self, self->failed_chores);
         self->failed_chores = 0;
     }
