@@ -30,6 +30,12 @@ format:
 	@git ls-files '*.c' '*.h' | xargs clang-format -i
 	@.deps/venv/bin/ruff format -q
 
+# SUITES is the folder that holds the benchmark suites: see docs/performance.md.
+bench: build
+	@scripts/install-deps bench
+	@cmake --build build -j $(JOBS) --target bench_embed
+	@bench/run "$(SUITES)"
+
 package: build
 	@scripts/install-deps package
 	@cpack --config build/CPackConfig.cmake -B build
