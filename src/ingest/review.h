@@ -7,10 +7,7 @@
  * Threads: any. */
 #pragma once
 #include "catalog/catalog.h"
-#include "store/store.h"
-
-/* Verdicts in the store have changed, as by `mcp approve`: ask review_is_current of each listing. */
-#define REVIEW_TOPIC "reviews"
+#include "store/reviews.h"
 
 /* Sets each tool's traits, admission and reason, and records what changed. A listing that the store knows
  * costs one read. `previous` (may be NULL) is what this process served until now.
@@ -19,7 +16,8 @@
  * trust that history could deny it; build and review it again once the store is back. */
 bool review_listing(Store *store, const BackendKey *key, Listing *listing, const Listing *previous,
                     GError **error);
-/* Whether review_listing would say the same again. False too if the store cannot tell. */
+/* Whether review_listing would say the same again; false too if the store cannot tell. Ask it on
+ * STORE_TOPIC_REVIEWS, which `mcp approve` sends. */
 bool review_is_current(Store *store, const BackendKey *key, const Listing *listing);
 
 /* The same verdicts and twins for a catalog that has no history, such as a suite's. `servers` is of Server.
