@@ -109,6 +109,13 @@ static bool save_unsaved(Ingest *self, GError **error) {
     return true;
 }
 
+static bool follow_reviews(Ingest *self, G_GNUC_UNUSED GError **error) {
+    LOCK(&self->lock);
+    for (SourceIter it = {.ingest = self}; source_next_locked(&it);)
+        source_request_locked(self, it.source, TASK_REVIEW, false);
+    return true;
+}
+
 static bool keep_listings(Ingest *self, GError **error) {
     g_autoptr(Catalog) catalog = ingest_catalog(self);
     g_autofree BackendKey *keys = g_new(BackendKey, catalog->servers->len + 1);
@@ -124,10 +131,8 @@ void follow_run(G_GNUC_UNUSED void *unused, void *data) {
         Chore chore;
         bool (*run)(Ingest *self, GError **error);
     } steps[] = {
-        {CHORE_REGISTRATIONS, roster_read},
-        {CHORE_LISTINGS, follow_listings},
-        {CHORE_UNSAVED, save_unsaved},
-        {CHORE_KEEP, keep_listings},
+        {CHORE_REGISTRATIONS, roster_read}, {CHORE_LISTINGS, follow_listings}, {CHORE_UNSAVED, save_unsaved},
+        {CHORE_REVIEWS, follow_reviews},    {CHORE_KEEP, keep_listings},
     };
     Ingest *self = data;
     guint chores;

@@ -18,6 +18,7 @@ typedef struct {
     StoredListing *text; /* what to build from */
     bool save;           /* the store does not have it */
     bool may_embed;
+    bool stale; /* the served listing's verdicts are */
 
     Listing *listing;
     bool embedded, embedding_failed, unsaved;
@@ -81,12 +82,23 @@ static void add_vectors(Build *b) {
         note_unsaved(b, error);
 }
 
-static void set_traits(Listing *listing) {
-    for (size_t i = 0; i < listing->count; i++) {
-        Tool *tool = &listing->tools[i];
-        tool->traits.read_only = tool->hints_read_only == STATED_YES;
-        tool->traits.destructive = !tool->traits.read_only && tool->hints_destructive == STATED_YES;
-    }
+static Listing *served_listing(Ingest *self, const Source *source) {
+    LOCK(&self->lock);
+    return source->listing ? listing_ref(source->listing) : NULL;
+}
+
+static void add_verdicts(Build *b) {
+    g_autoptr(Listing) previous = served_listing(b->ingest, b->source);
+    BackendKey key = source_key(b->source);
+    g_autoptr(GError) error = NULL;
+    if (!review_listing(b->ingest->store, &key, b->listing, previous, &error) && !b->unsaved)
+        note_unsaved(b, error);
+}
+
+static bool verdicts_are_stale(Ingest *self, const Source *source) {
+    g_autoptr(Listing) listing = served_listing(self, source);
+    BackendKey key = source_key(source);
+    return listing && !review_is_current(self->store, &key, listing);
 }
 
 static void save_text(Build *b) {
@@ -105,7 +117,7 @@ static bool build(Build *b, GError **error) {
         add_vectors(b);
     if (!b->listing->index && !(b->listing->index = index_new(b->listing, NULL, error)))
         return false;
-    set_traits(b->listing);
+    add_verdicts(b);
     if (b->save)
         save_text(b);
     return true;
@@ -192,14 +204,14 @@ static Need choose_text(Build *b) {
         source->embedding_failed = false;
     }
     bool lacks_vectors = b->models && !source->embedded && !source->embedding_failed;
-    if (!b->text && source->listing && (lacks_vectors || source->unsaved)) {
+    if (!b->text && source->listing && (lacks_vectors || source->unsaved || b->stale)) {
         b->text = text_of_locked(source);
         b->save = source->unsaved;
     }
     if (!b->text)
         return NEED_NOTHING;
     if (!source->listing || !g_str_equal(source->listing->content_hash, b->text->content_hash) ||
-        lacks_vectors || source->unsaved)
+        lacks_vectors || source->unsaved || b->stale)
         return NEED_BUILD;
     return !b->save || b->text->listed_at - source->listed_at > REDATE_AFTER ? NEED_DATE : NEED_NOTHING;
 }
@@ -224,6 +236,7 @@ static void update(Ingest *self, Source *source, guint tasks) {
         LOCK(&self->lock);
         source_request_locked(self, source, TASK_LIST, false);
     }
+    b.stale = tasks & TASK_REVIEW && verdicts_are_stale(self, source);
     b.models = models_get(self->models);
     g_autoptr(GError) error = NULL;
     Need need = choose_text(&b);
@@ -270,7 +283,7 @@ void indexer_run(void *job, void *data) {
         tasks = source->tasks;
         source->tasks &= ~INDEXER_TASKS;
     }
-    if (tasks & (TASK_LOAD | TASK_INDEX) && !cancel_requested(&source->removed))
+    if (tasks & (TASK_LOAD | TASK_INDEX | TASK_REVIEW) && !cancel_requested(&source->removed))
         update(self, source, tasks);
     if (tasks & TASK_RECORD && !cancel_requested(&source->removed))
         record_state(self, source);

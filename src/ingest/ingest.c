@@ -44,6 +44,8 @@ Ingest *ingest_new(const IngestOptions *options, GError **error) {
                      .sources = g_ptr_array_new(),
                      .by_backend = g_hash_table_new(g_str_hash, g_str_equal),
                      .models_state = MODELS_LOADING};
+    if (self->live && !(self->reviewer = reviewer_new(self->store, publish_soon, self, error)))
+        return NULL;
     return roster_read(self, error) ? g_steal_pointer(&self) : NULL;
 }
 
@@ -91,7 +93,7 @@ void ingest_start(Ingest *self) {
     if (self->live) {
         self->watch = store_watch(self->store, follow_hear, self);
         LOCK(&self->lock);
-        follow_request_locked(self, CHORE_REGISTRATIONS | CHORE_LISTINGS); /* since we read */
+        follow_request_locked(self, CHORE_REGISTRATIONS | CHORE_LISTINGS | CHORE_REVIEWS); /* since we read */
     }
 }
 
@@ -122,6 +124,7 @@ void ingest_free(Ingest *self) {
     crew_free(self->follower);
     crew_free(self->listers);
     crew_free(self->indexers);
+    g_clear_pointer(&self->reviewer, reviewer_free);
     g_clear_pointer(&self->catalog, catalog_unref);
     g_hash_table_unref(self->by_backend);
     g_ptr_array_unref(self->sources);

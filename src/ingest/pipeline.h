@@ -11,6 +11,7 @@
 #pragma once
 #include "ingest/admission.h"
 #include "ingest/crew.h"
+#include "ingest/review.h"
 #include "store/listings.h"
 #include "store/locks.h"
 #include "store/registrations.h"
@@ -22,9 +23,10 @@ typedef enum {
     TASK_LOAD = 1 << 2,            /* read the stored listing */
     TASK_INDEX = 1 << 3,           /* build from `fresh`, add vectors, or save what is unsaved */
     TASK_RECORD = 1 << 4,          /* store how the backend last fared */
+    TASK_REVIEW = 1 << 5,          /* build again if the stored verdicts have changed */
 } Task;
 #define LISTER_TASKS (TASK_LIST | TASK_LIST_IF_RUNNING)
-#define INDEXER_TASKS (TASK_LOAD | TASK_INDEX | TASK_RECORD)
+#define INDEXER_TASKS (TASK_LOAD | TASK_INDEX | TASK_RECORD | TASK_REVIEW)
 
 /* One backend, as everyone or as one user sees it. */
 typedef struct Source {
@@ -95,6 +97,7 @@ typedef enum {
     CHORE_LISTINGS = 1 << 1,
     CHORE_UNSAVED = 1 << 2,
     CHORE_KEEP = 1 << 3, /* mark our backends as in use, and prune the rest */
+    CHORE_REVIEWS = 1 << 5,
 } Chore;
 
 struct Ingest {
@@ -128,6 +131,7 @@ struct Ingest {
     bool dirty; /* the snapshot is behind the Sources */
     Deadline next_publication;
     Catalog *catalog;
+    Reviewer *reviewer; /* NULL unless live */
 };
 
 /* Steps through every Source, the users' too: `for (SourceIter it = {self}; source_next_locked(&it);)`. */
@@ -174,6 +178,7 @@ void *clock_run(void *ingest);
 bool source_is_pending_locked(const Ingest *ingest, const Source *self);
 void publish_now_locked(Ingest *self);
 void publish_soon_locked(Ingest *self);
+void publish_soon(void *ingest);
 
 /* admission.c */
 void admitter_run(void *job, void *ingest);

@@ -33,7 +33,10 @@ void publish_now_locked(Ingest *self) {
             g_clear_pointer(&it.source->server, server_unref);
     }
     g_clear_pointer(&self->catalog, catalog_unref);
-    self->catalog = catalog_new(self->config, servers, NULL);
+    self->catalog =
+        catalog_new(self->config, servers, self->reviewer ? reviewer_kinship(self->reviewer, servers) : NULL);
+    if (self->reviewer && self->started)
+        reviewer_offer(self->reviewer, self->catalog);
     self->dirty = false;
     gint64 now = g_get_monotonic_time();
     self->next_publication = now + MIN(PAUSE_FACTOR * (now - began), G_USEC_PER_SEC / 5);
@@ -43,4 +46,10 @@ void publish_now_locked(Ingest *self) {
 void publish_soon_locked(Ingest *self) {
     self->dirty = true;
     pthread_cond_signal(&self->tick);
+}
+
+void publish_soon(void *ingest) {
+    Ingest *self = ingest;
+    LOCK(&self->lock);
+    publish_soon_locked(self);
 }

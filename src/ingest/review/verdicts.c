@@ -3,6 +3,7 @@
 #include "ingest/review/verdicts.h"
 
 #include "base/embedded.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "base/writer.h"
 #include "ingest/review/checks.h"
@@ -232,6 +233,9 @@ static void record(const Hearing *self, Sql *sql, const BackendKey *key) {
             record_change(sql, key, tool->name, "changed", tool->definition);
         else if (stored ? !stored->listed : g_hash_table_size(self->reviews) > 0)
             record_change(sql, key, tool->name, "added", tool->definition);
+        if (subject->verdict.admission == TOOL_HELD)
+            log_warn("%s%s is held until `switchboard mcp approve`: %s", *tool->name ? "" : "server ",
+                     *tool->name ? tool->id : self->listing->server_id, subject->verdict.reason);
         g_ptr_array_add(verdicts, &subject->verdict);
     }
     g_autoptr(GPtrArray) listed = verdicts_listed(self->reviews);
