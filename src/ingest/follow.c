@@ -20,6 +20,7 @@ void follow_hear(const char *topic, void *data) {
         {STORE_TOPIC_REGISTRATIONS, CHORE_REGISTRATIONS},
         {STORE_TOPIC_LISTINGS, CHORE_LISTINGS},
         {STORE_TOPIC_RECOVERED, CHORE_REGISTRATIONS | CHORE_LISTINGS | CHORE_UNSAVED},
+        {STORE_TOPIC_REVIEWS, CHORE_REVIEWS},
     };
     Ingest *self = data;
     LOCK(&self->lock);
