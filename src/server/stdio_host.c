@@ -7,7 +7,6 @@
 #include "server/stdio_host.h"
 
 #include "base/bounds.h"
-#include "base/log.h"
 #include "server/envelope.h"
 #include "server/subscription.h"
 
@@ -22,7 +21,8 @@
 #define SPARE_THREADS 4
 #define LOOK_IN_SECONDS 0.001
 #define LIVELY_SECONDS 0.02
-#define LAST_WORDS_SECONDS 2
+#define LAST_WORDS_SECONDS 1
+#define WRITE_POLL_MILLIS 100
 #define POLL_SECONDS 0.005
 
 typedef struct {
@@ -38,6 +38,7 @@ typedef struct {
     char *buffer;
 
     pthread_mutex_t output;
+    _Atomic Deadline write_deadline; /* so that a host that has stopped reading cannot keep us from exiting */
 
     pthread_mutex_t lock;
     pthread_cond_t wanted;
@@ -56,8 +57,8 @@ static bool send_line(const GString *line, void *data) {
         ssize_t written = writev(STDOUT_FILENO, parts, G_N_ELEMENTS(parts));
         if (written >= 0) {
             done += written;
-        } else if (errno == EAGAIN) {
-            poll(&(struct pollfd){STDOUT_FILENO, POLLOUT, 0}, 1, -1);
+        } else if (errno == EAGAIN && !deadline_passed(atomic_load(&self->write_deadline))) {
+            poll(&(struct pollfd){STDOUT_FILENO, POLLOUT, 0}, 1, WRITE_POLL_MILLIS);
         } else if (errno != EINTR) {
             cancel_request(&self->stop->asked);
             return false;
@@ -218,12 +219,8 @@ static void wind_down(Stdio *self) {
                       &self->stop->insisted))
         return;
     hub_abort(self->hub);
-    if (await_threads(self, deadline_in(LAST_WORDS_SECONDS), NULL))
-        return;
-    /* Nothing can interrupt a write to a pipe, and nothing that the writer uses can be freed under it. */
-    log_warn("exiting with answers unsent: the host is not reading them");
-    backends_stop(self->service->backends);
-    _exit(0);
+    atomic_store(&self->write_deadline, deadline_in(LAST_WORDS_SECONDS));
+    await_threads(self, NO_DEADLINE, NULL);
 }
 
 bool stdio_host_run(Service *service, const Identity *identity, Stop *stop, GError **error) {
@@ -234,6 +231,7 @@ bool stdio_host_run(Service *service, const Identity *identity, Stop *stop, GErr
                   .stop = stop,
                   .buffer = buffer,
                   .output = PTHREAD_MUTEX_INITIALIZER,
+                  .write_deadline = NO_DEADLINE,
                   .lock = PTHREAD_MUTEX_INITIALIZER,
                   .wanted = PTHREAD_COND_INITIALIZER};
     self.peer = (Peer){.identity = identity,
@@ -245,10 +243,14 @@ bool stdio_host_run(Service *service, const Identity *identity, Stop *stop, GErr
     if (!g_unix_open_pipe(self.interrupt, FD_CLOEXEC, error))
         return false;
     frame_init(&self.frame, MAX_MESSAGE_BYTES);
+    /* A terminal's mode is shared with the shell, and a terminal is always read. */
+    int mode = fcntl(STDOUT_FILENO, F_GETFL);
+    fcntl(STDOUT_FILENO, F_SETFL, isatty(STDOUT_FILENO) ? mode : mode | O_NONBLOCK);
     bool started = start_reading(&self, error);
     if (started)
         changes_follow(service, &identity->caller, &stop->asked, announce_change, &self);
     wind_down(&self);
+    fcntl(STDOUT_FILENO, F_SETFL, mode);
     close(self.interrupt[0]);
     frame_clear(&self.frame);
     return started;

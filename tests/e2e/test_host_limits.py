@@ -9,11 +9,12 @@ import time
 
 import pytest
 from harness import eventually, scripted_server, tool
-from harness.support import PATIENCE
+from harness.support import BINARY, PATIENCE
 from harness.wire import Post, connect, error_of, invocation, modern, modern_headers, received, rpc
 
 MB = 1 << 20
 PING = json.dumps(rpc("ping")).encode()
+bulky = pytest.mark.skipif("build-thread" in BINARY, reason="takes minutes under ThreadSanitizer")
 
 
 def head(*headers):
@@ -28,6 +29,7 @@ def log(sb):
     return sb.folder / "backend.log"
 
 
+@bulky
 def test_an_oversized_line_fails_alone(sb):
     host = sb.stdio()
     refusal = host.request("ping", '{"x":"' + "x" * 64 * MB + '"}')
@@ -46,6 +48,7 @@ def test_an_oversized_body_is_refused_before_it_is_sent(sb):
     assert serving.http("POST", "/mcp", PING).status == 200
 
 
+@bulky
 def test_bodies_together_are_held_under_a_cap(sb):
     serving = sb.serve()
     with contextlib.ExitStack() as stack:
@@ -72,6 +75,7 @@ def test_a_slow_call_is_no_slow_client(sb, log):
     assert not sb.serve("--client-timeout", "0.5").host().invoke("s.echo", {"sleep": 1}).get("isError")
 
 
+@bulky
 def test_two_thousand_connections_are_served_at_once(sb):
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 8192), most))
