@@ -34,8 +34,8 @@ GPtrArray *statuses_gather(Service *service, const char *user, bool refresh, dou
     return ingest_statuses(service->ingest, &(StatusQuery){.user = user});
 }
 
-void statuses_print_stderr(const Status *status, const char *indent) {
-    g_autofree char *tail = g_strchomp(g_strdup(status->stderr_tail ? status->stderr_tail : ""));
+void statuses_print_stderr(const char *stderr_tail, const char *indent) {
+    g_autofree char *tail = g_strchomp(g_strdup(stderr_tail ? stderr_tail : ""));
     g_auto(GStrv) lines = g_strsplit(tail, "\n", -1);
     guint count = g_strv_length(lines);
     for (guint i = count - MIN(count, STDERR_LINES); i < count; i++) {
@@ -68,7 +68,7 @@ static void print_row(const Status *status, int name_width) {
         printf("    error: %s\n", error);
     }
     if (status->error || status->state == STATUS_STARTING)
-        statuses_print_stderr(status, "    ");
+        statuses_print_stderr(status->stderr_tail, "    ");
 }
 
 void statuses_print(const GPtrArray *statuses) {

@@ -11,4 +11,4 @@ GPtrArray *statuses_gather(Service *service, const char *user, bool refresh, dou
 /* A table on standard output. */
 void statuses_print(const GPtrArray *statuses);
 /* The last lines that a backend wrote to standard error, each after `indent`. */
-void statuses_print_stderr(const Status *status, const char *indent);
+void statuses_print_stderr(const char *stderr_tail, const char *indent);

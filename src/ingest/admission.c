@@ -210,7 +210,7 @@ static bool commit(Admitting *a, GError **error) {
     if (!turn)
         return false;
     if (cancel_requested(&a->trial->cancel))
-        return fail(error, SB_ERROR_CONFLICT, "\"%s\" was removed while it was being added", a->row->id);
+        return fail(error, SB_ERROR_CONFLICT, "adding \"%s\" was cancelled", a->row->id);
     {
         LOCK(&self->lock);
         if (!check_room_locked(a, a->trial->spec, error))
@@ -225,8 +225,9 @@ static bool commit(Admitting *a, GError **error) {
 }
 
 /* While the model downloads, being findable by its words has to do. */
-static void await_findable(Ingest *self, const ServerSpec *spec) {
-    for (Deadline deadline = deadline_in(FINDABLE_SECONDS); !deadline_passed(deadline);) {
+static void await_findable(Ingest *self, const ServerSpec *spec, Cancel *cancel) {
+    for (Deadline deadline = deadline_in(FINDABLE_SECONDS);
+         !deadline_passed(deadline) && !cancel_requested(cancel);) {
         bool downloading = models_downloading(self->models);
         LOCK(&self->lock);
         const Source *source = roster_find_locked(self, spec);
@@ -290,9 +291,11 @@ ServerSpec *ingest_admit(Ingest *self, const Application *application, GPtrArray
         crew_push(self->admitters, g_steal_pointer(&a), false);
         return g_steal_pointer(&candidate);
     }
+    g_auto(CancelWatch) watch = {0};
+    cancel_chain(application->cancel, &watch, &a->trial->cancel);
     ServerSpec *spec = admit(a, false, error);
     if (spec && a->proof != PROOF_NONE)
-        await_findable(self, spec);
+        await_findable(self, spec, application->cancel);
     return spec;
 }
 

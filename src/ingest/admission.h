@@ -22,6 +22,7 @@ typedef struct {
     Proof proof;
     bool by_user;       /* counts toward MAX_SERVERS_PER_USER */
     bool in_background; /* return after the checks that need no backend; ingest_statuses tells the rest */
+    Cancel *cancel;     /* gives up, unless it is in the background */
 } Application;
 
 /* What a row means in this process. */

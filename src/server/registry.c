@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/writer.h"
 #include "ingest/admission.h"
+#include "ingest/review.h"
 
 #include <string.h>
 
@@ -107,10 +108,25 @@ static bool read_form(Form *f, const GString *body, const char *user, const Sett
     return document_check(f->document, error);
 }
 
+/* Other owners may have a server of the same id, so the report is on a catalog of this one alone. NULL while
+ * the store is away. */
+static char *report_on(Store *store, const Catalog *catalog, const ServerSpec *spec) {
+    GPtrArray *servers = g_ptr_array_new_with_free_func((GDestroyNotify)server_unref);
+    g_ptr_array_add(servers, server_new(spec, NULL, NULL, false, catalog->config));
+    g_autoptr(Catalog) alone = catalog_new(catalog->config, servers, NULL);
+    return review_report(store, alone, spec->id, NULL);
+}
+
 static void reply_status(WebRequest *request, int code, const Status *status, const GPtrArray *warnings) {
     g_autoptr(GString) out = g_string_new("{");
     status_write(status, out);
 
+    g_autoptr(Catalog) catalog = ingest_catalog(request->service->ingest);
+    /* Findings name other servers' tools, which are the operator's to know of. */
+    g_autofree char *quality = status->server && web_is_admin(request)
+                                   ? report_on(request->service->store, catalog, status->spec)
+                                   : NULL;
+    write_span(out, "quality", span_of(quality));
     if (warnings) {
         write_array(out, "warnings");
         for (guint i = 0; i < warnings->len; i++)
@@ -143,6 +159,7 @@ void registry_add(WebRequest *request, const char *user) {
         web_fail(request, error);
         return;
     }
+    const char *async = web_query(request, "async");
     /* Nothing that arrives over HTTP is expanded, or it could send the router's variables to a URL. */
     Application application = {
         .row = {.tier = (RegistrationTier)form.tier,
@@ -152,8 +169,8 @@ void registry_add(WebRequest *request, const char *user) {
                 .allow_private = !user || settings->allow_private_urls},
         .proof = form.has_auth ? PROOF_LISTING : PROOF_LISTING_OR_SIGN_IN,
         .by_user = user != NULL,
-        .in_background = list_has((char **)NAMES("1", "true"),
-                                  web_query(request, "async") ? web_query(request, "async") : ""),
+        .cancel = web_hangup(request),
+        .in_background = async && list_has((char **)NAMES("1", "true"), async),
     };
     g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(ServerSpec) spec = ingest_admit(request->service->ingest, &application, warnings, &error);
