@@ -1,6 +1,7 @@
 #include "cli/eval_catalog.h"
 
 #include "catalog/index.h"
+#include "ingest/review.h"
 
 static bool index_listing(Listing *listing, const ModelSet *models, GError **error) {
     g_autofree const Tool **tools = g_new(const Tool *, listing->count + 1);
@@ -28,6 +29,7 @@ static Server *read_server(Span entry, const Config *config, const ModelSet *mod
         spec ? listing_new(spec->id, instructions, NULL, tools_json->str, error) : NULL;
     if (!listing || !index_listing(listing, models, error))
         return NULL;
+    review_listing_alone(listing);
     return server_new(spec, NULL, listing, false, config);
 }
 
@@ -66,5 +68,5 @@ Catalog *eval_catalog_read(const char *path, const Config *config, const ModelSe
         g_prefix_error(error, "%s: ", path);
         return NULL;
     }
-    return catalog_new(config, servers, NULL);
+    return catalog_new(config, servers, review_kinship_alone(servers));
 }

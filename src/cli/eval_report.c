@@ -43,17 +43,12 @@ void eval_report_print(Span report) {
     static const struct {
         const char *key, *label;
     } rows[] = {
-        {"padding", "padding"},
-        {"recall@1", "recall@1"},
-        {"recall@3", "recall@3"},
-        {"recall@5", "recall@5"},
-        {"recall@10", "recall@10"},
-        {"ndcg@5", "nDCG@5"},
-        {"saved", "tokens saved"},
-        {"p50_ms", "search p50, ms"},
-        {"p95_ms", "search p95, ms"},
-        {"contested", "contested"},
-        {"llm_judged", "judged by the LLM"},
+        {"padding", "padding"},       {"recall@1", "recall@1"},
+        {"recall@3", "recall@3"},     {"recall@5", "recall@5"},
+        {"recall@10", "recall@10"},   {"ndcg@5", "nDCG@5"},
+        {"saved", "tokens saved"},    {"p50_ms", "search p50, ms"},
+        {"p95_ms", "search p95, ms"}, {"retrieval_p50_ms", "retrieval p50, ms"},
+        {"contested", "contested"},   {"llm_judged", "judged by the LLM"},
         {"degraded", "degraded"},
     };
     for (SpanIter it = span_iter(span_get(report, "misses")); span_next(&it);)

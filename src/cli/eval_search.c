@@ -8,7 +8,7 @@
 
 /* What only our own router's answers tell. */
 typedef struct {
-    double *millis; /* one for each case */
+    double *millis, *retrieval_millis; /* one for each case */
     size_t chars, contested, llm_judged, degraded;
 } Costs;
 
@@ -26,6 +26,7 @@ static EvalResult search(Router *router, const Scope *scope, const Query *query,
     g_autofree char *text = answer_text(answer);
     g_free(answer_json(answer));
     costs->millis[index] = (double)(g_get_monotonic_time() - start) / 1e3;
+    costs->retrieval_millis[index] = (double)answer->retrieval_micros / 1e3;
     costs->chars += (size_t)g_utf8_strlen(text, -1);
     costs->contested += answer->contested;
     costs->llm_judged += answer->judge == JUDGE_LLM;
@@ -40,10 +41,12 @@ static int compare_millis(const void *a, const void *b) {
 
 static void write_costs(GString *out, const Costs *costs, size_t cases, size_t catalog_chars) {
     qsort(costs->millis, cases, sizeof(double), compare_millis);
+    qsort(costs->retrieval_millis, cases, sizeof(double), compare_millis);
     write_double(out, "saved",
                  catalog_chars ? 1 - (double)costs->chars / (double)cases / (double)catalog_chars : NAN);
     write_double(out, "p50_ms", costs->millis[cases / 2]);
     write_double(out, "p95_ms", costs->millis[cases * 95 / 100]);
+    write_double(out, "retrieval_p50_ms", costs->retrieval_millis[cases / 2]);
     write_double(out, "contested", (double)costs->contested / (double)cases);
     write_double(out, "llm_judged", (double)costs->llm_judged / (double)cases);
     write_double(out, "degraded", (double)costs->degraded / (double)cases);
@@ -84,7 +87,8 @@ static size_t count_tools(const Scope *scope) {
 
 char *eval_search(Router *router, const Scope *scope, const GPtrArray *cases, bool bare, bool misses) {
     g_autofree double *millis = g_new(double, cases->len);
-    Costs costs = {.millis = millis};
+    g_autofree double *retrieval_millis = g_new(double, cases->len);
+    Costs costs = {.millis = millis, .retrieval_millis = retrieval_millis};
     g_auto(EvalTally) tally = {0};
     g_autoptr(GString) missed = g_string_new(NULL);
     write_array(missed, NULL);

@@ -24,8 +24,8 @@ class Cascade:
     """A router whose LLM gives the replies that a test has queued."""
 
     def __init__(self, sb, server, **settings):
-        self.sb, self.server, self.replies = sb, server, []
-        server.answer = lambda _: self.replies.pop(0) if self.replies else refusal(418, "no reply was queued")
+        self.url, self.replies, self.requests = server.url, [], []
+        server.answer = self.answer
         llm = {"base_url": f"{server.url}/v1", "model": "m", "api_key": KEY, "judge": "always"}
         sb.configure(
             {"box": scripted_server(TOOLS)},
@@ -34,12 +34,18 @@ class Cascade:
         )
         self.host = sb.stdio().wait_indexed()
 
+    def answer(self, request):
+        if b"choose_tools" not in request.body and b"write_steps" not in request.body:
+            return refusal(404, "the background review of the catalog is not under test")
+        self.requests.append(request)
+        return self.replies.pop(0) if self.replies else refusal(418, "no reply was queued")
+
     def find(self, *replies, request=REQUEST, steps=STEPS):
         """The result, with its tool ids under `ids`. Every reply must be asked for, and no more."""
-        self.server.requests.clear()
+        self.requests.clear()
         self.replies[:] = replies
         found = self.host.find(request, steps)
-        assert len(self.server.requests) == len(replies)
+        assert len(self.requests) == len(replies)
         return {**found, "ids": [t["tool_id"] for t in found["tools"]]}
 
     def assert_judged(self, *replies):
@@ -51,7 +57,7 @@ class Cascade:
         assert (found["ids"], found.get("degraded")) == (LOCAL_ANSWER, True), replies
 
     def sent(self, index=-1):
-        return self.server.requests[index].json()
+        return self.requests[index].json()
 
 
 @pytest.fixture
@@ -66,7 +72,7 @@ def test_the_llm_chooses_orders_refuses_and_asks(cascade):
     ids = ["box.read_file", "box.list_files", "box.read_file"]
     assert llm.find(openai_reply(("choose_tools", {"ids": ids})))["ids"] == ids[:2]
 
-    request, sent = llm.server.requests[0], llm.sent()
+    request, sent = llm.requests[0], llm.sent()
     assert (request.path, request.headers["Authorization"]) == ("/v1/chat/completions", f"Bearer {KEY}")
     assert sent.keys() == {"model", "max_completion_tokens", "messages", "tools", "tool_choice"}
     assert sent["tool_choice"] == "required"
@@ -145,13 +151,17 @@ def test_only_passing_faults_are_retried(cascade):
         refusal(503, headers={"x-should-retry": "false"}),
         refusal(429, headers={"Retry-After": 600}),
         refusal(429, headers={"Retry-After": formatdate(time.time() + 600, usegmt=True)}),
-        Reply(status=307, headers={"Location": f"{llm.server.url}/elsewhere"}),
+        Reply(status=307, headers={"Location": f"{llm.url}/elsewhere"}),
     ]:
         llm.assert_degraded(final)
 
 
-def test_a_late_llm_is_left_behind(cascade):
-    cascade(timeout_seconds=0.5).assert_degraded(Reply(status=None, hang=True))
+def test_a_late_llm_is_left_behind(sb, cascade):
+    llm = cascade(timeout_seconds=0.3)
+    llm.replies += [Reply(status=None, hang=True)] * 9
+    found = llm.host.find(REQUEST, STEPS)
+    assert ([t["tool_id"] for t in found["tools"]], found["degraded"]) == (LOCAL_ANSWER, True)
+    assert "no reply in time" in sb.log()
 
 
 def test_refused_parameters_are_adjusted_once_and_remembered(cascade):
@@ -170,7 +180,7 @@ def test_refused_parameters_are_adjusted_once_and_remembered(cascade):
 def test_anthropic(cascade):
     llm = cascade(api="anthropic")
     llm.assert_judged(anthropic_reply(CHOICE))
-    request, sent = llm.server.requests[0], llm.sent()
+    request, sent = llm.requests[0], llm.sent()
     assert (request.path, request.headers["x-api-key"]) == ("/v1/messages", KEY)
     assert request.headers["anthropic-version"]
     assert sent.keys() == {"model", "max_tokens", "system", "messages", "tools", "tool_choice"}

@@ -110,7 +110,7 @@ def test_a_stalled_download_delays_neither_handshake_nor_search_nor_exit(sb, hub
     assert found["degraded"]
     assert found["tools"][0]["tool_id"] == "box.list_files"
     assert host.close() == 0
-    assert "timed out" not in sb.log()
+    assert "no reply in time" not in sb.log()
 
 
 def test_a_fetched_folder_serves_with_no_network(sb, hub, real):
