@@ -1,0 +1,45 @@
+/* event.h: one search, invoke or route decision, once it has ended. It has no place for a tool's arguments or
+ * result, so they cannot be recorded by mistake.
+ *
+ * Ownership: an Event borrows all that it points to. A copy is one block, for g_free. */
+#pragma once
+#include "catalog/scope.h"
+#include "telemetry/trace.h"
+
+typedef enum { EVENT_SEARCH, EVENT_INVOKE, EVENT_ROUTE, EVENT_KINDS } EventKind;
+
+typedef struct {
+    EventKind kind;
+    Caller caller;        /* of a route decision, `preset` is the one chosen */
+    const char *token_id; /* or NULL */
+    const char *outcome;  /* a string constant; of a route decision, its `via` */
+    bool failed;
+    gint64 micros;
+    gint64 at;          /* when it began; telemetry_record fills it in */
+    TraceContext trace; /* from telemetry_trace, or empty */
+
+    const char *request; /* of a search or route decision */
+    Stated keep_request; /* telemetry_record fills it in */
+    /* Of a search, the judge; of an invoke, the server, if it is not a user's own. It labels a metric. */
+    const char *label;
+    const char *reason; /* of a route decision */
+    /* NULL-terminated, or NULL. An invoke has one tool, or none if it named no known one. */
+    const char *const *tools, *const *steps;
+
+    bool degraded;
+    bool retry; /* find_more_tools, or a search with `exclude` */
+    gint64 routed_tokens, catalog_tokens;
+    gint64 retrieval_micros, judge_micros;
+} Event;
+
+/* Long texts are cut. Sets `size` to the bytes that it takes. */
+Event *event_copy(const Event *self, size_t *size);
+size_t event_tool_count(const Event *self);
+/* Never negative: a search of a tiny catalog saves nothing. */
+gint64 event_tokens_saved(const Event *self);
+
+typedef enum { STAGE_SEARCH, STAGE_RETRIEVAL, STAGE_JUDGE, STAGE_INVOKE, STAGE_ROUTE, STAGES } Stage;
+
+const char *stage_name(Stage stage);
+/* Negative if the event has no such stage. */
+gint64 event_stage_micros(const Event *self, Stage stage);
