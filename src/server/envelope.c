@@ -143,9 +143,10 @@ static GString *answer_batch(Envelope *self) {
 }
 
 GString *envelope_answer(Envelope *self, int *status) {
-    const Item *lone = !self->batch && self->items->len ? &g_array_index(self->items, Item, 0) : NULL;
-    GString *line = lone ? answer_item(lone) : answer_batch(self);
+    bool lone = !self->batch && self->items->len;
+    Item first = lone ? g_array_index(self->items, Item, 0) : (Item){0};
+    GString *line = lone ? answer_item(&first) : answer_batch(self);
     if (status)
-        *status = !line ? 202 : lone ? lone->request->status : 200;
+        *status = !line ? 202 : lone ? first.request->status : 200;
     return line;
 }

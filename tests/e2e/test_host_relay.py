@@ -4,6 +4,7 @@ import json
 
 import pytest
 from harness import eventually, reference_server
+from harness.postgres import Postgres
 from harness.support import PATIENCE
 from harness.wire import (
     ELICITS,
@@ -99,6 +100,34 @@ def test_a_link_is_read_from_the_backend_that_gave_it_on_any_replica(sb, log):
     for backend in "b", "a":
         assert host.invoke(f"{backend}.link")["content"][0]["uri"] == "made://just-now"
         assert read(replica, "made://just-now") == backend
+
+
+def test_replicas_on_postgresql_share_links_consent_and_cancellations(sb, log):
+    sb.configure(
+        {"a": library_server("a", log), "b": library_server("b", log, "modern")},
+        governance={"destructive": "ask"},
+    )
+    with Postgres() as database:
+        sb.store = database.url
+        first, second = sb.serve(), sb.serve()
+        second.host().wait_indexed()
+        session = Session(first)
+        post = session.post(rpc("tools/call", WORK, 7))
+        assert next(post)["params"] == HALF
+        session.serving = second
+        session.post(rpc("notifications/cancelled", {"requestId": 7}, None)).status()
+        assert list(post) == []
+
+        for backend in "a", "b":
+            first.host().invoke(f"{backend}.link")
+            assert read(second.host(), "made://just-now") == backend
+
+        call = modern(invocation("b.ask_and_erase", allow_destructive=True), ELICITS)
+        call["requestState"] = first.host().request("tools/call", call)["result"]["requestState"]
+        call["inputResponses"] = {"consent": {"action": "accept"}}
+        assert "colour" in second.host().request("tools/call", call)["result"]["inputRequests"]
+        assert "used before" in error_of(first.host().request("tools/call", call)["result"])
+        assert first.stop() == second.stop() == 0
 
 
 def test_resources_and_prompts_keep_to_the_scope(sb, log):
