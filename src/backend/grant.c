@@ -27,12 +27,12 @@ void grant_free(Grant *self) {
     g_free(self);
 }
 
-gint64 seconds_from_now(double seconds) {
-    return g_get_real_time() / G_USEC_PER_SEC + (gint64)seconds;
+gint64 time_from_now(double seconds) {
+    return g_get_real_time() + (gint64)(seconds * G_USEC_PER_SEC);
 }
 
 bool grant_is_due(const Grant *self) {
-    return self->due && seconds_from_now(0) >= self->due;
+    return self->due && time_from_now(0) >= self->due;
 }
 
 BackendKey grant_key(const ServerSpec *spec, const char *user) {

@@ -25,13 +25,13 @@ typedef struct {
     bool iss_required;
 
     char *access_token, *refresh_token;
-    gint64 due; /* seconds since 1970 at which an attempt lapses, or to refresh; 0 for never */
+    gint64 due; /* when an attempt or link lapses, or to refresh, on the store's clock; 0 for never */
 } Grant;
 
 void grant_free(Grant *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Grant, grant_free)
 bool grant_is_due(const Grant *self);
-gint64 seconds_from_now(double seconds);
+gint64 time_from_now(double seconds);
 
 /* Whose credentials `user` (NULL: the operator, or anyone unnamed) uses for this backend. Borrows both. */
 BackendKey grant_key(const ServerSpec *spec, const char *user);

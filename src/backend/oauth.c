@@ -80,7 +80,7 @@ static char *begin(Store *store, const ServerSpec *spec, const BackendKey *key, 
                        .verifier = random_token(32),
                        .iss_required = span_is_true(
                            authority_get(&authority, "authorization_response_iss_parameter_supported")),
-                       .due = seconds_from_now(OAUTH_ATTEMPT_SECONDS)};
+                       .due = time_from_now(OAUTH_ATTEMPT_SECONDS)};
     g_autoptr(Grant) known = NULL;
     const char *scope = spec->oauth.scope ? spec->oauth.scope : authority.scope;
     bool ready = choose_scope(attempt, store, key, scope, &authority, error) &&

@@ -8,7 +8,7 @@
 
 #define MAX_BODY (1 << 20)
 #define MAX_REASON_CHARS 200
-#define EARLY_SECONDS 60 /* before a token expires, or halfway through a shorter life */
+#define EARLY_SECONDS 60 /* before a token expires, or at four fifths of a short life */
 #define MAX_LIFE_SECONDS 1e9
 
 /* `pin` says whether to connect only to a public address that has been checked. */
@@ -101,7 +101,7 @@ static bool take_tokens(Grant *grant, Span body) {
     g_autofree char *quoted = span_string(span_get(body, "expires_in"));
     double life = quoted ? g_ascii_strtod(quoted, NULL) : span_number(span_get(body, "expires_in"), 0);
     grant->due =
-        life > 0 && life < MAX_LIFE_SECONDS ? seconds_from_now(MAX(life - EARLY_SECONDS, life / 2)) : 0;
+        life > 0 && life < MAX_LIFE_SECONDS ? time_from_now(MAX(life - EARLY_SECONDS, life * 0.8)) : 0;
     return true;
 }
 

@@ -3,7 +3,7 @@
 
 #include "backend/oauth.h"
 
-#define SWEEP_SECONDS 10
+#define SWEEP_SECONDS 1
 #define STOP_SECONDS 1.8
 
 /* Two entries with one definition are two backends, but an edit that leaves the definition alone restarts

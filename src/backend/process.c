@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <glib-unix.h>
+#include <poll.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -146,13 +147,29 @@ char *process_describe_end(const Process *self) {
     return g_strdup_printf("exited with status %d", WEXITSTATUS(self->status));
 }
 
+/* Waits for the process to end, discarding what it writes so that a full pipe does not hold it up. With
+ * `and_heirs`, also for the grandchildren that share its pipes: the real server, if it is a launcher. */
+static void await_end(Process *self, bool and_heirs) {
+    Deadline deadline = deadline_in(GRACE_SECONDS);
+    struct pollfd pipes[] = {{self->output, POLLIN, 0}, {self->errors, POLLIN, 0}};
+    while ((pipes[0].fd >= 0 || pipes[1].fd >= 0) && !deadline_passed(deadline) &&
+           (and_heirs || !process_ended(self, 0))) {
+        char discarded[16384];
+        if (poll(pipes, G_N_ELEMENTS(pipes), 20) <= 0)
+            continue;
+        for (size_t i = 0; i < G_N_ELEMENTS(pipes); i++)
+            if (pipes[i].revents && read(pipes[i].fd, discarded, sizeof discarded) == 0)
+                pipes[i].fd = -1;
+    }
+    process_ended(self, deadline);
+}
+
 void process_stop(Process *self) {
     close(self->input);
-    process_ended(self, deadline_in(GRACE_SECONDS));
+    await_end(self, false);
     killpg(self->leader, SIGTERM);
-    if (!self->pid)
-        g_usleep(50000); /* a moment for grandchildren, which cannot be waited for */
-    process_ended(self, deadline_in(GRACE_SECONDS));
+    await_end(self, true);
+    g_usleep(20000); /* a moment for the other grandchildren, which cannot be waited for */
     kill_group(self);
     close(self->output);
     close(self->errors);

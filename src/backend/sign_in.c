@@ -29,8 +29,8 @@ static char *own_url(Backends *self, const char *path, const char *rest) {
 
 static char *fresh_ticket(Store *store, const BackendKey *key) {
     g_autoptr(Grant) link = NULL;
-    bool fresh = grant_load(store, key, KIND_LINK, &link, NULL) && link &&
-                 link->due > seconds_from_now(MIN_LINK_SECONDS);
+    bool fresh =
+        grant_load(store, key, KIND_LINK, &link, NULL) && link && link->due > time_from_now(MIN_LINK_SECONDS);
     return fresh ? g_steal_pointer(&link->state) : NULL;
 }
 
@@ -40,7 +40,7 @@ static char *issue_ticket(Store *store, const BackendKey *key) {
     if (!lock || (ticket = fresh_ticket(store, key)))
         return g_steal_pointer(&ticket);
     ticket = ticket_new(key);
-    Grant link = {.state = ticket, .due = seconds_from_now(LINK_SECONDS)};
+    Grant link = {.state = ticket, .due = time_from_now(LINK_SECONDS)};
     return grant_save(store, key, KIND_LINK, &link, NULL) ? g_steal_pointer(&ticket) : NULL;
 }
 

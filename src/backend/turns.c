@@ -1,6 +1,6 @@
 #include "backend/turns.h"
 
-#define TURN_SECONDS 6
+#define TURN_SECONDS 3
 
 static void wake_all(void *data) {
     Turns *self = data;

@@ -1,8 +1,10 @@
 /* `switchboard mcp login` and `mcp logout`. */
 #include "cli/command.h"
 
+#include "backend/grant.h"
 #include "base/log.h"
 #include "cli/browser.h"
+#include "ingest/pipeline.h"
 
 #include <stdio.h>
 
@@ -71,6 +73,18 @@ static bool sign_in(Login *self, GError **error) {
     return browser_wait(browser, deadline_in(OAUTH_ATTEMPT_SECONDS), finish, self, error);
 }
 
+/* A router lists a backend for a user only once that user calls it, so searches need this first listing. */
+static bool store_listing(const Login *self, GError **error) {
+    g_auto(Discovery) discovery = {0};
+    if (!backends_discover(self->service->backends, self->spec, self->user, NULL, &discovery, error))
+        return false;
+    BackendKey key = grant_key(self->spec, self->user);
+    g_autoptr(StoredListing) listing = stored_listing_from(&discovery);
+    StoredStatus status = {"ready", NULL, NULL, listing->listed_at};
+    return listing_put(self->service->store, &key, listing, error) &&
+           listing_status_put(self->service->store, &key, &status, error);
+}
+
 static bool login(Invocation *invocation, GError **error) {
     g_auto(Login) self = {0};
     if (!login_open(&self, invocation, error))
@@ -80,6 +94,9 @@ static bool login(Invocation *invocation, GError **error) {
         return false;
     }
     printf("Signed in to %s%s.\n", self.spec->id, self.spec->shared ? ", for all who may use it" : "");
+    g_autoptr(GError) cause = NULL;
+    if (!store_listing(&self, &cause))
+        log_warn("its tools could not be listed: %s", cause->message);
     return true;
 }
 

@@ -3,6 +3,7 @@
 import json
 import socket
 import subprocess
+import sys
 from pathlib import Path
 
 from harness.hosts import UNGATED
@@ -11,6 +12,11 @@ from harness.support import NODE, eventually, free_port, reference_server
 HERE = Path(__file__).parent
 LOOPBACK_NODE = [NODE, "--require", str(HERE / "loopback.cjs")]
 MODERN_STDIO = {"command": NODE, "args": [str(HERE / "modern.mjs")]}
+
+
+def faulty_server(**options):
+    """The entry for faulty.py, which documents the options."""
+    return {"command": sys.executable, "args": ["-S", str(HERE / "faulty.py"), json.dumps(options, default=str)]}
 
 
 def accepts(port):
@@ -59,6 +65,11 @@ def fail(host, tool_id, **args):
 
 def works(host, tool_id, **args):
     return not host.invoke(tool_id, args, **UNGATED).get("isError")
+
+
+def pid_of(host, server):
+    """Of a faulty server's process."""
+    return json.loads(succeed(host, f"{server}.act"))["pid"]
 
 
 def invocation(tool_id, args, **more):

@@ -1,9 +1,9 @@
 // Preloaded into servers that would listen on every interface, to keep them on loopback.
-const net = require("node:net");
+// Giving listen() a host would make it asynchronous, and the conformance mocks read their port at once.
+const { prototype } = require("node:net").Server;
 
-const listen = net.Server.prototype.listen;
-net.Server.prototype.listen = function (port, ...rest) {
-  const callbacks = rest.filter((item) => typeof item === "function");
-  const options = typeof port === "object" ? port : { port: Number(port) };
-  return listen.call(this, { ...options, host: "127.0.0.1" }, ...callbacks);
+const bind = prototype._listen2;
+if (!bind) throw new Error("this version of Node cannot be kept on loopback");
+prototype._listen2 = function (_address, port, _family, ...rest) {
+  return bind.call(this, "127.0.0.1", port, 4, ...rest);
 };

@@ -1,0 +1,99 @@
+"""What marks a backend down, what a search then says, and when it is tried again."""
+
+import os
+import signal
+import time
+
+from harness import eventually, scripted_server, tool
+from harness.backends import descendants, fail, faulty_server, pid_of, succeed
+from harness.fake_http import FakeHttp, Reply
+from harness.oauth import answer_mcp
+
+WEATHER = tool("get_forecast", "Get the weather forecast for a city")
+REQUEST = "get the weather forecast for Oslo"
+
+
+class Switchable(FakeHttp):
+    """Answers with `fault` while that is set."""
+
+    def __init__(self):
+        super().__init__(self.route)
+        self.fault = None
+
+    def route(self, request):
+        if not request.body:
+            return Reply(status=405)
+        return self.fault or answer_mcp(request.json(), [WEATHER], lambda _: "sunny")
+
+
+def test_a_twin_is_chosen_and_with_none_the_note_names_the_backend(sb):
+    with Switchable() as first, Switchable() as second:
+        backends = {"first": first, "second": second}
+        host = sb.configure({name: {"url": it.url} for name, it in backends.items()}).stdio().wait_indexed()
+        for left in 1, 0:
+            chosen = host.find_ids(REQUEST)[0]
+            backends.pop(chosen.split(".")[0]).fault = Reply(status=None)
+            fail(host, chosen)
+            assert host.find_ids(REQUEST) == [f"{name}.get_forecast" for name in backends]
+            assert len(backends) == left
+        note = host.find(REQUEST)["note"]
+        assert "down" in note and ("first" in note or "second" in note)
+
+        first.fault = None
+        eventually(lambda: host.find_ids(REQUEST) == ["first.get_forecast"])  # by searches alone
+        second.fault = None
+        assert succeed(host, "second.get_forecast") == "sunny"  # at once, whatever the backoff
+
+
+def test_an_error_result_or_a_slow_call_marks_nothing_down(sb):
+    host = sb.configure({"it": scripted_server([WEATHER]) | {"callSeconds": 0.2}}).stdio().wait_indexed()
+    faults = {"result": '{"content":[],"isError":true}', "error": '{"code":-32603,"message":"no"}', "sleep": 600}
+    for name, value in faults.items():
+        fail(host, "it.get_forecast", **{name: value})
+        assert host.find_ids(REQUEST) == ["it.get_forecast"]
+
+
+def test_a_refusal_of_one_call_marks_nothing_down(sb):
+    with Switchable() as backend:
+        host = sb.configure({"it": {"url": backend.url}}).stdio().wait_indexed()
+        for status in 403, 413, 429, 500:
+            backend.fault = Reply(status=status)
+            assert f"HTTP {status}" in fail(host, "it.get_forecast")
+            assert host.find_ids(REQUEST) == ["it.get_forecast"]
+
+
+def test_one_users_401_is_theirs_alone(sb):
+    with Switchable() as backend:
+        tokens = [sb.run("token", "create", "--user", user).stdout.strip() for user in ("ana", "bo")]
+        serving = sb.configure({"it": {"url": backend.url}}).serve()
+        ana, bo = (serving.host(token).wait_indexed() for token in tokens)
+        backend.fault = Reply(status=401)
+        fail(ana, "it.get_forecast")
+        assert "sign" in ana.find(REQUEST)["note"]
+        assert bo.find_ids(REQUEST) == ["it.get_forecast"]
+
+
+def test_searches_retry_with_backoff_and_removal_ends_that(sb, tmp_path):
+    needs, starts = tmp_path / "needs", tmp_path / "starts"
+    needs.touch()
+    entry = faulty_server(needs=needs, starts=starts) | {"era": "legacy"}
+    host = sb.configure({"it": entry}).stdio().wait_indexed()
+    pid = pid_of(host, "it")
+    needs.unlink()
+    os.kill(pid, signal.SIGKILL)
+    fail(host, "it.act")
+    starts.write_text("")
+
+    def search_and_count():
+        host.find("it.act")
+        return len(starts.read_text().split())
+
+    began = time.monotonic()
+    eventually(lambda: search_and_count() >= 2)
+    assert time.monotonic() - began >= 1  # the first pause, however many searches came
+
+    sb.configure()
+    eventually(lambda: "down" not in fail(host, "it.act"))
+    needs.touch()
+    assert search_and_count() == search_and_count()
+    eventually(lambda: not descendants(host.process.pid))
