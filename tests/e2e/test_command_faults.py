@@ -7,7 +7,18 @@ import signal
 
 import pytest
 from harness import Installation, eventually, scripted_server, tool
-from harness.backends import all_gone, descendants, fail, faulty_server, invocation, json_lines, pid_of, succeed, text_of, works
+from harness.backends import (
+    all_gone,
+    descendants,
+    fail,
+    faulty_server,
+    invocation,
+    json_lines,
+    pid_of,
+    succeed,
+    text_of,
+    works,
+)
 
 QUIRKS = {
     "banner": {"noise": "Server ready\n"},
@@ -58,7 +69,9 @@ def test_skipped_output_is_logged(site, host):
 
 
 def test_pages_are_followed_and_each_tool_is_kept_once(site, host):
-    listings = [[t["name"] for t in json.loads(tools)] for (tools,) in site.query("SELECT tools FROM listings")]
+    listings = [
+        [t["name"] for t in json.loads(tools)] for (tools,) in site.query("SELECT tools FROM listings")
+    ]
     assert listings.count(["a", "b"]) == len(PAGES)
 
 
@@ -88,9 +101,13 @@ def test_an_unreadable_reply_fails_its_call_at_once(host, raw):
     assert "cannot be read" in fail(host, "plain.act", raw=raw)
 
 
-@pytest.mark.parametrize("form", ['{"jsonrpc":"2.0","id":"ID","result":R}', '[{"id":ID,"error":null,"result":R}]'])
+@pytest.mark.parametrize(
+    "form", ['{"jsonrpc":"2.0","id":"ID","result":R}', '[{"id":ID,"error":null,"result":R}]']
+)
 def test_a_loosely_formed_reply_is_understood(host, form):
-    assert succeed(host, "plain.act", raw=form.replace("R", '{"content":[{"type":"text","text":"ok"}]}')) == "ok"
+    assert (
+        succeed(host, "plain.act", raw=form.replace("R", '{"content":[{"type":"text","text":"ok"}]}')) == "ok"
+    )
 
 
 def test_what_is_not_relayed_is_refused_at_once(host):
@@ -135,7 +152,7 @@ def test_slow_starters_give_up_their_turn(sb):
     slow = {f"slow{i}": {"command": "sleep", "args": [str(600 + i)]} for i in range(8)}
     host = sb.configure(slow | {"plain": faulty_server()}).stdio()
     eventually(lambda: works(host, "plain.act"))
-    assert host.find("do act")["indexing"]
+    assert len(descendants(host.process.pid)) > len(slow)  # they are still starting
 
 
 def test_a_call_that_a_deaf_backend_never_read_is_known_not_to_have_run(sb):
@@ -149,7 +166,9 @@ def test_a_timeout_is_passed_on_as_a_cancellation_and_never_resent(sb, tmp_path)
     log = tmp_path / "log"
     host = sb.configure({"it": scripted_server([tool("act", "Act")], log=log) | {"callSeconds": 0.3}}).stdio()
     fail(host.wait_indexed(), "it.act", sleep=600)
-    (notice,) = eventually(lambda: [m for m in json_lines(log) if m.get("method") == "notifications/cancelled"])
+    (notice,) = eventually(
+        lambda: [m for m in json_lines(log) if m.get("method") == "notifications/cancelled"]
+    )
     (call,) = [m for m in json_lines(log) if m.get("method") == "tools/call"]
     assert notice["params"]["requestId"] == call["id"]
 
@@ -160,7 +179,9 @@ def test_new_tools_replace_the_old_on_a_notice_and_on_reconnecting(sb, tmp_path)
     entry = scripted_server(tools)
     host = sb.configure({"it": entry}).stdio().wait_indexed()
     succeed(host, "it.a")
-    sb.configure({"it": entry | {"callSeconds": 99}, "marker": faulty_server()})  # an edit that restarts nothing
+    sb.configure(
+        {"it": entry | {"callSeconds": 99}, "marker": faulty_server()}
+    )  # an edit that restarts nothing
     eventually(lambda: works(host, "marker.act"))
     tools.write_text(json.dumps([tool("b", "Second")]))
     works(host, "it.a", notify="notifications/tools/list_changed")
@@ -176,7 +197,9 @@ def test_new_tools_replace_the_old_on_a_notice_and_on_reconnecting(sb, tmp_path)
 
 @pytest.mark.parametrize("ending", ["input", signal.SIGTERM, signal.SIGKILL])
 def test_no_child_outlives_the_router(sb, ending):
-    host = sb.configure({"it": faulty_server(orphan=True, stubborn=True), "starting": {"command": "sleep", "args": ["600"]}}).stdio()
+    host = sb.configure(
+        {"it": faulty_server(orphan=True, stubborn=True), "starting": {"command": "sleep", "args": ["600"]}}
+    ).stdio()
     pid = pid_of(host, "it")
     family = descendants(host.process.pid)
     assert pid in family and descendants(pid)
@@ -200,9 +223,16 @@ def test_a_grandchild_neither_hides_nor_outlives_its_backends_death(sb):
     assert pid_of(host, "it") != pid
 
 
+def test_a_server_behind_a_launcher_has_time_to_clean_up(sb, tmp_path):
+    inner = f"trap 'sleep 0.1; touch {tmp_path}/clean; exit' TERM; touch {tmp_path}/up; sleep 600 & wait"
+    host = sb.configure({"it": {"command": "sh", "args": ["-c", 'sh -c "$0"; true', inner]}}).stdio()
+    eventually((tmp_path / "up").exists)
+    host.close()
+    assert (tmp_path / "clean").exists()
+
+
 def test_removal_ends_a_start_that_is_under_way(sb):
     host = sb.configure({"it": {"command": "sleep", "args": ["600"]}}).stdio()
-    host.find("anything")
     eventually(lambda: descendants(host.process.pid))
     sb.configure()
     eventually(lambda: not descendants(host.process.pid))

@@ -45,10 +45,14 @@ def every_scenario():
     ]
 
 
-@pytest.mark.parametrize(("name", "revision"), every_scenario() if os.environ.get("CONFORMANCE") == "all" else QUICK)
+@pytest.mark.parametrize(
+    ("name", "revision"), every_scenario() if os.environ.get("CONFORMANCE") == "all" else QUICK
+)
 def test_scenario(tmp_path, name, revision):
     options = ["--scenario", name, "--spec-version", revision, "--timeout", str(PATIENCE * 1000)]
-    done = subprocess.run([*SUITE, "client", "--command", DRIVER, *options], capture_output=True, text=True, cwd=tmp_path)
+    done = subprocess.run(
+        [*SUITE, "client", "--command", DRIVER, *options], capture_output=True, text=True, cwd=tmp_path
+    )
     report = done.stdout + done.stderr
     assert done.returncode == 0, report
     assert re.search(r"Passed: [1-9]\d*/\d+, 0 failed, 0 warnings", report), report

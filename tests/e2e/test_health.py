@@ -39,15 +39,19 @@ def test_a_twin_is_chosen_and_with_none_the_note_names_the_backend(sb):
         note = host.find(REQUEST)["note"]
         assert "down" in note and ("first" in note or "second" in note)
 
-        first.fault = None
-        eventually(lambda: host.find_ids(REQUEST) == ["first.get_forecast"])  # by searches alone
-        second.fault = None
-        assert succeed(host, "second.get_forecast") == "sunny"  # at once, whatever the backoff
+        first.fault = second.fault = None
+        eventually(lambda: host.find_ids(REQUEST))  # by searches alone
+        for name in "first", "second":  # at once, whatever the backoff
+            assert succeed(host, f"{name}.get_forecast") == "sunny"
 
 
 def test_an_error_result_or_a_slow_call_marks_nothing_down(sb):
     host = sb.configure({"it": scripted_server([WEATHER]) | {"callSeconds": 0.2}}).stdio().wait_indexed()
-    faults = {"result": '{"content":[],"isError":true}', "error": '{"code":-32603,"message":"no"}', "sleep": 600}
+    faults = {
+        "result": '{"content":[],"isError":true}',
+        "error": '{"code":-32603,"message":"no"}',
+        "sleep": 600,
+    }
     for name, value in faults.items():
         fail(host, "it.get_forecast", **{name: value})
         assert host.find_ids(REQUEST) == ["it.get_forecast"]

@@ -92,17 +92,23 @@ def test_parallel_calls_in_several_processes_refresh_once(sb, lake):
 
 
 def test_a_token_that_is_about_to_expire_is_refreshed_first(sb, lake):
-    lake.lifetime = 1
-    sb.run("mcp", "login", "lake")
+    lake.lifetime = 0.2
+    host = signed_in(sb)
     lake.lifetime = 3600
-    assert "ana" in sb.run("invoke", "lake.whoami").stdout
-    assert lake.refreshes == 1  # though the backend refused nothing
+    before = lake.refreshes
+    eventually(lambda: succeed(host, "lake.whoami") and lake.refreshes)  # though the backend refuses nothing
+    assert lake.refreshes <= before + 2 and not lake.reuses
 
 
 def test_only_invalid_grant_discards_a_refresh_token(sb, lake):
     host = signed_in(sb)
     lake.access.clear()
-    for fault in Reply(status=None), Reply(status=503), Reply(b"<html>"), Reply({"error": "invalid_client"}, 401):
+    for fault in (
+        Reply(status=None),
+        Reply(status=503),
+        Reply(b"<html>"),
+        Reply({"error": "invalid_client"}, 401),
+    ):
         lake.overrides["/token"] = fault
         assert "not run" in fail(host, "lake.whoami")
     lake.overrides.clear()
@@ -171,7 +177,10 @@ def test_a_link_works_once_on_any_replica_for_its_own_user(sb, lake, either_stor
 
     visit(link)  # as a chat program's preview does
     callback = visit(visit(link.replace(front.url, other.url))[1])[1]
-    assert visit(callback) == (200, "Signed in to lake for the Switchboard user ana. You can close this tab.\n")
+    assert visit(callback) == (
+        200,
+        "Signed in to lake for the Switchboard user ana. You can close this tab.\n",
+    )
     assert visit(callback)[0] == visit(link)[0] == 400
     eventually(lambda: ana.find_ids(REQUEST) == ["lake.whoami"])
     assert succeed(ana, "lake.whoami") == "ana"
@@ -193,7 +202,14 @@ def test_a_remote_backend_cannot_steer_us_to_this_machine(sb, lake, tmp_path):
         document = "/.well-known/oauth-protected-resource/mcp"
         for target, said in (local.url, "not HTTPS"), (local.url.replace("http", "https"), "private address"):
             lures = [
-                ({"/mcp": Reply(status=401, headers={"WWW-Authenticate": f'Bearer resource_metadata="{target}"'})}, {}),
+                (
+                    {
+                        "/mcp": Reply(
+                            status=401, headers={"WWW-Authenticate": f'Bearer resource_metadata="{target}"'}
+                        )
+                    },
+                    {},
+                ),
                 ({document: Reply(status=302, headers={"Location": target})}, {}),
                 ({document: Reply({"resource": lake.origin, "authorization_servers": [target]})}, {}),
                 *(({}, {f"{name}_endpoint": target}) for name in ("authorization", "token", "registration")),

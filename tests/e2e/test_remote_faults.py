@@ -42,7 +42,11 @@ def backend():
 
 @pytest.fixture
 def host(sb, backend):
-    return sb.configure({"it": {"url": backend.url, "headers": {"X-Key": "hunter2-hunter2"}}}).stdio().wait_indexed()
+    return (
+        sb.configure({"it": {"url": backend.url, "headers": {"X-Key": "hunter2-hunter2"}}})
+        .stdio()
+        .wait_indexed()
+    )
 
 
 def test_a_forgotten_session_is_opened_again_and_the_call_runs_once(host, backend):
@@ -78,7 +82,8 @@ def test_a_call_that_may_have_run_is_never_resent(host, backend):
 def test_a_reply_on_an_untidy_stream_that_stays_open_arrives(host, backend):
     def stream(message):
         result = json.dumps({"content": [{"type": "text", "text": "done"}]})
-        events = f'\ufeff: hi\r\rdata:\r\n\r\nevent: other\ndata: x\n\ndata:{{"id":{message["id"]},\r\ndata: "result":{result}}}\n\n'
+        events = "\ufeff: hi\r\rdata:\r\n\r\nevent: other\ndata: x\n\n"
+        events += f'data:{{"id":{message["id"]},\r\ndata: "result":{result}}}\n\n'
         return Reply(events.encode(), headers=STREAM | {"Content-Length": 10**6}, hang=True)
 
     backend.on_call = stream
@@ -98,7 +103,11 @@ def test_redirects_are_followed_only_within_the_origin(sb, backend):
         return answer_mcp(request.json(), TOOLS, lambda _: "done") if request.body else Reply(status=405)
 
     with FakeHttp(route) as mover:
-        host = sb.configure({name: {"url": f"{mover.url}/{name}"} for name in ("mcp", "away")}).stdio().wait_indexed()
+        host = (
+            sb.configure({name: {"url": f"{mover.url}/{name}"} for name in ("mcp", "away")})
+            .stdio()
+            .wait_indexed()
+        )
         assert succeed(host, "mcp.act") == "done"
         assert "moved" in fail(host, "away.act")
     assert not backend.requests

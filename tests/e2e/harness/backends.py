@@ -16,7 +16,10 @@ MODERN_STDIO = {"command": NODE, "args": [str(HERE / "modern.mjs")]}
 
 def faulty_server(**options):
     """The entry for faulty.py, which documents the options."""
-    return {"command": sys.executable, "args": ["-S", str(HERE / "faulty.py"), json.dumps(options, default=str)]}
+    return {
+        "command": sys.executable,
+        "args": ["-S", str(HERE / "faulty.py"), json.dumps(options, default=str)],
+    }
 
 
 def accepts(port):

@@ -21,7 +21,7 @@ from harness.oauth import BROWSER  # noqa: E402
 SCENARIO = os.environ["MCP_CONFORMANCE_SCENARIO"]
 CONTEXT = json.loads(os.environ.get("MCP_CONFORMANCE_CONTEXT", "{}"))
 MAX_SIGN_INS = 10  # above the suite's limit, so that it is the router that stops asking
-ARGUMENTS = {"add_numbers": {"a": 2, "b": 3}}
+ARGUMENTS = {"add_numbers": {"a": 2, "b": 3}, "valid_tool": {"region": "west"}, "lookup_user": {"id": "u-1"}}
 
 
 def entry(url):
@@ -42,7 +42,9 @@ def call(host, name, args):
         if question.get("method") == "elicitation/create":
             fields = question["params"]["requestedSchema"]["properties"]
             content = {key: field.get("default", True) for key, field in fields.items()}
-            host.send({"jsonrpc": "2.0", "id": question["id"], "result": {"action": "accept", "content": content}})
+            host.send(
+                {"jsonrpc": "2.0", "id": question["id"], "result": {"action": "accept", "content": content}}
+            )
     return json.loads(host.reply_text(number))["result"]
 
 
@@ -52,7 +54,9 @@ def planned_calls(sb, host):
     if SCENARIO == "json-schema-2020-12-preservation":
         found = host.find("mock.json_schema_2020_12_tool", allow_pii=True)["tools"][0]
         return [("json_schema_echo", {"schema": found["inputSchema"]})]
-    listed = [tool["name"] for (tools,) in sb.query("SELECT tools FROM listings") for tool in json.loads(tools)]
+    listed = [
+        tool["name"] for (tools,) in sb.query("SELECT tools FROM listings") for tool in json.loads(tools)
+    ]
     locked = not listed and SCENARIO.startswith("auth/")  # any call then says how to sign in
     return [(name, ARGUMENTS.get(name, {})) for name in (["any"] if locked else listed)]
 

@@ -26,7 +26,9 @@ cursors = itertools.count()
 
 def write(data):
     with writing:
-        sys.stdout.buffer.write(options.get("noise", "").encode("latin-1") + data + options.get("ending", "\n").encode())
+        sys.stdout.buffer.write(
+            options.get("noise", "").encode("latin-1") + data + options.get("ending", "\n").encode()
+        )
         sys.stdout.buffer.flush()
 
 
@@ -53,7 +55,11 @@ def call(number, args, token):
     if "ask" in args:
         text = json.dumps(ask(args["ask"]))
     else:
-        text = "x" * args["size"] if "size" in args else json.dumps({"pid": os.getpid(), "env": dict(os.environ)})
+        text = (
+            "x" * args["size"]
+            if "size" in args
+            else json.dumps({"pid": os.getpid(), "env": dict(os.environ)})
+        )
     send(result={"content": [{"type": "text", "text": text}]}, id=number)
 
 

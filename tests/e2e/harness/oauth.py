@@ -36,7 +36,10 @@ def answer_mcp(message, tools, call):
         return text
     else:
         result = {"content": [{"type": "text", "text": text}]}
-    return Reply({"jsonrpc": "2.0", "id": message["id"], "result": result}, headers={"Content-Type": "application/json"})
+    return Reply(
+        {"jsonrpc": "2.0", "id": message["id"], "result": result},
+        headers={"Content-Type": "application/json"},
+    )
 
 
 class Protected(FakeHttp):
@@ -77,7 +80,13 @@ class Protected(FakeHttp):
             return self.overrides.get(path) or routes.get(path, lambda _: Reply(status=404))(request)
 
     def describe_resource(self, _):
-        return Reply({"resource": self.entry["url"], "authorization_servers": [self.origin], "scopes_supported": ["read"]})
+        return Reply(
+            {
+                "resource": self.entry["url"],
+                "authorization_servers": [self.origin],
+                "scopes_supported": ["read"],
+            }
+        )
 
     def describe_server(self, _):
         endpoints = {"authorization": "authorize", "token": "token", "registration": "register"}
@@ -120,7 +129,10 @@ class Protected(FakeHttp):
 
         def call(params):
             if params["name"] == "post_note" and "write" not in grant["scope"].split():
-                return Reply(status=403, headers={"WWW-Authenticate": 'Bearer error="insufficient_scope", scope="write"'})
+                return Reply(
+                    status=403,
+                    headers={"WWW-Authenticate": 'Bearer error="insufficient_scope", scope="write"'},
+                )
             return grant["account"]
 
         tools = [
