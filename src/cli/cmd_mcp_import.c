@@ -35,11 +35,15 @@ static bool is_present(Ingest *ingest, const ServerSpec *spec) {
 static Fate import_entry(const Import *self, const HostEntry *entry, GPtrArray *notes) {
     g_autoptr(GError) error = NULL;
     g_autoptr(ServerSpec) spec = registration_spec(entry->row, &error);
-    if (spec && spec_is_switchboard(spec)) {
+    if (!spec) {
+        g_ptr_array_add(notes, g_strdup(error->message));
+        return FAILED;
+    }
+    if (spec_is_switchboard(spec)) {
         g_ptr_array_add(notes, g_strdup("it is Switchboard itself"));
         return ITSELF;
     }
-    if (spec && entry->needs_trust && !self->trust) {
+    if (entry->needs_trust && !self->trust) {
         if (is_present(self->ingest, spec))
             return PRESENT;
         /* In full, since this is what the user is asked to trust; unexpanded, so it shows no variable's
@@ -49,7 +53,7 @@ static Fate import_entry(const Import *self, const HostEntry *entry, GPtrArray *
         return UNTRUSTED;
     }
     Application application = {.row = *entry->row, .proof = PROOF_NONE};
-    g_autoptr(ServerSpec) added = spec ? ingest_admit(self->ingest, &application, notes, &error) : NULL;
+    g_autoptr(ServerSpec) added = ingest_admit(self->ingest, &application, notes, &error);
     if (added && added->disabled)
         g_ptr_array_add(notes, g_strdup("it is switched off, and stays so"));
     if (added)

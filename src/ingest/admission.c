@@ -40,19 +40,8 @@ void trial_unref(Trial *self) {
     g_free(self);
 }
 
-static bool store_failed(GError **error, const GError *cause) {
+bool admission_store_failed(GError **error, const GError *cause) {
     g_propagate_prefixed_error(error, g_error_copy(cause), "nothing was changed: ");
-    return false;
-}
-
-static bool has_name(const ServerSpec *spec, Tier tier, const char *owner, const char *id) {
-    return spec->tier == tier && g_strcmp0(spec->owner, owner) == 0 && g_str_equal(spec->id, id);
-}
-
-static bool is_in_file_locked(const Ingest *self, Tier tier, const char *owner, const char *id) {
-    for (guint i = 0; i < self->config->servers->len; i++)
-        if (has_name(self->config->servers->pdata[i], tier, owner, id))
-            return true;
     return false;
 }
 
@@ -93,7 +82,7 @@ static bool check_entry(const Admitting *a, const ServerSpec *spec, GPtrArray *w
 
 static bool check_room_locked(const Admitting *a, const ServerSpec *spec, GError **error) {
     const Ingest *self = a->ingest;
-    if (is_in_file_locked(self, spec->tier, spec->owner, spec->id))
+    if (roster_in_file_locked(self, spec->tier, spec->owner, spec->id))
         return fail(error, SB_ERROR_CONFLICT, "the config file already has a server \"%s\"", spec->id);
     guint owned = 0;
     for (guint i = 0; i < self->registered->len; i++) {
@@ -108,9 +97,9 @@ static bool check_room_locked(const Admitting *a, const ServerSpec *spec, GError
         const Trial *trial = self->trials->pdata[i];
         if (trial->error || trial->registered)
             continue;
-        if (has_name(trial->spec, spec->tier, spec->owner, spec->id))
+        if (spec_has_name(trial->spec, spec->tier, spec->owner, spec->id))
             return fail(error, SB_ERROR_CONFLICT, "a server \"%s\" is being added", spec->id);
-        owned += has_name(trial->spec, spec->tier, spec->owner, trial->spec->id);
+        owned += spec_has_name(trial->spec, spec->tier, spec->owner, trial->spec->id);
     }
     if (a->by_user && owned >= MAX_SERVERS_PER_USER)
         return fail(error, SB_ERROR_FORBIDDEN, "you have reached the limit of %d servers; remove one first",
@@ -124,7 +113,7 @@ static bool begin_trial(Admitting *a, const ServerSpec *spec, GError **error) {
     for (guint i = self->trials->len; i-- > 0;) {
         const Trial *old = self->trials->pdata[i];
         if (old->error && (deadline_passed(old->forget_at) || self->trials->len >= MAX_TRIALS ||
-                           has_name(old->spec, spec->tier, spec->owner, spec->id)))
+                           spec_has_name(old->spec, spec->tier, spec->owner, spec->id)))
             g_ptr_array_remove_index(self->trials, i);
     }
     if (self->trials->len >= MAX_TRIALS)
@@ -185,7 +174,7 @@ static bool write_rows(Admitting *a, GError **error) {
     g_autoptr(GError) cause = NULL;
     g_autoptr(StoreLock) lock = indexer_lock(store, a->row->definition, &a->trial->cancel, NULL);
     if (!registration_add(store, a->row, &cause))
-        return store_failed(error, cause);
+        return admission_store_failed(error, cause);
     BackendKey key = {a->row->definition, NULL, a->row->number};
     if (a->listing)
         listing_put(store, &key, a->listing, NULL);
@@ -195,18 +184,18 @@ static bool write_rows(Admitting *a, GError **error) {
     return true;
 }
 
-static StoreLock *take_turn(Ingest *self, GError **error) {
+StoreLock *admission_take_turn(Ingest *self, GError **error) {
     g_autoptr(GError) cause = NULL;
     g_autoptr(StoreLock) turn = store_lock(self->store, "admission", deadline_in(TURN_SECONDS), &cause);
     if (turn && roster_read(self, &cause))
         return g_steal_pointer(&turn);
-    store_failed(error, cause);
+    admission_store_failed(error, cause);
     return NULL;
 }
 
 static bool commit(Admitting *a, GError **error) {
     Ingest *self = a->ingest;
-    g_autoptr(StoreLock) turn = take_turn(self, error);
+    g_autoptr(StoreLock) turn = admission_take_turn(self, error);
     if (!turn)
         return false;
     if (cancel_requested(&a->trial->cancel))
@@ -250,7 +239,7 @@ static ServerSpec *admit(Admitting *a, bool in_background, GError **error) {
     return registration_spec(a->row, error);
 }
 
-void admitter_run(void *job, G_GNUC_UNUSED void *ingest) {
+void admitter_run(void *job, G_GNUC_UNUSED void *data) {
     g_autoptr(Admitting) a = job;
     g_autoptr(GError) error = NULL;
     g_autoptr(ServerSpec) spec = admit(a, true, &error);
@@ -282,7 +271,7 @@ ServerSpec *ingest_admit(Ingest *self, const Application *application, GPtrArray
     a->row->definition = g_strdup(candidate->definition);
     g_autoptr(GError) cause = NULL;
     if (!roster_read(self, &cause)) {
-        store_failed(error, cause);
+        admission_store_failed(error, cause);
         return NULL;
     }
     if (!begin_trial(a, candidate, error))
@@ -297,62 +286,4 @@ ServerSpec *ingest_admit(Ingest *self, const Application *application, GPtrArray
     if (spec && a->proof != PROOF_NONE)
         await_findable(self, spec, application->cancel);
     return spec;
-}
-
-/* Its number, or 0. One that belongs to another project counts only if it alone has the name. */
-static gint64 find_registration_locked(const Ingest *self, Tier tier, const char *owner, const char *id,
-                                       guint *elsewhere) {
-    const Registration *here = NULL;
-    const Registration *other = NULL;
-    for (guint i = 0; i < self->registered->len; i++) {
-        const Registration *row = ((const Registered *)self->registered->pdata[i])->row;
-        if ((Tier)row->tier != tier || g_strcmp0(row->owner, owner) != 0 || !g_str_equal(row->id, id))
-            continue;
-        if (row->project && !g_str_equal(row->project, self->folder)) {
-            other = row;
-            ++*elsewhere;
-        } else if (!here || row->project) {
-            here = row;
-        }
-    }
-    return here ? here->number : other && *elsewhere == 1 ? other->number : 0;
-}
-
-static Trial *take_trial_locked(Ingest *self, Tier tier, const char *owner, const char *id) {
-    for (guint i = 0; i < self->trials->len; i++)
-        if (has_name(((const Trial *)self->trials->pdata[i])->spec, tier, owner, id))
-            return g_ptr_array_steal_index(self->trials, i);
-    return NULL;
-}
-
-bool ingest_remove(Ingest *self, Tier tier, const char *owner, const char *name, GError **error) {
-    g_autofree char *id = spec_id_for(name);
-    g_autoptr(StoreLock) turn = take_turn(self, error);
-    if (!turn)
-        return false;
-    guint elsewhere = 0;
-    pthread_mutex_lock(&self->lock);
-    gint64 number = find_registration_locked(self, tier, owner, id, &elsewhere);
-    bool in_file = is_in_file_locked(self, tier, owner, id);
-    Trial *trial = take_trial_locked(self, tier, owner, id);
-    pthread_mutex_unlock(&self->lock);
-
-    if (!number && !trial) {
-        if (in_file)
-            return fail(error, SB_ERROR_CONFLICT, "\"%s\" comes from the config file; remove it there", id);
-        if (elsewhere)
-            return fail(error, SB_ERROR_CONFLICT,
-                        "%u projects have a server \"%s\"; remove it from its folder", elsewhere, id);
-        return fail(error, SB_ERROR_NOT_FOUND, "no server \"%s\" is registered in the %s tier", id,
-                    tier_name(tier));
-    }
-    if (trial) {
-        cancel_request(&trial->cancel);
-        trial_unref(trial);
-    }
-    g_autoptr(GError) cause = NULL;
-    if (number && !registration_remove(self->store, number, &cause))
-        return store_failed(error, cause);
-    roster_read(self, NULL);
-    return true;
 }

@@ -16,28 +16,28 @@ typedef enum { IN_HOME, IN_APPS, IN_PROJECT } Place;
 
 typedef struct {
     const char *name;
-    Place place;
     const char *path;
+    Place place;
     Dialect dialect;
 } Host;
 
 /* Users' files come first: run from the home folder, they must not be taken for a project's. */
 static const Host hosts[] = {
-    {"Claude Code", IN_HOME, ".claude.json", VARIABLES_BRACED},
-    {"Claude Desktop", IN_APPS, "Claude/claude_desktop_config.json", VARIABLES_NONE},
-    {"Cursor", IN_HOME, ".cursor/mcp.json", VARIABLES_BRACED},
-    {"VS Code", IN_APPS, "Code/User/mcp.json", VARIABLES_BRACED},
-    {"VS Code", IN_APPS, "Code/User/settings.json", VARIABLES_BRACED},
-    {"Windsurf", IN_HOME, ".codeium/windsurf/mcp_config.json", VARIABLES_BRACED},
-    {"Windsurf", IN_HOME, ".config/devin/mcp_config.json", VARIABLES_BRACED},
-    {"Gemini CLI", IN_HOME, ".gemini/settings.json", VARIABLES_BARE},
-    {"Claude Code", IN_PROJECT, ".mcp.json", VARIABLES_BRACED},
-    {"Cursor", IN_PROJECT, ".cursor/mcp.json", VARIABLES_BRACED},
-    {"VS Code", IN_PROJECT, ".vscode/mcp.json", VARIABLES_BRACED},
-    {"VS Code", IN_PROJECT, ".vscode/settings.json", VARIABLES_BRACED},
-    {"Gemini CLI", IN_PROJECT, ".gemini/settings.json", VARIABLES_BARE},
+    {"Claude Code", ".claude.json", IN_HOME, VARIABLES_BRACED},
+    {"Claude Desktop", "Claude/claude_desktop_config.json", IN_APPS, VARIABLES_NONE},
+    {"Cursor", ".cursor/mcp.json", IN_HOME, VARIABLES_BRACED},
+    {"VS Code", "Code/User/mcp.json", IN_APPS, VARIABLES_BRACED},
+    {"VS Code", "Code/User/settings.json", IN_APPS, VARIABLES_BRACED},
+    {"Windsurf", ".codeium/windsurf/mcp_config.json", IN_HOME, VARIABLES_BRACED},
+    {"Windsurf", ".config/devin/mcp_config.json", IN_HOME, VARIABLES_BRACED},
+    {"Gemini CLI", ".gemini/settings.json", IN_HOME, VARIABLES_BARE},
+    {"Claude Code", ".mcp.json", IN_PROJECT, VARIABLES_BRACED},
+    {"Cursor", ".cursor/mcp.json", IN_PROJECT, VARIABLES_BRACED},
+    {"VS Code", ".vscode/mcp.json", IN_PROJECT, VARIABLES_BRACED},
+    {"VS Code", ".vscode/settings.json", IN_PROJECT, VARIABLES_BRACED},
+    {"Gemini CLI", ".gemini/settings.json", IN_PROJECT, VARIABLES_BARE},
 };
-static const Host unknown_host = {"a host", IN_HOME, NULL, VARIABLES_BRACED};
+static const Host unknown_host = {"a host", NULL, IN_HOME, VARIABLES_BRACED};
 
 typedef struct {
     HostFiles *found;

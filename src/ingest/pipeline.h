@@ -142,6 +142,8 @@ typedef struct {
 } SourceIter;
 bool source_next_locked(SourceIter *iter);
 
+/* Below, `data` is the Ingest, and a lister's or indexer's `job` is a reference to a Source. */
+
 /* roster.c */
 /* Reads the registrations again, and applies them. */
 bool roster_read(Ingest *self, GError **error);
@@ -149,38 +151,44 @@ bool roster_read(Ingest *self, GError **error);
 void roster_arrange(Ingest *self, const Config *config);
 /* The Source with this definition and id. Backends may still name it by the spec from before an edit. */
 Source *roster_find_locked(const Ingest *self, const ServerSpec *spec);
+bool roster_in_file_locked(const Ingest *self, Tier tier, const char *owner, const char *id);
+bool spec_has_name(const ServerSpec *spec, Tier tier, const char *owner, const char *id);
 /* Its command or its URL leads back to this Switchboard. */
 bool roster_is_self(Ingest *self, const Config *config, const ServerSpec *spec);
 
 /* lister.c */
-void lister_run(void *source, void *ingest);
-void lister_hear(BackendEvent event, const ServerSpec *spec, const char *user, void *ingest);
+void lister_run(void *job, void *data);
+void lister_hear(BackendEvent event, const ServerSpec *spec, const char *user, void *data);
 StoredListing *stored_listing_from(Discovery *discovery); /* takes its strings */
 
 /* indexer.c */
-void indexer_run(void *source, void *ingest);
+void indexer_run(void *job, void *data);
 /* Gives a Source its stored listing, with vectors only if none has to be made. False if there is none. */
 bool indexer_warm(Ingest *self, Source *source);
 /* The lock under which a backend's listing and vectors are made and stored. */
 StoreLock *indexer_lock(Store *store, const char *definition, Cancel *cancel, GError **error);
 
 /* follow.c */
-void follow_run(void *unused, void *ingest);
-void follow_hear(const char *topic, void *ingest);
+void follow_run(void *unused, void *data);
+void follow_hear(const char *topic, void *data);
 void follow_request_locked(Ingest *self, guint chores);
 /* Gives each user who has a stored listing a Source, and has changed listings loaded. */
 bool follow_listings(Ingest *self, GError **error);
 
 /* clock.c */
-void *clock_run(void *ingest);
+void *clock_run(void *data);
 
 /* publish.c */
 bool source_is_pending_locked(const Ingest *ingest, const Source *self);
 void publish_now_locked(Ingest *self);
 void publish_soon_locked(Ingest *self);
-void publish_soon(void *ingest);
+void publish_soon(void *data);
 
 /* admission.c */
-void admitter_run(void *job, void *ingest);
+void admitter_run(void *job, void *data);
+/* Waits for the turn to change registrations, among all processes, and reads the current ones. */
+StoreLock *admission_take_turn(Ingest *self, GError **error);
+/* Passes on a store's error, saying that nothing was changed. Always false. */
+bool admission_store_failed(GError **error, const GError *cause);
 Trial *trial_ref(Trial *self);
 void trial_unref(Trial *self);

@@ -32,6 +32,17 @@ Source *roster_find_locked(const Ingest *self, const ServerSpec *spec) {
     return g_hash_table_lookup(self->by_backend, name);
 }
 
+bool spec_has_name(const ServerSpec *spec, Tier tier, const char *owner, const char *id) {
+    return spec->tier == tier && g_strcmp0(spec->owner, owner) == 0 && g_str_equal(spec->id, id);
+}
+
+bool roster_in_file_locked(const Ingest *self, Tier tier, const char *owner, const char *id) {
+    for (guint i = 0; i < self->config->servers->len; i++)
+        if (spec_has_name(self->config->servers->pdata[i], tier, owner, id))
+            return true;
+    return false;
+}
+
 bool roster_is_self(Ingest *self, const Config *config, const ServerSpec *spec) {
     if (!spec->url)
         return spec_is_switchboard(spec);
