@@ -6,6 +6,7 @@
 #include "cli/eval_catalog.h"
 #include "cli/eval_report.h"
 #include "cli/eval_search.h"
+#include "cli/replay.h"
 
 #include <stdio.h>
 
@@ -84,6 +85,8 @@ static bool eval(Invocation *invocation, GError **error) {
     };
     if (!invocation_parse(invocation, options, 2, 2, error))
         return false;
+    if (replay_recognises(invocation->args[1]))
+        return replay_run(invocation, error);
     g_autofree char *report = evaluate(invocation, bare, misses, error);
     if (!report)
         return false;

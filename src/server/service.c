@@ -17,6 +17,7 @@ Service *service_open(const ServiceOptions *options, GError **error) {
         models_new(&(ModelsOptions){.folder = config->settings.model_dir, .progress = options->progress});
     self->backends = backends_new(self->store, config);
     self->router = router_new(self->models);
+    self->door = door_new(self->models, provider_tiered_new());
 
     g_autofree char *default_path = config_default_path();
     IngestOptions ingest = {.config = config,
@@ -38,6 +39,7 @@ void service_free(Service *self) {
     g_clear_pointer(&self->ingest, ingest_free);
     g_clear_pointer(&self->backends, backends_free);
     g_clear_pointer(&self->router, router_free);
+    g_clear_pointer(&self->door, door_free);
     g_clear_pointer(&self->models, models_free);
     g_clear_pointer(&self->store, store_close);
     g_free(self);

@@ -2,6 +2,7 @@
  *
  * Threads: any. Free it after the last request has been answered. */
 #pragma once
+#include "frontdoor/door.h"
 #include "ingest/ingest.h"
 #include "router/router.h"
 
@@ -11,6 +12,7 @@ typedef struct {
     Backends *backends;
     Ingest *ingest;
     Router *router;
+    Door *door;
 } Service;
 
 typedef struct {
