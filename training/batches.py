@@ -54,6 +54,17 @@ def draw_step(rng: random.Random, server: Server, tool: Tool) -> str:
     return f"{prefix}: {body}" if prefix else body
 
 
+def roughen(rng: random.Random, server: Server, tool: Tool) -> Tool:
+    """Real descriptions are often missing, or go on to speak of other tools."""
+    draw = rng.random()
+    if draw < 0.05 and server.product:
+        return replace(tool, description="")
+    if draw > 0.88:
+        others = [other.description for other in rng.choices(server.tools, k=2)]
+        return replace(tool, description=" ".join([tool.description, *others]))
+    return tool
+
+
 def part_starts(multi: Multi) -> dict[int, int]:
     written = sorted((multi.request.index(span), rank) for rank, span in enumerate(multi.spans))
     pairs = zip(written, written[1:], strict=False)
@@ -131,10 +142,7 @@ class Sampler:
         for at, server in enumerate(servers):
             own, first = self.brands(server.product), len(batch.tools)
             for gold, tool in enumerate(server.tools, first):
-                thin = bool(server.product) and rng.random() < 0.05
-                texts = views(
-                    server.name if shown[at] else "", replace(tool, description="") if thin else tool
-                )
+                texts = views(server.name if shown[at] else "", roughen(rng, server, tool))
                 batch.tools.append(Text(texts[1], brands=own if server.product else None))
                 batch.short_views.append(texts[short])
                 requests = [self.deal(tool) for _ in range(2 + (len(tool.requests) > 5))]

@@ -10,6 +10,8 @@ from typing import Any
 
 DATA = Path(__file__).parent / "data"
 HELD_OUT_SHARE = 0.2
+# Its tools mirror a benchmark's Kubernetes server one for one, in words that the copy filter cannot match.
+NEAR_COPIES = {"openshift"}
 Row = dict[str, Any]
 
 
@@ -152,7 +154,9 @@ def load(catalog_path: Path, benchmarks: list[Path]) -> Corpus:
     servers = [read_server(row, catalog) for row in server_rows]
     before = sum(len(server.tools) for server in servers)
     for server in servers:
-        server.tools = [tool for tool in server.tools if not copies.is_copy(tool)]
+        server.tools = [
+            tool for tool in server.tools if server.name not in NEAR_COPIES and not copies.is_copy(tool)
+        ]
         server.multi = [m for m in server.multi if all(span in m.request for span in m.spans)]
     kept = sum(len(server.tools) for server in servers)
     print(f"{kept} tools on {len(servers)} servers; {before - kept} dropped as copies of benchmark tools")

@@ -14,6 +14,7 @@ from torch.nn import functional
 
 QUERY_TOKENS, TOOL_TOKENS, SHORT_TOKENS = 56, 72, 32
 IGNORED = -100
+ANCHOR_WEIGHT = 3.0
 
 
 def side(corpus: Corpus, held_out: bool) -> Corpus:
@@ -68,13 +69,21 @@ def tag_loss(encoder: Encoder, texts: list[Text], tokens: list[Encoding], encode
     ) / len(texts)
 
 
-def batch_loss(encoder: Encoder, batch: Batch) -> Tensor:
+def anchor_loss(stock: Encoder, tokens: list[Encoding], vectors: Tensor) -> Tensor:
+    """Holds a sample of the vectors near the base model's, which knows far more topics than our data."""
+    with torch.no_grad():
+        anchors = stock(tokens[::4]).vectors
+    return (1 - (vectors[::4] * anchors).sum(1)).mean()
+
+
+def batch_loss(encoder: Encoder, stock: Encoder, batch: Batch) -> Tensor:
     texts = batch.queries + batch.tagged
     tokens = encoder.tokenize([text.text for text in texts], QUERY_TOKENS)
     tokens += encoder.tokenize([tool.text for tool in batch.tools], TOOL_TOKENS)
     encoded = encoder(tokens + encoder.tokenize(batch.short_views, SHORT_TOKENS))
     queries, tools = encoded[: len(batch.queries)], encoded[len(texts) : len(tokens)]
     loss = match_loss(encoder, batch, queries, tools, encoded[len(tokens) :])
+    loss = loss + ANCHOR_WEIGHT * anchor_loss(stock, tokens, encoded.vectors[: len(tokens)])
     return loss + 1.5 * tag_loss(encoder, texts + batch.tools, tokens, encoded[: len(tokens)])
 
 
@@ -125,7 +134,8 @@ def validate(encoder: Encoder, corpus: Corpus) -> str:
 
 def tune(encoder: Encoder, corpus: Corpus, epochs: int, rate: float, seed: int) -> Iterator[str]:
     """Yields a line of progress after each epoch."""
-    sampler = Sampler(corpus, tool_meanings(Encoder(), corpus.servers), seed)
+    stock = Encoder()
+    sampler = Sampler(corpus, tool_meanings(stock, corpus.servers), seed)
     plan = [list(sampler.epoch()) for _ in range(epochs)]
     total = sum(map(len, plan))
     groups = [{"params": encoder.adapted.parameters()}, {"params": encoder.head.parameters(), "lr": 3 * rate}]
@@ -134,7 +144,7 @@ def tune(encoder: Encoder, corpus: Corpus, epochs: int, rate: float, seed: int) 
     for number, epoch in enumerate(plan, 1):
         began, losses = time.process_time(), []
         for group in epoch:
-            loss = batch_loss(encoder, sampler.batch(group))
+            loss = batch_loss(encoder, stock, sampler.batch(group))
             torch.autograd.backward(loss)
             torch.nn.utils.clip_grad_norm_(encoder.parameters(), 1.0)
             optimizer.step()

@@ -25,7 +25,7 @@ SEED = 0
 def first_tuning(data: corpus.Corpus, _: argparse.Namespace) -> None:
     encoder, seen = Encoder(), retrieval.side(data, held_out=False)
     retrieval.start_heads(encoder, seen)
-    for progress in retrieval.tune(encoder, seen, epochs=5, rate=1.3e-3, seed=SEED):
+    for progress in retrieval.tune(encoder, seen, epochs=5, rate=1.1e-3, seed=SEED):
         encoder.save(PARTIAL)
         print(progress, flush=True)
     print("left out:", retrieval.validate(encoder, retrieval.side(data, held_out=True)))
@@ -55,9 +55,13 @@ def second_tuning(data: corpus.Corpus, _: argparse.Namespace) -> None:
 
 def dependants(_: corpus.Corpus, options: argparse.Namespace) -> None:
     """What is fitted to, or checked against, the finished encoder."""
-    for script in ("frontdoor.py", "governance.py"):
-        subprocess.run([sys.executable, ROOT / "training" / script, "--catalog", options.catalog], check=True)
-    subprocess.run([sys.executable, ROOT / "tests/golden/regenerate.py"], check=True)
+    catalog = ["--catalog", options.catalog]
+    for script, arguments in (
+        ("training/frontdoor.py", catalog),
+        ("training/governance.py", [*catalog, "--benchmarks", *options.benchmarks]),
+        ("tests/golden/regenerate.py", []),
+    ):
+        subprocess.run([sys.executable, ROOT / script, *arguments], check=True)
 
 
 STAGES = {"first": first_tuning, "ranker": fit_ranker, "second": second_tuning, "dependants": dependants}

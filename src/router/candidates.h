@@ -60,10 +60,12 @@ typedef struct {
     bool dense;      /* its listing has vectors */
     float retrieval; /* the first stage's score */
     float advice;
-    bool named; /* the phrase holds its exact name */
+    bool wanted; /* out of reach, like the best one, for which it would have stood in */
+    bool named;  /* the phrase holds its exact name */
     float features[FEATURE_COUNT];
     float fit;           /* ranks the candidates */
     float odds;          /* the log odds that it does the job, were it chosen */
+    float likeness;      /* its cosine with the best candidate */
     const char *verdict; /* why it won or lost */
 } Candidate;
 

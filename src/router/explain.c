@@ -12,6 +12,7 @@ static void write_candidate(GString *out, const Candidate *candidate) {
     write_double(out, "retrieval", candidate->retrieval);
     write_double(out, "fit", candidate->fit);
     write_double(out, "odds", candidate->odds);
+    write_double(out, "likeness", candidate->likeness);
     write_double(out, "advice", candidate->advice);
     write_bool(out, "chosen", g_str_has_prefix(candidate->verdict, "chosen"));
     write_string(out, "verdict", candidate->verdict);

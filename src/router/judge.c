@@ -3,12 +3,14 @@
 #include <math.h>
 
 /* Odds are logarithms, so a bar of 0 means "as likely as not". These are calibrated on the suites. */
-#define STEP_BAR -0.5F
-#define REQUEST_BAR -1.0F
+#define STEP_BAR -1.0F
+#define REQUEST_BAR -0.7F
+#define NAMED_RAISE 1.0F
+#define COMPANY_EASE 1.5F /* off the bar, once another step or part of the request is clearly served */
 #define WIDE_BAR -6.0F
 #define SURE_ODDS 3.0F     /* a request that the host could not put into steps needs this much */
 #define CLEAR_MARGIN 1.5F  /* nearer than this to the bar or to a rival, a verdict is contested */
-#define RUNNER_UP_GAP 0.7F /* a different tool this close is offered too */
+#define RUNNER_UP_GAP 1.2F /* a different tool this close is offered too */
 #define TIE_GAP 0.5F
 #define BROAD_GAP 4.0F
 #define SUBSTITUTE_GAP 3.0F /* how far behind a blocked tool its stand-in may be */
@@ -49,23 +51,46 @@ static float best_odds(const Search *search) {
     return search->candidates->len ? search_candidate(search, 0)->odds : -INFINITY;
 }
 
+/* How far a candidate's odds clear its bar. Where a service is named, the likely mistake is to offer the
+ * wrong action on it or the right one on another, and either does harm; so the bar is higher. */
+static float surplus(const Rules *rules, const Candidate *candidate) {
+    static const Feature namings[] = {FEATURE_PREFIX_IS_SERVER, FEATURE_PREFIX_IS_OTHER,
+                                      FEATURE_BRAND_IS_SERVER, FEATURE_BRAND_IS_OTHER,
+                                      FEATURE_BRAND_NOT_IN_SERVER};
+    float named = 0;
+    for (size_t i = 0; i < G_N_ELEMENTS(namings); i++)
+        named = MAX(named, candidate->features[namings[i]]);
+    return candidate->odds - rules->bar - NAMED_RAISE * named;
+}
+
+static float clearance_of(const Rules *rules, const Search *search) {
+    return search->candidates->len ? surplus(rules, search_candidate(search, 0)) : -INFINITY;
+}
+
 static void choose(Decision *decision, Candidate *candidate, const char *verdict) {
     decision->chosen[decision->count++] = candidate;
     candidate->verdict = verdict;
 }
 
 /* A sibling of a withheld tool does something else, however close it looks, so only a twin may stand in. */
+static bool can_stand_in(const Rules *rules, const Candidate *blocked, const Candidate *other) {
+    bool unwanted =
+        other->features[FEATURE_PREFIX_IS_OTHER] > 0.5F || other->features[FEATURE_BRAND_IS_OTHER] > 0.5F;
+    if (other->server == blocked->server || unwanted || surplus(rules, other) <= 0)
+        return false;
+    return are_interchangeable(rules->scope, blocked, other) ||
+           (other->fit > blocked->fit - SUBSTITUTE_GAP && does_same_job(rules->scope, blocked, other));
+}
+
 static void choose_stand_in(const Rules *rules, const Search *search, Decision *decision) {
-    const Candidate *blocked = decision->blocked;
     for (guint i = 1; i < search->candidates->len && !decision->count; i++) {
         Candidate *other = search_candidate(search, i);
-        bool elsewhere = other->server != blocked->server;
-        bool unwanted =
-            other->features[FEATURE_PREFIX_IS_OTHER] > 0.5F || other->features[FEATURE_BRAND_IS_OTHER] > 0.5F;
-        if (candidate_is_usable(other) && elsewhere && !unwanted && other->odds > rules->bar &&
-            (are_interchangeable(rules->scope, blocked, other) ||
-             (other->fit > blocked->fit - SUBSTITUTE_GAP && does_same_job(rules->scope, blocked, other))))
+        if (!can_stand_in(rules, decision->blocked, other))
+            continue;
+        if (candidate_is_usable(other))
             choose(decision, other, "chosen: stands in for the best, which cannot be used");
+        else
+            other->wanted = true;
     }
 }
 
@@ -82,10 +107,9 @@ static void choose_others(const Rules *rules, const Search *search, Decision *de
             continue;
         }
         decision->contested |= gap < CLEAR_MARGIN;
-        if (decision->count < rules->breadth && gap < BROAD_GAP && other->odds > rules->bar)
+        if (decision->count < rules->breadth && gap < BROAD_GAP && surplus(rules, other) > 0)
             choose(decision, other, "chosen: near enough for a wide search");
-        else if (!rules->breadth && first_rival && !search->phrase->is_step && gap < RUNNER_UP_GAP &&
-                 likeness(best, other) < DISTINCT_COSINE)
+        else if (!rules->breadth && first_rival && gap < RUNNER_UP_GAP && other->likeness < DISTINCT_COSINE)
             choose(decision, other, "chosen: too close to the best to rule out");
         first_rival = false;
     }
@@ -101,18 +125,19 @@ static Decision decide_exact(const Search *search) {
 }
 
 static Decision decide(const Rules *rules, const Search *search) {
-    float odds = best_odds(search);
+    float clearance = clearance_of(rules, search);
     for (guint i = 0; i < search->candidates->len; i++) {
         Candidate *candidate = search_candidate(search, i);
-        candidate->verdict = candidate->access > ACCESS_ASK       ? "withheld"
-                             : candidate->reach != REACH_OK       ? "its server is out of reach"
-                             : odds > rules->bar || search->exact ? "another fits better"
-                                                                  : "does not do the job";
+        candidate->likeness = likeness(search_candidate(search, 0), candidate);
+        candidate->verdict = candidate->access > ACCESS_ASK   ? "withheld"
+                             : candidate->reach != REACH_OK   ? "its server is out of reach"
+                             : clearance > 0 || search->exact ? "another fits better"
+                                                              : "does not do the job";
     }
     if (search->exact)
         return decide_exact(search);
-    Decision decision = {.contested = fabsf(odds - rules->bar) < CLEAR_MARGIN};
-    if (odds <= rules->bar)
+    Decision decision = {.contested = fabsf(clearance) < CLEAR_MARGIN};
+    if (clearance <= 0)
         return decision;
     Candidate *best = search_candidate(search, 0);
     if (candidate_is_usable(best)) {
@@ -152,6 +177,13 @@ static Doubt doubt_of(const Query *query, const Plan *plan, const Decision *deci
     return plan->searches->len == 1 && is_tie(plan->request, &decisions[0]) ? DOUBT_TIE : DOUBT_NONE;
 }
 
+static bool has_company(const Rules *rules, const Plan *plan) {
+    for (guint i = 0; plan->searches->len > 1 && i < plan->searches->len; i++)
+        if (clearance_of(rules, plan_search(plan, i)) > CLEAR_MARGIN)
+            return true;
+    return false;
+}
+
 Judgement judge_plan(const Scope *scope, const Query *query, const Plan *plan, bool broad) {
     Rules rules = {scope,
                    query->widen           ? WIDE_BAR
@@ -160,6 +192,8 @@ Judgement judge_plan(const Scope *scope, const Query *query, const Plan *plan, b
                    query->widen || broad         ? BROAD_COUNT
                    : plan->judge == JUDGE_SPARSE ? SPARSE_COUNT
                                                  : 0};
+    if (has_company(&rules, plan))
+        rules.bar -= COMPANY_EASE;
     Judgement self = {.decisions = g_new(Decision, plan->searches->len)};
     for (guint i = 0; i < plan->searches->len; i++) {
         self.decisions[i] = decide(&rules, plan_search(plan, i));

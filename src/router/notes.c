@@ -80,6 +80,16 @@ static void report_unlisted(const Writing *self, const Search *search, bool unse
         }
 }
 
+/* Servers that go unmentioned still need their retry: a blocked tool's own, when a twin stood in, and those
+ * of its twins that are out of reach too. */
+static void retry_passed_over(const Writing *self, const Search *search, const Decision *decision) {
+    for (guint i = 0; decision->blocked && i < search->candidates->len; i++) {
+        const Candidate *candidate = search_candidate(search, i);
+        if (candidate == decision->blocked || candidate->wanted)
+            report_blocked(self, candidate, true);
+    }
+}
+
 static void report_miss(const Writing *self, const Plan *plan, const Search *search) {
     g_autofree char *nearest = nearest_ids(search);
     g_autofree char *text = text_flatten(search->phrase->text, QUOTED_CHARS);
@@ -110,8 +120,7 @@ void notes_write(GString *note, const Scope *scope, const Query *query, const Pl
         report_unlisted(&writing, plan_search(plan, i), unserved);
     }
     for (guint i = 0; i < plan->searches->len; i++)
-        if (judgement->decisions[i].blocked && judgement->decisions[i].count)
-            report_blocked(&writing, judgement->decisions[i].blocked, true);
+        retry_passed_over(&writing, plan_search(plan, i), &judgement->decisions[i]);
     if (!scope->count)
         note_add(note, "No servers are connected.");
     else if (missed && !query->widen)
