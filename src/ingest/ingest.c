@@ -179,14 +179,18 @@ void ingest_serves_on(Ingest *self, int port) {
 
 void ingest_load(Ingest *self, const ServerSpec *spec) {
     g_autoptr(Source) source = NULL;
+    g_autoptr(Source) personal = NULL;
     {
         LOCK(&self->lock);
         Source *found = roster_find_locked(self, spec);
         if (!found)
             return;
         source = source_ref(found);
+        if (self->only && self->only->user)
+            personal = source_ref(source_for_user_locked(found, self->only->user));
     }
-    indexer_warm(self, source);
+    if (!personal || !indexer_warm(self, personal))
+        indexer_warm(self, source);
     LOCK(&self->lock);
     source->awaited = false;
     publish_now_locked(self);

@@ -37,5 +37,6 @@ bool ingest_wait(Ingest *self, const Catalog *seen, Deadline deadline, Cancel *c
 void ingest_refresh(Ingest *self, const ServerSpec *spec, const char *user);
 /* Says which port this process listens on, so that a backend whose URL leads back here is skipped. */
 void ingest_serves_on(Ingest *self, int port);
-/* Publishes one backend's stored listing, for a command that never calls ingest_start. */
+/* Publishes one backend's stored listing, for a command that never calls ingest_start. The user of `only`
+ * gets their own, if they have one. */
 void ingest_load(Ingest *self, const ServerSpec *spec);
