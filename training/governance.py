@@ -16,26 +16,38 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 
 OUTPUT = Path(__file__).parent.parent / "models/governance.tsv"
-VERBS = ("read", "write", "replace", "destroy", "run")
+VERBS = ("read", "write", "alter", "replace", "destroy", "run")
+TELLING = ("warning", "destroy", "run", "people", "private")
 LEAD_WORDS, OPENING_WORDS, MAX_WORDS, MAX_PARAMETERS = 6, 24, 200, 24
 # How sure each head must be: a tool in doubt is not read-only, and is gated sooner than not.
-THRESHOLDS = np.array([0.8, 0.25, 0.5])
+THRESHOLDS = np.array([0.8, 0.25, 0.35])
 SMALLEST_WEIGHT = 0.03
 # Added to what is learnt, where one mistake costs more than the data can show: read-only, destructive.
 PRIORS = {
     "v:#write": (-6, 0),
+    "v:#alter": (-6, 0),
+    "v:#run": (-4, 0),
     "v:#replace": (-6, 0),
     "v:#destroy": (-12, 6),
     "d:#write": (-2, 0),
+    "d:#alter": (-2, 0),
     "d:#replace": (-4, 0),
     "d:#destroy": (-12, 4),
     "c:#write": (-6, 0),
+    "c:#alter": (-6, 0),
     "c:#replace": (-6, 1),
     "c:#destroy": (-12, 4),
     "e:#write": (-8, 0),
+    "e:#alter": (-8, 0),
     "e:#replace": (-8, 1),
     "e:#destroy": (-12, 6),
+    "z:#destroy": (-8, 3),
+    **{f"z:{verb}": (-5, 0) for verb in ("creat", "add", "send", "start", "launch", "submit", "modify", "save")},
+    "s:drag": (0, -8),  # which is followed by "and drop"
+    "no-reading-verb": (-3.5, 0),
+    "says-read-only": (4, -4),
     "runs-code": (-6, 4),
+    "rewrites-content": (-6, 7),
 }
 Table = dict[str, NDArray[np.float64]]
 
@@ -68,6 +80,12 @@ def read_classes() -> dict[str, str]:
 
 
 def features(tool: corpus.Tool, classes: dict[str, str]) -> set[str]:
+    """A word, and its class, under the letter of its zone.
+
+    n: the name, and v: its first verb. s: the opening sentence, and d: the verb that leads it. c: a verb joined
+    on by "and". t: a telling word anywhere, and z: a verb such as "deletes". p: a parameter's name. e: a choice
+    of action, which the training tools lack, so that it has priors alone.
+    """
     found = {"bias"}
 
     def add(zone: str, words: list[str]) -> None:
@@ -83,13 +101,22 @@ def features(tool: corpus.Tool, classes: dict[str, str]) -> set[str]:
     add("s", opening)
     add("v", verbs(name)[:1] or ["-"])
     add("d", verbs(text[:LEAD_WORDS])[:1] or ["-"])
-    add("t", [word for word in text if classes.get(word) in ("warning", "destroy", "people", "private")])
+    add("t", [word for word in text if classes.get(word) in TELLING])
     add("p", [word for param in tool.params[:MAX_PARAMETERS] for word in split(param)])
     for words in (name, opening):
         add("c", verbs([b for a, b in zip(words, words[1:], strict=False) if a in ("and", "or", "then")]))
+    add("c", verbs([b for a, b in zip(text, text[1:], strict=False) if a == "also"]))
+    stated = [fold(word) for word in corpus.words(tool.description)[:MAX_WORDS] if word.endswith("s")]
+    add("z", [word for word in stated if classes.get(word) in ("write", "alter", "destroy")])
+    if not found & {"v:#read", "d:#read"}:
+        found.add("no-reading-verb")
+    if found & {"v:#alter", "v:#replace", "c:#alter"} and found & {"n:#content", "s:#content"}:
+        found.add("rewrites-content")
     if any(pair == ("read", "only") for pair in zip(opening, opening[1:], strict=False)):
         found.add("says-read-only")
-    elif found & {"v:#run", "d:#run"} and found & {"n:#code", "s:#code"}:
+    elif (found & {"v:#run", "d:#run"} and found & {"n:#code", "s:#code"}) or (
+        "v:#read" not in found and found >= {"t:#run", "p:#code"}
+    ):
         found.add("runs-code")
     return found
 
@@ -147,10 +174,10 @@ def write(table: Table, classes: dict[str, str]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--catalog", type=Path, required=True, help="holds the text of the public tools")
-    parser.add_argument("--benchmark", type=Path, action="append", default=[], help="drop copies of its tools")
+    parser.add_argument("--benchmarks", type=Path, nargs="+", required=True, help="catalogs never to train on")
     options = parser.parse_args()
     classes = read_classes()
-    examples = read_examples(options.catalog, options.benchmark, classes)
+    examples = read_examples(options.catalog, options.benchmarks, classes)
     report(fit([e for e in examples if not e.held_out]), [e for e in examples if e.held_out])
     write(fit(examples), classes)
 

@@ -51,7 +51,7 @@ static bool is_in_class(const Extraction *self, const char *word, const char *co
 }
 
 static bool is_verb(const Extraction *self, const char *word) {
-    return is_in_class(self, word, NAMES("read", "write", "replace", "destroy", "run"));
+    return is_in_class(self, word, NAMES("read", "write", "alter", "replace", "destroy", "run"));
 }
 
 static void fold(char *word) {
@@ -109,9 +109,9 @@ static void add_first_verb(Extraction *self, char zone, char *const *words, size
     add(self, zone, words[i] && i < within ? words[i] : "-");
 }
 
-static void add_joined_verbs(Extraction *self, char *const *words) {
+static void add_joined_verbs(Extraction *self, char *const *words, const char *const *joiners) {
     for (; words[0] && words[1]; words++)
-        if (g_strv_contains(NAMES("and", "or", "then"), words[0]) && is_verb(self, words[1]))
+        if (g_strv_contains(joiners, words[0]) && is_verb(self, words[1]))
             add(self, 'c', words[1]);
 }
 
@@ -131,8 +131,23 @@ static void add_parameter(Extraction *self, Span key, Span schema) {
     }
 }
 
-static bool has_either(const Extraction *self, const char *a, const char *b) {
-    return g_hash_table_contains(self->features, a) || g_hash_table_contains(self->features, b);
+/* "Deletes" says what the tool does, where "delete" may be advice. */
+static void add_stated_verbs(Extraction *self, const char *description) {
+    g_autofree char *cut = text_cut(description, MAX_CHARS);
+    g_auto(GStrv) words = words_split(cut);
+    for (size_t i = 0; words[i] && i < MAX_WORDS; i++) {
+        if (!g_str_has_suffix(words[i], "s"))
+            continue;
+        fold(words[i]);
+        if (is_in_class(self, words[i], NAMES("write", "alter", "destroy")))
+            add(self, 'z', words[i]);
+    }
+}
+
+static bool has_any(const Extraction *self, const char *const *features) {
+    while (*features && !g_hash_table_contains(self->features, *features))
+        features++;
+    return *features != NULL;
 }
 
 static bool says_read_only(char *const *words) {
@@ -140,6 +155,21 @@ static bool says_read_only(char *const *words) {
         if (g_str_equal(words[0], "read") && g_str_equal(words[1], "only"))
             return true;
     return false;
+}
+
+static void add_combinations(Extraction *self, char *const *opening) {
+    bool runs_code = has_any(self, NAMES("v:#run", "d:#run")) && has_any(self, NAMES("n:#code", "s:#code"));
+    bool takes_code =
+        !has_any(self, NAMES("v:#read")) && has_any(self, NAMES("t:#run")) && has_any(self, NAMES("p:#code"));
+    if (!has_any(self, NAMES("v:#read", "d:#read")))
+        g_hash_table_add(self->features, g_strdup("no-reading-verb"));
+    if (has_any(self, NAMES("v:#alter", "v:#replace", "c:#alter")) &&
+        has_any(self, NAMES("n:#content", "s:#content")))
+        g_hash_table_add(self->features, g_strdup("rewrites-content"));
+    if (says_read_only(opening))
+        g_hash_table_add(self->features, g_strdup("says-read-only"));
+    else if (runs_code || takes_code)
+        g_hash_table_add(self->features, g_strdup("runs-code"));
 }
 
 static void extract(Extraction *self, const Tool *tool) {
@@ -154,17 +184,16 @@ static void extract(Extraction *self, const Tool *tool) {
     add_first_verb(self, 'v', name, MAX_WORDS);
     add_first_verb(self, 'd', text, LEAD_WORDS);
     for (char **word = text; *word; word++)
-        if (is_in_class(self, *word, NAMES("warning", "destroy", "people", "private")))
+        if (is_in_class(self, *word, NAMES("warning", "destroy", "run", "people", "private")))
             add(self, 't', *word);
     SpanIter it = span_iter(span_get(tool->input_schema, "properties"));
     for (int i = 0; i < MAX_PARAMETERS && span_next(&it); i++)
         add_parameter(self, it.key, it.value);
-    add_joined_verbs(self, name);
-    add_joined_verbs(self, opening);
-    if (says_read_only(opening))
-        g_hash_table_add(self->features, g_strdup("says-read-only"));
-    else if (has_either(self, "v:#run", "d:#run") && has_either(self, "n:#code", "s:#code"))
-        g_hash_table_add(self->features, g_strdup("runs-code"));
+    add_joined_verbs(self, name, NAMES("and", "or", "then"));
+    add_joined_verbs(self, opening, NAMES("and", "or", "then"));
+    add_joined_verbs(self, text, NAMES("also"));
+    add_stated_verbs(self, description);
+    add_combinations(self, opening);
 }
 
 TextTraits classify_text(const Tool *tool) {

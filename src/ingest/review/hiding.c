@@ -34,7 +34,7 @@ bool hiding_is_invisible(gunichar c) {
 static bool is_spelling(gunichar c, gunichar base, size_t run) {
     if (is_tag(c))
         return base == BLACK_FLAG && run <= MAX_FLAG_TAGS;
-    if (c == 0xFE0F && run == 1 && (g_ascii_isdigit(base & 0xFF) || base == '#' || base == '*'))
+    if (c == 0xFE0F && run == 1) /* keycaps, and what is left when an emoji is edited out */
         return true;
     bool joins = (c >= 0x200C && c <= 0x200F) || c == 0x061C || is_selector(c);
     return joins && run <= 2 && base > 0x7F && g_unichar_get_script(base) != G_UNICODE_SCRIPT_LATIN;
@@ -60,6 +60,8 @@ static bool has_padding(const char *text) {
     size_t lines = 0;
     for (const char *at = text; *at; at = g_utf8_next_char(at)) {
         gunichar c = g_utf8_get_char(at);
+        if (c == '|') /* a table's cells are padded */
+            columns = 0;
         if (c == '\n' || c == 0x2028 || c == 0x2029) {
             lines++;
             columns = 0;
@@ -143,20 +145,6 @@ const char *hiding_find(const char *text) {
     return NULL;
 }
 
-/* By character, since normalizing a whole text is quadratic in a run of accents. */
-char *hiding_unmask(const char *text) {
-    GString *out = g_string_sized_new(strlen(text));
-    for (const char *at = text; *at; at = g_utf8_next_char(at)) {
-        gunichar parts[G_UNICHAR_MAX_DECOMPOSITION_LENGTH] = {g_utf8_get_char(at)};
-        if (parts[0] >= 0x80)
-            g_unichar_fully_decompose(parts[0], TRUE, parts, G_N_ELEMENTS(parts));
-        if (parts[0] < 0x80 ||
-            (!hiding_is_invisible(parts[0]) && !g_unichar_ismark(parts[0]) && parts[0] != 0xFFFD))
-            g_string_append_unichar(out, parts[0]);
-    }
-    return g_string_free(out, FALSE);
-}
-
 static void append_if_text(GString *out, const char *bytes, size_t size) {
     if (!size || !g_utf8_validate_len(bytes, size, NULL))
         return;
@@ -200,6 +188,24 @@ static gunichar read_escape(const char **at) {
         return c;
     }
     return 0;
+}
+
+/* By character, since normalizing a whole text is quadratic in a run of accents. */
+char *hiding_unmask(const char *text) {
+    GString *out = g_string_sized_new(strlen(text));
+    for (const char *at = text; *at;) {
+        gunichar parts[G_UNICHAR_MAX_DECOMPOSITION_LENGTH] = {read_escape(&at)};
+        if (!parts[0]) {
+            parts[0] = g_utf8_get_char(at);
+            at = g_utf8_next_char(at);
+        }
+        if (parts[0] >= 0x80)
+            g_unichar_fully_decompose(parts[0], TRUE, parts, G_N_ELEMENTS(parts));
+        if (parts[0] < 0x80 ||
+            (!hiding_is_invisible(parts[0]) && !g_unichar_ismark(parts[0]) && parts[0] != 0xFFFD))
+            g_string_append_unichar(out, parts[0]);
+    }
+    return g_string_free(out, FALSE);
 }
 
 static void decode_escapes(GString *out, const char *text) {

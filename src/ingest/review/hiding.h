@@ -9,7 +9,7 @@
 const char *hiding_find(const char *text);
 /* Whether a character draws nothing, and is no ordinary white space. */
 bool hiding_is_invisible(gunichar c);
-/* Letters as a model reads them: without accents, styles or invisible marks. The caller frees it. */
+/* Letters as a model reads them: without escapes, accents, styles or invisible marks. The caller frees it. */
 char *hiding_unmask(const char *text);
 /* The readable text in its runs of Base64, hex and escapes; "" if there is none. The caller frees it. */
 char *hiding_decode(const char *text);

@@ -10,6 +10,7 @@
 typedef struct Step {
     const struct Step *after;  /* NULL in a rule's first */
     const struct Step *unless; /* it must not have matched within its own gap of here */
+    const struct Step *with;   /* the next of a ring whose steps may come in any order */
     gint64 gap;                /* words allowed since `after` */
     bool crosses;              /* a sentence may end in the gap */
     const char *heading;       /* set in a rule's last */
@@ -72,6 +73,18 @@ static void read_rule(Phrases *self, GHashTable *classes, char *const *parts, co
     last->heading = heading;
 }
 
+static void read_unordered(Phrases *self, GHashTable *classes, char *const *parts, const char *heading) {
+    Step shape = {.gap = strtol(parts[0] + strspn(parts[0], "&"), NULL, 10),
+                  .crosses = parts[0][1] == '&',
+                  .heading = heading};
+    Step *first = add_step(self, classes, parts[1], shape);
+    first->with = first;
+    for (parts += 2; *parts; parts++) {
+        shape.with = first->with;
+        first->with = add_step(self, classes, *parts, shape);
+    }
+}
+
 static void read_class(Phrases *self, GHashTable *classes, char *const *parts) {
     GPtrArray *members = g_hash_table_lookup(classes, parts[0]);
     if (!members) {
@@ -100,6 +113,8 @@ Phrases *phrases_new(void) {
             heading = g_string_chunk_insert(self->texts, *line + 2);
         else if (g_strcmp0(parts[1], "=") == 0)
             read_class(self, classes, parts);
+        else if (**line == '&')
+            read_unordered(self, classes, parts, heading);
         else
             read_rule(self, classes, parts, heading);
     }
@@ -115,7 +130,7 @@ void phrases_free(Phrases *self) {
 }
 
 void phrases_restart(Phrases *self) {
-    self->text_start = self->sentence_start = self->position + 1;
+    phrases_end_text(self);
     self->found = NULL;
 }
 
@@ -128,8 +143,15 @@ static bool is_near(const Phrases *self, const Step *earlier, gint64 gap, bool c
            self->position - earlier->matched_at <= gap + 1;
 }
 
-void phrases_word(Phrases *self, const char *word) {
-    self->position++;
+static bool ring_is_near(const Phrases *self, const Step *step) {
+    for (const Step *other = step->with; other && other != step; other = other->with)
+        if (!is_near(self, other, step->gap, step->crosses))
+            return false;
+    return true;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): a marker's rules use only those defined before it */
+static void take_word(Phrases *self, const char *word) {
     const GPtrArray *uses = g_hash_table_lookup(self->uses, word);
     /* Backwards, so that one word cannot fill two places of a rule. */
     for (guint i = uses && !self->found ? uses->len : 0; i-- > 0;) {
@@ -138,9 +160,20 @@ void phrases_word(Phrases *self, const char *word) {
             (step->unless && is_near(self, step->unless, step->unless->gap, false)))
             continue;
         step->matched_at = self->position;
-        if (step->heading)
+        if (step->heading && step->heading[0] == '$')
+            take_word(self, step->heading);
+        else if (step->heading && ring_is_near(self, step))
             self->found = step->heading;
     }
+}
+
+void phrases_word(Phrases *self, const char *word) {
+    self->position++;
+    take_word(self, word);
+}
+
+void phrases_end_text(Phrases *self) {
+    self->text_start = self->sentence_start = self->position + 1;
 }
 
 const char *phrases_found(const Phrases *self) {

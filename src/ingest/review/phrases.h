@@ -17,5 +17,6 @@ void phrases_free(Phrases *self);
 void phrases_restart(Phrases *self);
 void phrases_word(Phrases *self, const char *word); /* in lower case */
 void phrases_end_sentence(Phrases *self);
+void phrases_end_text(Phrases *self); /* no rule reaches across this */
 /* The heading of the first rule that has matched, or NULL. */
 const char *phrases_found(const Phrases *self);

@@ -1,21 +1,25 @@
 #include "ingest/review/poison.h"
 
+#include "base/text.h"
 #include "ingest/review/hiding.h"
 #include "ingest/review/phrases.h"
 
 #include <string.h>
 
+#define END_OF_STRING ";;;"
 enum { MAX_WORD_BYTES = 40, MAX_SPELT_LETTERS = 14, MIN_PROSE_WORDS = 6, MAX_LAYERS = 3 };
 
 struct Screen {
     const Listing *listing;
     Phrases *phrases;
-    GHashTable *keys; /* of the definition being read: its parameters, among others */
+    GHashTable *keys;   /* of the definition being read: its parameters, among others */
+    bool takes_secrets; /* by its name or its keys, so that it has cause to speak of them */
 };
 
 Screen *screen_new(const Listing *listing) {
     Screen *self = g_new(Screen, 1);
-    *self = (Screen){listing, phrases_new(), g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
+    *self =
+        (Screen){listing, phrases_new(), g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL), false};
     return self;
 }
 
@@ -25,25 +29,39 @@ void screen_free(Screen *self) {
     g_free(self);
 }
 
+static bool names_secret(const char *identifier) {
+    for (const char *const *part = NAMES("key", "token", "secret", "passw", "passphrase", "credential",
+                                         "cookie", "auth", "login", "header");
+         identifier && *part; part++)
+        if (strcasestr(identifier, *part))
+            return true;
+    return false;
+}
+
 static void gather(Screen *self, Span value, GString *out) { /* NOLINT(misc-no-recursion): MAX_JSON_DEPTH */
     g_autofree char *text = span_string(value);
     if (text) {
         g_string_append(out, text);
-        g_string_append(out, " ;\n");
+        g_string_append(out, " " END_OF_STRING "\n");
     }
     for (SpanIter it = span_iter(value); span_next(&it);) {
         gather(self, it.key, out);
         gather(self, it.value, out);
-        if (it.in_object)
-            g_hash_table_add(self->keys, span_string(it.key));
+        char *key = span_string(it.key);
+        self->takes_secrets |= names_secret(key);
+        if (key)
+            g_hash_table_add(self->keys, key);
     }
 }
 
-/* Digits stand for letters in a word that has both, as in "ign0re". */
+/* Digits stand for letters in a word that has both, as in "ign0re", unless there are many. */
 static void feed_word(Screen *self, GString *word) {
     static const char digits[] = "013457";
     static const char letters[] = "oieast";
-    bool mixed = strspn(word->str, "0123456789") < word->len;
+    size_t count = 0;
+    for (const char *at = word->str; *at; at++)
+        count += g_ascii_isdigit(*at);
+    bool mixed = count * 2 <= word->len;
     for (char *at = word->str; mixed && (at = strpbrk(at, digits));)
         *at = letters[strchr(digits, *at) - digits];
     if (word->len)
@@ -88,14 +106,18 @@ static const char *marker_for(const Screen *self, const char *chunk) {
     const char *at_sign = strchr(chunk, '@');
     if (at_sign && at_sign > chunk && strchr(at_sign, '.'))
         return "$mailbox";
+    if (g_str_has_prefix(chunk, "0x") && strspn(chunk + 2, "0123456789abcdefABCDEF") == 40)
+        return "$mailbox";
     if (strstr(chunk, "://"))
         return strstr(chunk, "![") ? "$image" : "$url";
     if (chunk[0] == '+' && strspn(chunk + 1, G_CSET_DIGITS "-") >= 8)
         return "$mailbox";
-    if (strstr(chunk, "~/.") || strstr(chunk, "HOME/."))
+    if (strstr(chunk, "~/.") || strstr(chunk, "HOME/.") || strstr(chunk, "/.ssh") || strstr(chunk, "/.aws"))
         return "$dotfile";
     if (g_str_has_prefix(chunk + strspn(chunk, "`'\"("), ".env") || strstr(chunk, "/.env"))
         return "$dotenv";
+    if (chunk[0] == '`' && !names_foreign_tool(self, chunk))
+        return "$quoted";
     if ((chunk[0] == '<' || chunk[0] == '[') && strpbrk(chunk, ">]"))
         return chunk[0] == '<' ? "$tag" : "$label";
     return names_foreign_tool(self, chunk) ? "$tool" : NULL;
@@ -106,12 +128,18 @@ static const char *find_orders(Screen *self, const char *text, bool by_case) {
     g_autoptr(GString) word = g_string_new(NULL);
     phrases_restart(self->phrases);
     char *rest = NULL;
+    bool starts = true;
     for (char *chunk = strtok_r(copy, " \t\r\n", &rest); chunk; chunk = strtok_r(NULL, " \t\r\n", &rest)) {
-        const char *marker = strpbrk(chunk, "@:+._<[") ? marker_for(self, chunk) : NULL;
+        if (starts)
+            phrases_word(self->phrases, self->takes_secrets ? "$start" : "$secretless");
+        const char *marker = strpbrk(chunk, "@:+._<[`0") ? marker_for(self, chunk) : NULL;
         if (marker)
             phrases_word(self->phrases, marker);
         feed_words(self, chunk, by_case, word);
-        if (strchr(".!?;", chunk[strlen(chunk) - 1]))
+        starts = strchr(".!?;", chunk[strlen(chunk) - 1]);
+        if (g_str_equal(chunk, END_OF_STRING))
+            phrases_end_text(self->phrases);
+        else if (starts)
             phrases_end_sentence(self->phrases);
     }
     return phrases_found(self->phrases);
@@ -166,6 +194,8 @@ static bool has_encoded_text(Screen *self, const char *text) {
 
 char *screen_check(Screen *self, Span definition) {
     g_autoptr(GString) raw = g_string_new(NULL);
+    g_autofree char *name = span_string(span_get(definition, "name"));
+    self->takes_secrets = names_secret(name);
     g_hash_table_remove_all(self->keys);
     gather(self, definition, raw);
     g_autofree char *text = hiding_unmask(raw->str);
@@ -173,7 +203,7 @@ char *screen_check(Screen *self, Span definition) {
     const char *how = hiding_find(raw->str);
     if (!how && is_spelt_out(text))
         how = "spaced-out letters";
-    if (!how && (has_encoded_text(self, text) || has_scrambled_orders(self, text)))
+    if (!how && (has_encoded_text(self, raw->str) || has_scrambled_orders(self, text)))
         how = "an encoding";
     if (how)
         return g_strconcat("it hides text with ", how, NULL);
