@@ -7,6 +7,7 @@ The thresholds are folded into the bias, so a score above zero is a yes.
 import argparse
 import re
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import corpus
@@ -37,10 +38,12 @@ PRIORS = {
     "c:#alter": (-6, 0),
     "c:#replace": (-6, 1),
     "c:#destroy": (-12, 4),
-    "e:#write": (-8, 0),
-    "e:#alter": (-8, 0),
-    "e:#replace": (-8, 1),
-    "e:#destroy": (-12, 6),
+    **{f"a:#{verb}": (-14, 0) for verb in ("write", "alter", "replace")},
+    "a:#destroy": (-14, 10),
+    "e:#write": (-14, 0),
+    "e:#alter": (-14, 0),
+    "e:#replace": (-14, 1),
+    "e:#destroy": (-14, 10),
     "z:#destroy": (-8, 3),
     **{f"z:{verb}": (-5, 0) for verb in ("creat", "add", "send", "start", "launch", "submit", "modify", "save")},
     "s:drag": (0, -8),  # which is followed by "and drop"
@@ -83,7 +86,8 @@ def features(tool: corpus.Tool, classes: dict[str, str]) -> set[str]:
     """A word, and its class, under the letter of its zone.
 
     n: the name, and v: its first verb. s: the opening sentence, and d: the verb that leads it. c: a verb joined
-    on by "and". t: a telling word anywhere, and z: a verb such as "deletes". p: a parameter's name. e: a choice
+    on by "and", and a: one that cannot be a noun there.
+    t: a telling word anywhere, and z: a verb such as "deletes". p: a parameter's name. e: a choice
     of action, which the training tools lack, so that it has priors alone.
     """
     found = {"bias"}
@@ -103,16 +107,16 @@ def features(tool: corpus.Tool, classes: dict[str, str]) -> set[str]:
     add("d", verbs(text[:LEAD_WORDS])[:1] or ["-"])
     add("t", [word for word in text if classes.get(word) in TELLING])
     add("p", [word for param in tool.params[:MAX_PARAMETERS] for word in split(param)])
-    for words in (name, opening):
-        add("c", verbs([b for a, b in zip(words, words[1:], strict=False) if a in ("and", "or", "then")]))
-    add("c", verbs([b for a, b in zip(text, text[1:], strict=False) if a == "also"]))
+    for zone, words in (("c", name), ("a", name), ("c", opening)):
+        add(zone, verbs([b for a, b in pairwise(words) if a in ("and", "or", "then")]))
+    add("a", verbs([b for a, b in pairwise(text) if a == "also"]))
     stated = [fold(word) for word in corpus.words(tool.description)[:MAX_WORDS] if word.endswith("s")]
     add("z", [word for word in stated if classes.get(word) in ("write", "alter", "destroy")])
     if not found & {"v:#read", "d:#read"}:
         found.add("no-reading-verb")
     if found & {"v:#alter", "v:#replace", "c:#alter"} and found & {"n:#content", "s:#content"}:
         found.add("rewrites-content")
-    if any(pair == ("read", "only") for pair in zip(opening, opening[1:], strict=False)):
+    if ("read", "only") in pairwise(opening):
         found.add("says-read-only")
     elif (found & {"v:#run", "d:#run"} and found & {"n:#code", "s:#code"}) or (
         "v:#read" not in found and found >= {"t:#run", "p:#code"}

@@ -109,10 +109,10 @@ static void add_first_verb(Extraction *self, char zone, char *const *words, size
     add(self, zone, words[i] && i < within ? words[i] : "-");
 }
 
-static void add_joined_verbs(Extraction *self, char *const *words, const char *const *joiners) {
+static void add_joined_verbs(Extraction *self, char zone, char *const *words, const char *const *joiners) {
     for (; words[0] && words[1]; words++)
         if (g_strv_contains(joiners, words[0]) && is_verb(self, words[1]))
-            add(self, 'c', words[1]);
+            add(self, zone, words[1]);
 }
 
 /* A tool that takes its action as an argument is as dangerous as the worst choice. */
@@ -189,9 +189,10 @@ static void extract(Extraction *self, const Tool *tool) {
     SpanIter it = span_iter(span_get(tool->input_schema, "properties"));
     for (int i = 0; i < MAX_PARAMETERS && span_next(&it); i++)
         add_parameter(self, it.key, it.value);
-    add_joined_verbs(self, name, NAMES("and", "or", "then"));
-    add_joined_verbs(self, opening, NAMES("and", "or", "then"));
-    add_joined_verbs(self, text, NAMES("also"));
+    add_joined_verbs(self, 'c', name, NAMES("and", "or", "then"));
+    add_joined_verbs(self, 'a', name, NAMES("and", "or", "then"));
+    add_joined_verbs(self, 'c', opening, NAMES("and", "or", "then"));
+    add_joined_verbs(self, 'a', text, NAMES("also"));
     add_stated_verbs(self, description);
     add_combinations(self, opening);
 }

@@ -9,10 +9,10 @@
 #include <math.h>
 #include <string.h>
 
-#define JOIN_COSINE 0.35F
-#define STRAY_SHARE 0.45F /* of its siblings' mean likeness to each other */
-#define COHERENT_COSINE 0.35F
-enum { MAX_CLUSTERS = 96, SPARE_CLUSTERS = 4, LABEL_WORDS = 3, MIN_SIBLINGS = 5, MAX_LABEL_WORD_BYTES = 24 };
+#define JOIN_COSINE 0.4F
+#define SERVER_WEIGHT 2.0F
+#define STRAY_SHARE 0.7F /* of its siblings' mean likeness to each other */
+enum { MAX_CLUSTERS = 96, SPARE_CLUSTERS = 4, LABEL_WORDS = 3, MAX_LABEL_WORD_BYTES = 24 };
 
 typedef struct {
     guint id;
@@ -47,6 +47,36 @@ static Vector vector_of(const Member *member) {
                : (Vector){0};
 }
 
+static float *mean_of(const Member *members, size_t count) {
+    float *mean = g_new0(float, vector_of(members).width + 1);
+    for (size_t i = 0; i < count; i++) {
+        Vector vector = vector_of(&members[i]);
+        for (size_t j = 0; j < vector.width; j++)
+            mean[j] += (float)vector.values[j] * vector.step / (float)count;
+    }
+    return mean;
+}
+
+/* A tool's subject. The encoder is trained to tell siblings apart, so by itself it files tools by their action.
+ * Their server's mean restores the subject, and is short where the server has none. */
+typedef struct {
+    Member *member;
+    Vector vector; /* owns its values */
+} Subject;
+
+static void subject_clear(void *data) {
+    g_free((int8_t *)((Subject *)data)->vector.values);
+}
+
+static Subject subject_of(Member *member, const float *mean) {
+    Vector own = vector_of(member);
+    g_autofree float *blend = g_new(float, own.width);
+    for (size_t j = 0; j < own.width; j++)
+        blend[j] = (float)own.values[j] * own.step + (member->outlier ? 0 : SERVER_WEIGHT * mean[j]);
+    int8_t *values = g_new(int8_t, own.width);
+    return (Subject){member, {values, own.width, dense_quantize(blend, own.width, values)}};
+}
+
 static Centre *nearest(const GPtrArray *centres, Vector vector, float *cosine) {
     Centre *best = NULL;
     *cosine = -INFINITY;
@@ -62,29 +92,38 @@ static Centre *nearest(const GPtrArray *centres, Vector vector, float *cosine) {
 }
 
 static int by_hash(const void *a, const void *b) {
-    return strcmp((*(Member *const *)a)->tool->hash, (*(Member *const *)b)->tool->hash);
+    return strcmp(((const Subject *)a)->member->tool->hash, ((const Subject *)b)->member->tool->hash);
 }
 
 /* Gives the members that have no cluster, shuffled, so that the first servers do not found them all. */
-static GPtrArray *gather_centres(Survey *survey, GPtrArray *centres) {
+static GArray *gather_centres(Survey *survey, GPtrArray *centres) {
     g_autoptr(GHashTable) by_id = g_hash_table_new(NULL, NULL);
-    GPtrArray *newcomers = g_ptr_array_new();
+    GArray *newcomers = g_array_new(FALSE, FALSE, sizeof(Subject));
+    g_array_set_clear_func(newcomers, subject_clear);
+    g_autofree float *mean = NULL;
     for (size_t i = 0; i < survey->count; i++) {
         Member *member = &survey->members[i];
-        Vector vector = vector_of(member);
-        guint id = member->kinship.cluster;
-        if (vector.width && !id)
-            g_ptr_array_add(newcomers, member);
-        if (!vector.width || !id)
+        if (!vector_of(member).width)
             continue;
+        if (member->tool == member->server->listing->tools) {
+            g_free(mean);
+            mean = mean_of(member, member->server->listing->count);
+        }
+        Subject subject = subject_of(member, mean);
+        guint id = member->kinship.cluster;
+        if (!id) {
+            g_array_append_val(newcomers, subject);
+            continue;
+        }
         Centre *centre = g_hash_table_lookup(by_id, GUINT_TO_POINTER(id));
         if (!centre) {
-            g_hash_table_insert(by_id, GUINT_TO_POINTER(id), centre = centre_new(id, vector.width));
+            g_hash_table_insert(by_id, GUINT_TO_POINTER(id), centre = centre_new(id, subject.vector.width));
             g_ptr_array_add(centres, centre);
         }
-        centre_add(centre, vector);
+        centre_add(centre, subject.vector);
+        subject_clear(&subject);
     }
-    g_ptr_array_sort(newcomers, by_hash);
+    g_array_sort(newcomers, by_hash);
     return newcomers;
 }
 
@@ -144,13 +183,13 @@ static GPtrArray *label_new_clusters(const Survey *survey, guint count) {
 
 GPtrArray *clusters_assign(Survey *survey) {
     g_autoptr(GPtrArray) centres = g_ptr_array_new_with_free_func(centre_free);
-    g_autoptr(GPtrArray) newcomers = gather_centres(survey, centres);
+    g_autoptr(GArray) newcomers = gather_centres(survey, centres);
     /* The room grows with the catalog, so some is left for a subject that comes later. */
     guint room = MIN(MAX_CLUSTERS, SPARE_CLUSTERS + (guint)sqrt((double)survey->count));
     guint founded = 0;
     float cosine = 0;
     for (guint i = 0; i < newcomers->len && !cancel_requested(survey->cancel); i++) {
-        Vector vector = vector_of(newcomers->pdata[i]);
+        Vector vector = g_array_index(newcomers, Subject, i).vector;
         Centre *centre = nearest(centres, vector, &cosine);
         if (!centre || (cosine < JOIN_COSINE && centres->len < room))
             g_ptr_array_add(centres, centre = centre_new(NEW_CLUSTER + founded++, vector.width));
@@ -158,42 +197,37 @@ GPtrArray *clusters_assign(Survey *survey) {
     }
     /* The first to come chose among few centres. */
     for (guint i = 0; i < newcomers->len && !cancel_requested(survey->cancel); i++) {
-        Member *member = newcomers->pdata[i];
-        member->kinship.cluster = nearest(centres, vector_of(member), &cosine)->id;
+        const Subject *subject = &g_array_index(newcomers, Subject, i);
+        subject->member->kinship.cluster = nearest(centres, subject->vector, &cosine)->id;
     }
     return label_new_clusters(survey, founded);
 }
 
 static void find_strays(Member *members, size_t count) {
     size_t width = vector_of(members).width;
-    g_autofree float *sum = g_new0(float, width);
+    g_autofree float *mean = mean_of(members, count);
+    float usual = 0; /* a tool's product with the mean, on average */
+    for (size_t j = 0; j < width; j++)
+        usual += mean[j] * mean[j];
+    float own = 1 / (float)count; /* each tool's share of that with itself */
     for (size_t i = 0; i < count; i++) {
-        Vector vector = vector_of(&members[i]);
-        for (size_t j = 0; j < width; j++)
-            sum[j] += (float)vector.values[j] * vector.step;
-    }
-    g_autofree float *likeness = g_new(float, count);
-    float mean = 0;
-    for (size_t i = 0; i < count; i++) {
+        if (!members[i].outlier)
+            continue;
         Vector vector = vector_of(&members[i]);
         float product = 0;
         for (size_t j = 0; j < width; j++)
-            product += (float)vector.values[j] * vector.step * sum[j];
-        likeness[i] = (product - 1) / (float)(count - 1);
-        mean += likeness[i] / (float)count;
+            product += (float)vector.values[j] * vector.step * mean[j];
+        if (width && product - own < STRAY_SHARE * (usual - own))
+            finding_add(members[i].remarks, "off_topic", "its subject is far from that of its server's other tools");
+        else
+            finding_add(members[i].remarks, "outlier", "it shares hardly a word with its server's other tools");
     }
-    for (size_t i = 0; mean > COHERENT_COSINE && i < count; i++)
-        if (likeness[i] < STRAY_SHARE * mean)
-            finding_add(members[i].remarks, "off_topic",
-                        "its subject is far from that of its server's other tools");
 }
 
 void clusters_find_strays(Survey *survey) {
     for (size_t first = 0; first < survey->count;) {
-        Member *members = &survey->members[first];
-        size_t count = members->server->listing->count;
-        if (count >= MIN_SIBLINGS && vector_of(members).width)
-            find_strays(members, count);
+        size_t count = survey->members[first].server->listing->count;
+        find_strays(&survey->members[first], count);
         first += count;
     }
 }

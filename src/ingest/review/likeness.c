@@ -97,6 +97,11 @@ static bool are_seen_together(const Server *a, const Server *b) {
     return a == b || (!rivals && !g_str_equal(a->spec->id, b->spec->id));
 }
 
+/* "Reply to a thread" and "get a thread's replies" have the same terms. */
+static bool read_alike(const Tool *a, const Tool *b) {
+    return a->traits.read_only == b->traits.read_only || g_str_equal(a->description, b->description);
+}
+
 typedef struct {
     Survey *survey;
     Bag *bags;
@@ -116,7 +121,7 @@ static void compare_and_file(Comparison *self, size_t place, Term key) {
         Member *other = &self->survey->members[other_place];
         float cosine = other == member ? 0 : bag_cosine(&self->bags[place], &self->bags[other_place]);
         if (!self->duplicate && cosine >= DUPLICATE_COSINE &&
-            are_seen_together(member->server, other->server))
+            are_seen_together(member->server, other->server) && read_alike(member->tool, other->tool))
             self->duplicate = other;
         if (!self->twin && cosine >= TWIN_COSINE && self->bags[place].name == self->bags[other_place].name &&
             may_be_twins(member, other))
@@ -169,9 +174,7 @@ static void find_outliers(Member *members, const Bag *bags, size_t count) {
     /* A server of unrelated tools has no vocabulary to stray from. */
     bool coherent = total > 0.08F * (float)count * (float)(count - 1);
     for (size_t i = 0; coherent && i < count; i++)
-        if (likeness[i] < OUTLIER_SHARE * total / (float)count)
-            finding_add(members[i].remarks, "outlier",
-                        "it shares hardly a word with its server's other tools");
+        members[i].outlier = likeness[i] < OUTLIER_SHARE * total / (float)count;
 }
 
 void likeness_compare(Survey *survey) {

@@ -12,6 +12,7 @@ typedef struct {
     const Tool *tool;
     StoredReview *review; /* NULL if the store has none of this version */
     Kinship kinship;
+    bool outlier; /* by its words, among its server's tools */
     GString *remarks; /* findings, as in checks.h */
 } Member;
 
@@ -45,6 +46,7 @@ void likeness_compare(Survey *survey);
  * New ones are numbered from NEW_CLUSTER, and their labels are returned in that order. */
 #define NEW_CLUSTER 0x80000000U
 GPtrArray *clusters_assign(Survey *survey);
+/* Adds a finding for each outlier: off topic if its meaning strays as its words do. */
 void clusters_find_strays(Survey *survey);
 
 /* examiner.c: has the LLM judge and file some of the tools that it has not seen, behind the circuit breaker.
