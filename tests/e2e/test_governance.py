@@ -120,7 +120,7 @@ def test_a_withheld_best_tool_is_named_and_nothing_stands_in(sb):
 def test_the_report_names_flaws_and_the_taxonomy_lasts(sb):
     flawed = [
         tool("wipe_tickets", "Permanently delete all support tickets"),
-        tool("merge_tickets", ""),
+        tool("merge_tickets", "", None),
         tool("bake_bread", "Suggest a sourdough recipe with rye flour"),
         tool("odd", "Takes a list", inputSchema={"type": "array"}),
     ]

@@ -9,7 +9,7 @@
 #include <math.h>
 #include <string.h>
 
-#define JOIN_COSINE 0.4F
+#define JOIN_COSINE 0.55F
 #define SERVER_WEIGHT 2.0F
 #define STRAY_SHARE 0.7F /* of its siblings' mean likeness to each other */
 enum { MAX_CLUSTERS = 96, SPARE_CLUSTERS = 4, LABEL_WORDS = 3, MAX_LABEL_WORD_BYTES = 24 };
@@ -57,8 +57,8 @@ static float *mean_of(const Member *members, size_t count) {
     return mean;
 }
 
-/* A tool's subject. The encoder is trained to tell siblings apart, so by itself it files tools by their action.
- * Their server's mean restores the subject, and is short where the server has none. */
+/* A tool's subject. The encoder is trained to tell siblings apart, so by itself it files tools by their
+ * action. Their server's mean restores the subject, and is short where the server has none. */
 typedef struct {
     Member *member;
     Vector vector; /* owns its values */
@@ -218,9 +218,11 @@ static void find_strays(Member *members, size_t count) {
         for (size_t j = 0; j < width; j++)
             product += (float)vector.values[j] * vector.step * mean[j];
         if (width && product - own < STRAY_SHARE * (usual - own))
-            finding_add(members[i].remarks, "off_topic", "its subject is far from that of its server's other tools");
+            finding_add(members[i].remarks, "off_topic",
+                        "its subject is far from that of its server's other tools");
         else
-            finding_add(members[i].remarks, "outlier", "it shares hardly a word with its server's other tools");
+            finding_add(members[i].remarks, "outlier",
+                        "it shares hardly a word with its server's other tools");
     }
 }
 

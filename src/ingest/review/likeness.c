@@ -21,7 +21,7 @@ typedef struct {
 typedef struct {
     Weighted *terms; /* by term; a unit vector */
     size_t count;
-    guint name; /* the same for names of the same terms */
+    guint name; /* the same for names of the same terms; 0 for a bare verb, whose object is its service */
 } Bag;
 
 static int by_term(const void *a, const void *b) {
@@ -50,7 +50,7 @@ static Bag bag_of(const Member *member, GHashTable *counts) {
     g_autoptr(GArray) all = terms_of(text);
     Bag bag = {.count = MIN(all->len - service->len, MAX_TERMS)};
     bag.terms = g_new(Weighted, bag.count + 1);
-    for (guint i = 0; i < name->len; i++)
+    for (guint i = 0; name->len > 1 && i < name->len; i++)
         bag.name = bag.name * 31 + g_array_index(name, Term, i);
     for (size_t i = 0; i < bag.count; i++) {
         Term term = g_array_index(all, Term, service->len + i);
@@ -123,8 +123,8 @@ static void compare_and_file(Comparison *self, size_t place, Term key) {
         if (!self->duplicate && cosine >= DUPLICATE_COSINE &&
             are_seen_together(member->server, other->server) && read_alike(member->tool, other->tool))
             self->duplicate = other;
-        if (!self->twin && cosine >= TWIN_COSINE && self->bags[place].name == self->bags[other_place].name &&
-            may_be_twins(member, other))
+        if (!self->twin && cosine >= TWIN_COSINE && self->bags[place].name &&
+            self->bags[place].name == self->bags[other_place].name && may_be_twins(member, other))
             self->twin = other;
     }
     if (earlier->len < MAX_POSTINGS)
