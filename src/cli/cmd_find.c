@@ -61,7 +61,7 @@ static bool run_find(Invocation *invocation, GError **error) {
     g_autoptr(Scope) scope = service_scope(service, &caller);
     Query query = {request,           steps, exclude, {who.allow_destructive, who.allow_pii}, .widen = more,
                    .explain = explain};
-    g_autoptr(Answer) answer = search_run(service, scope, &query, error);
+    g_autoptr(Answer) answer = search_run(service, scope, &query, NULL, error);
     if (answer)
         (invocation->json ? print_json : print_text)(answer);
     return answer;

@@ -8,6 +8,7 @@
 #include "server/consent.h"
 #include "server/links.h"
 #include "server/nearest.h"
+#include "server/observe.h"
 #include "server/pager.h"
 #include "server/readiness.h"
 #include "server/trouble.h"
@@ -182,6 +183,7 @@ static ToolResult attempt(Attempt *self) {
 static void record(const Attempt *self, const ToolResult *result, gint64 micros) {
     log_debug("invoke %s: outcome %d in %" G_GINT64_FORMAT " us", self->tool ? self->tool->id : "(no tool)",
               (int)result->outcome, micros);
+    observe_invoke(self->service, self->call, self->scope, self->server, self->tool, result->outcome, micros);
 }
 
 ToolResult invoke_run(Service *service, const ToolCall *call) {

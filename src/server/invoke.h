@@ -4,6 +4,8 @@
 #pragma once
 #include "server/identity.h"
 
+typedef struct Trace Trace; /* observe.h */
+
 typedef struct {
     const Identity *identity;
     Span arguments; /* of the meta-tool: `tool_id`, `args` and the flags */
@@ -12,6 +14,7 @@ typedef struct {
     Span input_responses, request_state; /* of a modern host's repeated call */
     Cancel *cancel;
     HostLink host;
+    const Trace *trace; /* or NULL */
 } ToolCall;
 
 typedef enum {

@@ -4,7 +4,7 @@
 #include "base/writer.h"
 #include "server/adapt.h"
 #include "server/arguments.h"
-#include "server/invoke.h"
+#include "server/observe.h"
 #include "server/readiness.h"
 #include "server/search.h"
 
@@ -61,7 +61,9 @@ static void search(HostRequest *request, bool widen, GString *out) {
     Query query = {.widen = widen, .cancel = &request->cancel};
     bool valid = read_query(request_param(request, "arguments"), &query, &text, &steps, &exclude, &error);
     g_autoptr(Scope) scope = valid ? readiness_scope(request) : NULL;
-    g_autoptr(Answer) answer = valid ? search_run(request->service, scope, &query, &error) : NULL;
+    g_auto(Trace) trace = observe_trace(request);
+    Asker asker = {request->peer.identity->token_id, trace.context};
+    g_autoptr(Answer) answer = valid ? search_run(request->service, scope, &query, &asker, &error) : NULL;
     if (answer) {
         g_autofree char *prose = answer_text(answer);
         g_autofree char *json = answer_json(answer);
@@ -78,14 +80,16 @@ static void invoke(HostRequest *request, bool read_only, GString *out) {
     enum { ARGUMENTS, RESPONSES, STATE, FIELDS };
     Span field[FIELDS];
     span_pick(request->message->params, NAMES("arguments", "inputResponses", "requestState"), field);
+    g_auto(Trace) trace = observe_trace(request);
     ToolCall call = {.identity = request->peer.identity,
                      .arguments = field[ARGUMENTS],
                      .read_only = read_only,
-                     .meta = request->meta,
+                     .meta = trace.meta,
                      .input_responses = field[RESPONSES],
                      .request_state = field[STATE],
                      .cancel = &request->cancel,
-                     .host = request_link(request)};
+                     .host = request_link(request),
+                     .trace = &trace};
     g_auto(ToolResult) result = invoke_run(request->service, &call);
     adapt_result(out, RESULT_OF_TOOL, result.json, request->revision);
 }

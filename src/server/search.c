@@ -3,10 +3,12 @@
 #include "base/bounds.h"
 
 #define MAX_ERROR_CHARS 300
+#define CHARS_PER_TOKEN 4
 
 typedef struct {
     Service *service;
     const Scope *scope;
+    bool in_disguise; /* the answer goes to someone other than the scope's caller */
 } Search;
 
 static Reach reach_of(const Server *server, void *data) {
@@ -53,11 +55,80 @@ static bool check_query(const Query *query, GError **error) {
     return true;
 }
 
-Answer *search_run(Service *service, const Scope *scope, const Query *query, GError **error) {
+const char *search_outcome_name(Outcome outcome) {
+    static const char *const names[] = {
+        [OUTCOME_FOUND] = "found", [OUTCOME_NONE] = "none", [OUTCOME_CLARIFY] = "clarify"};
+    return names[outcome];
+}
+
+gint64 search_tokens(size_t chars) {
+    return (gint64)((chars + CHARS_PER_TOKEN - 1) / CHARS_PER_TOKEN);
+}
+
+static size_t chars_of(const char *text) {
+    size_t count = 0;
+    for (; text && *text; text++)
+        count += (*text & 0xC0) != 0x80;
+    return count;
+}
+
+static size_t answer_chars(const Answer *answer) {
+    size_t count = chars_of(answer->question) + chars_of(answer->note);
+    for (guint i = 0; i < answer->shown->len; i++)
+        count += chars_of(answer->shown->pdata[i]);
+    return count;
+}
+
+static void record(const Search *search, const Query *query, const Asker *asker, const Answer *answer,
+                   gint64 micros) {
+    static const char *const judges[] = {
+        [JUDGE_LOCAL] = "local", [JUDGE_LLM] = "llm", [JUDGE_DENSE] = "dense", [JUDGE_SPARSE] = "sparse"};
+    const Scope *scope = search->scope;
+    g_autofree const char **tools = g_new0(const char *, answer->hits->len + 1);
+    for (guint i = 0; i < answer->hits->len; i++)
+        tools[i] = g_array_index(answer->hits, Hit, i).tool->id;
+    Event event = {.kind = EVENT_SEARCH,
+                   .caller = scope->caller,
+                   .token_id = asker->token_id,
+                   .outcome = search_outcome_name(answer->outcome),
+                   .micros = micros,
+                   .trace = asker->trace,
+                   .request = query->request,
+                   .label = judges[answer->judge],
+                   .tools = tools,
+                   .steps = (const char *const *)query->steps,
+                   .degraded = answer->degraded,
+                   .retry = query->widen || (query->exclude && *query->exclude),
+                   .routed_tokens = search_tokens(answer_chars(answer)),
+                   .catalog_tokens = search_tokens(scope_prompt_chars(scope)),
+                   .retrieval_micros = answer->retrieval_micros,
+                   .judge_micros = answer->judge_micros};
+    telemetry_record(search->service->telemetry, &scope->catalog->config->settings, &event);
+}
+
+static Answer *find(Search *search, const Query *query) {
+    Query full = *query;
+    full.surroundings =
+        (Surroundings){.reach = reach_of, .missed = search->in_disguise ? NULL : describe_missed, .data = search};
+    return router_find(search->service->router, search->scope, &full);
+}
+
+Answer *search_run(Service *service, const Scope *scope, const Query *query, const Asker *asker,
+                   GError **error) {
     if (!check_query(query, error))
         return NULL;
-    Search search = {service, scope};
-    Query full = *query;
-    full.surroundings = (Surroundings){.reach = reach_of, .missed = describe_missed, .data = &search};
-    return router_find(service->router, scope, &full);
+    gint64 start = g_get_monotonic_time();
+    Search search = {.service = service, .scope = scope};
+    Answer *answer = find(&search, query);
+    if (!query->explain)
+        record(&search, query, asker ? asker : &(Asker){0}, answer, g_get_monotonic_time() - start);
+    return answer;
+}
+
+Answer *search_try(Service *service, const Scope *scope, const Query *query, GError **error) {
+    Query trial = *query;
+    trial.explain = true;
+    return check_query(query, error)
+               ? find(&(Search){.service = service, .scope = scope, .in_disguise = true}, &trial)
+               : NULL;
 }

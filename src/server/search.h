@@ -2,6 +2,19 @@
 #pragma once
 #include "server/service.h"
 
-/* Fills in the query's surroundings. Fails only for a query that is empty or past a limit. A search that is
- * only a trial (`explain`) leaves no record. */
-Answer *search_run(Service *service, const Scope *scope, const Query *query, GError **error);
+/* What is known of a host's search besides its caller. */
+typedef struct {
+    const char *token_id; /* or NULL */
+    TraceContext trace;
+} Asker;
+
+/* Fills in the query's surroundings. Fails only for a query that is empty or past a limit. `asker` is NULL on
+ * the command line. A search that is only a trial (`explain`) leaves no record. */
+Answer *search_run(Service *service, const Scope *scope, const Query *query, const Asker *asker,
+                   GError **error);
+/* An explained trial in another's name, so its note never holds that caller's sign-in link. */
+Answer *search_try(Service *service, const Scope *scope, const Query *query, GError **error);
+
+const char *search_outcome_name(Outcome outcome);
+/* An estimate, at four characters each. */
+gint64 search_tokens(size_t chars);
