@@ -11,7 +11,8 @@ Service *service_open(const ServiceOptions *options, GError **error) {
 
     g_autoptr(Service) self = g_new0(Service, 1);
     self->store = store_open(&options->store, error);
-    if (!self->store)
+    self->telemetry = self->store ? telemetry_new(self->store, &config->settings, error) : NULL;
+    if (!self->telemetry)
         return NULL;
     self->models =
         models_new(&(ModelsOptions){.folder = config->settings.model_dir, .progress = options->progress});
@@ -41,7 +42,9 @@ void service_free(Service *self) {
     g_clear_pointer(&self->router, router_free);
     g_clear_pointer(&self->door, door_free);
     g_clear_pointer(&self->models, models_free);
-    g_clear_pointer(&self->store, store_close);
+    /* A writer that is stuck in a frozen database keeps the store. The process is about to end. */
+    if (!self->telemetry || telemetry_close(self->telemetry))
+        g_clear_pointer(&self->store, store_close);
     g_free(self);
 }
 

@@ -5,9 +5,11 @@
 #include "frontdoor/door.h"
 #include "ingest/ingest.h"
 #include "router/router.h"
+#include "telemetry/telemetry.h"
 
 typedef struct {
     Store *store;
+    Telemetry *telemetry;
     Models *models;
     Backends *backends;
     Ingest *ingest;

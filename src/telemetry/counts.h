@@ -36,7 +36,7 @@ const char *count_name(Count count);
 /* In milliseconds; NAN if the stage never ran. */
 double tally_quantile(const Tally *self, Stage stage, double quantile);
 
-void counts_add(Sql *sql, const Batch *batch);
+void counts_add(Sql *sql, const EventBatch *batch);
 /* Adds to `steps[i]` what happened in the i-th `step` seconds after `from`, and to `total` all of that. Both
  * are multiples of the slot's width, which is fine for a step of under an hour and else coarse. */
 void counts_read(Sql *sql, gint64 from, gint64 step, Tally *steps, size_t count, Tally *total);

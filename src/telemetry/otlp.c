@@ -174,7 +174,7 @@ static void put_resource(Encoder *self, GHashTable *attributes) {
     close_message(self, resource);
 }
 
-static void put_scope_spans(Encoder *self, const Batch *batch) {
+static void put_scope_spans(Encoder *self, const EventBatch *batch) {
     size_t scope_spans = open_message(self, NULL, 2);
     size_t scope = open_message(self, "scope", 1);
     put_text(self, "name", 1, "switchboard");
@@ -186,7 +186,7 @@ static void put_scope_spans(Encoder *self, const Batch *batch) {
     close_message(self, scope_spans);
 }
 
-GString *otlp_encode(const OtelSettings *settings, const Batch *batch) {
+GString *otlp_encode(const OtelSettings *settings, const EventBatch *batch) {
     Encoder self = {g_string_new(settings->protobuf ? "" : "{"), settings->protobuf};
     open_list(&self, "resourceSpans");
     size_t resource_spans = open_message(&self, NULL, 1);

@@ -3,4 +3,4 @@
 #include "telemetry/otel_settings.h"
 #include "telemetry/queue.h"
 
-GString *otlp_encode(const OtelSettings *settings, const Batch *batch);
+GString *otlp_encode(const OtelSettings *settings, const EventBatch *batch);

@@ -26,14 +26,14 @@ static void remove_locked(Queue *self, size_t count) {
         self->bytes -= self->sizes[self->removed % QUEUE_MAX_EVENTS];
 }
 
-static Batch next_batch_locked(Queue *self, guint64 until) {
+static EventBatch next_batch_locked(Queue *self, guint64 until) {
     size_t first = self->removed % QUEUE_MAX_EVENTS;
     size_t count = MIN(until - self->removed, QUEUE_BATCH_EVENTS);
-    return (Batch){self->events + first, MIN(count, QUEUE_MAX_EVENTS - first),
-                   self->dropped - self->dropped_reported, self->closing};
+    return (EventBatch){self->events + first, MIN(count, QUEUE_MAX_EVENTS - first),
+                        self->dropped - self->dropped_reported, self->closing};
 }
 
-static Delivery offer(Queue *self, const Batch *batch) {
+static Delivery offer(Queue *self, const EventBatch *batch) {
     g_autoptr(GError) error = NULL;
     Delivery delivery = self->sink.deliver(batch, self->sink.data, &error);
     if (delivery == BATCH_REFUSED && deadline_passed(self->next_warning)) {
@@ -51,7 +51,7 @@ static Delivery offer(Queue *self, const Batch *batch) {
 static void drain_locked(Queue *self) {
     guint64 until = self->added;
     do {
-        Batch batch = next_batch_locked(self, until);
+        EventBatch batch = next_batch_locked(self, until);
         pthread_mutex_unlock(&self->lock);
         Delivery delivery = offer(self, &batch);
         pthread_mutex_lock(&self->lock);

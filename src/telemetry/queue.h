@@ -15,7 +15,7 @@ typedef struct {
     size_t count;    /* 0 on a tick with nothing to hand on */
     guint64 dropped; /* since the last batch that was delivered */
     bool last;       /* the queue is closing */
-} Batch;
+} EventBatch;
 
 typedef enum {
     BATCH_DELIVERED,
@@ -27,7 +27,7 @@ typedef struct {
     const char *name; /* "records": for the log */
     double tick_seconds;
     /* Sets `error` unless the batch was delivered. */
-    Delivery (*deliver)(const Batch *batch, void *data, GError **error);
+    Delivery (*deliver)(const EventBatch *batch, void *data, GError **error);
     void *data;
 } Sink;
 

@@ -10,7 +10,7 @@
 enum { TURN_WAIT_MS = 150 };
 
 /* With its first rows too, since a command that answers once never lives for a minute. */
-static bool expiry_is_due(const Recorder *self, const Batch *batch) {
+static bool expiry_is_due(const Recorder *self, const EventBatch *batch) {
     return (batch->count && !self->has_expired) || self->unexamined >= MAX_ROWS_EXPIRED / 4 ||
            (!batch->last && deadline_passed(self->next_expiry));
 }
@@ -33,14 +33,14 @@ static bool is_passing(const GError *error) {
            g_error_matches(error, STORE_ERROR, STORE_ERROR_UNAVAILABLE);
 }
 
-static bool write_batch(Recorder *self, const Batch *batch, int wait_ms, GError **error) {
+static bool write_batch(Recorder *self, const EventBatch *batch, int wait_ms, GError **error) {
     g_autoptr(Sql) sql = store_write_within(self->store, wait_ms);
     rows_add(sql, batch);
     counts_add(sql, batch);
     return sql_finish(sql, error);
 }
 
-static Delivery deliver(const Batch *batch, void *data, GError **error) {
+static Delivery deliver(const EventBatch *batch, void *data, GError **error) {
     Recorder *self = data;
     int wait_ms = self->locked_out && batch->last ? 0 : TURN_WAIT_MS;
     g_autoptr(GError) failure = NULL;

@@ -129,7 +129,7 @@ static void link_invokes(Sql *sql, const Draft *draft) {
                  SQL_INT(draft->next_id));
 }
 
-void rows_add(Sql *sql, const Batch *batch) {
+void rows_add(Sql *sql, const EventBatch *batch) {
     g_autoptr(GStringChunk) strings = g_string_chunk_new(4096);
     g_autoptr(GString) scratch = g_string_new(NULL);
     Draft draft = {.strings = strings, .scratch = scratch, .earliest_offer = G_MAXINT64};
