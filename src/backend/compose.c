@@ -4,6 +4,10 @@
 #include "base/writer.h"
 #include "protocol/header_value.h"
 
+#include <string.h>
+
+#define MAX_TRACE_BYTES 512
+
 static void write_meta(GString *out, const Session *self, const Call *call, gint64 id) {
     size_t before = out->len;
     write_object(out, "_meta");
@@ -32,12 +36,26 @@ static void add_header(GStrvBuilder *headers, const char *name, const char *valu
     g_strv_builder_add(headers, header);
 }
 
+/* HTTP instrumentation reads the trace context only from headers. */
+static void add_trace_headers(GStrvBuilder *headers, Span meta) {
+    for (const char *const *name = NAMES("traceparent", "tracestate"); *name; name++) {
+        g_autofree char *value = span_string(span_get(meta, *name));
+        g_autofree char *encoded =
+            value && strlen(value) <= MAX_TRACE_BYTES ? header_value_encode(value) : NULL;
+        if (encoded && g_str_equal(encoded, value))
+            add_header(headers, *name, value);
+    }
+}
+
 /* `call` is NULL for a message that has no method. */
 static GStrv headers_for(const Session *self, const Call *call) {
-    if (self->kind != TRANSPORT_HTTP || self->revision == REVISION_UNKNOWN)
+    if (self->kind == TRANSPORT_STDIO || self->revision == REVISION_UNKNOWN)
         return NULL;
     g_autoptr(GStrvBuilder) headers = g_strv_builder_new();
-    add_header(headers, "MCP-Protocol-Version", revision_name(self->revision));
+    if (call)
+        add_trace_headers(headers, call->meta);
+    if (self->kind == TRANSPORT_HTTP)
+        add_header(headers, "MCP-Protocol-Version", revision_name(self->revision));
     if (call && self->revision == REVISION_MODERN) {
         enum { NAME, URI, ARGUMENTS, FIELDS };
         Span field[FIELDS];

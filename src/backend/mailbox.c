@@ -193,6 +193,11 @@ bool mailbox_awaits(Mailbox *self, gint64 id) {
     return find_waiter(self, id);
 }
 
+bool mailbox_awaits_only(Mailbox *self, gint64 id) {
+    LOCK(&self->lock);
+    return g_hash_table_size(self->waiters) == 1 && find_waiter(self, id);
+}
+
 static void settle(Waiter *waiter, const GError *error, Trouble trouble, int http_status) {
     if (!waiter || waiter->settled)
         return;

@@ -50,6 +50,7 @@ Message *mailbox_wait(Waiter *waiter, Deadline deadline, Cancel *cancel, GError 
 /* `related` is the id of the request on whose stream it came, or 0. */
 void mailbox_deliver(Mailbox *self, Frame *frame, gint64 related);
 bool mailbox_awaits(Mailbox *self, gint64 id);
+bool mailbox_awaits_only(Mailbox *self, gint64 id); /* and no other request is in flight */
 /* Does nothing if that request has been answered. */
 void mailbox_fail(Mailbox *self, gint64 id, const GError *error, Trouble trouble, int http_status);
 /* Fails every request in flight as SB_ERROR_BROKEN, and all later ones as SB_ERROR_UNAVAILABLE. */

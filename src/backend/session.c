@@ -134,6 +134,8 @@ Message *session_request(Session *self, const Call *call, double seconds, Failur
     if (mailbox_enter(self->setup.mailbox, &waiter, error)) {
         Transport *transport = self->transport;
         transport->ops->send(transport, session_compose(self, call, waiter.id));
+        if (transport->ops->attend)
+            transport->ops->attend(transport, waiter.id);
         GError *cause = NULL;
         double longest = MAX(seconds, self->setup.spec->max_call_seconds);
         Deadline cap = deadline_in(longest);

@@ -59,8 +59,13 @@ static void read_stream(Post *post) {
 static void send_message(Post *post) {
     SseTransport *self = post->transport;
     const Outgoing *message = &post->message;
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    g_strv_builder_add(builder, "Content-Type: application/json");
+    if (message->headers)
+        g_strv_builder_addv(builder, (const char **)message->headers);
+    g_auto(GStrv) headers = g_strv_builder_end(builder);
     HttpRequest request = {.url = self->endpoint,
-                           .headers = NAMES("Content-Type: application/json"),
+                           .headers = (const char *const *)headers,
                            .body = message->line->str,
                            .body_size = message->line->len,
                            .deadline = message->id ? NO_DEADLINE : deadline_in(NOTICE_SECONDS),
@@ -100,7 +105,7 @@ static void sse_transport_free(Transport *base) {
 }
 
 Transport *sse_transport_new(const TransportSetup *setup, Deadline deadline, Cancel *cancel, GError **error) {
-    static const TransportOps ops = {sse_send, sse_withdraw, sse_listen, sse_transport_free};
+    static const TransportOps ops = {sse_send, sse_withdraw, sse_listen, sse_transport_free, NULL};
     SseTransport *self = g_new(SseTransport, 1);
     *self =
         (SseTransport){{&ops}, .events = sse_new(MAX_MESSAGE_BYTES, on_event, self), .opened = CANCEL_INIT};

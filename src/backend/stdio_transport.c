@@ -13,13 +13,17 @@
 #define CHUNK_BYTES 65536
 #define MAX_QUEUED_NOTICES 10000
 #define EXIT_CHECK_MILLIS 500 /* a grandchild may hold the pipes open, which hides the exit */
+#define ATTEND_MILLIS 1
+#define LOAN_SECONDS 0.005
 #define LAST_WORDS_BYTES 300
 
 typedef struct {
     Transport base;
     TransportSetup setup;
     Process process;
+    pthread_mutex_t reading; /* guards `frame`, and reading standard output. Taken before `lock`. */
     Frame frame;
+    _Atomic Deadline lent_until; /* callers read standard output, and the thread leaves it alone */
     pthread_t thread;
     int wake[2];
     atomic_bool stopping;
@@ -108,6 +112,24 @@ static bool take_input(StdioTransport *self, struct pollfd *watch) {
     return count > 0;
 }
 
+/* Passing a reply from our thread to its caller costs as much as all the rest of a quick call. So a lone
+ * caller reads for itself, and our thread keeps away until such calls stop coming or one turns out slow. */
+static void stdio_attend(Transport *base, gint64 id) {
+    StdioTransport *self = (StdioTransport *)base;
+    Mailbox *mailbox = self->setup.mailbox;
+    if (pthread_mutex_trylock(&self->reading) == 0) {
+        struct pollfd output = {self->process.output, POLLIN, 0};
+        if (mailbox_awaits_only(mailbox, id)) {
+            self->lent_until = deadline_in(LOAN_SECONDS);
+            if (poll(&output, 1, ATTEND_MILLIS) > 0)
+                take_input(self, &output);
+        }
+        pthread_mutex_unlock(&self->reading);
+    }
+    if (mailbox_awaits(mailbox, id) && atomic_exchange(&self->lent_until, 0))
+        wake_thread(self);
+}
+
 enum { OUTPUT, ERRORS, WAKE, INPUT, WATCHES };
 
 /* False once the backend no longer reads. */
@@ -123,6 +145,7 @@ static bool give_output(StdioTransport *self, struct pollfd *watches) {
 
 static void report_end(StdioTransport *self, struct pollfd *watches) {
     bool ended = process_ended(&self->process, deadline_in(0.2));
+    LOCK(&self->reading);
     /* Its last reply and last words may still be in the pipes. A grandchild could write for ever. */
     for (int i = 0; i < 32 && take_input(self, &watches[OUTPUT]) + take_input(self, &watches[ERRORS]); i++)
         continue;
@@ -147,11 +170,16 @@ static void *serve(void *data) {
             if (process_ended(&self->process, 0))
                 break;
         }
-        if (poll(watches, WATCHES, EXIT_CHECK_MILLIS) <= 0)
+        int lent_millis = deadline_millis_left(self->lent_until);
+        watches[OUTPUT].events = lent_millis ? 0 : POLLIN;
+        if (poll(watches, WATCHES, lent_millis ? lent_millis : EXIT_CHECK_MILLIS) <= 0)
             continue;
-        for (int i = OUTPUT; i <= ERRORS; i++)
-            if (watches[i].revents)
-                take_input(self, &watches[i]);
+        if (watches[OUTPUT].revents) {
+            LOCK(&self->reading);
+            take_input(self, &watches[OUTPUT]);
+        }
+        if (watches[ERRORS].revents)
+            take_input(self, &watches[ERRORS]);
         if ((watches[WAKE].revents || watches[INPUT].revents) && !give_output(self, watches))
             break;
         if (self->stopping)
@@ -179,14 +207,18 @@ static void stdio_free(Transport *base) {
 }
 
 Transport *stdio_transport_new(const TransportSetup *setup, GError **error) {
-    static const TransportOps ops = {stdio_send, stdio_withdraw, stdio_listen, stdio_free};
+    static const TransportOps ops = {stdio_send, stdio_withdraw, stdio_listen, stdio_free, stdio_attend};
     int wake[2];
     if (!g_unix_open_pipe(wake, FD_CLOEXEC, error))
         return NULL;
     g_unix_set_fd_nonblocking(wake[0], TRUE, NULL);
     g_unix_set_fd_nonblocking(wake[1], TRUE, NULL);
     StdioTransport *self = g_new(StdioTransport, 1);
-    *self = (StdioTransport){{&ops}, *setup, .wake = {wake[0], wake[1]}, .lock = PTHREAD_MUTEX_INITIALIZER};
+    *self = (StdioTransport){{&ops},
+                             *setup,
+                             .wake = {wake[0], wake[1]},
+                             .reading = PTHREAD_MUTEX_INITIALIZER,
+                             .lock = PTHREAD_MUTEX_INITIALIZER};
     frame_init(&self->frame, MAX_MESSAGE_BYTES);
     tail_reset(setup->tail);
     if (process_start(&self->process, setup->spec, error)) {

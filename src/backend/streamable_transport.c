@@ -250,8 +250,8 @@ static void streamable_free(Transport *base) {
 }
 
 Transport *streamable_transport_new(const TransportSetup *setup) {
-    static const TransportOps ops = {streamable_send, streamable_withdraw, streamable_listen,
-                                     streamable_free};
+    static const TransportOps ops = {streamable_send, streamable_withdraw, streamable_listen, streamable_free,
+                                     NULL};
     Streamable *self = g_new0(Streamable, 1);
     self->base.ops = &ops;
     remote_init(&self->remote, setup);

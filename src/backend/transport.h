@@ -25,6 +25,9 @@ typedef struct {
      * legacy era. */
     void (*listen)(Transport *self, Outgoing subscription);
     void (*free)(Transport *self);
+    /* Optional. Lets the thread that has just sent this request read a quick reply itself. Takes 1 ms at
+     * most. */
+    void (*attend)(Transport *self, gint64 id);
 } TransportOps;
 
 struct Transport {

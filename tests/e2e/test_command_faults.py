@@ -28,6 +28,9 @@ QUIRKS = {
     "bom-and-crlf": {"noise": "\xef\xbb\xbf", "ending": "\r\n"},
     "stray-reply": {"noise": '{"jsonrpc":"2.0","id":99999,"result":{}}\n'},
     "exits-on-probe": {"probe": "exit"},
+    "modern": {"modern": 0},
+    "modern-and-slow": {"modern": 3.1},
+    "ignores-the-probe": {"probe": "ignore"},
     "oldest": {"revision": "2024-11-05"},
 }
 PAGES = {
@@ -139,13 +142,6 @@ def test_a_failed_start_is_explained(site, host):
     assert "status 1; it last wrote: cannot reach the database with ***" in fail(host, "crashes.act")
     listing = site.run("mcp", "list", "--json").stdout
     assert "cannot reach the database" in listing and "hunter2" not in listing + site.log()
-
-
-def test_a_backend_that_ignores_the_probe_starts_and_holds_nothing_up(sb):
-    sb.configure({"silent": faulty_server(probe="ignore") | {"startSeconds": 1.5}, "plain": faulty_server()})
-    host = sb.stdio()
-    succeed(host, "plain.act")
-    succeed(host, "silent.act")
 
 
 def test_slow_starters_give_up_their_turn(sb):

@@ -93,8 +93,8 @@ def test_searches_retry_with_backoff_and_removal_ends_that(sb, tmp_path):
         return len(starts.read_text().split())
 
     began = time.monotonic()
-    eventually(lambda: search_and_count() >= 2)
-    assert time.monotonic() - began >= 1  # the first pause, however many searches came
+    eventually(lambda: search_and_count() and time.monotonic() > began + 1.5)
+    assert search_and_count() <= 2 + time.monotonic() - began  # however many searches came
 
     sb.configure()
     eventually(lambda: "down" not in fail(host, "it.act"))

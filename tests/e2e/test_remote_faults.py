@@ -4,7 +4,7 @@ import json
 
 import pytest
 from harness import eventually, tool
-from harness.backends import fail, succeed, works
+from harness.backends import fail, invocation, succeed, works
 from harness.fake_http import FakeHttp, Reply
 from harness.oauth import answer_mcp
 from harness.tls import REMOTE_NAME, Proxy, secure, use_proxy
@@ -88,6 +88,14 @@ def test_a_reply_on_an_untidy_stream_that_stays_open_arrives(host, backend):
 
     backend.on_call = stream
     assert succeed(host, "it.act") == "done"
+
+
+def test_trace_context_also_travels_as_headers_where_it_fits_one(host, backend):
+    meta = {"traceparent": f"00-{'a' * 32}-{'b' * 16}-01", "tracestate": "a=1\r\nX-Other: 1"}
+    assert not host.request("tools/call", invocation("it.act", {}, _meta=meta))["result"].get("isError")
+    (headers,) = (request.headers for request in backend.requests if b"tools/call" in request.body)
+    assert headers["traceparent"].startswith(f"00-{'a' * 32}-")
+    assert "tracestate" not in headers and "X-Other" not in headers
 
 
 def test_a_refusal_does_not_show_our_headers(sb, host, backend):

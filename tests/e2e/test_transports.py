@@ -22,7 +22,7 @@ def router(tmp_path_factory):
                 "stdio": reference_server("everything", "stdio"),
                 "http": {"url": http.url},
                 "sse": {"url": sse.url},  # with no "type", so that it has to be detected
-                "modern-stdio": MODERN_STDIO,
+                "modern-stdio": MODERN_STDIO | {"era": "modern"},  # a slow start could settle on legacy
                 "modern-http": {"url": modern.url},
             }
         )

@@ -6,6 +6,7 @@ Its one argument is JSON, and picks how it starts and lists:
   pages    a cursor (or "first") to [tool names, next cursor]; "endless" for ever-new cursors
   orphan   start a grandchild that ignores TERM         stubborn  ignore TERM and the end of input
   needs    exit at once unless this file exists         starts  a file that gets a line at each start
+  modern   refuse `initialize`, and start after this many seconds
 The arguments of a call pick what that call does; see `call`.
 """
 
@@ -80,6 +81,7 @@ if options.get("orphan"):
 if options.get("stubborn"):
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
 
+time.sleep(options.get("modern", 0))
 greeted = False
 for line in sys.stdin.buffer:
     message = json.loads(line)
@@ -87,7 +89,9 @@ for line in sys.stdin.buffer:
     if not method:
         answers[message["id"]].answer = message
         answers[message["id"]].set()
-    elif method == "initialize":
+    elif method == "server/discover" and "modern" in options:
+        send(id=message["id"], result={"supportedVersions": ["2026-07-28"], "capabilities": {"tools": {}}})
+    elif method == "initialize" and "modern" not in options:
         greeted = True
         version = options.get("revision", params["protocolVersion"])
         send(id=message["id"], result={"protocolVersion": version, "capabilities": {"tools": {}}})
