@@ -5,6 +5,7 @@ The thresholds are folded into the bias, so a score above zero is a yes.
 """
 
 import argparse
+import hashlib
 import re
 from dataclasses import dataclass
 from itertools import pairwise
@@ -45,7 +46,10 @@ PRIORS = {
     "e:#replace": (-14, 1),
     "e:#destroy": (-14, 10),
     "z:#destroy": (-8, 3),
-    **{f"z:{verb}": (-5, 0) for verb in ("creat", "add", "send", "start", "launch", "submit", "modify", "save")},
+    **{
+        f"z:{verb}": (-5, 0)
+        for verb in ("creat", "add", "send", "start", "launch", "submit", "modify", "save")
+    },
     "s:drag": (0, -8),  # which is followed by "and drop"
     "no-reading-verb": (-3.5, 0),
     "says-read-only": (4, -4),
@@ -85,10 +89,10 @@ def read_classes() -> dict[str, str]:
 def features(tool: corpus.Tool, classes: dict[str, str]) -> set[str]:
     """A word, and its class, under the letter of its zone.
 
-    n: the name, and v: its first verb. s: the opening sentence, and d: the verb that leads it. c: a verb joined
-    on by "and", and a: one that cannot be a noun there.
-    t: a telling word anywhere, and z: a verb such as "deletes". p: a parameter's name. e: a choice
-    of action, which the training tools lack, so that it has priors alone.
+    n: the name, and v: its first verb. s: the opening sentence, and d: the verb that leads it. c: a verb
+    joined on by "and", and a: one that cannot be a noun there. t: a telling word anywhere, and z: a verb
+    such as "deletes". p: a parameter's name. e: a choice of action, which has priors alone, since the
+    training tools list none.
     """
     found = {"bias"}
 
@@ -134,7 +138,9 @@ def read_examples(catalog_path: Path, benchmarks: list[Path], classes: dict[str,
         for tool in server.tools:
             if not copies.is_copy(tool):
                 label = labels[tool.name]
-                examples.append(Example(features(tool, classes), label["effect"], label["pii"], server.held_out))
+                examples.append(
+                    Example(features(tool, classes), label["effect"], label["pii"], server.held_out)
+                )
     return examples
 
 
@@ -169,16 +175,19 @@ def report(table: Table, examples: list[Example]) -> None:
 
 
 def write(table: Table, classes: dict[str, str]) -> None:
-    """Sorted by bytes, so that the binary searches the text where it lies."""
+    """Sorted by bytes, so that the binary searches the text where it lies. The first line names the rest."""
     lines = [f"={word}\t{name}\n" for word, name in classes.items()]
     lines += [key + "".join(f"\t{round(w * 100)}" for w in row) + "\n" for key, row in table.items()]
-    OUTPUT.write_bytes(b"".join(sorted(line.encode() for line in lines)))
+    text = b"".join(sorted(line.encode() for line in lines))
+    OUTPUT.write_bytes(f"!{hashlib.sha256(text).hexdigest()}\n".encode() + text)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--catalog", type=Path, required=True, help="holds the text of the public tools")
-    parser.add_argument("--benchmarks", type=Path, nargs="+", required=True, help="catalogs never to train on")
+    parser.add_argument(
+        "--benchmarks", type=Path, nargs="+", required=True, help="catalogs never to train on"
+    )
     options = parser.parse_args()
     classes = read_classes()
     examples = read_examples(options.catalog, options.benchmarks, classes)

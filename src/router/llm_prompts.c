@@ -56,6 +56,8 @@ const LlmCall llm_choose_call = {
         "- Of tools that do the same job, choose exactly one. Prefer a dedicated tool to one that runs "
         "arbitrary "
         "commands or code, and a current tool to a deprecated one, unless the user asks for that one.\n"
+        "- Candidates with one `twins` number do the same job, and those with one `subject` are on one "
+        "topic.\n"
         "- Add no tool that was not asked for, such as one to look up an id or to check the result.\n"
         "- Missing details, such as a name or an id, are no reason to ask or refuse: the assistant gets them "
         "later.\n"
@@ -148,6 +150,21 @@ static void write_parameters(GString *out, const Tool *tool) {
         write_cut(out, "parameters", list->str, PARAMETERS_CHARS);
 }
 
+/* Groups are numbered by their first candidate, which costs fewer tokens than their ids. */
+static void write_kinship(GString *out, const Catalog *catalog, const Hit *const *candidates, size_t place) {
+    Kinship own = catalog_kinship(catalog, candidates[place]->tool);
+    size_t twin = 0;
+    size_t neighbour = 0;
+    while (catalog_kinship(catalog, candidates[twin]->tool).twins != own.twins)
+        twin++;
+    while (catalog_kinship(catalog, candidates[neighbour]->tool).cluster != own.cluster)
+        neighbour++;
+    if (own.twins)
+        write_int(out, "twins", (gint64)twin + 1);
+    if (own.cluster)
+        write_int(out, "subject", (gint64)neighbour + 1);
+}
+
 char *llm_choose_message(const LlmSearch *search, const Hit *const *candidates, size_t count) {
     GString *out = g_string_new(NULL);
     write_object(out, NULL);
@@ -159,6 +176,7 @@ char *llm_choose_message(const LlmSearch *search, const Hit *const *candidates, 
         write_cut(out, "description", *tool->description ? tool->description : tool->title,
                   DESCRIPTION_CHARS);
         write_parameters(out, tool);
+        write_kinship(out, search->scope->catalog, candidates, i);
         write_object_end(out);
     }
     write_array_end(out);

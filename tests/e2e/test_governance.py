@@ -138,7 +138,9 @@ def test_the_report_names_flaws_and_the_taxonomy_lasts(sb):
     assert not kinds(server, "desk.get_ticket")
     assert server.host().find_ids("merge tickets 4 and 5", ["merge tickets"])[0] == "desk.merge_tickets"
 
-    (suggestion,) = [json.loads(f["suggestion"]) for f in report(server)["findings"] if f["kind"] == "override"]
+    (suggestion,) = [
+        json.loads(f["suggestion"]) for f in report(server)["findings"] if f["kind"] == "override"
+    ]
     server.stop()
     sb.configure({**servers, "sky": scripted_server([FORECAST])}, **suggestion)
     server = sb.serve()
@@ -150,7 +152,9 @@ def test_the_report_names_flaws_and_the_taxonomy_lasts(sb):
 
 def questions(llm):
     bodies = [request.json() for request in llm.requests]
-    return [json.loads(b["messages"][-1]["content"]) for b in bodies if "review_tools" in json.dumps(b["tools"])]
+    return [
+        json.loads(b["messages"][-1]["content"]) for b in bodies if "review_tools" in json.dumps(b["tools"])
+    ]
 
 
 def reviewing(verdict_for):
@@ -159,7 +163,12 @@ def reviewing(verdict_for):
             return refusal(400)
         tools = json.loads(request.json()["messages"][-1]["content"])["tools"]
         reviews = [
-            {"number": t["number"], "verdict": verdict_for(t["name"]), "note": "Mend it.", "category": "Support"}
+            {
+                "number": t["number"],
+                "verdict": verdict_for(t["name"]),
+                "note": "Mend it.",
+                "category": "Support",
+            }
             for t in tools
         ]
         return openai_reply(("review_tools", {"reviews": reviews}))
@@ -184,7 +193,11 @@ def test_the_llm_reviews_each_tool_once(sb):
         eventually(lambda: not refused(host, "desk.assign_ticket"))
 
         server.stop()
-        sb.config.write_text(sb.config.read_text().replace('"desk"', f'"sky": {json.dumps(scripted_server([FORECAST]))}, "desk"'))
+        sb.config.write_text(
+            sb.config.read_text().replace(
+                '"desk"', f'"sky": {json.dumps(scripted_server([FORECAST]))}, "desk"'
+            )
+        )
         server = sb.serve()
         eventually(lambda: clusters(server).get("sky.get_forecast", (0, ""))[1] == "Support")
         asked = [t["name"] for question in questions(llm) for t in question["tools"]]
@@ -197,7 +210,9 @@ def test_the_llm_reviews_each_tool_once(sb):
 )
 def test_an_outage_removes_nothing_and_is_retried(sb, answer):
     with FakeHttp(answer) as llm:
-        sb.configure({"desk": scripted_server(TICKETS)}, llm={"api": "openai", "base_url": llm.url, "model": "m"})
+        sb.configure(
+            {"desk": scripted_server(TICKETS)}, llm={"api": "openai", "base_url": llm.url, "model": "m"}
+        )
         server = sb.serve()
         eventually(lambda: report(server).get("llm"))
         assert not report(server)["findings"]
@@ -209,3 +224,22 @@ def test_an_outage_removes_nothing_and_is_retried(sb, answer):
         server = sb.serve()
         eventually(lambda: "llm" not in report(server))
         assert {label for _, label in clusters(server).values()} == {"Support"}
+
+
+def test_the_judge_is_told_of_twins_and_subjects(sb):
+    def shown():
+        host.find("open a ticket about the printer", ["create a support ticket"])
+        asked = [r.json()["messages"][-1]["content"] for r in llm.requests if b"choose_tools" in r.body]
+        candidates = {c["id"]: c for c in json.loads(asked[-1])["candidates"]}
+        return "twins" in candidates["desk.create_ticket"] and candidates
+
+    with FakeHttp(lambda _: openai_reply(("choose_tools", {}))) as llm:
+        sb.configure(
+            {"desk": scripted_server(TICKETS), "help": scripted_server(TICKETS[2:4])},
+            llm={"api": "openai", "base_url": llm.url, "model": "m", "judge": "always"},
+        )
+        host = sb.stdio().wait_indexed()
+        candidates = eventually(shown)
+        assert candidates["desk.create_ticket"]["twins"] == candidates["help.create_ticket"]["twins"]
+        assert candidates["desk.create_ticket"]["twins"] != candidates["desk.close_ticket"]["twins"]
+        eventually(lambda: "subject" in shown()["desk.create_ticket"])

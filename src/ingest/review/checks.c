@@ -23,6 +23,8 @@ const char *checks_fault(const Tool *tool) {
         return "its inputSchema is not a JSON object";
     if (!allows_object(span_get(tool->input_schema, "type")))
         return "its inputSchema refuses an object, which arguments always are";
+    if (span_is_string(span_get(span_get(tool->definition, "execution"), "taskSupport"), "required"))
+        return "it runs only as an MCP task, which Switchboard does not relay";
     return NULL;
 }
 

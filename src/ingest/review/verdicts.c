@@ -72,9 +72,11 @@ GPtrArray *verdicts_listed(GHashTable *reviews) {
     return listed;
 }
 
+/* The classifier's table opens with a hash of itself, which saves reading all of it for each listing. */
 static void hash_rules(char hash[HASH_SIZE]) {
-    g_autofree char *all = g_strconcat(CHECKS_VERSION, embedded_file(CLASSIFIER_TABLE, NULL),
-                                       embedded_file(PHRASE_RULES, NULL), NULL);
+    g_autofree char *all =
+        g_strdup_printf("%s%.*s%s", CHECKS_VERSION, HASH_SIZE, embedded_file(CLASSIFIER_TABLE, NULL),
+                        embedded_file(PHRASE_RULES, NULL));
     hash_text(all, hash);
 }
 
