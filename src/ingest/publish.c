@@ -48,8 +48,8 @@ void publish_soon_locked(Ingest *self) {
     pthread_cond_signal(&self->tick);
 }
 
-void publish_soon(void *ingest) {
-    Ingest *self = ingest;
+void publish_soon(void *data) {
+    Ingest *self = data;
     LOCK(&self->lock);
     publish_soon_locked(self);
 }

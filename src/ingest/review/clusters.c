@@ -105,7 +105,7 @@ static GArray *gather_centres(Survey *survey, GPtrArray *centres) {
         Member *member = &survey->members[i];
         if (!vector_of(member).width)
             continue;
-        if (member->tool == member->server->listing->tools) {
+        if (!mean || member->tool == member->server->listing->tools) {
             g_free(mean);
             mean = mean_of(member, member->server->listing->count);
         }

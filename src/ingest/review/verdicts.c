@@ -13,9 +13,8 @@
 
 #include <string.h>
 
-#define CHECKS_VERSION                                                                  \
-    "1" /* change it with the code of any check, so that stored verdicts are made again \
-         */
+/* Change it with the code of any check, so that stored verdicts are made again. */
+#define CHECKS_VERSION "1"
 #define NEW_CLAIM "it newly claims to be read-only"
 enum { MAX_RECORDED_DIFF_CHARS = 8000 };
 enum { READ_ONLY = 1, DESTRUCTIVE = 2, PII = 4, HINTS_READ_ONLY = 8, CLAIMS = READ_ONLY | HINTS_READ_ONLY };
