@@ -14,10 +14,12 @@ import hashlib
 import json
 import random
 import re
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Container
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import torch
 from encoder import WIDTH, Encoder
@@ -36,9 +38,11 @@ GENERAL, CODING, REVIEW, RESEARCH, EXPLORE, DATA_LABEL = range(len(LABELS))
 SEED, FOLDS, TOKENS = 0, 5, 96
 MEMBERS, HIDDEN = 2, 128  # Readers that are averaged, and the units of each
 FIRST_TOPIC_ROW, TOPIC_SIZE = 995, 6  # requests.jsonl ends with one request of each label on each topic
+TOPIC_WIDTH = 128
 PROBE = "which of our services had the most incidents last month?"
 OPENERS = ["", "", "", "hey, ", "quick one: ", "hi team, ", "ok so ", "when you get a sec, ", "urgent: "]
 CLOSERS = ["", "", "", " thanks", " pls", ". need it before standup", " - asking for the team", " thx!"]
+BY_NAME = ["ask {name}: {request}", "{request} (check {name})", "according to {name}, {request}"]
 
 Gram = tuple[int, int]
 
@@ -65,37 +69,51 @@ class Example:
     label: int
     fold: int
     origin: str
-    source: int | None = None  # the one that answers it or, for `research`, that it only resembles
+    source: int | None = None  # the one that it was written for
+    answered: bool = False  # by that source, which it otherwise only resembles
 
 
-def read_rows(path: Path) -> list[dict]:  # type: ignore[type-arg]
+@dataclass
+class Source:
+    name: str
+    head: str
+    public: bool  # it serves the outside world's data, so without it its questions would go to the web
+
+
+def read_rows(path: Path) -> list[dict[str, Any]]:
     return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
 
 
-def load() -> tuple[list[Example], list[str], list[str]]:
-    """The examples, and each source's name and head."""
-    examples, names, heads = [], [], []
+def source_examples(row: dict[str, Any], number: int, origin: str) -> list[Example]:
+    rng, label = random.Random(row["head"]), RESEARCH if row.get("public") else DATA_LABEL
+    by_name = rng.choice(BY_NAME).format(name=row["server"], request=rng.choice(row["requests"]))
+    return [Example(r, label, number % FOLDS, origin, number, True) for r in [*row["requests"], by_name]] + [
+        Example(r, RESEARCH, number % FOLDS, origin, number) for r in row["outside"]
+    ]
+
+
+def load() -> tuple[list[Example], list[Source]]:
+    examples: list[Example] = []
+    sources: list[Source] = []
     for path in sorted((DATA / "presets").glob("*.jsonl")):
         for number, row in enumerate(read_rows(path)):
             if "server" in row:
-                for key, label in (("requests", DATA_LABEL), ("outside", RESEARCH)):
-                    examples += [
-                        Example(r, label, len(names) % FOLDS, path.stem, len(names)) for r in row[key]
-                    ]
-                names.append(row["server"])
-                heads.append(" ".join(row["head"].split())[:280])
+                examples += source_examples(row, len(sources), path.stem)
+                sources.append(
+                    Source(row["server"], " ".join(row["head"].split())[:280], row.get("public", False))
+                )
                 continue
             topical = path.stem == "requests" and number >= FIRST_TOPIC_ROW
             group = (number - FIRST_TOPIC_ROW) // TOPIC_SIZE if topical else number
             examples.append(Example(row["request"], LABELS.index(row["label"]), group % FOLDS, path.stem))
-    chat = [row["request"] for row in read_rows(DATA / "intents/no-tool.jsonl") if "chat" in row.values()]
+    chat = [row["request"] for row in read_rows(DATA / "intents/no-tool.jsonl") if row["kind"] == "chat"]
     examples += [Example(request, GENERAL, number % FOLDS, "chat") for number, request in enumerate(chat)]
-    return examples, names, heads
+    return examples, sources
 
 
-def restyle(request: str, rng: random.Random) -> str:
+def restyle(request: str) -> str:
     """The same request as someone else might type it, so that punctuation and manners decide nothing."""
-    bare = request.rstrip(".?!")
+    rng, bare = random.Random(request), request.rstrip(".?!")
     asks = re.match(r"(wh|how|is |are |do|did |can |could |has |any )", bare.lower())
     ending = rng.choice(CLOSERS) or ("" if bare != request else "?" if asks else ".")
     return rng.choice(OPENERS) + bare + ending
@@ -168,7 +186,7 @@ class Reader(nn.Module):
         )
 
 
-def train_reader(inputs: Inputs, labels: Tensor, chosen: Tensor, grams: int, epochs: int = 5) -> Reader:
+def train_reader(inputs: Inputs, labels: Tensor, chosen: Tensor, grams: int, epochs: int = 4) -> Reader:
     reader = Reader(grams)
     optimiser = torch.optim.AdamW(reader.parameters(), weight_decay=0.1, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 6e-3, epochs * len(chosen.split(64)))
@@ -197,89 +215,153 @@ def reader_tensors(readers: list[Reader], grams: list[Gram]) -> dict[str, Tensor
     }
 
 
-def mentions(request: str, name: str) -> bool:
-    request, name = (" ".join(re.findall(r"[^\W_]+", text.lower())) for text in (request, name))
-    return f" {name} " in f" {request} "
+def spaced(text: str) -> str:
+    return " " + " ".join(re.findall(r"[^\W_]+", text.lower())) + " "
 
 
 class Pairs:
-    """How each request compares with each source's text, token by token."""
+    """How each request compares with each source's text, token by token. Sources come with their heads, and
+    then again by name alone."""
 
-    def __init__(self, requests: list[Text], sources: list[Text], names: list[str], centre: Tensor) -> None:
-        def centred(states: Tensor) -> Tensor:
-            return functional.normalize(states - centre, dim=-1)
+    def __init__(
+        self, requests: list[Text], texts: list[Text], sources: list[Source], centre: Tensor
+    ) -> None:
+        self.requests, self.sources = (
+            [functional.normalize(text.states[1:-1] - centre, dim=-1) for text in side]
+            for side in (requests, texts)
+        )
+        theirs = pad_sequence(self.sources, True)
+        headed = len(sources)
+        parts = [theirs[:headed], theirs[headed:, : max(map(len, self.sources[headed:]))].contiguous()]
+        # For each request, [tokens, sources]: the cosine with the source's nearest token.
+        self.nearest = [torch.cat([(p @ ours.T).amax(1) for p in parts]).T.relu() for ours in self.requests]
+        self.theirs = theirs
+        self.vectors = torch.stack([text.vector for text in texts])
+        names = [spaced(source.name) for source in sources]
+        self.named = torch.tensor(
+            [[name in words for name in names] * 2 for words in (spaced(r.text) for r in requests)]
+        )
+        self.public = torch.tensor([source.public for source in sources] * 2).float()
 
-        theirs = pad_sequence([centred(source.states[1:-1]) for source in sources], True)
-        ids = pad_sequence([torch.tensor(source.ids[1:-1]) for source in sources], True)
-        self.units = pad_sequence([centred(r.states[1:-1]) for r in requests], True)
-        self.mask = self.units.abs().sum(-1) > 0
-        # [requests, tokens, sources]: the nearest token of the source, and whether it has the very same one
-        self.nearest = pad_sequence(
-            [(theirs @ centred(r.states[1:-1]).T).amax(1).T.relu() for r in requests], True
-        )
-        self.same = pad_sequence(
-            [(torch.tensor(r.ids[1:-1])[:, None, None] == ids).any(-1) for r in requests], True
-        )
-        ours, others = (
-            torch.stack([centred(t.states.mean(0)) for t in side]) for side in (requests, sources)
-        )
-        self.cosine = ours @ others.T
-        self.named = torch.tensor([[mentions(r.text, name) for name in names] * 2 for r in requests])
+
+def attend(units: Tensor, focus: Tensor) -> Tensor:
+    """[texts, 1, tokens]: weights that sum to 1. Padding is all zeros, and gets none."""
+    return (units @ focus).masked_fill(units[..., 0] == 0, -1e4).softmax(1)[:, None]
 
 
 class Matcher(nn.Module):
     """Logits of `general`, `research` and each source."""
 
-    def __init__(self) -> None:
+    def __init__(self, directions: Tensor) -> None:
         super().__init__()
-        self.focus = nn.Parameter(torch.zeros(WIDTH))  # which of a request's tokens carry its topic
-        self.match = nn.Parameter(torch.tensor([5.0, 5.0, 1.0, 1.0]))  # cosine, nearest, same, named
-        self.prior = nn.Parameter(torch.tensor([0.0, 0.0, 1.0]))  # of log P(general), P(research), P(data)
-        self.bias = nn.Parameter(torch.tensor([-4.0, -4.0]))  # with a head, and without
+        self.focus = nn.Parameter(
+            torch.zeros(2, WIDTH)
+        )  # which tokens carry the topic: a request's, a head's
+        self.topic = nn.Parameter(directions.clone())  # [TOPIC_WIDTH, WIDTH]: what tells sources apart
+        self.match = nn.Parameter(torch.tensor([8.0, 6.0, 1.0]))  # of topics, nearest tokens, being named
+        self.public = nn.Linear(WIDTH, 1)  # whether a head speaks of the outside world
+        # For an internal source and a public one: of the logs of the three shares, 1, and having no head.
+        self.prior = nn.Parameter(torch.tensor([[0.0, 0.0, 1.0, -4.0, 0.0], [0.0, 0.5, 0.0, -5.0, 0.0]]))
 
-    def forward(self, pairs: Pairs, rows: Tensor, shares: Tensor, listed: Tensor) -> Tensor:
-        """`shares` are of general, research and data. `listed` is [rows, sources with heads, then without]."""
-        focus = (pairs.units[rows] @ self.focus).masked_fill(~pairs.mask[rows], -1e4).softmax(1)[..., None]
-        nearest, same = ((focus * part[rows]).sum(1) for part in (pairs.nearest, pairs.same))
-        features = torch.stack([pairs.cosine[rows], nearest, same, pairs.named[rows].float()], -1)
-        bias = self.bias.repeat_interleave(listed.shape[1] // 2)
-        sources = features @ self.match + (shares.log() @ self.prior)[:, None] + bias
-        presets = torch.stack([shares[:, 0] + shares[:, 2], shares[:, 1]], 1).log()
-        return torch.cat([presets, sources.masked_fill(~listed, -1e4)], 1)
+    def topics(self, weights: Tensor, units: Tensor) -> Tensor:
+        pooled = functional.dropout((weights @ units)[:, 0], 0.3, self.training)
+        return functional.normalize(pooled @ self.topic.T, dim=-1)
+
+    def publicness(self, pairs: Pairs) -> Tensor:
+        return self.public(pairs.vectors)[:, 0]
+
+    def forward(self, pairs: Pairs, rows: Tensor, shares: Tensor) -> Tensor:
+        """`shares` are of general, research and data."""
+        units, nearest = (
+            pad_sequence([part[i] for i in rows.tolist()], True) for part in (pairs.requests, pairs.nearest)
+        )
+        weights = attend(units, self.focus[0])
+        cosines = (
+            self.topics(weights, units) @ self.topics(attend(pairs.theirs, self.focus[1]), pairs.theirs).T
+        )
+        match = torch.stack([cosines, (weights @ nearest)[:, 0], pairs.named[rows].float()], -1) @ self.match
+        public = self.publicness(pairs).sigmoid().detach()
+        prior = torch.stack([1 - public, public], 1) @ self.prior
+        headless = torch.arange(len(prior)) >= len(prior) // 2
+        sources = match + shares.log() @ prior[:, :3].T + prior[:, 3] + prior[:, 4] * headless
+        return torch.cat([torch.stack([shares[:, 0] + shares[:, 2], shares[:, 1]], 1).log(), sources], 1)
 
 
-def draw_lists(examples: list[Example], rivals: Tensor, rng: random.Random) -> tuple[Tensor, Tensor]:
-    """A source list for each example, and the Matcher's right answer to it."""
+def draw_lists(
+    examples: list[Example], rivals: Tensor, pool: list[int], rng: random.Random
+) -> tuple[Tensor, Tensor]:
+    """For each example, which of the Matcher's logits take part, and the right one."""
     count = len(rivals)
-    listed, answers = torch.zeros(len(examples), 2 * count, dtype=torch.bool), []
+    listed, answers = torch.zeros(len(examples), 2 + 2 * count, dtype=torch.bool), []
+    listed[:, :2] = True
     for row, example in enumerate(examples):
         own = example.source
-        others = [
-            s for s in rng.sample(range(count), rng.randint(1, 11)) if own is None or not rivals[own, s]
-        ]
-        listed[row, [s + count * (rng.random() < 0.1) for s in others]] = True
+        others = [s for s in rng.sample(pool, rng.randint(1, 11)) if own is None or not rivals[own, s]]
+        listed[row, [2 + s + count * (rng.random() < 0.1) for s in others]] = True
         answer = int(example.label == RESEARCH)
         if own is not None and rng.random() < 0.9:
-            column = own + count * (rng.random() < 0.05)
+            column = 2 + own + count * (rng.random() < 0.05)
             listed[row, column] = True
-            answer = 2 + column if example.label == DATA_LABEL else answer
+            answer = column if example.answered else answer
         answers.append(answer)
     return listed, torch.tensor(answers)
 
 
-def train_matcher(
-    pairs: Pairs, examples: list[Example], shares: Tensor, rivals: Tensor, rows: Tensor
-) -> Matcher:
-    matcher, rng = Matcher(), random.Random(SEED)
-    optimiser = torch.optim.Adam(matcher.parameters(), 0.05)
-    for _ in range(12):
-        for part in rows[torch.randperm(len(rows))].split(128):
-            listed, answers = draw_lists([examples[i] for i in part.tolist()], rivals, rng)
-            loss = functional.cross_entropy(matcher(pairs, part, shares[part], listed), answers)
-            optimiser.zero_grad()
-            (loss + 5e-4 * matcher.focus.square().sum()).backward()
-            optimiser.step()
-    return matcher
+@dataclass
+class Matching:
+    """What a Matcher learns from."""
+
+    examples: list[Example]
+    shares: Tensor
+    pairs: Pairs
+    rivals: Tensor  # [sources, sources]: so alike that either may be a right answer
+
+    def select(self, folds: Container[int]) -> tuple[Tensor, list[int]]:
+        rows = torch.tensor([row for row, example in enumerate(self.examples) if example.fold in folds])
+        return rows, [source for source in range(len(self.rivals)) if source % FOLDS in folds]
+
+    def draw(self, rows: Tensor, pool: list[int], rng: random.Random) -> tuple[Tensor, Tensor]:
+        return draw_lists([self.examples[row] for row in rows.tolist()], self.rivals, pool, rng)
+
+
+def learn_topics(data: Matching, folds: Container[int]) -> Matcher:
+    """Which source a question is for, against all the others at once; and which sources are public."""
+    rows, pool = data.select(folds)
+    rows = rows[torch.tensor([data.examples[row].answered for row in rows.tolist()])]
+    answers = torch.tensor([data.examples[row].source for row in rows.tolist()])
+    means = [data.pairs.requests[row].mean(0) for row in rows.tolist()] + [
+        data.pairs.sources[s].mean(0) for s in pool
+    ] * 3
+    matcher = Matcher(torch.linalg.svd(functional.normalize(torch.stack(means)), False)[2][:TOPIC_WIDTH])
+    groups = [{"params": [matcher.topic], "lr": 0.002}, {"params": [matcher.focus, matcher.match]}]
+    optimiser = torch.optim.Adam([*groups, {"params": matcher.public.parameters(), "lr": 0.1}], 0.05)
+    for _ in range(60):
+        part = torch.randperm(len(rows))[:512]
+        logits = matcher(data.pairs, rows[part], torch.ones(len(part), 3))[:, 2:][:, pool]
+        wanted = torch.searchsorted(torch.tensor(pool), answers[part])
+        public = functional.binary_cross_entropy_with_logits(
+            matcher.publicness(data.pairs)[pool], data.pairs.public[pool]
+        )
+        optimiser.zero_grad()
+        (functional.cross_entropy(logits, wanted) + public).backward()
+        optimiser.step()
+    return matcher.eval().requires_grad_(False)
+
+
+def learn_odds(matcher: Matcher, data: Matching, folds: Container[int]) -> None:
+    """Whether any source answers. Give it folds that the topics were not learnt on, or it trusts them too far."""
+    (rows, pool), rng = data.select(folds), random.Random(SEED)
+    optimiser = torch.optim.Adam([matcher.match.requires_grad_(), matcher.prior.requires_grad_()], 0.08)
+    schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0.05, 150)
+    for _ in range(150):
+        part = rows[torch.randperm(len(rows))[:256]]
+        listed, answers = data.draw(part, pool, rng)
+        optimiser.zero_grad()
+        functional.cross_entropy(
+            matcher(data.pairs, part, data.shares[part]).masked_fill(~listed, -1e4), answers
+        ).backward()
+        optimiser.step()
+        schedule.step()
 
 
 def report_reader(examples: list[Example], chances: Tensor) -> None:
@@ -289,7 +371,7 @@ def report_reader(examples: list[Example], chances: Tensor) -> None:
     for origin in sorted({e.origin for e in examples}):
         rows = torch.tensor([e.origin == origin for e in examples])
         print(f"{origin}: {(merged.argmax(1) == wanted)[rows].float().mean():.3f} of {int(rows.sum())}")
-    for lead in (0, 0.2, 0.4, 0.6, 0.8):
+    for lead in (0, 0.2, 0.3, 0.4, 0.6):
         got = (merged - lead * (torch.arange(DATA_LABEL) == CODING)).argmax(1)
         print(
             f"writing needs a lead of {lead}: {(got == wanted).float().mean():.3f} right,",
@@ -298,13 +380,22 @@ def report_reader(examples: list[Example], chances: Tensor) -> None:
         )
 
 
-def report_matcher(odds: Tensor, answers: Tensor) -> None:
-    """As src/frontdoor/classifier.c decides, when every source's receiver is `general`."""
+def report_matcher(matcher: Matcher, data: Matching, folds: Container[int]) -> None:
+    """As src/frontdoor/choice.c decides, when every source's receiver is `general`."""
+    rows, pool = data.select(folds)
+    listed, answers = data.draw(rows, pool, random.Random(SEED + 1))
+    odds = torch.cat([matcher(data.pairs, part, data.shares[part]) for part in rows.split(256)])
+    odds = odds.masked_fill(~listed, -1e4).softmax(1)
     sourced = odds[:, 2:].sum(1)
     got = torch.where(sourced > odds[:, 0], 2 + odds[:, 2:].argmax(1), 0)
-    got = torch.where(odds[:, 1] > odds[:, 0] + sourced, 1, got)
-    for name, rows in (("general", answers == 0), ("research", answers == 1), ("a source", answers > 1)):
-        print(f"with sources, {name}: {(got == answers)[rows].float().mean():.3f} of {int(rows.sum())}")
+    right = torch.where(odds[:, 1] > odds[:, 0] + sourced, 1, got) == answers
+    results = defaultdict(list)
+    for row, answer, passed in zip(rows.tolist(), answers.tolist(), right.tolist(), strict=True):
+        example = data.examples[row]
+        sourced_kind = f"a source of {example.origin}, as {LABELS[example.label]}"
+        results[sourced_kind if answer > 1 else ["general", "research"][answer]].append(passed)
+    for kind, passes in sorted(results.items()):
+        print(f"among unseen sources, {kind}: {sum(passes) / len(passes):.3f} of {len(passes)}")
 
 
 def fit_readers(examples: list[Example], texts: list[Text]) -> tuple[dict[str, Tensor], Tensor]:
@@ -324,28 +415,21 @@ def fit_readers(examples: list[Example], texts: list[Text]) -> tuple[dict[str, T
 
 
 def fit_matcher(
-    examples: list[Example], texts: list[Text], chances: Tensor, sources: list[Text], names: list[str]
+    examples: list[Example], texts: list[Text], chances: Tensor, sources: list[Source], heads: list[Text]
 ) -> dict[str, Tensor]:
     # A data question that is not tied to a source might be answered by any, so it teaches nothing here.
     kept = [i for i, e in enumerate(examples) if e.source is not None or e.label in (GENERAL, RESEARCH)]
-    examples, requests = [examples[i] for i in kept], [texts[i] for i in kept]
     shares = functional.normalize(chances[kept][:, [GENERAL, RESEARCH, DATA_LABEL]], p=1, dim=1)
-    centre = torch.stack(
-        [t.states.mean(0) for t, e in zip(requests, examples, strict=True) if e.source is not None]
-    ).mean(0)
-    pairs = Pairs(requests, sources, names, centre)
-    # Two of these sources often hold the same data, and then either would be a right answer.
-    heads = torch.stack([source.vector for source in sources[: len(names)]])
-    rivals = heads @ heads.T >= (heads @ heads.T).quantile(0.85, dim=1, keepdim=True)
+    centre = torch.stack([texts[i].states.mean(0) for i in kept if examples[i].answered]).mean(0)
+    pairs = Pairs([texts[i] for i in kept], heads, sources, centre)
+    likeness = pairs.vectors[: len(sources)] @ pairs.vectors[: len(sources)].T
+    data = Matching([examples[i] for i in kept], shares, pairs, likeness >= likeness.quantile(0.9, 1, True))
 
-    unseen = torch.tensor([e.fold < 2 for e in examples])
-    rows = unseen.nonzero()[:, 0].repeat(3)
-    listed, answers = draw_lists([examples[i] for i in rows.tolist()], rivals, random.Random(SEED))
-    trial = train_matcher(pairs, examples, shares, rivals, (~unseen).nonzero()[:, 0])
-    report_matcher(trial(pairs, rows, shares[rows], listed).softmax(1), answers)
-
-    matcher = train_matcher(pairs, examples, shares, rivals, torch.arange(len(examples)))
-    return {"centre": centre, **{f"source.{name}": value for name, value in matcher.state_dict().items()}}
+    trial = learn_topics(data, (2, 3, 4))
+    learn_odds(trial, data, (0, 1))
+    report_matcher(trial, data, (0, 1))
+    state = learn_topics(data, range(FOLDS)).state_dict() | {"match": trial.match, "prior": trial.prior}
+    return {"centre": centre, **{f"source.{name}": value for name, value in state.items()}}
 
 
 def resemblance(requests: list[Text], heads: list[Text]) -> Tensor:
@@ -354,7 +438,7 @@ def resemblance(requests: list[Text], heads: list[Text]) -> Tensor:
     A preset that the Reader does not know is judged against these. Heads stand in for descriptions.
     """
     ours, theirs = (torch.stack([text.vector for text in side]) for side in (requests, heads))
-    return torch.stack([(ours @ theirs.T).quantile(0.99), (ours[::2] @ ours[1::2].T).quantile(0.995)])
+    return torch.stack([(ours @ theirs.T).quantile(0.99), (ours[::4] @ ours[1::4].T).quantile(0.995)])
 
 
 def main() -> None:
@@ -363,17 +447,16 @@ def main() -> None:
     parser.parse_args()
     torch.set_num_threads(1)
     torch.manual_seed(SEED)
-    rng = random.Random(SEED)
-    examples, names, heads = load()
+    examples, sources = load()
     encoder = Encoder().restore(ADAPTER)
-    texts = encode(encoder, [e.request for e in examples] + [restyle(e.request, rng) for e in examples])
-    sources = encode(encoder, [f"{name}: {head}" for name, head in zip(names, heads, strict=True)] + names)
+    texts = encode(encoder, [e.request for e in examples] + [restyle(e.request) for e in examples])
+    heads = encode(encoder, [f"{s.name}: {s.head}" for s in sources] + [s.name for s in sources])
 
     tensors, chances = fit_readers(examples, texts)
-    tensors |= fit_matcher(examples, texts, chances, sources, names)
-    tensors["resemblance"] = resemblance(texts[: len(examples)], sources[: len(names)])
+    tensors |= fit_matcher(examples, texts, chances, sources, heads)
+    tensors["resemblance"] = resemblance(texts[: len(examples)], heads[: len(sources)])
     tensors["probe"] = encode(encoder, [PROBE])[0].vector
-    print({name: value.tolist() for name, value in tensors.items() if value.numel() < 5})
+    print({name: value.tolist() for name, value in tensors.items() if value.numel() <= 10})
     # Token ids need single precision. The hash is base/hash.h's, and a test compares it with the adapter's.
     stored = {name: (v if name == "grams" else v.half()).detach().contiguous() for name, v in tensors.items()}
     adapter = hashlib.blake2b(ADAPTER.read_bytes(), digest_size=16).hexdigest()

@@ -9,7 +9,7 @@
 #define NEAR_TIE 0.05F
 /* A change that is sent to a reader is only resent, but a question that is sent to a writer gets a credential
  * that it should not have. training/frontdoor.py prints what each lead costs. */
-#define LEAD_TO_WRITE 0.4F
+#define LEAD_TO_WRITE 0.3F
 
 static float sourced(const Menu *menu, const float *sources, const Preset *receiver) {
     float total = 0;

@@ -88,27 +88,34 @@ static Passage *passage_for(Scoring *s, const char *text) {
     return s->error ? NULL : passage_cache_get(self->passages, self->weights, s->models, text, &s->error);
 }
 
-static float source_logit(Scoring *s, const DataSource *source) {
+/* `log_shares` are of general, research and data. A question about the outside world counts against an
+ * internal source, however alike their words, but not against one that serves public data. */
+static float source_logit(Scoring *s, const DataSource *source, const float *log_shares) {
     const DoorWeights *weights = s->classifier->weights;
     g_autofree char *text = g_strjoin(": ", source->server, source->head, NULL);
     g_autoptr(Passage) passage = passage_for(s, text);
     if (!passage)
         return 0;
-    return passage_match(weights, s->request, passage) + weights->source_bias[!source->head] +
-           (mentions_name(s->text, source->server) ? weights->match[3] : 0);
+    float logit = passage_match(weights, s->request, passage);
+    if (mentions_name(s->text, source->server))
+        logit += weights->match[2];
+    const float terms[PRIOR_TERMS] = {log_shares[0], log_shares[1], log_shares[2], 1, source->head ? 0 : 1};
+    for (size_t i = 0; i < PRIOR_TERMS; i++)
+        logit += terms[i] * ((1 - passage->public_chance) * weights->prior[i] +
+                             passage->public_chance * weights->prior[PRIOR_TERMS + i]);
+    return logit;
 }
 
 /* The sources compete only for the chance that the request needs no workspace, so a shared topic cannot take
  * a request from a preset that changes, reviews or runs code. Data that no source has is `general`'s. */
 static void share_with_sources(Scoring *s) {
-    const float *needs = s->request->needs, *prior = s->classifier->weights->prior;
+    const float *needs = s->request->needs;
     float general = MAX(needs[NEED_GENERAL], 1e-9F), research = MAX(needs[NEED_RESEARCH], 1e-9F),
           data = MAX(needs[NEED_DATA], 1e-9F), whole = general + research + data;
-    float lean =
-        prior[0] * logf(general / whole) + prior[1] * logf(research / whole) + prior[2] * logf(data / whole);
+    const float log_shares[] = {logf(general / whole), logf(research / whole), logf(data / whole)};
     float parts[2 + MAX_SOURCES] = {logf((general + data) / whole), logf(research / whole)};
     for (size_t i = 0; i < s->menu->source_count; i++)
-        parts[2 + i] = lean + source_logit(s, &s->menu->sources[i]);
+        parts[2 + i] = source_logit(s, &s->menu->sources[i], log_shares);
     logits_to_chances(parts, 2 + s->menu->source_count);
 
     memcpy(s->needs, needs, sizeof s->needs);

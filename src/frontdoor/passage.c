@@ -18,17 +18,35 @@ static size_t size_for(size_t tokens) {
     return sizeof(Passage) + tokens * sizeof(PassageToken);
 }
 
+/* `units` is [count, STATE_WIDTH]. Leaves each token's weight in `focus`. */
+static void read_topic(Passage *self, const DoorWeights *weights, Role role, const float *units,
+                       float *focus) {
+    for (size_t t = 0; t < self->count; t++)
+        focus[t] = state_dot(units + t * STATE_WIDTH, weights->focus + (size_t)role * STATE_WIDTH);
+    logits_to_chances(focus, self->count);
+    float pooled[STATE_WIDTH] = {0}, *topic = self->topics[role], square = 1e-24F;
+    for (size_t t = 0; t < self->count; t++)
+        for (size_t i = 0; i < STATE_WIDTH; i++)
+            pooled[i] += focus[t] * units[t * STATE_WIDTH + i];
+    for (size_t i = 0; i < TOPIC_WIDTH; i++) {
+        topic[i] = state_dot(pooled, weights->topic + i * STATE_WIDTH);
+        square += topic[i] * topic[i];
+    }
+    for (size_t i = 0; i < TOPIC_WIDTH; i++)
+        topic[i] /= sqrtf(square);
+}
+
 static void read_tokens(Passage *self, const DoorWeights *weights, const Reading *reading) {
-    float focus[MAX_TOKENS];
+    g_autofree float *units = g_new0(float, reading->count *STATE_WIDTH);
     for (size_t t = 0; t < self->count; t++) {
-        float unit[STATE_WIDTH];
+        float *unit = units + t * STATE_WIDTH;
         state_direction(reading->states + (t + 1) * STATE_WIDTH, weights->centre, unit);
         for (size_t i = 0; i < STATE_WIDTH; i++)
             self->tokens[t].direction[i] = (int8_t)lrintf(CLAMP(unit[i] / QUANTUM, -127, 127));
-        self->tokens[t].id = reading->ids[t + 1];
-        focus[t] = state_dot(unit, weights->focus);
     }
-    logits_to_chances(focus, self->count);
+    float focus[MAX_TOKENS] = {0};
+    read_topic(self, weights, AS_HEAD, units, focus);
+    read_topic(self, weights, AS_REQUEST, units, focus);
     for (size_t t = 0; t < self->count; t++)
         self->tokens[t].focus = focus[t];
 }
@@ -50,7 +68,8 @@ Passage *passage_new(const DoorWeights *weights, const ModelSet *models, const c
     float mean[STATE_WIDTH];
     reading_mean(&reading, mean);
     state_direction(mean, NULL, self->vector);
-    state_direction(mean, weights->centre, self->topic);
+    self->public_chance =
+        1 / (1 + expf(-state_dot(self->vector, weights->public_weight) - *weights->public_bias));
     door_weights_read_needs(weights, &reading, self->needs);
     read_tokens(self, weights, &reading);
     return self;
@@ -70,17 +89,17 @@ static int32_t token_dot(const PassageToken *a, const PassageToken *b) {
 
 /* A head lists many things and a question asks about one, so each token seeks its own counterpart. */
 float passage_match(const DoorWeights *weights, const Passage *request, const Passage *source) {
-    float logit = weights->match[0] * state_dot(request->topic, source->topic);
+    float logit = 0;
+    for (size_t i = 0; i < TOPIC_WIDTH; i++)
+        logit += weights->match[0] * request->topics[AS_REQUEST][i] * source->topics[AS_HEAD][i];
     for (const PassageToken *ours = request->tokens; ours < request->tokens + request->count; ours++) {
         int32_t nearest = 0;
-        bool same = false;
         for (const PassageToken *theirs = source->tokens; theirs < source->tokens + source->count; theirs++) {
             int32_t dot = token_dot(ours, theirs);
             nearest = MAX(nearest, dot);
-            same |= ours->id == theirs->id;
         }
         float cosine = (float)nearest * QUANTUM * QUANTUM;
-        logit += ours->focus * (weights->match[1] * cosine + (same ? weights->match[2] : 0));
+        logit += ours->focus * weights->match[1] * cosine;
     }
     return logit;
 }

@@ -7,17 +7,19 @@
 #include "frontdoor/weights.h"
 #include "model/models.h"
 
+typedef enum { AS_REQUEST, AS_HEAD, ROLE_COUNT } Role;
+
 typedef struct {
     int8_t direction[STATE_WIDTH]; /* from the centre, quantised */
-    uint32_t id;
-    float focus; /* sums to 1 over a passage */
+    float focus;                   /* in a request; it sums to 1 over the passage */
 } PassageToken;
 
 typedef struct {
     RefCount refs;
-    float vector[STATE_WIDTH]; /* the mean state, at unit length */
-    float topic[STATE_WIDTH];  /* the same, from the centre */
-    float needs[NEED_COUNT];   /* if it is read as a request */
+    float vector[STATE_WIDTH];             /* the mean state, at unit length */
+    float topics[ROLE_COUNT][TOPIC_WIDTH]; /* of unit length */
+    float needs[NEED_COUNT];               /* as a request */
+    float public_chance;                   /* as a head: that it serves the outside world's data */
     size_t count;
     PassageToken tokens[]; /* without [CLS] and [SEP] */
 } Passage;

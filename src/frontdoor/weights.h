@@ -7,7 +7,7 @@
 
 #include <stdint.h>
 
-enum { STATE_WIDTH = 384, HIDDEN_UNITS = 256 };
+enum { STATE_WIDTH = 384, HIDDEN_UNITS = 256, TOPIC_WIDTH = 128, PRIOR_TERMS = 5 };
 
 /* What a request asks for: one of the routable default presets, or internal data. */
 typedef enum {
@@ -37,11 +37,14 @@ typedef struct {
     float *words;        /* [gram_count, NEED_COUNT] */
     size_t gram_count;
 
-    float *centre;      /* [STATE_WIDTH]: the state that all questions share */
-    float *focus;       /* [STATE_WIDTH]: how much a token of a request says of its topic */
-    float *match;       /* [4]: of cosine, nearest token, same token, and the source being named */
-    float *prior;       /* [3]: of the logarithms of general's, research's and data's shares */
-    float *source_bias; /* [2]: with a head, and without */
+    float *centre; /* [STATE_WIDTH]: the state that all questions share */
+    float *focus;  /* [2, STATE_WIDTH]: how much a token says of the topic, in a request and in a head */
+    float *topic;  /* [TOPIC_WIDTH, STATE_WIDTH]: the directions that tell sources apart */
+    float *match;  /* [3]: of the topics' cosine, the nearest tokens', and the source being named */
+    float *public_weight, *public_bias; /* [STATE_WIDTH], [1]: whether a head speaks of the outside world */
+    /* [2, PRIOR_TERMS], for an internal source and a public one: of the logarithms of general's, research's
+     * and data's shares, of 1, and of having no head. */
+    float *prior;
     float *resemblance; /* [2]: cosines that unrelated text seldom reaches with a description, an example */
 
     /* What it was trained on: the hash of the encoder's adapter, and that encoder's vector for one text. */

@@ -1,7 +1,20 @@
 #include "server/reception.h"
 
-Decision *reception_decide(Service *service, const Inquiry *inquiry, G_GNUC_UNUSED const char *token_id,
-                           G_GNUC_UNUSED const char *traceparent, GError **error) {
+Decision *reception_decide(Service *service, const Inquiry *inquiry, const char *token_id,
+                           const char *traceparent, GError **error) {
+    gint64 start = g_get_monotonic_time();
     g_autoptr(Catalog) catalog = ingest_catalog(service->ingest);
-    return door_decide(service->door, catalog, inquiry, error);
+    Decision *decision = door_decide(service->door, catalog, inquiry, error);
+    if (!decision)
+        return NULL;
+    Event event = {.kind = EVENT_ROUTE,
+                   .caller = {inquiry->user, inquiry->channel, decision->preset->name},
+                   .token_id = token_id,
+                   .outcome = via_name(decision->via),
+                   .reason = decision->reason,
+                   .request = inquiry->request,
+                   .micros = g_get_monotonic_time() - start,
+                   .trace = telemetry_trace(service->telemetry, traceparent)};
+    telemetry_record(service->telemetry, &catalog->config->settings, &event);
+    return decision;
 }

@@ -156,8 +156,8 @@ static void test_ties(void) {
         const char *preset;
     } rows[] = {
         {{0.48F, 0, 0, 0.52F, 0}, "general"}, {{0.4F, 0, 0, 0.6F, 0}, "research"},
-        {{0, 0, 0.48F, 0, 0.52F}, "review"},  {{0, 0.65F, 0.35F, 0, 0}, "review"},
-        {{0.2F, 0.8F, 0, 0, 0}, "coding"},    {{0.15F, 0.5F, 0.15F, 0.1F, 0.1F}, NULL},
+        {{0, 0, 0.48F, 0, 0.52F}, "review"},  {{0, 0.6F, 0.4F, 0, 0}, "review"},
+        {{0.2F, 0.8F, 0, 0, 0}, "coding"},    {{0.15F, 0.45F, 0.15F, 0.15F, 0.1F}, NULL},
         {{0.1F, 0, 0.15F, 0, 0}, NULL},
     };
     g_autoptr(Catalog) catalog = door_world("{}", NULL);
