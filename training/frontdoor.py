@@ -349,7 +349,7 @@ def learn_topics(data: Matching, folds: Container[int]) -> Matcher:
 
 
 def learn_odds(matcher: Matcher, data: Matching, folds: Container[int]) -> None:
-    """Whether any source answers. Give it folds that the topics were not learnt on, or it trusts them too far."""
+    """Whether any source answers. On the folds that taught the topics, it would trust them too far."""
     (rows, pool), rng = data.select(folds), random.Random(SEED)
     optimiser = torch.optim.Adam([matcher.match.requires_grad_(), matcher.prior.requires_grad_()], 0.08)
     schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0.05, 150)
@@ -373,10 +373,11 @@ def report_reader(examples: list[Example], chances: Tensor) -> None:
         print(f"{origin}: {(merged.argmax(1) == wanted)[rows].float().mean():.3f} of {int(rows.sum())}")
     for lead in (0, 0.2, 0.3, 0.4, 0.6):
         got = (merged - lead * (torch.arange(DATA_LABEL) == CODING)).argmax(1)
+        strays = (got == CODING)[wanted != CODING]
         print(
             f"writing needs a lead of {lead}: {(got == wanted).float().mean():.3f} right,",
             f"{(got == CODING)[wanted == CODING].float().mean():.3f} of changes found,",
-            f"{int((got == CODING)[wanted != CODING].sum())} of {int((wanted != CODING).sum())} others sent there",
+            f"{int(strays.sum())} of {len(strays)} others sent there",
         )
 
 

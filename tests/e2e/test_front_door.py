@@ -105,6 +105,19 @@ def test_a_head_sharpens_routing_and_routing_never_reaches_a_backend(sb, tmp_pat
     assert log.read_text() == discovery and len(received(log, "tools/list")) == 1
 
 
+def test_a_head_from_one_users_sign_in_is_shown_for_that_user_alone(sb, mock):
+    sb.configure({"lake": lake()}).run("mcp", "list")
+    sb.query(
+        "INSERT INTO listings (definition, user_id, content_hash, listed_at, tools, instructions)"
+        " SELECT definition, 'ana', 'hers', listed_at, tools, ? FROM listings",
+        b"Her tables.",
+    )
+    sb.configure({"lake": lake()}, llm=llm_at(mock))
+    for user, head in (("ana", "Her tables."), ("bo", HEAD)):
+        sb.run("route", "--user", user, AUTOFIX)
+        assert f"- lake → general: {head}\n" in halves(routings(mock)[-1])[1]
+
+
 def test_a_server_added_at_run_time_is_listed_on_the_next_request(sb):
     sb.configure(switchboard={"allow_admin_commands": True})
     serving = sb.serve()
@@ -113,7 +126,8 @@ def test_a_server_added_at_run_time_is_listed_on_the_next_request(sb):
     assert route(serving)["reason"] == "lake can answer this"
 
     sb.run("mcp", "add", "mine", "--user", "ana", "--", lake()["command"], *lake()["args"])
-    assert [source["server"] for source in route(serving)["sources"]] == ["lake", "mine"]
+    # Another process's change arrives through the store.
+    eventually(lambda: [source["server"] for source in route(serving)["sources"]] == ["lake", "mine"])
     assert [source["server"] for source in route(serving, user="bo")["sources"]] == ["lake"]
     serving.admin("DELETE", "/admin/backends/lake")
     assert route(serving, user="bo")["sources"] == []
@@ -201,7 +215,8 @@ def test_the_llm_sees_this_callers_sources_and_nothing_else_is_called(sb, mock, 
     assert "source" not in json.dumps(absent)
     assert len({halves(call)[0] for call in (cold, ana, bo, empty)}) == 1
     assert len({json.dumps(call["tools"]) for call in calls}) == 1
-    assert [each["function"]["name"] for each in ana["tools"]] == ["route"] and ana["tool_choice"] == "required"
+    assert [each["function"]["name"] for each in ana["tools"]] == ["route"]
+    assert ana["tool_choice"] == "required"
     assert "Run SQL on the lake" not in json.dumps(calls)
 
 
