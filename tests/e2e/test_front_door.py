@@ -110,7 +110,7 @@ def test_a_head_from_one_users_sign_in_is_shown_for_that_user_alone(sb, mock):
     sb.query(
         "INSERT INTO listings (definition, user_id, content_hash, listed_at, tools, instructions)"
         " SELECT definition, 'ana', 'hers', listed_at, tools, ? FROM listings",
-        b"Her tables.",
+        "Her tables.",
     )
     sb.configure({"lake": lake()}, llm=llm_at(mock))
     for user, head in (("ana", "Her tables."), ("bo", HEAD)):
