@@ -8,7 +8,7 @@
 
 typedef struct LockTable LockTable;
 
-/* Fixed once store_open returns, but for `said_newer`. */
+/* Fixed once store_open returns, but for the atomic flags. */
 struct Store {
     const Engine *engine;
     char *address; /* may hold a password */
@@ -20,7 +20,7 @@ struct Store {
     StoreKey key;
     Pool *pool;
     LockTable *locks;
-    atomic_bool said_newer;
+    atomic_bool said_newer, hurried;
 };
 
 /* A Store that has touched neither its key nor its database yet. */

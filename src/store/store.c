@@ -8,6 +8,7 @@
 
 /* PostgreSQL allows 100 connections by default, and each replica needs a few more than its pool. */
 enum { POOL_SIZE = 8 };
+enum { WAIT_SLICE_MS = 500 };
 
 G_DEFINE_QUARK(switchboard_store_error, store_error)
 
@@ -40,6 +41,10 @@ Store *store_new(const StoreOptions *options, GError **error) {
 Store *store_open(const StoreOptions *options, GError **error) {
     g_autoptr(Store) self = store_new(options, error);
     return self && store_connect(self, error) ? g_steal_pointer(&self) : NULL;
+}
+
+void store_hurry(Store *self) {
+    atomic_store(&self->hurried, true);
 }
 
 void store_close(Store *self) {
@@ -95,8 +100,19 @@ Sql *store_write(Store *store) {
     return store_write_within(store, SQL_DEFAULT_WAIT_MS);
 }
 
+/* In slices, since neither engine's wait can be interrupted. */
+static Sql *await_turn(Store *store, int wait_ms) {
+    for (;; wait_ms -= WAIT_SLICE_MS) {
+        g_autoptr(Sql) sql = sql_begin(store->pool, ACCESS_WRITE, MIN(wait_ms, WAIT_SLICE_MS));
+        g_autoptr(GError) failure = sql_copy_error(sql);
+        if (wait_ms <= WAIT_SLICE_MS || atomic_load(&store->hurried) ||
+            !g_error_matches(failure, STORE_ERROR, STORE_ERROR_BUSY))
+            return g_steal_pointer(&sql);
+    }
+}
+
 Sql *store_write_within(Store *store, int wait_ms) {
-    Sql *sql = sql_begin(store->pool, ACCESS_WRITE, wait_ms);
+    Sql *sql = await_turn(store, wait_ms);
     check_header(store, sql);
     return sql;
 }

@@ -37,6 +37,8 @@ typedef struct {
 
 /* Creates or upgrades the store as needed. A corrupt SQLite file is set aside, with a warning. */
 Store *store_open(const StoreOptions *options, GError **error);
+/* For an exit: from now on no writer, waiting or still to come, waits over half a second for its turn. */
+void store_hurry(Store *self);
 void store_close(Store *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Store, store_close)
 

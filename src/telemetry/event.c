@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-enum { MAX_REQUEST_BYTES = 2000, MAX_NAME_BYTES = 300, MAX_ITEMS = 32 };
+enum { MAX_REQUEST_BYTES = 2000, MAX_NAME_BYTES = 300, MAX_ITEMS = 128 };
 
 /* The same walk first measures a copy, while `block` is NULL, and then makes it. */
 typedef struct {

@@ -19,9 +19,17 @@ typedef struct {
     char request_hash[HASH_SIZE]; /* "" if the text was not kept */
 } Sequel;
 
+/* The latest miss of some wording. */
+typedef struct {
+    GString *json; /* an open object */
+    char request_hash[HASH_SIZE];
+    gint64 times;
+} ShownMiss;
+
 typedef struct {
     gint64 count;
-    GString *shown; /* an open JSON array */
+    ShownMiss shown[ROWS_SHOWN];
+    size_t shown_count;
 } MissList;
 
 static void write_request(GString *out, const char *request) {
@@ -33,19 +41,46 @@ static void write_user(GString *out, const char *user) {
     write_string(out, "user", text_is_blank(user) ? NULL : user);
 }
 
-static void add_miss(MissList *list, SqlRows *row) {
-    if (list->count++ >= ROWS_SHOWN)
+static GString *describe_miss(SqlRows *row) {
+    Span tools = span_of(sql_text(row, TOOLS));
+    GString *json = g_string_new("{");
+    write_int(json, "at", sql_int(row, AT) / G_USEC_PER_SEC);
+    write_user(json, sql_text(row, USER));
+    write_request(json, sql_text(row, REQUEST));
+    write_string(json, "outcome", sql_text(row, OUTCOME));
+    write_span(json, "tools", span_parse(tools.data, tools.size, &tools, NULL) ? tools : span_of("[]"));
+    return json;
+}
+
+static void add_miss(MissList *list, SqlRows *row, const char *request_hash) {
+    list->count++;
+    size_t place = 0;
+    while (place < list->shown_count &&
+           !(*request_hash && g_str_equal(request_hash, list->shown[place].request_hash)))
+        place++;
+    if (place == ROWS_SHOWN)
         return;
-    const char *text = sql_text(row, TOOLS);
-    Span tools = span_of(text);
-    write_object(list->shown, NULL);
-    write_int(list->shown, "at", sql_int(row, AT) / G_USEC_PER_SEC);
-    write_user(list->shown, sql_text(row, USER));
-    write_request(list->shown, sql_text(row, REQUEST));
-    write_string(list->shown, "outcome", sql_text(row, OUTCOME));
-    write_span(list->shown, "tools",
-               span_parse(tools.data, tools.size, &tools, NULL) ? tools : span_of("[]"));
-    write_object_end(list->shown);
+    ShownMiss *shown = &list->shown[place];
+    if (shown->times++)
+        return;
+    list->shown_count++;
+    shown->json = describe_miss(row);
+    g_strlcpy(shown->request_hash, request_hash, HASH_SIZE);
+}
+
+/* Frees what the list holds. */
+static void write_miss_list(GString *out, const char *name, const MissList *list) {
+    write_object(out, name);
+    write_int(out, "count", list->count);
+    write_array(out, "latest");
+    for (size_t i = 0; i < list->shown_count; i++) {
+        g_autoptr(GString) json = list->shown[i].json;
+        write_int(json, "times", list->shown[i].times);
+        write_object_end(json);
+        write_span(out, NULL, span_of(json->str));
+    }
+    write_array_end(out);
+    write_object_end(out);
 }
 
 static bool was_asked_again(const Sequel *search, const Sequel *next, bool called) {
@@ -63,11 +98,11 @@ static void examine(SqlRows *row, GHashTable *sequels, MissList lists[MISSES]) {
     bool called = sql_int(row, CALLED);
     bool again = was_asked_again(&search, g_hash_table_lookup(sequels, sql_text(row, CALLER)), called);
     if (again)
-        add_miss(&lists[ASKED_AGAIN], row);
+        add_miss(&lists[ASKED_AGAIN], row, search.request_hash);
     if (!g_str_equal(sql_text(row, OUTCOME), "found"))
-        add_miss(&lists[NOTHING_FOUND], row);
+        add_miss(&lists[NOTHING_FOUND], row, search.request_hash);
     else if (!called && !again && g_get_real_time() - search.at > CALL_GRACE)
-        add_miss(&lists[NEVER_CALLED], row);
+        add_miss(&lists[NEVER_CALLED], row, search.request_hash);
     g_hash_table_insert(sequels, g_strdup(sql_text(row, CALLER)), g_memdup2(&search, sizeof search));
 }
 
@@ -80,21 +115,14 @@ static void write_misses(Sql *sql, gint64 from, GString *out) {
                   " FROM telemetry_searches AS s WHERE at >= ?1 ORDER BY at DESC LIMIT ?2",
                   SQL_INT(from), SQL_INT(ROWS_EXAMINED));
     g_autoptr(GHashTable) sequels = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    MissList lists[MISSES];
-    for (Miss miss = 0; miss < MISSES; miss++)
-        lists[miss] = (MissList){0, g_string_new("[")};
+    MissList lists[MISSES] = {0};
     gint64 examined = 0;
     for (; sql_next(rows); examined++)
         examine(rows, sequels, lists);
     write_object(out, "misses");
     write_int(out, "examined", examined);
-    for (Miss miss = 0; miss < MISSES; miss++) {
-        g_autoptr(GString) shown = g_string_append_c(lists[miss].shown, ']');
-        write_object(out, names[miss]);
-        write_int(out, "count", lists[miss].count);
-        write_span(out, "latest", span_of(shown->str));
-        write_object_end(out);
-    }
+    for (Miss miss = 0; miss < MISSES; miss++)
+        write_miss_list(out, names[miss], &lists[miss]);
     write_object_end(out);
 }
 

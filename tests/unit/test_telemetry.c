@@ -218,6 +218,14 @@ static void test_locked_store(TestStore *t) {
     g_assert_true(telemetry_close(telemetry));
 }
 
+static void test_hurried_store(TestStore *t) {
+    g_autoptr(Store) other = test_store_open(&t->options);
+    g_autoptr(Sql) holder = store_write(other);
+    store_hurry(t->store);
+    g_autoptr(Sql) sql = store_write_within(t->store, G_MAXINT);
+    ASSERT_FAILS(sql_finish(sql, &error), STORE_ERROR_BUSY);
+}
+
 /* Any error that waiting will not cure, such as a full disk. */
 static void test_refusing_store(TestStore *t) {
     Telemetry *telemetry = telemetry_new(t->store, &defaults, NULL);
@@ -271,6 +279,7 @@ int main(int argc, char **argv) {
     test_store_add("/telemetry/figures", test_figures);
     test_store_add("/telemetry/misses", test_misses);
     test_store_add("/telemetry/locked-store", test_locked_store);
+    test_store_add("/telemetry/hurried-store", test_hurried_store);
     test_store_add("/telemetry/refusing-store", test_refusing_store);
     test_store_add("/telemetry/many-threads", test_many_threads);
     return test_store_run();

@@ -5,7 +5,14 @@ import { counted, duration, moment, percent, whole } from "./format.js";
 /** @typedef {import("./api.js").Stats} Stats */
 
 /** @type {Record<string, string>} */
-const STATE_TONES = { ready: "good", down: "bad", failed: "bad", sign_in: "warn", starting: "blue", indexing: "blue" };
+const STATE_TONES = {
+  ready: "good",
+  down: "bad",
+  failed: "bad",
+  sign_in: "warn",
+  starting: "blue",
+  indexing: "blue",
+};
 
 /** @param {string | undefined} text */
 const request = (text) => (text === undefined ? html("span", "muted", "Request text is not kept") : text);
@@ -51,7 +58,12 @@ function buildTopTools(tools) {
 function describeMiss(miss) {
   const answer = miss.tools.join(", ") || (miss.outcome === "clarify" ? "asked a question" : "no tool fits");
   const facts = [moment(miss.at), miss.user, answer].filter(Boolean);
-  return [request(miss.request), html("small", "", facts.join(" · "))];
+  return [
+    html("bdi", "", request(miss.request)),
+    " ",
+    miss.times > 1 && badge(`×${whole(miss.times)}`),
+    html("small", "", facts.join(" · ")),
+  ];
 }
 
 /** @param {[string, import("./api.js").Misses][]} kinds */
@@ -71,7 +83,11 @@ function buildMisses(kinds) {
 function buildRoutes({ presets, latest }) {
   if (!latest.length) return [empty("The front door decided nothing in this period.")];
   return [
-    html("div", "badges", ...presets.map(({ preset, count }) => badge(`${preset} ${whole(count)}`, "violet"))),
+    html(
+      "div",
+      "badges",
+      ...presets.map(({ preset, count }) => badge(`${preset} ${whole(count)}`, "violet")),
+    ),
     table(latest, [
       ["When", "short wide-only muted", (route) => moment(route.at)],
       ["User", "", (route) => route.user],
@@ -87,7 +103,9 @@ function buildRoutes({ presets, latest }) {
 export function showActivity({ backends, top_tools, misses, routes }) {
   show("backends", backends, buildBackends);
   show("top-tools", top_tools, buildTopTools);
-  show("examined", misses.examined, (count) => [count > 0 && `Among the latest ${counted(count, "search", "searches")}`]);
+  show("examined", misses.examined, (count) => [
+    count > 0 && `Among the latest ${counted(count, "search", "searches")}`,
+  ]);
   /** @type {[string, import("./api.js").Misses][]} */
   const kinds = [
     ["Nothing found", misses.nothing_found],

@@ -5,7 +5,8 @@
  *   | "catalog_tokens" | "tokens_saved" | "invoke_calls" | "invoke_failures" | "route_calls" | "dropped"} Count
  * @typedef {"search" | "retrieval" | "judge" | "invoke" | "route"} Stage
  * @typedef {Record<Count, number[]> & {from: number, step: number, p50_ms: Record<Stage, (number | null)[]>}} Series
- * @typedef {{at: number, user?: string, request?: string, outcome: string, tools: string[]}} Miss
+ * @typedef {{at: number, user?: string, request?: string, outcome: string, tools: string[],
+ *   times: number}} Miss
  * @typedef {{count: number, latest: Miss[]}} Misses
  * @typedef {{at: number, user?: string, request?: string, preset: string, via: string, reason?: string}} Route
  * @typedef {{tool_id: string, calls: number, failures: number, after_search: number, mean_ms: number}} ToolUse

@@ -11,8 +11,13 @@ function describeCluster({ id, label, size, tools }, largest, flagged) {
   const findings = tools.filter((tool) => flagged.has(tool)).length;
   const remark = ` ${counted(size, "tool")}${findings ? `, ${findings} with findings` : ""}`;
   const name = html("bdi", "", id ? label : "Not yet clustered");
-  const details = html("details", "", html("summary", "", meter(size / largest, "blue"), name, html("small", "", remark)));
-  const members = () => list(tools, (tool) => [html("code", "", tool), " ", flagged.has(tool) && badge("finding", "warn")]);
+  const details = html(
+    "details",
+    "",
+    html("summary", "", meter(size / largest, "blue"), name, html("small", "", remark)),
+  );
+  const members = () =>
+    list(tools, (tool) => [html("code", "", tool), " ", flagged.has(tool) && badge("finding", "warn")]);
   details.addEventListener("toggle", () => details.append(members()), { once: true });
   return details;
 }
@@ -22,7 +27,12 @@ function buildClusters({ clusters, findings }) {
   if (!clusters.length) return [empty("No tools yet.")];
   const flagged = new Set(findings.map((finding) => finding.tool_id));
   const bySize = [...clusters].sort((a, b) => b.size - a.size);
-  return [scrolling("Clusters", list(bySize, (cluster) => [describeCluster(cluster, bySize[0].size, flagged)]))];
+  return [
+    scrolling(
+      "Clusters",
+      list(bySize, (cluster) => [describeCluster(cluster, bySize[0].size, flagged)]),
+    ),
+  ];
 }
 
 /** @param {import("./api.js").Finding} finding */
@@ -32,7 +42,7 @@ const describeFinding = ({ tool_id, user, kind, message, suggestion }) => [
   html("code", "", tool_id),
   user && html("small", "", `as listed for ${user}`),
   html("p", "", message),
-  suggestion && html("p", "muted", suggestion),
+  suggestion && folded("Suggested change", suggestion),
 ];
 
 /** @param {import("./api.js").Change} change */
@@ -51,7 +61,9 @@ function buildFindings({ tools, findings, changes, llm }) {
     llm && html("p", "warn", `The LLM's review is paused: ${llm.error}`),
     scrolling(
       "Findings",
-      findings.length ? list(gravestFirst, describeFinding) : empty(tools ? `None, in ${counted(tools, "tool")}.` : "No tools yet."),
+      findings.length
+        ? list(gravestFirst, describeFinding)
+        : empty(tools ? `None, in ${counted(tools, "tool")}.` : "No tools yet."),
       changes.length > 0 && html("h3", "", "Recent changes"),
       changes.length > 0 && list(changes, describeChange),
     ),

@@ -59,11 +59,16 @@ export const empty = (text) => html("p", "empty", text);
 export const badge = (text, tone = "") => html("span", `badge ${tone}`, text);
 
 /** @param {string} summary @param {string} text */
-export const folded = (summary, text) => html("details", "", html("summary", "", summary), html("pre", "", text));
+export const folded = (summary, text) =>
+  html("details", "", html("summary", "", summary), html("pre", "", text));
 
 /** @param {number} share from 0 to 1 @param {string} classes */
 export const meter = (share, classes) =>
-  svg("svg", { class: `meter ${classes}`, "aria-hidden": "true" }, svg("rect", { width: `${share * 100}%`, height: "100%" }));
+  svg(
+    "svg",
+    { class: `meter ${classes}`, "aria-hidden": "true" },
+    svg("rect", { width: `${share * 100}%`, height: "100%" }),
+  );
 
 /** @param {string} label @param {...Child} children */
 export const scrolling = (label, ...children) =>

@@ -11,10 +11,11 @@ export const brief = formatter({ notation: "compact", maximumSignificantDigits: 
 export const score = formatter({ minimumFractionDigits: 2, maximumFractionDigits: 2 });
 export const percent = formatter({ style: "percent", maximumFractionDigits: 1 });
 export const dollars = formatter({ style: "currency", currency: "USD" });
-const rough = formatter({ maximumSignificantDigits: 2 });
+export const rough = formatter({ maximumSignificantDigits: 2 });
 
 /** @param {number | null} ms */
-export const duration = (ms) => (ms === null ? "–" : ms >= 1000 ? `${rough(ms / 1000)} s` : `${rough(ms)} ms`);
+export const duration = (ms) =>
+  ms === null ? "–" : ms >= 1000 ? `${rough(ms / 1000)} s` : `${rough(ms)} ms`;
 
 /** @param {number} part @param {number} total */
 export const ratio = (part, total) => (total ? part / total : null);

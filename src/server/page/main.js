@@ -19,14 +19,17 @@ let latest;
 const report = { due: 0, backends: "", changedAt: 0 };
 
 /** @param {(string | false)[]} notices */
-const notify = (notices) => show("notices", notices, (all) => all.map((text) => text && html("p", "notice", text)));
+const notify = (notices) =>
+  show("notices", notices, (all) => all.map((text) => text && html("p", "notice", text)));
 
 /** @param {Stats} stats */
 function noticesOf({ recording, queue, dropped }) {
   return [
     !recording && "Recording is off (“telemetry” in the config), so new calls do not appear here.",
-    queue.failing && `The store is not taking records. Waiting: ${queue.waiting}. Dropped by this process: ${queue.dropped}.`,
-    dropped > 0 && `${counted(dropped, "record")} could not be written in this period, so the figures are too low.`,
+    queue.failing &&
+      `The store is not taking records. Waiting: ${queue.waiting}. Dropped by this process: ${queue.dropped}.`,
+    dropped > 0 &&
+      `${counted(dropped, "record")} could not be written in this period, so the figures are too low.`,
   ];
 }
 

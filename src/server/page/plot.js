@@ -51,7 +51,9 @@ const stacked = (traces, step) => traces.reduce((sum, trace) => sum + (trace.val
 /** @param {Chart} chart */
 function measured({ kind, traces }) {
   const values =
-    kind === "bars" ? traces[0].values.map((_, i) => stacked(traces, i) || null) : traces.flatMap((t) => t.values);
+    kind === "bars"
+      ? traces[0].values.map((_, i) => stacked(traces, i) || null)
+      : traces.flatMap((t) => t.values);
   return values.flatMap((value) => (value === null ? [] : [value]));
 }
 
@@ -79,7 +81,10 @@ function drawLines(traces, x, { y }) {
       line += `${follows ? "L" : "M"}${x(i)} ${y(value)}`;
       if (!follows && typeof values[i + 1] !== "number") dots += `M${x(i)} ${y(value)}h0`;
     });
-    return [svg("path", { class: `line ${tone}`, d: line }), svg("path", { class: `line dots ${tone}`, d: dots })];
+    return [
+      svg("path", { class: `line ${tone}`, d: line }),
+      svg("path", { class: `line dots ${tone}`, d: dots }),
+    ];
   });
 }
 

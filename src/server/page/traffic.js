@@ -1,6 +1,6 @@
 // The totals, the plots and the money.
 import { field, html, show } from "./dom.js";
-import { brief, counted, dollars, duration, percent, ratio, whole } from "./format.js";
+import { brief, counted, dollars, duration, percent, ratio, rough, whole } from "./format.js";
 import { Plot } from "./plot.js";
 
 /** @typedef {import("./api.js").Stats} Stats */
@@ -26,7 +26,11 @@ function showTotals(stats) {
     ["Invokes", whole(stats.invoke_calls), `${whole(stats.invoke_failures)} failed or refused`],
     ["Tokens saved", brief(stats.tokens_saved), `${saved} of the full catalog`],
     ["Median search", duration(p50), `95% within ${duration(p95)}`],
-  ].map(([name, figure, remark]) => [name, figure, stats.find_calls || stats.invoke_calls ? remark : "None yet"]);
+  ].map(([name, figure, remark]) => [
+    name,
+    figure,
+    stats.find_calls || stats.invoke_calls ? remark : "None yet",
+  ]);
   totals.push(["Tools", whole(tools), `${ready} of ${counted(stats.backends.length, "backend")} ready`]);
   show("totals", totals, (rows) =>
     rows.map(([name, figure, remark]) =>
@@ -49,28 +53,44 @@ function showPlots(stats) {
     overall: ratio(stats[count], stats.find_calls),
   });
   /** @param {string} name @param {string} tone @param {Stage} stage */
-  const median = (name, tone, stage) => ({ name, tone, values: series.p50_ms[stage], overall: stats.latency_ms[stage].p50 });
+  const median = (name, tone, stage) => ({
+    name,
+    tone,
+    values: series.p50_ms[stage],
+    overall: stats.latency_ms[stage].p50,
+  });
 
-  const calls = [sum("Searches", "blue", "find_calls"), sum("Invokes", "teal", "invoke_calls"), sum("Routes", "violet", "route_calls")];
+  const calls = [
+    sum("Searches", "blue", "find_calls"),
+    sum("Invokes", "teal", "invoke_calls"),
+    sum("Routes", "violet", "route_calls"),
+  ];
   const tokens = [sum("Saved", "teal", "tokens_saved"), sum("Sent", "amber", "routed_tokens")];
   const stages = [
     median("Retrieval", "blue", "retrieval"),
     median("Judge", "amber", "judge"),
     median("Invoke", "teal", "invoke"),
-    median("Route", "violet", "route"),
+    ...(stats.route_calls ? [median("Route", "violet", "route")] : []),
   ];
   const tools = [perSearch("Mean", "blue", "tools_returned")];
-  const rates = [perSearch("Clarify", "amber", "clarify"), perSearch("Fallback", "red", "degraded"), perSearch("Nothing fits", "violet", "none")];
+  const rates = [
+    perSearch("Clarify", "amber", "clarify"),
+    perSearch("Fallback", "red", "degraded"),
+    perSearch("Nothing fits", "violet", "none"),
+  ];
   plots.calls.update({ ...period, kind: "bars", traces: calls, format: brief, least: 2 });
   plots.tokens.update({ ...period, kind: "bars", traces: tokens, format: brief, least: 2 });
   plots.latency.update({ ...period, kind: "log", traces: stages, format: duration, least: 1 });
-  plots.tools.update({ ...period, kind: "lines", traces: tools, format: brief, least: 2 });
+  plots.tools.update({ ...period, kind: "lines", traces: tools, format: rough, least: 2 });
   plots.rates.update({ ...period, kind: "lines", traces: rates, format: percent, least: 0.2 });
 }
 
 /** The saving is net of the meta-tools, so with a small catalog it is a cost. @param {Stats} stats */
 export function showMoney(stats) {
-  for (const [id, value] of Object.entries({ price: stats.assumed.price_per_million_tokens, turns: stats.assumed.turns_per_month }))
+  for (const [id, value] of Object.entries({
+    price: stats.assumed.price_per_million_tokens,
+    turns: stats.assumed.turns_per_month,
+  }))
     field(id).defaultValue = String(value);
   const catalog = ratio(stats.catalog_tokens, stats.find_calls);
   const sent = ratio(stats.routed_tokens, stats.find_calls);
@@ -79,8 +99,17 @@ export function showMoney(stats) {
     net === null
       ? [html("p", "muted", "No searches in this period.")]
       : [
-          html("p", "", html("strong", "", `${whole(Math.abs(net))} tokens`), net < 0 ? " more a turn" : " fewer a turn"),
-          html("p", "muted", `Catalog ${whole(catalog)} − answer ${whole(sent)} − meta-tools ${whole(stats.meta_tool_tokens)}`),
+          html(
+            "p",
+            "",
+            html("strong", "", `${whole(Math.abs(net))} tokens`),
+            net < 0 ? " more a turn" : " fewer a turn",
+          ),
+          html(
+            "p",
+            "muted",
+            `Catalog ${whole(catalog)} − answer ${whole(sent)} − meta-tools ${whole(stats.meta_tool_tokens)}`,
+          ),
         ],
   );
   const [price, turns] = [field("price").valueAsNumber, field("turns").valueAsNumber];

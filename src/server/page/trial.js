@@ -6,6 +6,9 @@ import { duration, messageOf, score } from "./format.js";
 const RIVALS_SHOWN = 6;
 const DESCRIPTION_CHARS = 240;
 
+/** @param {number} logOdds */
+const chance = (logOdds) => 1 / (1 + Math.exp(-logOdds));
+
 /** @param {import("./api.js").Candidate} candidate */
 function describeVerdict({ verdict, chosen, advice, features }) {
   const evidence = Object.entries({ ...features, learned_from_use: advice })
@@ -20,18 +23,28 @@ function describeVerdict({ verdict, chosen, advice, features }) {
 function describeSearch({ kind, text, candidates }) {
   const rows = candidates.filter((candidate, place) => candidate.chosen || place < RIVALS_SHOWN);
   const verdicts = table(rows, [
-    ["Tool", "", (c) => html("code", "", c.tool_id)],
-    ["Fit", "number", (c) => [meter(c.fit, c.chosen ? "good wide-only" : "muted wide-only"), score(c.fit)]],
+    ["Tool", "half", (c) => html("code", "", c.tool_id)],
+    [
+      "Fit",
+      "number",
+      (c) => [score(c.fit), meter(chance(c.fit), `wide-only ${c.chosen ? "good" : "muted"}`)],
+    ],
     ["Retrieval", "number wide-only", (c) => score(c.retrieval)],
     ["Why it won or lost", "", describeVerdict],
   ]);
-  return html("div", "", html("h3", "", badge(kind), ` ${text}`), rows.length ? verdicts : empty("No candidates."));
+  return html(
+    "div",
+    "",
+    html("h3", "", badge(kind), ` ${text}`),
+    rows.length ? verdicts : empty("No candidates."),
+  );
 }
 
 /** @param {import("./api.js").Trial["tools"][number]} tool */
 function describeTool({ tool_id, description }) {
   const letters = [...description];
-  const start = letters.slice(0, DESCRIPTION_CHARS).join("") + (letters.length > DESCRIPTION_CHARS ? "…" : "");
+  const start =
+    letters.slice(0, DESCRIPTION_CHARS).join("") + (letters.length > DESCRIPTION_CHARS ? "…" : "");
   return html("li", "", badge("returned", "good"), " ", html("code", "", tool_id), html("small", "", start));
 }
 
@@ -55,7 +68,9 @@ let latest = 0;
 
 export async function tryRequest() {
   const turn = ++latest;
-  const steps = field("steps").value.split("\n").filter((step) => step.trim());
+  const steps = field("steps")
+    .value.split("\n")
+    .filter((step) => step.trim());
   try {
     const trial = await fetchTrial({
       request: field("request").value,
@@ -67,6 +82,7 @@ export async function tryRequest() {
     });
     if (turn === latest) show("verdicts", trial, buildTrial);
   } catch (error) {
-    if (turn === latest) show("verdicts", messageOf(error), (text) => [html("p", "bad", `Not tried: ${text}.`)]);
+    if (turn === latest)
+      show("verdicts", messageOf(error), (text) => [html("p", "bad", `Not tried: ${text}.`)]);
   }
 }
