@@ -12,6 +12,7 @@ Decision *reception_decide(Service *service, const Inquiry *inquiry, const char 
                    .token_id = token_id,
                    .outcome = via_name(decision->via),
                    .reason = decision->reason,
+                   .degraded = decision->degraded,
                    .request = inquiry->request,
                    .micros = g_get_monotonic_time() - start,
                    .trace = telemetry_trace(service->telemetry, traceparent)};

@@ -32,7 +32,7 @@ static const char *const heads[] = {
 typedef struct {
     const char *path, *config, *request;
     const char *preset; /* NULL for an error */
-    int how;            /* a Via, or the error's code */
+    gssize how;         /* a Via, or the error's code */
     const char *reason; /* or part of the error's message; NULL for any */
     bool cold;
 } Case;
@@ -100,7 +100,7 @@ static void test_case(gconstpointer data) {
     g_autoptr(Decision) decision =
         door_decide(door, catalog, &(Inquiry){c->request, "ana", .patient = true}, &error);
     if (!c->preset) {
-        g_assert_error(error, SB_ERROR, c->how);
+        g_assert_error(error, SB_ERROR, (int)c->how);
         g_assert_nonnull(strstr(error->message, c->reason));
         return;
     }
