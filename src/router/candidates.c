@@ -21,6 +21,16 @@ Candidate *search_candidate(const Search *self, size_t index) {
     return &g_array_index(self->candidates, Candidate, index);
 }
 
+static int by_fit(const void *a, const void *b) {
+    float first = ((const Candidate *)a)->fit;
+    float second = ((const Candidate *)b)->fit;
+    return (first < second) - (first > second);
+}
+
+void search_sort(Search *self) {
+    g_array_sort(self->candidates, by_fit); /* stable */
+}
+
 bool candidate_is_usable(const Candidate *self) {
     return self->access <= ACCESS_ASK && self->reach == REACH_OK;
 }
@@ -201,17 +211,14 @@ static void enlist_identifiers(const Gathering *self) {
 }
 
 static void enlist_advised(const Gathering *self) {
-    const Surroundings *surroundings = &self->query->surroundings;
-    const Phrase *phrase = self->search->phrase;
-    if (!surroundings->advise || !phrase->unit)
-        return;
-    Advice advice[MAX_ADVICE];
-    size_t count = surroundings->advise(phrase->unit, phrase->width, advice, surroundings->data);
+    const Adviser *adviser = &self->query->adviser;
+    const char *ids[MAX_SUGGESTED];
+    size_t count = adviser->suggest ? adviser->suggest(self->search, ids, adviser->data) : 0;
     for (size_t i = 0; i < count; i++) {
-        bool in_scope = scope_server(self->scope, advice[i].server->spec->id) == advice[i].server;
-        Candidate *candidate = in_scope ? enlist(self, advice[i].server, advice[i].tool) : NULL;
-        if (candidate)
-            candidate->advice = CLAMP(advice[i].strength, -1, 1);
+        const Server *server = NULL;
+        const Tool *tool = scope_tool(self->scope, ids[i], &server);
+        if (tool)
+            enlist(self, server, tool);
     }
 }
 

@@ -59,9 +59,9 @@ typedef struct {
     Reach reach;
     bool dense;      /* its listing has vectors */
     float retrieval; /* the first stage's score */
-    float advice;
-    bool wanted; /* out of reach, like the best one, for which it would have stood in */
-    bool named;  /* the phrase holds its exact name */
+    float advice;    /* what the Adviser added to `fit` */
+    bool wanted;     /* out of reach, like the best one, for which it would have stood in */
+    bool named;      /* the phrase holds its exact name */
     float features[FEATURE_COUNT];
     float fit;           /* ranks the candidates */
     float odds;          /* the log odds that it does the job, were it chosen */
@@ -69,7 +69,7 @@ typedef struct {
     const char *verdict; /* why it won or lost */
 } Candidate;
 
-typedef struct {
+typedef struct Search {
     const Phrase *phrase;
     const Phrase *request;
     bool one_of_several;
@@ -87,6 +87,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Search, search_free)
 bool is_tool_name(const Scope *scope, const char *text);
 
 Candidate *search_candidate(const Search *self, size_t index);
+void search_sort(Search *self); /* by fit, best first */
 bool candidate_is_usable(const Candidate *self);
 const Index *candidate_index(const Candidate *self);
 size_t candidate_place(const Candidate *self); /* in its listing */

@@ -62,6 +62,8 @@ Plan *plan_new(const Scope *scope, const Query *query, char *const *steps, const
         search->one_of_several = self->searches->len > 1;
         features_measure(search, scope, models);
         ranker_sort(ranker, search);
+        if (query->adviser.advise)
+            query->adviser.advise(search, query->adviser.data);
         self->degraded |= search->sparse_only;
     }
     return self;

@@ -7,7 +7,6 @@
 #include <math.h>
 
 #define NAMED_BONUS 5.0F
-#define ADVICE_WEIGHT 8.0F
 #define MAX_LEAD 4.0F /* as in training/ranker.py */
 #define DEPRECATED_SHIFT 3.0F
 
@@ -126,12 +125,6 @@ static void weigh_age(const Search *search, Candidate *old) {
         old->fit = MIN(old->fit, successor) - DEPRECATED_SHIFT;
 }
 
-static int by_fit(const void *a, const void *b) {
-    float first = ((const Candidate *)a)->fit;
-    float second = ((const Candidate *)b)->fit;
-    return (first < second) - (first > second);
-}
-
 static float lead(const Search *search, const Candidate *candidate) {
     float least = MAX_LEAD;
     for (guint i = 0; i < search->candidates->len; i++) {
@@ -146,7 +139,7 @@ static float with_evidence(const Candidate *candidate, float log_odds) {
     /* The name of one service's tool is no reason to offer it where another service is asked for. */
     if (candidate->named && candidate->features[FEATURE_PREFIX_IS_OTHER] < 1)
         log_odds = MAX(log_odds, log_odds / 8) + NAMED_BONUS;
-    return log_odds + ADVICE_WEIGHT * candidate->advice;
+    return log_odds;
 }
 
 void ranker_sort(const Ranker *self, Search *search) {
@@ -167,5 +160,5 @@ void ranker_sort(const Ranker *self, Search *search) {
     for (Candidate *c = first; c != end; c++)
         if (is_deprecated(c) && !c->named)
             weigh_age(search, c);
-    g_array_sort(search->candidates, by_fit); /* stable */
+    search_sort(search);
 }

@@ -9,13 +9,17 @@
 
 typedef enum { REACH_OK, REACH_STARTING, REACH_DOWN, REACH_SIGN_IN } Reach;
 
-/* A tenant's own evidence that a tool fits (positive) or does not (negative), from -1 to 1. */
+struct Search; /* candidates.h */
+#define MAX_SUGGESTED 4
+
+/* A tenant's own evidence, asked for each text that is searched. Either function may be NULL. */
 typedef struct {
-    const Server *server;
-    const Tool *tool;
-    float strength;
-} Advice;
-#define MAX_ADVICE 8
+    /* Writes the ids of further tools that deserve to be candidates, and returns how many. */
+    size_t (*suggest)(const struct Search *search, const char *ids[MAX_SUGGESTED], void *data);
+    /* Sees the ranked candidates. It may move their `fit` and `odds`, and leaves them best first. */
+    void (*advise)(struct Search *search, void *data);
+    void *data;
+} Adviser;
 
 /* What the router needs to know of the running service. Any function may be NULL. */
 typedef struct {
@@ -23,8 +27,6 @@ typedef struct {
     /* Called once for each server that is out of reach and would have been chosen. Gives a sentence for the
      * note (the last error, or how to sign in), and may start a retry in the background. */
     char *(*missed)(const Server *server, Reach reach, void *data);
-    /* Called for each text that is searched, with its unit vector. Returns how much advice it wrote. */
-    size_t (*advise)(const float *vector, size_t width, Advice advice[MAX_ADVICE], void *data);
     void *data;
 } Surroundings;
 
@@ -37,6 +39,7 @@ typedef struct {
     bool explain;
     Cancel *cancel;
     Surroundings surroundings;
+    Adviser adviser;
 } Query;
 
 typedef struct {

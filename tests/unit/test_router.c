@@ -82,14 +82,20 @@ static char *missed(G_GNUC_UNUSED const Server *server, G_GNUC_UNUSED Reach stat
     return g_strdup("Retrying.");
 }
 
-static size_t advise(G_GNUC_UNUSED const float *vector, G_GNUC_UNUSED size_t width, Advice advice[MAX_ADVICE],
-                     void *data) {
-    const Run *run = data;
-    if (!run->c->advised)
-        return 0;
-    advice[0].tool = scope_tool(run->world->scope, run->c->advised, &advice[0].server);
-    advice[0].strength = run->c->advice;
-    return 1;
+static size_t suggest(G_GNUC_UNUSED const Search *search, const char *ids[MAX_SUGGESTED], void *data) {
+    ids[0] = ((const Run *)data)->c->advised;
+    return ids[0] != NULL;
+}
+
+static void advise(Search *search, void *data) {
+    const Case *c = ((const Run *)data)->c;
+    for (guint i = 0; i < search->candidates->len; i++) {
+        Candidate *candidate = search_candidate(search, i);
+        candidate->advice = g_strcmp0(candidate->tool->id, c->advised) == 0 ? 8 * c->advice : 0;
+        candidate->fit += candidate->advice;
+        candidate->odds += candidate->advice;
+    }
+    search_sort(search);
 }
 
 static char *ids_of(const Answer *answer) {
@@ -109,7 +115,8 @@ static void test_case(gconstpointer data) {
                    {c->destructive, false},
                    c->widen,
                    .explain = true,
-                   .surroundings = {reach, missed, advise, (void *)run}};
+                   .surroundings = {reach, missed, (void *)run},
+                   .adviser = {suggest, advise, (void *)run}};
     const Scope *scope = c->no_vectors ? run->world->scope_without_vectors : run->world->scope;
     g_autoptr(Answer) answer = router_find(run->world->router, scope, &query);
     g_autofree char *table = answer_explanation_text(answer);
