@@ -57,6 +57,7 @@ static bool run_find(Invocation *invocation, GError **error) {
     if (!service)
         return false;
     invocation_await_index(service, &caller);
+    learning_await(service->learning);
 
     g_autoptr(Scope) scope = service_scope(service, &caller);
     Query query = {request,           steps, exclude, {who.allow_destructive, who.allow_pii}, .widen = more,

@@ -184,6 +184,9 @@ static void record(const Attempt *self, const ToolResult *result, gint64 micros)
     log_debug("invoke %s: outcome %d in %" G_GINT64_FORMAT " us", self->tool ? self->tool->id : "(no tool)",
               (int)result->outcome, micros);
     observe_invoke(self->service, self->call, self->scope, self->server, self->tool, result->outcome, micros);
+    Visitor visitor = {self->scope, self->call->identity->token_id, self->call->session};
+    if (self->tool && result->outcome != INVOKE_INTERIM)
+        learning_called(self->service->learning, &visitor, self->tool, result->outcome == INVOKE_OK);
 }
 
 ToolResult invoke_run(Service *service, const ToolCall *call) {

@@ -14,7 +14,8 @@ typedef struct {
     Span input_responses, request_state; /* of a modern host's repeated call */
     Cancel *cancel;
     HostLink host;
-    const Trace *trace; /* or NULL */
+    const Trace *trace;  /* or NULL */
+    const char *session; /* or NULL */
 } ToolCall;
 
 typedef enum {

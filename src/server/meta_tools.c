@@ -62,7 +62,7 @@ static void search(HostRequest *request, bool widen, GString *out) {
     bool valid = read_query(request_param(request, "arguments"), &query, &text, &steps, &exclude, &error);
     g_autoptr(Scope) scope = valid ? readiness_scope(request) : NULL;
     g_auto(Trace) trace = observe_trace(request);
-    Asker asker = {request->peer.identity->token_id, trace.context};
+    Asker asker = {request->peer.identity->token_id, trace.context, request->peer.conversation};
     g_autoptr(Answer) answer = valid ? search_run(request->service, scope, &query, &asker, &error) : NULL;
     if (answer) {
         g_autofree char *prose = answer_text(answer);
@@ -84,6 +84,7 @@ static void invoke(HostRequest *request, bool read_only, GString *out) {
     ToolCall call = {.identity = request->peer.identity,
                      .arguments = field[ARGUMENTS],
                      .read_only = read_only,
+                     .session = request->peer.conversation,
                      .meta = trace.meta,
                      .input_responses = field[RESPONSES],
                      .request_state = field[STATE],

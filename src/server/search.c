@@ -106,11 +106,12 @@ static void record(const Search *search, const Query *query, const Asker *asker,
     telemetry_record(search->service->telemetry, &scope->catalog->config->settings, &event);
 }
 
-static Answer *find(Search *search, const Query *query) {
+static Answer *find(Search *search, const Query *query, const Asker *asker) {
     Query full = *query;
-    full.surroundings =
-        (Surroundings){.reach = reach_of, .missed = search->in_disguise ? NULL : describe_missed, .data = search};
-    return router_find(search->service->router, search->scope, &full);
+    full.surroundings = (Surroundings){
+        .reach = reach_of, .missed = search->in_disguise ? NULL : describe_missed, .data = search};
+    Visitor visitor = {search->scope, asker->token_id, asker->session};
+    return learning_find(search->service->learning, search->service->router, &visitor, &full);
 }
 
 Answer *search_run(Service *service, const Scope *scope, const Query *query, const Asker *asker,
@@ -119,9 +120,11 @@ Answer *search_run(Service *service, const Scope *scope, const Query *query, con
         return NULL;
     gint64 start = g_get_monotonic_time();
     Search search = {.service = service, .scope = scope};
-    Answer *answer = find(&search, query);
+    const Asker nobody = {0};
+    asker = asker ? asker : &nobody;
+    Answer *answer = find(&search, query, asker);
     if (!query->explain)
-        record(&search, query, asker ? asker : &(Asker){0}, answer, g_get_monotonic_time() - start);
+        record(&search, query, asker, answer, g_get_monotonic_time() - start);
     return answer;
 }
 
@@ -129,6 +132,6 @@ Answer *search_try(Service *service, const Scope *scope, const Query *query, GEr
     Query trial = *query;
     trial.explain = true;
     return check_query(query, error)
-               ? find(&(Search){.service = service, .scope = scope, .in_disguise = true}, &trial)
+               ? find(&(Search){.service = service, .scope = scope, .in_disguise = true}, &trial, &(Asker){0})
                : NULL;
 }

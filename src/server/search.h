@@ -6,6 +6,7 @@
 typedef struct {
     const char *token_id; /* or NULL */
     TraceContext trace;
+    const char *session; /* or NULL */
 } Asker;
 
 /* Fills in the query's surroundings. Fails only for a query that is empty or past a limit. `asker` is NULL on

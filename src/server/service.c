@@ -18,6 +18,8 @@ Service *service_open(const ServiceOptions *options, GError **error) {
         models_new(&(ModelsOptions){.folder = config->settings.model_dir, .progress = options->progress});
     self->backends = backends_new(self->store, config);
     self->router = router_new(self->models);
+    self->learning = learning_new(&(LearningOptions){self->store, self->models, options->only,
+                                                     .one_host = options->live && options->only});
     self->door = door_new(self->models, provider_tiered_new());
 
     g_autofree char *default_path = config_default_path();
@@ -34,6 +36,8 @@ Service *service_open(const ServiceOptions *options, GError **error) {
 
 void service_start(Service *self) {
     ingest_start(self->ingest);
+    g_autoptr(Catalog) catalog = ingest_catalog(self->ingest);
+    learning_start(self->learning, &catalog->config->settings);
 }
 
 void service_free(Service *self) {
@@ -41,9 +45,11 @@ void service_free(Service *self) {
     g_clear_pointer(&self->backends, backends_free);
     g_clear_pointer(&self->router, router_free);
     g_clear_pointer(&self->door, door_free);
-    g_clear_pointer(&self->models, models_free);
-    /* A writer that is stuck in a frozen database keeps the store. The process is about to end. */
-    if (!self->telemetry || telemetry_close(self->telemetry))
+    /* A writer that is stuck in a frozen database keeps what it uses. The process is about to end. */
+    bool learning_ended = !self->learning || learning_close(self->learning);
+    if (learning_ended)
+        g_clear_pointer(&self->models, models_free);
+    if ((!self->telemetry || telemetry_close(self->telemetry)) && learning_ended)
         g_clear_pointer(&self->store, store_close);
     g_free(self);
 }

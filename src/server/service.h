@@ -4,7 +4,7 @@
 #pragma once
 #include "frontdoor/door.h"
 #include "ingest/ingest.h"
-#include "router/router.h"
+#include "learning/learning.h"
 #include "telemetry/telemetry.h"
 
 typedef struct {
@@ -14,6 +14,7 @@ typedef struct {
     Backends *backends;
     Ingest *ingest;
     Router *router;
+    Learning *learning;
     Door *door;
 } Service;
 

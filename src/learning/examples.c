@@ -1,0 +1,99 @@
+#include "learning/examples.h"
+
+#define COLUMNS "at, tool_id, rejected, companions, " SIGHTING_COLUMNS
+enum { OWN_COLUMNS = 5, ROW_WIDTH = OWN_COLUMNS + SIGHTING_COLUMN_COUNT };
+
+void example_free(Example *self) {
+    sighting_clear(&self->sighting);
+    g_free(self->tool_id);
+    g_strfreev(self->rejected);
+    g_strfreev(self->companions);
+    g_free(self);
+}
+
+static void cut_oldest(Sql *sql, const char *tenant) {
+    if (sql_query_int(sql, "SELECT COUNT(*) FROM learning_examples WHERE user_id = ?1", SQL_TEXT(tenant)) >
+        MAX_EXAMPLES)
+        sql_exec(
+            sql,
+            "DELETE FROM learning_examples WHERE user_id = ?1 AND id <= (SELECT id FROM learning_examples"
+            " WHERE user_id = ?1 ORDER BY id DESC LIMIT 1 OFFSET ?2)",
+            SQL_TEXT(tenant), SQL_INT(MAX_EXAMPLES - EXAMPLES_CUT));
+}
+
+void examples_add(Sql *sql, const char *tenant, const GPtrArray *examples) {
+    if (!examples->len)
+        return;
+    g_autoptr(GPtrArray) scratch = g_ptr_array_new_with_free_func(g_free);
+    g_autofree SqlValue *values = g_new(SqlValue, (size_t)examples->len * ROW_WIDTH);
+    for (size_t i = 0; i < examples->len; i++) {
+        const Example *example = examples->pdata[i];
+        SqlValue *row = values + i * ROW_WIDTH;
+        row[0] = SQL_TEXT(tenant);
+        row[1] = SQL_INT(example->at);
+        row[2] = SQL_TEXT(example->tool_id);
+        row[3] = ids_value(example->rejected, scratch);
+        row[4] = ids_value(example->companions, scratch);
+        sighting_values(&example->sighting, scratch, row + OWN_COLUMNS);
+    }
+    sql_insert_rows(sql, "INSERT INTO learning_examples (user_id, " COLUMNS ")", "", values, examples->len,
+                    ROW_WIDTH);
+    cut_oldest(sql, tenant);
+    sql_exec(sql, "DELETE FROM learning_tenants WHERE user_id = ?1", SQL_TEXT(tenant));
+    sql_exec(sql,
+             "INSERT INTO learning_tenants SELECT user_id, MIN(id), MAX(id), COUNT(*) FROM learning_examples"
+             " WHERE user_id = ?1 GROUP BY user_id",
+             SQL_TEXT(tenant));
+    sql_notify(sql, LEARNING_TOPIC);
+}
+
+GPtrArray *examples_read(Store *store, const char *tenant, gint64 first_id, gint64 last_id, GError **error) {
+    g_autoptr(GPtrArray) examples = g_ptr_array_new_with_free_func((GDestroyNotify)example_free);
+    g_autoptr(Sql) sql = store_read(store);
+    g_autoptr(SqlRows) rows =
+        sql_query(sql,
+                  "SELECT id, " COLUMNS
+                  " FROM learning_examples WHERE user_id = ?1 AND id BETWEEN ?2 AND ?3 ORDER BY id",
+                  SQL_TEXT(tenant), SQL_INT(first_id), SQL_INT(last_id));
+    while (sql_next(rows)) {
+        Example *example = g_new(Example, 1);
+        *example = (Example){.id = sql_int(rows, 0),
+                             .at = sql_int(rows, 1),
+                             .tool_id = g_strdup(sql_text(rows, 2)),
+                             .rejected = ids_read(rows, 3),
+                             .companions = ids_read(rows, 4),
+                             .sighting = sighting_read(rows, OWN_COLUMNS)};
+        g_ptr_array_add(examples, example);
+    }
+    return sql_finish(sql, error) ? g_steal_pointer(&examples) : NULL;
+}
+
+static bool store_vectors(Store *store, const GPtrArray *examples, GError **error) {
+    g_autoptr(Sql) sql = store_write(store);
+    for (guint i = 0; i < examples->len; i++) {
+        const Example *example = examples->pdata[i];
+        Vector vector = example->sighting.vector;
+        sql_exec(sql, "UPDATE learning_examples SET encoder = ?2, vector = ?3, step_size = ?4 WHERE id = ?1",
+                 SQL_INT(example->id), SQL_TEXT(example->sighting.encoder),
+                 SQL_BLOB(vector.values, vector.width), SQL_REAL(vector.step));
+    }
+    return sql_finish(sql, error);
+}
+
+bool examples_reembed(Store *store, const ModelSet *models, const GPtrArray *examples,
+                      const atomic_bool *stop, GError **error) {
+    const char *encoder = network_fingerprint(models->retrieval);
+    g_autoptr(GPtrArray) changed = g_ptr_array_new();
+    for (guint i = 0; i < examples->len && !(stop && atomic_load(stop)); i++) {
+        Sighting *sighting = &((Example *)examples->pdata[i])->sighting;
+        if (!sighting->text || g_strcmp0(sighting->encoder, encoder) == 0)
+            continue;
+        /* One at a time, so that a search never waits behind a batch. */
+        g_autoptr(Phrase) phrase = phrase_new(sighting->text, sighting->is_step);
+        if (!phrases_read(models, &phrase, 1, error))
+            return false;
+        sighting_set_vector(sighting, encoder, phrase->vector);
+        g_ptr_array_add(changed, examples->pdata[i]);
+    }
+    return !changed->len || store_vectors(store, changed, error);
+}

@@ -1,0 +1,227 @@
+#include "learning/labels.h"
+
+#include "base/text.h"
+
+#include <string.h>
+
+enum { CHOICES = 4 }; /* the candidates that a question is taken to be about */
+
+/* One text, and all that happened to it. Its lists borrow from the acts. */
+typedef struct Need Need;
+struct Need {
+    const Act *first;         /* its first search */
+    gint64 at;                /* of its latest search */
+    size_t place, last_place; /* of its first and latest search among the acts */
+    GPtrArray *offered, *used;
+    bool retried;  /* the host looked further */
+    bool tried;    /* a tool was called for it, if in vain */
+    Need *follows; /* the text that this one may be a rewording of */
+};
+
+typedef struct {
+    const GPtrArray *acts;
+    size_t place;     /* of the act in hand */
+    GPtrArray *needs; /* by their latest search, oldest first */
+    gint64 last_call;
+    GPtrArray *examples;
+} Replay;
+
+static void need_free(void *data) {
+    Need *need = data;
+    g_ptr_array_unref(need->offered);
+    g_ptr_array_unref(need->used);
+    g_free(need);
+}
+
+static bool holds(GPtrArray *ids, const char *id) {
+    return g_ptr_array_find_with_equal_func(ids, id, g_str_equal, NULL);
+}
+
+static void add_once(GPtrArray *ids, const char *id) {
+    if (!holds(ids, id))
+        g_ptr_array_add(ids, (char *)id);
+}
+
+/* The `back`th latest need, or NULL once they are out of reach. */
+static Need *recent(const Replay *self, size_t back) {
+    Need *need = back < self->needs->len ? self->needs->pdata[self->needs->len - 1 - back] : NULL;
+    const Act *now = self->acts->pdata[self->place];
+    return need && self->place - need->last_place <= LABEL_ACTS && now->at - need->at < LABEL_WINDOW ? need
+                                                                                                     : NULL;
+}
+
+static bool same_text(const Sighting *a, const Sighting *b) {
+    return a->vector.width && a->vector.width == b->vector.width &&
+           memcmp(a->vector.values, b->vector.values, a->vector.width) == 0;
+}
+
+/* A text that was served and is then searched afresh is a new need. */
+static Need *find_repeated(const Replay *self, const Act *search) {
+    Need *need = NULL;
+    for (size_t back = 0; (need = recent(self, back)); back++)
+        if (same_text(&need->first->sighting, &search->sighting))
+            return search->kind == ACT_RETRY || !need->used->len ? need : NULL;
+    return NULL;
+}
+
+/* The unserved text whose offer `search` excludes, or else the one just before, if it met with a question. */
+static Need *find_reworded(const Replay *self, const Act *search) {
+    Need *need = NULL;
+    for (size_t back = 0; (need = recent(self, back)); back++)
+        for (char **id = search->excluded; need->at < search->at && !need->used->len && *id; id++)
+            if (holds(need->offered, *id))
+                return need;
+    for (size_t back = 0; (need = recent(self, back)); back++)
+        if (need->at < search->at)
+            return need->first->clarified && !need->used->len ? need : NULL;
+    return NULL;
+}
+
+static void take_search(Replay *self, const Act *search) {
+    Need *need = find_repeated(self, search);
+    guint index = 0;
+    if (need && g_ptr_array_find(self->needs, need, &index)) {
+        g_ptr_array_steal_index(self->needs, index);
+        need->retried |= search->kind == ACT_RETRY;
+    } else {
+        need = g_new(Need, 1);
+        *need = (Need){.first = search,
+                       .place = self->place,
+                       .offered = g_ptr_array_new(),
+                       .used = g_ptr_array_new(),
+                       .follows = find_reworded(self, search)};
+    }
+    need->at = search->at;
+    need->last_place = self->place;
+    g_ptr_array_add(self->needs, need);
+    for (char **id = search->tools; *id; id++)
+        add_once(need->offered, *id);
+}
+
+static size_t rank_in(const Need *need, const char *tool_id) {
+    return sighting_rank(&need->first->sighting, tool_id);
+}
+
+/* Among the `depth` latest needs. One that has been served can only gain a tool while it is the latest. */
+static Need *find_by_rank(const Replay *self, const char *tool_id, size_t depth) {
+    Need *best = NULL;
+    size_t best_cost = G_MAXSIZE;
+    for (size_t back = 0; back < depth; back++) {
+        Need *need = recent(self, back);
+        bool latest = need->at == recent(self, 0)->at;
+        size_t rank = rank_in(need, tool_id);
+        size_t cost = rank + (need->used->len              ? 2 * MAX_OPTIONS
+                              : need->at > self->last_call ? 0
+                                                           : MAX_OPTIONS);
+        if (rank < MAX_OPTIONS && (latest || !need->used->len) && cost < best_cost) {
+            best = need;
+            best_cost = cost;
+        }
+    }
+    return best;
+}
+
+/* The one text that has been searched since the last call, its earlier wording aside. */
+static Need *find_lone(const Replay *self) {
+    Need *latest = recent(self, 0);
+    if (!latest || latest->at < self->last_call || latest->used->len)
+        return NULL;
+    const Need *other = NULL;
+    for (size_t back = 1; (other = recent(self, back)) && other->at > self->last_call; back++)
+        if (other != latest->follows)
+            return NULL;
+    return latest;
+}
+
+static Need *find_answered(const Replay *self, const char *tool_id) {
+    size_t back = 0;
+    Need *need = NULL;
+    for (; (need = recent(self, back)) && !holds(need->used, tool_id); back++)
+        if (holds(need->offered, tool_id) && (!need->used->len || need->at == recent(self, 0)->at))
+            return need;
+    /* If the tool has served an earlier text, only a later one can claim the call, and not by default. */
+    Need *ranked = find_by_rank(self, tool_id, back);
+    return ranked || need ? ranked : find_lone(self);
+}
+
+static GStrv copy_except(GPtrArray *ids, GPtrArray *except, const char *also) {
+    GPtrArray *copy = g_ptr_array_new();
+    for (guint i = 0; i < ids->len; i++)
+        if (!(except && holds(except, ids->pdata[i])) && g_strcmp0(ids->pdata[i], also) != 0)
+            g_ptr_array_add(copy, g_strdup(ids->pdata[i]));
+    return list_finish(copy);
+}
+
+static void add_example(Replay *self, const Need *need, const char *tool_id) {
+    const Sighting *sighting = &need->first->sighting;
+    g_autoptr(GPtrArray) shown = g_ptr_array_copy(need->offered, NULL, NULL);
+    for (size_t i = 0; need->first->clarified && i < MIN(sighting->option_count, CHOICES); i++)
+        add_once(shown, sighting->options[i].tool_id);
+    Example *example = g_new(Example, 1);
+    *example = (Example){.at = need->first->at,
+                         .sighting = sighting_copy(sighting),
+                         .tool_id = g_strdup(tool_id),
+                         .rejected = copy_except(shown, need->used, tool_id),
+                         .companions = copy_except(need->used, NULL, NULL)};
+    g_ptr_array_add(self->examples, example);
+}
+
+static void serve(Replay *self, Need *need, const Act *call) {
+    need->tried = true;
+    if (call->kind != ACT_CALL)
+        return;
+    if (!call->settled)
+        add_example(self, need, call->tools[0]);
+    add_once(need->used, call->tools[0]);
+}
+
+static void take_call(Replay *self, const Act *call) {
+    Need *need = call->tools[0] ? find_answered(self, call->tools[0]) : NULL;
+    self->last_call = call->at;
+    if (!need)
+        return;
+    serve(self, need, call);
+    /* What came after a question may be another subject altogether, so the tool must have been a choice. */
+    Need *earlier = need->follows;
+    if (earlier && !earlier->used->len &&
+        rank_in(earlier, call->tools[0]) < (earlier->first->clarified ? CHOICES : MAX_OPTIONS))
+        serve(self, earlier, call);
+}
+
+/* A need whose first search is a retry has lost its beginning, or never had one. A question that the person
+ * did not answer says nothing about the tools. */
+static bool went_unserved(const Need *need) {
+    return need->retried && !need->tried && need->first->kind == ACT_SEARCH && !need->first->clarified;
+}
+
+static size_t count_spent(const GPtrArray *acts, gint64 now) {
+    size_t spent = acts->len - MIN(acts->len, LABEL_ACTS);
+    while (spent < acts->len && ((const Act *)acts->pdata[spent])->at <= now - LABEL_WINDOW)
+        spent++;
+    return spent;
+}
+
+static int by_time(const void *a, const void *b) {
+    gint64 first = (*(Example *const *)a)->at;
+    gint64 second = (*(Example *const *)b)->at;
+    return (first > second) - (first < second);
+}
+
+GPtrArray *labels_draw(const GPtrArray *acts, gint64 now, size_t *spent) {
+    g_autoptr(GPtrArray) needs = g_ptr_array_new_with_free_func(need_free);
+    Replay self = {.acts = acts,
+                   .needs = needs,
+                   .examples = g_ptr_array_new_with_free_func((GDestroyNotify)example_free)};
+    for (; self.place < acts->len; self.place++) {
+        const Act *act = acts->pdata[self.place];
+        (act->kind == ACT_SEARCH || act->kind == ACT_RETRY ? take_search : take_call)(&self, act);
+    }
+    *spent = count_spent(acts, now);
+    for (guint i = 0; i < needs->len; i++) {
+        const Need *need = needs->pdata[i];
+        if (need->place < *spent && went_unserved(need))
+            add_example(&self, need, NULL);
+    }
+    g_ptr_array_sort(self.examples, by_time); /* stable */
+    return self.examples;
+}

@@ -1,0 +1,21 @@
+/* labels.h: which search a call answers, and so what a conversation's acts teach.
+ *
+ * A call names no search, and one host may hold several conversations that we cannot tell apart. So a call
+ * is only linked on evidence, in this order:
+ *   1. the latest text for which the tool was offered. If the tool has served it already, the call is a
+ * repeat;
+ *   2. the text that had the tool highest among its candidates;
+ *   3. the only request made since the call before.
+ * A search that is merely not followed up teaches nothing: the person may have changed their mind. */
+#pragma once
+#include "learning/acts.h"
+#include "learning/examples.h"
+
+/* How far back a call looks: in time, and in acts. */
+#define LABEL_WINDOW (10 * G_TIME_SPAN_MINUTE)
+enum { LABEL_ACTS = 64 };
+
+/* `acts` are one conversation's, oldest first. The first `*spent` of them are out of every later call's
+ * reach. Gives the Examples that are new: of calls that were not settled, and of spent searches that nothing
+ * served. */
+GPtrArray *labels_draw(const GPtrArray *acts, gint64 now, size_t *spent);

@@ -1,0 +1,91 @@
+#include "learning/learning.h"
+
+#include "base/log.h"
+#include "base/text.h"
+#include "base/writer.h"
+#include "learning/consult.h"
+#include "learning/worker.h"
+
+#define LOAD_WAIT_SECONDS 10
+#define LAST_WRITE_SECONDS 1
+
+struct Learning {
+    Models *models;
+    Panel *panel;
+    Worker *worker;
+    char *host; /* tells this process's one host from those of others; or NULL */
+};
+
+Learning *learning_new(const LearningOptions *options) {
+    Learning *self = g_new(Learning, 1);
+    *self = (Learning){options->models, panel_new(), .host = options->one_host ? random_token(16) : NULL};
+    self->worker = worker_new(options->store, options->models, self->panel,
+                              options->only ? tenant_of(options->only->user) : NULL);
+    return self;
+}
+
+void learning_start(Learning *self, const Settings *settings) {
+    if (settings->learning)
+        worker_start(self->worker);
+}
+
+void learning_await(Learning *self) {
+    worker_await(self->worker, deadline_in(LOAD_WAIT_SECONDS));
+}
+
+bool learning_close(Learning *self) {
+    if (!worker_finish(self->worker, deadline_in(LAST_WRITE_SECONDS))) {
+        log_warn("the last calls may not be learned from: the store does not answer");
+        return false;
+    }
+    panel_free(self->panel);
+    g_free(self->host);
+    g_free(self);
+    return true;
+}
+
+static const Settings *settings_of(const Visitor *visitor) {
+    return &visitor->scope->catalog->config->settings;
+}
+
+static void remember(Learning *self, const Visitor *visitor, GPtrArray *acts) {
+    const Caller *caller = &visitor->scope->caller;
+    g_autoptr(GString) key = g_string_new("{");
+    write_string(key, "user", caller->user);
+    write_string(key, "channel", caller->channel);
+    write_string(key, "preset", caller->preset);
+    write_string(key, "token", visitor->token_id);
+    write_string(key, "session", visitor->session);
+    write_string(key, "host", self->host);
+    for (guint i = 0; i < acts->len; i++) {
+        Act *act = acts->pdata[i];
+        act->tenant = g_strdup(tenant_of(caller->user));
+        act->keep_text = settings_of(visitor)->keep_requests;
+        hash_text(key->str, act->conversation);
+    }
+    worker_add(self->worker, acts);
+}
+
+Answer *learning_find(Learning *self, Router *router, const Visitor *visitor, const Query *query) {
+    if (!settings_of(visitor)->learning)
+        return router_find(router, visitor->scope, query);
+    worker_start(self->worker);
+    g_autoptr(Advisor) advisor = panel_advisor(self->panel, tenant_of(visitor->scope->caller.user));
+    g_autoptr(GPtrArray) acts = g_ptr_array_new_with_free_func((GDestroyNotify)act_free);
+    Answer *answer = consult_router(router, visitor->scope, query, advisor, self->models, acts);
+    if (!query->explain)
+        remember(self, visitor, acts);
+    return answer;
+}
+
+void learning_called(Learning *self, const Visitor *visitor, const Tool *tool, bool succeeded) {
+    if (!settings_of(visitor)->learning)
+        return;
+    worker_start(self->worker);
+    Act *act = g_new(Act, 1);
+    *act =
+        (Act){.kind = succeeded ? ACT_CALL : ACT_FAILED_CALL, .tools = g_strdupv((char **)NAMES(tool->id))};
+    g_autoptr(GPtrArray) acts = g_ptr_array_new_with_free_func((GDestroyNotify)act_free);
+    g_ptr_array_add(acts, act);
+    remember(self, visitor, acts);
+}

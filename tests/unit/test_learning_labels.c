@@ -1,0 +1,162 @@
+/* Which search a call answers. */
+#include "base/text.h"
+#include "learning/labels.h"
+
+#include <string.h>
+
+/* A script has an act between each two spaces. Texts are capitals, and tools are small letters.
+ *   A:abc>a   a search for A, whose candidates were a, b and c, and which offered a
+ *   A:abc?    ... and which asked a question
+ *   A:bc>b-a  a retry that excluded a
+ *   +B:ab>a   a further step of the search before
+ *   a, !a     a call that succeeded, and one that failed
+ *   ...       the window passes
+ * An example reads "A=b-a+c": b served A, a is a hard negative, and c had served it already. */
+typedef struct {
+    const char *path, *script, *examples;
+} Case;
+
+static const Case cases[] = {
+    {"offered", "A:ab>a a", "A=a"},
+    {"passed-over", "A:ab>ab b", "A=b-a"},
+    {"candidate-not-offered", "A:ab>a b", "A=b-a"},
+    {"no-candidate", "A:ab>a z", "A=z-a"},
+    {"retry", "A:abc>a A:bc>bc-a c", "A=c-ab"},
+    {"reworded-retry", "A:abc>a B:cb>c-a c", "A=c-a B=c"},
+    {"question-then-call", "A:abc? b", "A=b-ac"},
+    {"question-then-search", "A:abc? B:b>b b", "A=b-ac B=b"},
+    {"question-then-another-subject", "A:abc? B:z>z z", "B=z"},
+    {"steps", "A:ab>a +B:cd>c c b", "B=c A=b-a"},
+    {"steps-and-no-candidate", "A:ab>a +B:cd>c z", ""},
+    {"two-tools-for-a-text", "A:ab>ab a b", "A=a-b A=b+a"},
+    {"repeat", "A:ab>a a a a", "A=a"},
+    {"searched-again", "A:ab>a a A:ab>a a", "A=a A=a"},
+    {"known-tool-after-another-search", "A:ab>a a B:cd>c a", "A=a"},
+    {"failed", "A:ab>a !a", ""},
+    {"failed-then-another", "A:ab>a !a b", "A=b-a"},
+    {"no-search", "a", ""},
+    {"too-late", "A:ab>a ... a", ""},
+    {"interleaved", "A:ab>a B:ba>b a b", "A=a B=b"},
+    {"interleaved-not-offered", "A:ab>a B:cd>c b d", "A=b-a B=d-c"},
+    {"interleaved-no-candidate", "A:ab>a B:cd>c z", ""},
+    {"not-followed-up", "A:ab>a ...", ""},
+    {"unserved", "A:ab>a A:b>b-a ...", "A=-ab"},
+    {"unserved-is-not-yet-known", "A:ab>a A:b>b-a", ""},
+    {"tried-is-not-unserved", "A:ab>a A:b>b-a !b ...", ""},
+    {"unanswered-question", "A:ab? A:b>b-a ...", ""},
+};
+
+static GStrv letters_after(const char *word, char mark) {
+    GPtrArray *ids = g_ptr_array_new();
+    const char *at = strchr(word, mark);
+    while (at && g_ascii_islower(*++at))
+        g_ptr_array_add(ids, g_strndup(at, 1));
+    return list_finish(ids);
+}
+
+static Act *parse_act(const char *word, gint64 at) {
+    Act *act = g_new0(Act, 1);
+    act->at = at;
+    act->excluded = letters_after(word, '-');
+    if (!g_ascii_isupper(*word)) {
+        act->kind = *word == '!' ? ACT_FAILED_CALL : ACT_CALL;
+        act->tools = g_strdupv((char **)NAMES(word + (*word == '!')));
+        return act;
+    }
+    act->kind = act->excluded[0] ? ACT_RETRY : ACT_SEARCH;
+    act->tools = letters_after(word, '>');
+    act->clarified = strchr(word, '?') != NULL;
+    sighting_set_vector(&act->sighting, "encoder", (Vector){(const int8_t *)word, 1, 1});
+    g_auto(GStrv) options = letters_after(word, ':');
+    for (char **id = options; *id; id++)
+        act->sighting.options[act->sighting.option_count++].tool_id = g_strdup(*id);
+    return act;
+}
+
+static void describe(GString *out, const GPtrArray *examples) {
+    for (guint i = 0; i < examples->len; i++) {
+        const Example *example = examples->pdata[i];
+        g_autofree char *rejected = g_strjoinv("", example->rejected);
+        g_autofree char *companions = g_strjoinv("", example->companions);
+        g_string_append_printf(out, "%s%c=%s%s%s%s%s", out->len ? " " : "",
+                               example->sighting.vector.values[0], example->tool_id ? example->tool_id : "",
+                               *rejected ? "-" : "", rejected, *companions ? "+" : "", companions);
+    }
+}
+
+/* As acts_settle does it. */
+static void settle(GPtrArray *acts, gint64 now, GString *out) {
+    size_t spent = 0;
+    g_autoptr(GPtrArray) examples = labels_draw(acts, now, &spent);
+    describe(out, examples);
+    g_ptr_array_remove_range(acts, 0, spent);
+    for (guint i = 0; i < acts->len; i++)
+        ((Act *)acts->pdata[i])->settled = true;
+}
+
+static char *play(const char *script, bool settle_each) {
+    g_autoptr(GPtrArray) acts = g_ptr_array_new_with_free_func((GDestroyNotify)act_free);
+    g_auto(GStrv) words = g_strsplit(script, " ", -1);
+    GString *out = g_string_new(NULL);
+    gint64 now = LABEL_WINDOW;
+    for (char **word = words; *word; word++) {
+        now += **word == '.' ? LABEL_WINDOW : **word != '+';
+        if (**word != '.')
+            g_ptr_array_add(acts, parse_act(*word + (**word == '+'), now));
+        if (settle_each || !word[1])
+            settle(acts, now, out);
+    }
+    return g_string_free(out, FALSE);
+}
+
+static char *sorted(const char *examples) {
+    g_auto(GStrv) words = g_strsplit(examples, " ", -1);
+    list_sort(words);
+    return g_strjoinv(" ", words);
+}
+
+static void assert_teaches(const char *script, bool settle_each, const char *examples) {
+    g_autofree char *drawn = play(script, settle_each);
+    g_autofree char *actual = sorted(drawn);
+    g_autofree char *expected = sorted(examples);
+    g_assert_cmpstr(actual, ==, expected);
+}
+
+static void test_case(gconstpointer data) {
+    const Case *c = data;
+    assert_teaches(c->script, false, c->examples);
+    assert_teaches(c->script, true, c->examples);
+}
+
+static void test_a_busy_conversation_moves_on(void) {
+    g_autoptr(GString) script = g_string_new("A:ab>a A:b>b-a");
+    for (int i = 0; i < LABEL_ACTS; i++)
+        g_string_append(script, " B:cd>c");
+    g_string_append(script, " a");
+    assert_teaches(script->str, true, "A=-ab B=a-c");
+}
+
+/* However the acts of any script fall into turns, each example is made once. */
+static void test_turns_do_not_matter(void) {
+    const char *const words[] = {"A:abc>a", "B:cd>cd", "C:bd?", "A:bc>b-a", "D:da>d-c", "a",
+                                 "b",       "c",       "d",     "!a",       "z"};
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    for (int round = 0; round < 300; round++) {
+        g_autoptr(GString) script = g_string_new(NULL);
+        for (int i = 0; i < 20; i++)
+            g_string_append_printf(script, "%s ", words[g_rand_int_range(random, 0, G_N_ELEMENTS(words))]);
+        g_autofree char *at_once = play(g_string_append(script, "...")->str, false);
+        assert_teaches(script->str, true, at_once);
+    }
+}
+
+int main(int argc, char **argv) {
+    g_test_init(&argc, &argv, NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autofree char *path = g_strconcat("/labels/", cases[i].path, NULL);
+        g_test_add_data_func(path, &cases[i], test_case);
+    }
+    g_test_add_func("/labels/a-busy-conversation-moves-on", test_a_busy_conversation_moves_on);
+    g_test_add_func("/labels/turns-do-not-matter", test_turns_do_not_matter);
+    return g_test_run();
+}
