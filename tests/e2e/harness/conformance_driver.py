@@ -21,7 +21,7 @@ from harness.oauth import BROWSER  # noqa: E402
 SCENARIO = os.environ["MCP_CONFORMANCE_SCENARIO"]
 CONTEXT = json.loads(os.environ.get("MCP_CONFORMANCE_CONTEXT", "{}"))
 MAX_SIGN_INS = 10  # above the suite's limit, so that it is the router that stops asking
-ARGUMENTS = {"add_numbers": {"a": 2, "b": 3}, "valid_tool": {"region": "west"}, "lookup_user": {"id": "u-1"}}
+ARGUMENTS = {"add_numbers": {"a": 2, "b": 3}, "valid_tool": {"region": "west"}}
 
 
 def entry(url):
@@ -51,6 +51,9 @@ def call(host, name, args):
 def planned_calls(sb, host):
     if "toolCalls" in CONTEXT:
         return [(planned["name"], planned["arguments"]) for planned in CONTEXT["toolCalls"]]
+    if SCENARIO == "json-schema-ref-no-deref":  # its mock lists a tool, but takes no calls
+        assert host.find("mock.lookup_user", allow_pii=True)["tools"]
+        return []
     if SCENARIO == "json-schema-2020-12-preservation":
         found = host.find("mock.json_schema_2020_12_tool", allow_pii=True)["tools"][0]
         return [("json_schema_echo", {"schema": found["inputSchema"]})]
