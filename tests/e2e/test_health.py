@@ -37,10 +37,12 @@ def test_a_twin_is_chosen_and_with_none_the_note_names_the_backend(sb):
             assert host.find_ids(REQUEST) == [f"{name}.get_forecast" for name in backends]
             assert len(backends) == left
         note = host.find(REQUEST)["note"]
-        assert "down" in note and ("first" in note or "second" in note)
+        assert "first is down" in note or "second is down" in note
 
+        name, unnamed = ("second", second) if "first is down" in note else ("first", first)
+        unnamed.fault = None
+        eventually(lambda: host.find_ids(REQUEST) == [f"{name}.get_forecast"])  # by searches alone
         first.fault = second.fault = None
-        eventually(lambda: host.find_ids(REQUEST))  # by searches alone
         for name in "first", "second":  # at once, whatever the backoff
             assert succeed(host, f"{name}.get_forecast") == "sunny"
 
