@@ -89,11 +89,6 @@ static char *find_objection(const Attempt *self) {
         return g_strdup_printf("%s is not read-only, so invoke_read does not call it. Use invoke.", tool->id);
     if (access >= ACCESS_NEEDS_FLAG)
         return gate_explain(self->scope, self->server, tool, self->flags);
-    if (span_is_string(span_get(span_get(tool->definition, "execution"), "taskSupport"), "required"))
-        return g_strdup_printf(
-            "%s runs only as an MCP task, which Switchboard does not relay. Look for another tool "
-            "with find_more_tools, or tell the user.",
-            tool->id);
     return NULL;
 }
 

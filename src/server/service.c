@@ -41,6 +41,8 @@ void service_start(Service *self) {
 }
 
 void service_free(Service *self) {
+    if (self->store)
+        store_hurry(self->store);
     g_clear_pointer(&self->ingest, ingest_free);
     g_clear_pointer(&self->backends, backends_free);
     g_clear_pointer(&self->router, router_free);
