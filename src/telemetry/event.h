@@ -10,24 +10,23 @@ typedef enum { EVENT_SEARCH, EVENT_INVOKE, EVENT_ROUTE, EVENT_KINDS } EventKind;
 
 typedef struct {
     EventKind kind;
+    Stated keep_request;  /* telemetry_record fills it in */
     Caller caller;        /* of a route decision, `preset` is the one chosen */
     const char *token_id; /* or NULL */
     const char *outcome;  /* a string constant; of a route decision, its `via` */
-    bool failed;
     gint64 micros;
     gint64 at;          /* when it began; telemetry_record fills it in */
     TraceContext trace; /* from telemetry_trace, or empty */
+    bool failed, degraded;
+    bool retry; /* find_more_tools, or a search with `exclude` */
 
     const char *request; /* of a search or route decision */
-    Stated keep_request; /* telemetry_record fills it in */
-    /* Of a search, the judge; of an invoke, the server, if it is not a user's own. It labels a metric. */
+    /* Of a search, the judge; of an invoke, the server. It labels a metric. */
     const char *label;
     const char *reason; /* of a route decision */
     /* NULL-terminated, or NULL. An invoke has one tool, or none if it named no known one. */
     const char *const *tools, *const *steps;
 
-    bool degraded;
-    bool retry; /* find_more_tools, or a search with `exclude` */
     gint64 routed_tokens, catalog_tokens;
     gint64 retrieval_micros, judge_micros;
 } Event;

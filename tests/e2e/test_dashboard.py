@@ -82,6 +82,7 @@ def test_hostile_text_stays_text(sb, browser):
     for panel in ("#misses", "#backends", "#routes"):
         browser.wait_for_text(panel, MARKUP)
     browser.wait_for_text("#findings", "<svg onload=alert(3)>")
+    browser.wait_for_text("#findings", "mirror⟨U+202E⟩txt")
 
     searches = served.admin("GET", "/admin/stats").json()["find_calls"]
     browser.do("fill", "#request", "translate this text into French")

@@ -90,11 +90,11 @@ function buildRoutes({ presets, latest }) {
     ),
     table(latest, [
       ["When", "short wide-only muted", (route) => moment(route.at)],
-      ["User", "", (route) => route.user],
+      ["User", "sixth", (route) => route.user],
       ["Request", "wide-only", (route) => request(route.request)],
       ["Preset", "short", (route) => html("strong", "", route.preset)],
       ["By", "short wide-only", (route) => route.via],
-      ["Reason", "", (route) => route.reason ?? html("span", "muted", "Not kept")],
+      ["Reason", "third", (route) => route.reason ?? html("span", "muted", "Not kept")],
     ]),
   ];
 }

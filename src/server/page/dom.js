@@ -5,6 +5,12 @@
 /** @typedef {Record<string, string | number>} Attributes */
 
 const PAGE_ITEMS = 50;
+// Characters that reorder or hide text. Joiners are left alone, since several scripts need them.
+const DECEPTIVE = /[\u200b\u202a-\u202e\u2060-\u2069\ufeff\u{e0000}-\u{e007f}]/gu;
+
+/** @param {string} text */
+const reveal = (text) =>
+  text.replace(DECEPTIVE, (sign) => `⟨U+${sign.codePointAt(0)?.toString(16).toUpperCase()}⟩`);
 
 /**
  * @template {Element} T
@@ -12,7 +18,7 @@ const PAGE_ITEMS = 50;
  */
 function fill(node, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, String(value));
-  for (const child of children) if (child) node.append(child);
+  for (const child of children) if (child) node.append(typeof child === "string" ? reveal(child) : child);
   return node;
 }
 
