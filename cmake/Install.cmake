@@ -1,11 +1,11 @@
 # What `cmake --install` installs, and the Debian package of the same files.
 include(GNUInstallDirs)
 
-add_custom_command(TARGET switchboard POST_BUILD BYPRODUCTS switchboard.1
-                   COMMAND ${CMAKE_SOURCE_DIR}/packaging/write-man $<TARGET_FILE:switchboard> switchboard.1)
-
 install(TARGETS switchboard)
-install(FILES ${CMAKE_BINARY_DIR}/switchboard.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+# The manual page is made by running the binary, so only when it is needed.
+install(CODE "execute_process(COMMAND_ERROR_IS_FATAL ANY COMMAND \"${CMAKE_SOURCE_DIR}/packaging/write-man\"
+              \"$<TARGET_FILE:switchboard>\" \"${CMAKE_BINARY_DIR}/switchboard.1\")")
+install(FILES ${CMAKE_BINARY_DIR}/switchboard.1.gz DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES packaging/completion.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions
         RENAME switchboard)
 install(FILES packaging/switchboard.service DESTINATION lib/systemd/system)
@@ -24,5 +24,7 @@ set(CPACK_DEBIAN_PACKAGE_SECTION net)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS ca-certificates)
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "nodejs, npm")
-set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${CMAKE_SOURCE_DIR}/packaging/postinst ${CMAKE_SOURCE_DIR}/packaging/prerm)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA postinst prerm postrm)
+list(TRANSFORM CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA PREPEND ${CMAKE_SOURCE_DIR}/packaging/)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 include(CPack)
