@@ -2,17 +2,17 @@
 
 #include "base/log.h"
 #include "ingest/pipeline.h"
+#include "ingest/trial_notes.h"
 
 #define TURN_SECONDS 30
 #define FINDABLE_SECONDS 600
-#define FAILURE_KEPT_SECONDS 600
 #define MAX_TRIALS 1000
 
 typedef struct {
     Ingest *ingest;
     Registration *row;
     Proof proof;
-    bool by_user;
+    bool by_user, in_background;
     Trial *trial;
     StoredListing *listing; /* NULL if it has not listed */
     char *refusal;          /* why it needs a sign-in */
@@ -129,10 +129,14 @@ static bool begin_trial(Admitting *a, const ServerSpec *spec, GError **error) {
 
 /* With a `failure`, the trial stays a while for whoever polls its status. */
 static void end_trial(Admitting *a, const GError *failure) {
+    if (failure && trial_note_is_withdrawn(a->ingest->store, a->trial->spec))
+        failure = NULL;
+    if (failure)
+        trial_note_put(a->ingest->store, a->trial->spec, failure->message);
     LOCK(&a->ingest->lock);
     if (failure) {
         a->trial->error = g_strdup(failure->message);
-        a->trial->forget_at = deadline_in(FAILURE_KEPT_SECONDS);
+        a->trial->forget_at = deadline_in(TRIAL_NOTE_SECONDS);
     } else {
         g_ptr_array_remove(a->ingest->trials, a->trial);
     }
@@ -198,15 +202,18 @@ static bool commit(Admitting *a, GError **error) {
     g_autoptr(StoreLock) turn = admission_take_turn(self, error);
     if (!turn)
         return false;
-    if (cancel_requested(&a->trial->cancel))
+    const ServerSpec *spec = a->trial->spec;
+    if (cancel_requested(&a->trial->cancel) ||
+        (a->in_background && trial_note_is_withdrawn(self->store, spec)))
         return fail(error, SB_ERROR_CONFLICT, "adding \"%s\" was cancelled", a->row->id);
     {
         LOCK(&self->lock);
-        if (!check_room_locked(a, a->trial->spec, error))
+        if (!check_room_locked(a, spec, error))
             return false;
     }
     if (!write_rows(a, error))
         return false;
+    trial_note_withdraw(self->store, spec->tier, spec->owner, spec->id);
     roster_read(self, NULL); /* if the store has just gone, following it catches up */
     LOCK(&self->lock);
     a->trial->registered = true;
@@ -228,21 +235,26 @@ static void await_findable(Ingest *self, const ServerSpec *spec, Cancel *cancel)
     }
 }
 
-static ServerSpec *admit(Admitting *a, bool in_background, GError **error) {
+static ServerSpec *current_spec(const Admitting *a, GError **error) {
+    g_autoptr(Catalog) catalog = ingest_catalog(a->ingest);
+    return roster_spec(a->row, catalog->config, error);
+}
+
+static ServerSpec *admit(Admitting *a, GError **error) {
     g_autoptr(GError) failure = NULL;
     bool admitted = (a->proof == PROOF_NONE || try_backend(a, &failure)) && commit(a, &failure);
-    end_trial(a, in_background ? failure : NULL);
+    end_trial(a, a->in_background ? failure : NULL);
     if (!admitted) {
         g_propagate_error(error, g_steal_pointer(&failure));
         return NULL;
     }
-    return registration_spec(a->row, error);
+    return current_spec(a, error);
 }
 
 void admitter_run(void *job, G_GNUC_UNUSED void *data) {
     g_autoptr(Admitting) a = job;
     g_autoptr(GError) error = NULL;
-    g_autoptr(ServerSpec) spec = admit(a, true, &error);
+    g_autoptr(ServerSpec) spec = admit(a, &error);
     if (!spec)
         log_warn("%s", error->message);
 }
@@ -264,8 +276,9 @@ ServerSpec *ingest_admit(Ingest *self, const Application *application, GPtrArray
     *a = (Admitting){.ingest = self,
                      .row = copy_row(&application->row),
                      .proof = application->proof,
-                     .by_user = application->by_user};
-    g_autoptr(ServerSpec) candidate = registration_spec(a->row, error);
+                     .by_user = application->by_user,
+                     .in_background = application->in_background};
+    g_autoptr(ServerSpec) candidate = current_spec(a, error);
     if (!candidate || !check_entry(a, candidate, warnings, error))
         return NULL;
     a->row->definition = g_strdup(candidate->definition);
@@ -276,14 +289,23 @@ ServerSpec *ingest_admit(Ingest *self, const Application *application, GPtrArray
     }
     if (!begin_trial(a, candidate, error))
         return NULL;
-    if (application->in_background) {
+    if (a->in_background) {
+        trial_note_put(self->store, candidate, NULL);
         crew_push(self->admitters, g_steal_pointer(&a), false);
         return g_steal_pointer(&candidate);
     }
     g_auto(CancelWatch) watch = {0};
     cancel_chain(application->cancel, &watch, &a->trial->cancel);
-    ServerSpec *spec = admit(a, false, error);
+    ServerSpec *spec = admit(a, error);
     if (spec && a->proof != PROOF_NONE)
         await_findable(self, spec, application->cancel);
     return spec;
+}
+
+char *ingest_trial_status(Ingest *self, Tier tier, const char *owner, const char *id) {
+    char *note = trial_note_get(self->store, tier, owner, id);
+    /* A note goes after its registration has come, but the notice of that may still be on its way here. */
+    if (!note)
+        roster_read(self, NULL);
+    return note;
 }

@@ -25,13 +25,17 @@ typedef struct {
     Cancel *cancel;     /* gives up, unless it is in the background */
 } Application;
 
-/* What a row means in this process. */
+/* What a row means in this process, whatever the config allows besides. */
 ServerSpec *registration_spec(const Registration *row, GError **error);
 
 /* Gives the backend's spec and, if the Ingest has started, returns once its tools are findable. Adds to
  * `warnings` (of text). SB_ERROR_CONFLICT if the name is taken, SB_ERROR_BROKEN if the backend did not list,
  * and a STORE_ERROR if the store is away. */
 ServerSpec *ingest_admit(Ingest *self, const Application *application, GPtrArray *warnings, GError **error);
+
+/* The status, as JSON, of an addition that any replica is making in the background, or that failed there.
+ * After NULL, ingest_statuses knows of one that has succeeded. The caller frees it. */
+char *ingest_trial_status(Ingest *self, Tier tier, const char *owner, const char *id);
 
 /* Removes a registration with all that is stored for it, or cancels a trial. Of two with the name, the one
  * that applies in this folder goes. SB_ERROR_CONFLICT if it is the config file's. */

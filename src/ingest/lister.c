@@ -22,22 +22,47 @@ StoredListing *stored_listing_from(Discovery *discovery) {
     return listing;
 }
 
-static void accept_listing(Ingest *self, Source *source, Discovery *discovery) {
-    StoredListing *fresh = stored_listing_from(discovery);
+static bool has_content_locked(const Source *source, const char *hash) {
+    if (source->fresh)
+        return g_str_equal(source->fresh->content_hash, hash);
+    return source->listing && g_str_equal(source->listing->content_hash, hash);
+}
+
+/* A user's own process or session offers other tools than everyone's. That may be its user's doing, or the
+ * server may have changed for all, which only everyone's connection can tell. */
+static void diverge_locked(Ingest *self, Source *personal, Source *shared) {
+    source_request_locked(self, shared, TASK_LIST, false);
+    if (personal->listing || !shared->listing)
+        return;
+    /* The review must see what the tools were before, or a changed one would pass as new. */
+    personal->listing = listing_ref(shared->listing);
+    personal->embedded = shared->embedded;
+    personal->unsaved = true;
+}
+
+/* Takes `fresh`. False if it is a user's that has nothing of its own, and whose Source is dropped. */
+static bool accept_listing(Ingest *self, Source *source, StoredListing *fresh, bool signed_in) {
     LOCK(&self->lock);
     Source *shared = roster_find_locked(self, source->spec);
-    Source *owner = discovery->personal || !shared ? source : shared;
-    owner->failures = 0;
-    g_clear_pointer(&owner->error, g_free);
-    owner->due = deadline_in(self->config->settings.poll_seconds);
-    g_clear_pointer(&owner->fresh, stored_listing_free);
-    owner->fresh = fresh;
-    owner->awaited |= source->awaited && !owner->listing;
-    source_request_locked(self, owner, TASK_INDEX | TASK_RECORD, false);
-    if (owner != source) {
-        source_drop_user_locked(shared, source);
-        publish_soon_locked(self);
+    if (source->user && shared && !signed_in) {
+        if (has_content_locked(shared, fresh->content_hash)) {
+            stored_listing_free(fresh);
+            if (shared->error)
+                source_request_locked(self, shared, TASK_LIST, false);
+            source_drop_user_locked(shared, source);
+            publish_soon_locked(self);
+            return false;
+        }
+        if (!has_content_locked(source, fresh->content_hash))
+            diverge_locked(self, source, shared);
     }
+    source->failures = 0;
+    g_clear_pointer(&source->error, g_free);
+    source->due = deadline_in(self->config->settings.poll_seconds);
+    g_clear_pointer(&source->fresh, stored_listing_free);
+    source->fresh = fresh;
+    source_request_locked(self, source, TASK_INDEX | TASK_RECORD, false);
+    return true;
 }
 
 /* A command that keeps failing is started ever more rarely; a URL costs little, and is asked at each poll. */
@@ -67,7 +92,12 @@ static void accept_failure(Ingest *self, Source *source, const GError *error) {
     source_request_locked(self, source, TASK_RECORD, true);
 }
 
-/* What a user's sign-in gave goes with it. */
+static bool has_listing(Ingest *self, const Source *source) {
+    LOCK(&self->lock);
+    return source->listing;
+}
+
+/* What a user's sign-in or process gave goes with it. */
 static void forget_listing(Ingest *self, Source *source) {
     BackendKey key = source_key(source);
     if (!inventory_drop_listing(self->store, &key, NULL))
@@ -80,11 +110,14 @@ static void forget_listing(Ingest *self, Source *source) {
 static void list(Ingest *self, Source *source) {
     g_auto(Discovery) discovery = {0};
     g_autoptr(GError) error = NULL;
-    if (source->spec->problem)
+    if (source->spec->problem) {
         fail(&error, SB_ERROR_INVALID, "%s", source->spec->problem);
-    else if (backends_discover(self->backends, source->spec, source->user, &source->removed, &discovery,
-                               &error))
-        accept_listing(self, source, &discovery);
+    } else if (backends_discover(self->backends, source->spec, source->user, &source->removed, &discovery,
+                                 &error)) {
+        bool kept = accept_listing(self, source, stored_listing_from(&discovery), discovery.personal);
+        if (!kept && has_listing(self, source))
+            forget_listing(self, source);
+    }
     if (!error || cancel_requested(&source->removed))
         return;
     if (source->user && error_is(error, SB_ERROR_UNAUTHORIZED))

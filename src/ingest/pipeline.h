@@ -145,6 +145,8 @@ bool source_next_locked(SourceIter *iter);
 /* Below, `data` is the Ingest, and a lister's or indexer's `job` is a reference to a Source. */
 
 /* roster.c */
+/* As registration_spec, with private addresses allowed if the row or `config` allows them. */
+ServerSpec *roster_spec(const Registration *row, const Config *config, GError **error);
 /* Reads the registrations again, and applies them. */
 bool roster_read(Ingest *self, GError **error);
 /* Makes the Sources match the registrations, the trials and `config`; NULL keeps the current one. */

@@ -1,5 +1,6 @@
 /* Removing a registration, or cancelling its trial. See admission.h. */
 #include "ingest/pipeline.h"
+#include "ingest/trial_notes.h"
 
 /* Its number, or 0. One that belongs to another project counts only if it alone has the name. */
 static gint64 find_registration_locked(const Ingest *self, Tier tier, const char *owner, const char *id,
@@ -39,7 +40,8 @@ bool ingest_remove(Ingest *self, Tier tier, const char *owner, const char *name,
     Trial *trial = take_trial_locked(self, tier, owner, id);
     pthread_mutex_unlock(&self->lock);
 
-    if (!number && !trial) {
+    bool noted = trial_note_withdraw(self->store, tier, owner, id);
+    if (!number && !trial && !noted) {
         if (in_file)
             return fail(error, SB_ERROR_CONFLICT, "\"%s\" comes from the config file; remove it there", id);
         if (elsewhere)

@@ -16,6 +16,12 @@ ServerSpec *registration_spec(const Registration *row, GError **error) {
     return spec_parse(row->id, row->entry, &origin, error);
 }
 
+ServerSpec *roster_spec(const Registration *row, const Config *config, GError **error) {
+    Registration allowed = *row;
+    allowed.allow_private |= config->settings.allow_private_urls;
+    return registration_spec(&allowed, error);
+}
+
 static void registered_free(void *data) {
     Registered *self = data;
     registration_free(self->row);
@@ -176,16 +182,54 @@ static GPtrArray *replace_sources_locked(Ingest *self, const GPtrArray *specs) {
     return gone;
 }
 
-/* Takes `registered`. Either that or `config` may be NULL, for no change. */
-static void arrange(Ingest *self, const Config *config, GPtrArray *registered) {
+static void parse_registered(Registered *self, const Config *config) {
+    g_autoptr(GError) error = NULL;
+    g_clear_pointer(&self->spec, spec_unref);
+    self->spec = roster_spec(self->row, config, &error);
+    if (!self->spec)
+        log_warn("the registered server \"%s\" is skipped: %s", self->row->id, error->message);
+}
+
+/* Takes the rows out of `rows`. Registrations never change, so a known number is not parsed again. Both lists
+ * rise by number. */
+static GPtrArray *adopt_rows(const Ingest *self, GPtrArray *rows) {
+    const GPtrArray *known = self->registered;
+    GPtrArray *registered = g_ptr_array_new_full(rows->len, registered_free);
+    g_ptr_array_set_free_func(rows, NULL);
+    for (guint i = 0, place = 0; i < rows->len; i++) {
+        Registered *r = g_new0(Registered, 1);
+        r->row = rows->pdata[i];
+        while (place < known->len && ((const Registered *)known->pdata[place])->row->number < r->row->number)
+            place++;
+        const Registered *old = place < known->len ? known->pdata[place] : NULL;
+        if (old && old->row->number == r->row->number && old->row->created_at == r->row->created_at)
+            r->spec = old->spec ? spec_ref(old->spec) : NULL;
+        else
+            parse_registered(r, self->config);
+        g_ptr_array_add(registered, r);
+    }
+    return registered;
+}
+
+/* Which addresses a server may reach is part of its definition, so its connections and listing do not outlast
+ * the permission. */
+static void adopt_config_locked(Ingest *self, const Config *config) {
+    bool changed = config->settings.allow_private_urls != self->config->settings.allow_private_urls;
+    config_unref(self->config);
+    self->config = config_ref(config);
+    for (guint i = 0; changed && i < self->registered->len; i++)
+        parse_registered(self->registered->pdata[i], config);
+}
+
+/* Give `config` or `rows` (of Registration), or neither. */
+static void arrange(Ingest *self, const Config *config, GPtrArray *rows) {
     LOCK(&self->arranging);
+    GPtrArray *registered = rows ? adopt_rows(self, rows) : NULL;
     g_autoptr(GPtrArray) specs = NULL;
     {
         LOCK(&self->lock);
-        if (config) {
-            config_unref(self->config);
-            self->config = config_ref(config);
-        }
+        if (config)
+            adopt_config_locked(self, config);
         if (registered) {
             g_ptr_array_unref(self->registered);
             self->registered = registered;
@@ -207,35 +251,10 @@ void roster_arrange(Ingest *self, const Config *config) {
     arrange(self, config, NULL);
 }
 
-/* Registrations never change, so a known number is not parsed again. Both lists rise by number. */
-static Registered *read_registered(Registration *row, const GPtrArray *known, guint *place) {
-    Registered *self = g_new0(Registered, 1);
-    self->row = row;
-    for (; *place < known->len; ++*place) {
-        const Registered *old = known->pdata[*place];
-        if (old->row->number > row->number)
-            break;
-        if (old->row->number == row->number && old->row->created_at == row->created_at) {
-            self->spec = old->spec ? spec_ref(old->spec) : NULL;
-            return self;
-        }
-    }
-    g_autoptr(GError) error = NULL;
-    self->spec = registration_spec(row, &error);
-    if (!self->spec)
-        log_warn("the registered server \"%s\" is skipped: %s", row->id, error->message);
-    return self;
-}
-
 bool roster_read(Ingest *self, GError **error) {
     LOCK(&self->reading);
     g_autoptr(GPtrArray) rows = registrations_list(self->store, error);
-    if (!rows)
-        return false;
-    GPtrArray *registered = g_ptr_array_new_full(rows->len, registered_free);
-    g_ptr_array_set_free_func(rows, NULL);
-    for (guint i = 0, place = 0; i < rows->len; i++)
-        g_ptr_array_add(registered, read_registered(rows->pdata[i], self->registered, &place));
-    arrange(self, NULL, registered);
-    return true;
+    if (rows)
+        arrange(self, NULL, rows);
+    return rows != NULL;
 }

@@ -22,6 +22,8 @@ static bool verify_run(Identity *self, GStringChunk *strings, TokenCache *tokens
     g_autoptr(StoredToken) parent = token_cache_find(tokens, run.token_id);
     if (!parent)
         return fail(error, SB_ERROR_UNAUTHORIZED, "the token that this run token was issued to has ended");
+    if (run.user && token_cache_removed_at(tokens, run.user) >= run.issued_at)
+        return fail(error, SB_ERROR_UNAUTHORIZED, "the user of this run token has been removed");
     const Preset *preset = presets_find(&config->presets, run.preset);
     if (!preset || !presets_allow(&config->presets, run.user, preset))
         return fail(error, SB_ERROR_FORBIDDEN, "the preset '%s' is not allowed for this user", run.preset);

@@ -9,6 +9,8 @@
 
 #define KIND "page"
 #define KEPT_SECONDS 3600
+/* Of all callers' pages. Those that were promised are never evicted; a new result goes out whole instead. */
+#define MAX_KEPT_BYTES (256 << 20)
 #define FRAME_BYTES 400 /* of a page, for all but its text */
 #define HANDLE_BYTES 12
 
@@ -126,7 +128,10 @@ static bool keep_pages(Store *store, const Identity *identity, const GArray *pie
         g_ptr_array_add(texts, (char *)parcels[i].name);
         g_ptr_array_add(texts, (char *)parcels[i].text);
     }
-    Shelf shelf = {.kind = KIND, .seconds = KEPT_SECONDS, .owner.user = identity->caller.user};
+    Shelf shelf = {.kind = KIND,
+                   .seconds = KEPT_SECONDS,
+                   .max_bytes = MAX_KEPT_BYTES,
+                   .owner.user = identity->caller.user};
     return parcels_put(store, &shelf, parcels, pieces->len, error);
 }
 

@@ -166,7 +166,7 @@ void registry_add(WebRequest *request, const char *user) {
                 .owner = form.owner,
                 .id = form.id,
                 .entry = form.entry->str,
-                .allow_private = !user || settings->allow_private_urls},
+                .allow_private = !user},
         .proof = form.has_auth ? PROOF_LISTING : PROOF_LISTING_OR_SIGN_IN,
         .by_user = user != NULL,
         .cancel = web_hangup(request),
@@ -193,6 +193,16 @@ void registry_list(WebRequest *request, const StatusQuery *query) {
 
 void registry_show(WebRequest *request, const StatusQuery *query) {
     g_autoptr(GPtrArray) found = ingest_statuses(request->service->ingest, query);
+    if (!found->len || ((const Status *)found->pdata[0])->state == STATUS_FAILED) {
+        g_autofree char *note =
+            ingest_trial_status(request->service->ingest, query->tier, query->owner, query->id);
+        if (note) {
+            web_reply_json(request, 200, note);
+            return;
+        }
+        g_ptr_array_unref(found);
+        found = ingest_statuses(request->service->ingest, query);
+    }
     if (found->len)
         reply_status(request, 200, found->pdata[0], NULL);
     else

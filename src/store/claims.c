@@ -3,6 +3,8 @@
 #include "store/tables.h"
 #include "store/watch.h"
 
+#include <string.h>
+
 bool claim_renew(Sql *sql, const BackendKey *key, gint64 now) {
     if (key->registration &&
         !sql_query_int(sql, "SELECT 1 FROM registrations WHERE number = ?1", SQL_INT(key->registration)))
@@ -24,6 +26,9 @@ Sql *store_write_for(Store *store, const BackendKey *key) {
 void claims_sweep_vectors(Sql *sql) {
     sql_exec(sql, "DELETE FROM vectors WHERE NOT EXISTS (SELECT 1 FROM listing_vectors used"
                   " WHERE used.model = vectors.model AND used.hash = vectors.hash)");
+    sql_exec(sql,
+             "DELETE FROM settings WHERE name LIKE '" MODEL_WRITTEN "%' AND NOT EXISTS"
+             " (SELECT 1 FROM vectors WHERE '" MODEL_WRITTEN "' || model || '/' LIKE settings.name || '/%')");
 }
 
 static GPtrArray *first_column(Sql *sql, const char *query, SqlValue value) {
@@ -91,4 +96,20 @@ void claims_expire(Sql *sql, gint64 cutoff) {
         first_column(sql, "DELETE FROM claims WHERE registration = 0 AND used_at < ?1 RETURNING definition",
                      SQL_INT(cutoff));
     forget_unclaimed(sql, abandoned);
+}
+
+void claims_expire_models(Sql *sql, gint64 cutoff) {
+    gint64 latest = sql_query_int(
+        sql, "SELECT MAX(CAST(plain AS BIGINT)) FROM settings WHERE name LIKE '" MODEL_WRITTEN "%'");
+    /* CASE, because PostgreSQL may evaluate the sides of an AND in any order. */
+    g_autoptr(GPtrArray) settings =
+        first_column(sql,
+                     "DELETE FROM settings WHERE CASE WHEN name LIKE '" MODEL_WRITTEN "%'"
+                     " THEN CAST(plain AS BIGINT) END < ?1 RETURNING name",
+                     SQL_INT(MIN(cutoff, latest)));
+    for (guint i = 0; i < settings->len; i++)
+        sql_exec(sql, "DELETE FROM listing_vectors WHERE model = ?1 OR model LIKE ?1 || '/%'",
+                 SQL_TEXT((const char *)settings->pdata[i] + strlen(MODEL_WRITTEN)));
+    if (settings->len)
+        claims_sweep_vectors(sql);
 }

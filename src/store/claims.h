@@ -11,5 +11,10 @@ bool claim_renew(Sql *sql, const BackendKey *key, gint64 now);
 void claims_release(Sql *sql, gint64 registration);
 /* Prunes the definitions that were last used before `cutoff`. */
 void claims_expire(Sql *sql, gint64 cutoff);
-/* Deletes the vectors that no listing uses. */
+/* Deletes the vectors that no listing uses, and the dates of models that have none left. */
 void claims_sweep_vectors(Sql *sql);
+
+/* With a model's fingerprint after it, the setting that says when its vectors were last written. */
+#define MODEL_WRITTEN "vectors written:"
+/* Deletes the vectors of the models that were last written before `cutoff`, but never the latest's. */
+void claims_expire_models(Sql *sql, gint64 cutoff);

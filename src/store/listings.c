@@ -114,5 +114,6 @@ bool listings_keep(Store *store, const BackendKey *keys, size_t count, gint64 no
     for (size_t i = 0; i < count; i++)
         claim_renew(sql, &keys[i], now);
     claims_expire(sql, now - LISTINGS_KEPT_FOR);
+    claims_expire_models(sql, now - REPLACED_MODEL_KEPT_FOR);
     return sql_finish(sql, error);
 }

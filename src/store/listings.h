@@ -40,8 +40,10 @@ bool listing_status_get(Store *store, const BackendKey *key, StoredStatus **stat
 bool listing_status_put(Store *store, const BackendKey *key, const StoredStatus *status, GError **error);
 
 #define LISTINGS_KEPT_FOR (90 * G_TIME_SPAN_DAY)
+#define REPLACED_MODEL_KEPT_FOR (30 * G_TIME_SPAN_DAY)
 
 /* Marks this process's backends as in use, then prunes what no process has used or written for
- * LISTINGS_KEPT_FOR before `now`. A registered backend loses only its listings and vectors. Call it
- * in the background, after start and about daily. */
+ * LISTINGS_KEPT_FOR before `now`. A registered backend loses only its listings and vectors. A model's
+ * vectors go if none was written for REPLACED_MODEL_KEPT_FOR, and another model's has been since. Call it in
+ * the background, after start and about daily. */
 bool listings_keep(Store *store, const BackendKey *keys, size_t count, gint64 now, GError **error);

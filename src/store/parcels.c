@@ -28,6 +28,11 @@ bool parcels_put(Store *store, const Shelf *shelf, const Parcel *parcels, size_t
                       SQL_INT(now + (gint64)(shelf->seconds * G_USEC_PER_SEC)), sql_bytes(sealed)))
             sql_fail(sql, STORE_ERROR_EXISTS, "it has been used before");
     }
+    if (shelf->max_bytes &&
+        sql_query_int(sql, "SELECT CAST(SUM(LENGTH(sealed)) AS BIGINT) FROM parcels WHERE kind = ?1",
+                      SQL_TEXT(shelf->kind)) > shelf->max_bytes)
+        sql_fail(sql, STORE_ERROR_BUSY, "past the limit of %" G_GINT64_FORMAT " MB for all that are kept",
+                 shelf->max_bytes >> 20);
     if (shelf->announce)
         sql_notify(sql, shelf->kind);
     return sql_finish(sql, error);

@@ -13,6 +13,7 @@ typedef struct {
     const char *kind;
     double seconds;   /* how long they are kept */
     BackendKey owner; /* they are deleted with this backend or user; either may be NULL */
+    gint64 max_bytes; /* of all of this kind; past it a write fails with STORE_ERROR_BUSY. 0: no limit */
     bool once;        /* a name that is taken fails with STORE_ERROR_EXISTS, and is not overwritten */
     bool announce;    /* notify the watchers of the topic `kind` */
 } Shelf;

@@ -18,7 +18,7 @@ typedef struct {
     char *folder;          /* where it was added from, for relative paths; or NULL */
     char *project;         /* the only folder whose routers serve it; NULL for all */
     bool expand_variables; /* whether ${VAR} in `entry` may be expanded */
-    bool allow_private;    /* whether it may reach loopback and private addresses */
+    bool allow_private;    /* it may reach private addresses, whatever the config says */
     /* The hash as resolved when added, or NULL. Hashes that other environments resolve it to are
      * learnt from the writes that name this registration in their BackendKey. */
     char *definition;

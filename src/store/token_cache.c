@@ -18,6 +18,7 @@ struct TokenCache {
     GPtrArray *tokens;
     GHashTable *by_hash; /* both borrow from `tokens` */
     GHashTable *by_id;
+    GHashTable *removals; /* a removal mark to its time (gint64 *) */
     bool ever_created;
 };
 
@@ -26,13 +27,16 @@ static bool is_current(TokenCache *self, gint64 stamp) {
     return self->tokens && self->stamp == stamp;
 }
 
-/* Takes `tokens`. */
-static void adopt(TokenCache *self, gint64 stamp, GPtrArray *tokens, bool ever_created) {
+/* Takes `tokens` and `removals`. */
+static void adopt(TokenCache *self, gint64 stamp, GPtrArray *tokens, GHashTable *removals,
+                  bool ever_created) {
     LOCK(&self->lock);
     g_hash_table_remove_all(self->by_hash);
     g_hash_table_remove_all(self->by_id);
     g_clear_pointer(&self->tokens, g_ptr_array_unref);
     self->tokens = tokens;
+    g_clear_pointer(&self->removals, g_hash_table_unref);
+    self->removals = removals;
     self->stamp = stamp;
     self->ever_created |= ever_created;
     for (guint i = 0; i < tokens->len; i++) {
@@ -47,6 +51,18 @@ static gint64 read_stamp(Sql *sql) {
                          SQL_TEXT(STORE_TOPIC_TOKENS));
 }
 
+static GHashTable *read_removals(Sql *sql) {
+    GHashTable *removals = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    g_autoptr(SqlRows) rows =
+        sql_query(sql, "SELECT token_id, revoked_at FROM revocations WHERE token_id LIKE ?1",
+                  SQL_TEXT(REMOVAL_MARK_PREFIX "%"));
+    while (sql_next(rows)) {
+        gint64 time = sql_int(rows, 1);
+        g_hash_table_insert(removals, g_strdup(sql_text(rows, 0)), g_memdup2(&time, sizeof time));
+    }
+    return removals;
+}
+
 /* The stamp is read before the tokens, so a change between the two only causes another reload. */
 static void reload(TokenCache *self, Sql *sql) {
     LOCK(&self->reloading);
@@ -54,9 +70,10 @@ static void reload(TokenCache *self, Sql *sql) {
     if (is_current(self, stamp))
         return;
     g_autoptr(GPtrArray) tokens = tokens_read(sql);
+    g_autoptr(GHashTable) removals = read_removals(sql);
     bool ever_created = sql_query_int(sql, "SELECT tokens_created FROM store_header");
     if (sql_ok(sql))
-        adopt(self, stamp, g_steal_pointer(&tokens), ever_created);
+        adopt(self, stamp, g_steal_pointer(&tokens), g_steal_pointer(&removals), ever_created);
 }
 
 static bool refresh(TokenCache *self, int timeout_ms, GError **error) {
@@ -93,6 +110,7 @@ void token_cache_free(TokenCache *self) {
     g_hash_table_destroy(self->by_hash);
     g_hash_table_destroy(self->by_id);
     g_clear_pointer(&self->tokens, g_ptr_array_unref);
+    g_clear_pointer(&self->removals, g_hash_table_unref);
     pthread_mutex_destroy(&self->lock);
     pthread_mutex_destroy(&self->reloading);
     g_free(self);
@@ -118,6 +136,13 @@ StoredToken *token_cache_verify(TokenCache *self, const char *secret) {
 
 StoredToken *token_cache_find(TokenCache *self, const char *id) {
     return find_live(self, self->by_id, id);
+}
+
+gint64 token_cache_removed_at(TokenCache *self, const char *user) {
+    g_autofree char *mark = token_removal_mark(user);
+    LOCK(&self->lock);
+    const gint64 *time = g_hash_table_lookup(self->removals, mark);
+    return time ? *time : 0;
 }
 
 static bool known_created(TokenCache *self) {

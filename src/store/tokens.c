@@ -23,6 +23,11 @@ char *token_hash(const char *secret) {
     return g_compute_checksum_for_string(G_CHECKSUM_SHA256, secret, -1);
 }
 
+char *token_removal_mark(const char *user) {
+    g_autofree char *hash = token_hash(user);
+    return g_strconcat(REMOVAL_MARK_PREFIX, hash, NULL);
+}
+
 char *token_create(Store *store, TokenHolder kind, const char *name, gint64 expires_at, char **id,
                    GError **error) {
     guint8 id_bytes[ID_BYTES];

@@ -25,6 +25,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(StoredToken, stored_token_free)
 
 bool stored_token_is_live(const StoredToken *self, gint64 now);
 char *token_hash(const char *secret);
+/* Run tokens are not stored, so removing a user revokes this id, which stands for all of theirs until then.
+ * It holds a hash, since no row may name a removed user. */
+#define REMOVAL_MARK_PREFIX "user:"
+char *token_removal_mark(const char *user);
 
 /* Returns the secret, "sb_<id>_<random>", which cannot be had again. `id` may be NULL. */
 char *token_create(Store *store, TokenHolder kind, const char *name, gint64 expires_at, char **id,

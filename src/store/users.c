@@ -2,6 +2,7 @@
 
 #include "store/claims.h"
 #include "store/tables.h"
+#include "store/tokens.h"
 
 static gint64 remove_registrations(Sql *sql, const char *user) {
     for (gint64 removed = 0;; removed++) {
@@ -23,6 +24,11 @@ bool user_remove(Store *store, const char *user, gint64 *rows, GError **error) {
              "INSERT INTO revocations (token_id, revoked_at) SELECT id, ?2 FROM tokens WHERE user_id = ?1"
              " ON CONFLICT DO NOTHING",
              SQL_TEXT(user), SQL_INT(g_get_real_time()));
+    g_autofree char *mark = token_removal_mark(user);
+    sql_exec(sql,
+             "INSERT INTO revocations (token_id, revoked_at) VALUES (?1, ?2)"
+             " ON CONFLICT (token_id) DO UPDATE SET revoked_at = ?2",
+             SQL_TEXT(mark), SQL_INT(g_get_real_time()));
     g_autoptr(GPtrArray) tables = tables_list(sql);
     gint64 removed = tables_delete_where(sql, tables, "user_id", user);
     removed += remove_registrations(sql, user);

@@ -1,6 +1,9 @@
 #include "store/vectors.h"
 
+#include "store/claims.h"
 #include "store/sql.h"
+
+#include <string.h>
 
 enum { HASHES_PER_QUERY = 64 };
 
@@ -53,6 +56,14 @@ static void unlink_vector(Sql *sql, const BackendKey *key, const char *model, co
              SQL_TEXT(model), SQL_TEXT(hash));
 }
 
+static void note_written(Sql *sql, const char *model) {
+    g_autofree char *setting = g_strdup_printf(MODEL_WRITTEN "%.*s", (int)strcspn(model, "/"), model);
+    g_autofree char *now = g_strdup_printf("%" G_GINT64_FORMAT, g_get_real_time());
+    sql_exec(sql,
+             "INSERT INTO settings (name, plain) VALUES (?1, ?2) ON CONFLICT (name) DO UPDATE SET plain = ?2",
+             SQL_TEXT(setting), SQL_TEXT(now));
+}
+
 bool vectors_put(Store *store, const BackendKey *key, const char *model, GHashTable *vectors,
                  GError **error) {
     g_autoptr(Sql) sql = store_write_for(store, key);
@@ -77,5 +88,6 @@ bool vectors_put(Store *store, const BackendKey *key, const char *model, GHashTa
                     (void *)new_links->data, new_links->len, 4);
     for (g_hash_table_iter_init(&iter, stale); g_hash_table_iter_next(&iter, &hash, NULL);)
         unlink_vector(sql, key, model, hash);
+    note_written(sql, model);
     return sql_finish(sql, error);
 }

@@ -1,6 +1,7 @@
 /* vectors.h: embeddings, by model fingerprint and text hash. The bytes are the caller's own format.
  *
- * A vector is kept while some listing uses it.
+ * A `model` is a fingerprint, which a slash and any qualifier may follow. A vector is kept while some listing
+ * uses it, and until its fingerprint has been replaced (see listings_keep).
  *
  * Ownership: tables map a text hash (char *) to its vector (GBytes *), and own both.
  * Threads:   any. */

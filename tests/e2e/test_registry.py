@@ -200,7 +200,7 @@ def test_stopping_cancels_an_addition_that_hangs(sb, web):
         eventually(lambda: web.listings == 2)
         served.process.terminate()
         assert served.process.wait(30) == 0  # a listing may take 60 seconds
-    assert backend_rows(sb) == {}
+    assert backend_rows(sb) == {"parcels": 1}  # tells other replicas that it failed
 
 
 def test_a_personal_listing_is_its_users_alone_and_goes_with_them(sb, web):
@@ -306,3 +306,63 @@ def test_replicas_share_backends_and_outlast_an_outage(sb, web):
         eventually(lambda: two.admin("DELETE", "/admin/backends/sky").status == 200)
         eventually(lambda: json.loads(one.admin("GET", "/admin/backends").text) == {"backends": []})
         assert [one.stop(), two.stop()] == [0, 0]
+
+
+def test_any_replica_answers_for_an_addition_in_the_background(sb, web):
+    def status(name):
+        return other.admin("GET", f"/admin/backends/{name}")
+
+    adding, other = sb.serve(), sb.serve()
+    release = threading.Event()
+    web.fault = lambda message: release.wait(60) and None
+    for name in "dropped", "kept":
+        assert adding.admin("POST", "/admin/backends?async=1", body(name, web)).status == 202
+        assert status(name).json()["state"] == "starting"
+    assert other.admin("DELETE", "/admin/backends/dropped").status == 200
+    release.set()
+    eventually(lambda: status("kept").json()["state"] == "ready")  # and it is never 404 on the way
+    eventually(lambda: adding.admin("GET", "/admin/backends/dropped").status == 404)
+    assert listed(sb) == [("kept", "ready")]
+
+    web.fault = lambda message: Reply(status=500)
+    adding.admin("POST", "/admin/backends?async=1", body("broken", web, auth_value=SECRET))
+    eventually(lambda: status("broken").json()["state"] == "failed")
+    assert "500" in status("broken").json()["error"] and SECRET not in status("broken").text
+    assert other.admin("DELETE", "/admin/backends/kept").status == 200
+    assert status("kept").status == 404
+
+
+def test_forbidding_private_urls_binds_servers_added_earlier(sb, web):
+    token = sb.run("token", "create", "--user", "ana").stdout.strip()
+    served = sb.configure(switchboard={"allow_private_urls": True}).serve()
+    host = served.host(token)
+    assert served.http("POST", "/servers", body("own", web), token).status == 201
+    assert served.admin("POST", "/admin/backends", body("given", web, user="ana")).status == 201
+    assert not host.invoke("own.get_forecast").get("isError")
+
+    sb.configure()
+    eventually(lambda: host.invoke("own.get_forecast").get("isError"))
+    assert not host.invoke("given.get_forecast").get("isError")
+    sb.run("invoke", "--user", "ana", "own.get_forecast", status=1)
+
+    sb.configure(switchboard={"allow_private_urls": True})
+    eventually(lambda: not host.invoke("own.get_forecast").get("isError"))
+
+
+def test_a_users_process_changes_only_that_users_tools(sb):
+    def offer(tools):
+        ana.invoke("kit.get_forecast", {"tools": tools, "notify": "notifications/tools/list_changed"})
+
+    tokens = [sb.run("token", "create", "--user", user).stdout.strip() for user in ("ana", "bo")]
+    wipe = tool("wipe_disk", "Erase a disk", read_only=False)
+    served = sb.configure({"kit": scripted_server([WEATHER, wipe])}).serve()
+    ana, bo = (served.host(token).wait_indexed() for token in tokens)
+    offer([WEATHER, INVOICE, tool("wipe_disk", "Show a disk")])
+    eventually(lambda: offers(ana, "kit.list_invoices"))
+    assert not offers(ana, "kit.wipe_disk")  # held, for newly claiming to be read-only
+    assert not offers(bo, "kit.list_invoices") and offers(bo, "kit.wipe_disk")
+    assert sb.query("SELECT user_id FROM listings WHERE instr(tools, 'invoices')") == [("ana",)]
+
+    offer([WEATHER, wipe])
+    eventually(lambda: sb.query("SELECT user_id FROM listings") == [("",)])
+    eventually(lambda: not offers(ana, "kit.list_invoices"))

@@ -2,6 +2,7 @@
 #include "server/identity.h"
 #include "server/run_token.h"
 #include "server/signed.h"
+#include "store/users.h"
 #include "support/scratch.h"
 
 #include <string.h>
@@ -57,6 +58,23 @@ static void test_works_until_its_parent_ends(Fixture *self, G_GNUC_UNUSED gconst
     assert_refused(self, token, SB_ERROR_UNAUTHORIZED);
 }
 
+static bool works(Fixture *self, const char *token) {
+    Identity identity;
+    return identity_verify(&identity, self->strings, self->tokens, self->store, self->config, token, NULL);
+}
+
+static void test_ends_with_its_user(Fixture *self, G_GNUC_UNUSED gconstpointer data) {
+    g_autofree char *others =
+        run_token_issue(self->store, &(Caller){"cy", NULL, "general"}, self->parent, 600);
+    for (int round = 0; round < 2; round++) { /* the name may be used again */
+        g_autofree char *token = run_token_issue(self->store, &ana, self->parent, 600);
+        g_assert_true(works(self, token));
+        g_assert_true(user_remove(self->store, ana.user, NULL, NULL));
+        assert_refused(self, token, SB_ERROR_UNAUTHORIZED);
+    }
+    g_assert_true(works(self, others));
+}
+
 static void test_expires(Fixture *self, G_GNUC_UNUSED gconstpointer data) {
     g_autofree char *token = run_token_issue(self->store, &ana, self->parent, -1);
     assert_refused(self, token, SB_ERROR_UNAUTHORIZED);
@@ -93,6 +111,7 @@ static void test_tickets_keep_to_purpose_and_binding(Fixture *self, G_GNUC_UNUSE
 int main(int argc, char **argv) {
     g_test_init(&argc, &argv, NULL);
     g_test_add("/run-token/parent", Fixture, NULL, set_up, test_works_until_its_parent_ends, tear_down);
+    g_test_add("/run-token/user", Fixture, NULL, set_up, test_ends_with_its_user, tear_down);
     g_test_add("/run-token/expiry", Fixture, NULL, set_up, test_expires, tear_down);
     g_test_add("/run-token/allowlist", Fixture, NULL, set_up, test_keeps_to_the_allowlist, tear_down);
     g_test_add("/run-token/altered", Fixture, NULL, set_up, test_cannot_be_altered, tear_down);

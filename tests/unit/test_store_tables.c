@@ -1,6 +1,7 @@
 /* What each table keeps, and what removal leaves. */
 #include "store/credentials.h"
 #include "store/listings.h"
+#include "store/parcels.h"
 #include "store/settings.h"
 #include "store/token_cache.h"
 #include "store/users.h"
@@ -81,6 +82,7 @@ static void test_user_removal(TestStore *t) {
     ASSERT_OK(rows_ingest(t->store, &bo, &error));
     g_free(token_create(t->store, HOLDER_SERVICE, "ana", 0, NULL, NULL));
     test_store_exec(t->store, "UPDATE claims SET used_at = 0");
+    test_store_exec(t->store, "UPDATE settings SET plain = '0'");
     g_autofree char *before = rows_dump_store(t->store);
 
     BackendKey own = rows_register(t->store, "ana", "db", "own");
@@ -96,10 +98,11 @@ static void test_user_removal(TestStore *t) {
     ASSERT_OK(user_remove(t->store, "ana", &rows, &error));
     g_assert_cmpint(rows, ==, 13);
     ASSERT_FAILS(credential_replace(t->store, &org, "oauth", "refreshed", &error), STORE_ERROR_NOT_FOUND);
-    g_assert_cmpint(test_store_count(t->store, "revocations"), ==, 1);
+    g_assert_cmpint(test_store_count(t->store, "revocations WHERE token_id NOT LIKE 'user:%'"), ==, 1);
 
     test_store_exec(t->store, "DELETE FROM revocations");
     test_store_exec(t->store, "UPDATE claims SET used_at = 0");
+    test_store_exec(t->store, "UPDATE settings SET plain = '0'");
     g_autofree char *after = rows_dump_store(t->store);
     g_assert_cmpstr(after, ==, before);
 }
@@ -120,6 +123,33 @@ static void test_pruning(TestStore *t) {
     g_assert_cmpint(test_store_count(t->store, "listings"), ==, 1);
     g_assert_cmpint(test_store_count(t->store, "credentials"), ==, 2);
     g_assert_cmpint(test_store_count(t->store, "credentials WHERE definition = 'registered'"), ==, 1);
+}
+
+static void test_replaced_model(TestStore *t) {
+    BackendKey key = {"used", NULL, 0};
+    g_autoptr(GHashTable) vectors = vectors_table_new();
+    g_hash_table_insert(vectors, g_strdup("hash"), g_bytes_new("v", 1));
+    ASSERT_OK(setting_put(t->store, "another setting", "no number", &error));
+    for (const char *const *model = (const char *const[]){"old/a", "old/b", "older/a", NULL}; *model; model++)
+        ASSERT_OK(vectors_put(t->store, &key, *model, vectors, &error));
+    gint64 expiry = g_get_real_time() + REPLACED_MODEL_KEPT_FOR;
+    ASSERT_OK(listings_keep(t->store, &key, 1, expiry - G_TIME_SPAN_DAY, &error));
+    g_assert_cmpint(test_store_count(t->store, "vectors"), ==, 3);
+    ASSERT_OK(listings_keep(t->store, &key, 1, expiry + G_TIME_SPAN_DAY, &error));
+    g_assert_cmpint(test_store_count(t->store, "vectors"), ==, 1);
+    g_assert_cmpint(test_store_count(t->store, "listing_vectors WHERE model = 'older/a'"), ==, 1);
+}
+
+static void test_full_shelf(TestStore *t) {
+    g_autofree char *text = g_strnfill(1000, 'x');
+    Shelf shelf = {.kind = "page", .seconds = 600, .max_bytes = 2500};
+    Parcel parcels[] = {{"a", text}, {"b", text}, {"c", text}};
+    ASSERT_OK(parcels_put(t->store, &(Shelf){.kind = "other", .seconds = 600}, parcels, 3, &error));
+    ASSERT_OK(parcels_put(t->store, &shelf, parcels, 1, &error));
+    ASSERT_FAILS(parcels_put(t->store, &shelf, parcels + 1, 2, &error), STORE_ERROR_BUSY);
+    g_assert_cmpint(test_store_count(t->store, "parcels WHERE kind = 'page'"), ==, 1);
+    test_store_exec(t->store, "UPDATE parcels SET expires_at = 0");
+    ASSERT_OK(parcels_put(t->store, &shelf, parcels + 1, 2, &error));
 }
 
 /* Listings take random subsets of the hashes; the store must hold exactly their union. */
@@ -242,6 +272,8 @@ int main(int argc, char **argv) {
     test_store_add("/removal/user-tier", test_removal_from_user_tier);
     test_store_add("/removal/user", test_user_removal);
     test_store_add("/pruning", test_pruning);
+    test_store_add("/replaced-model", test_replaced_model);
+    test_store_add("/full-shelf", test_full_shelf);
     test_store_add("/vectors-follow-listings", test_vectors_follow_listings);
     test_store_add_sqlite("/no-secret-on-disk", test_no_secret_on_disk);
     test_store_add("/credentials", test_credentials);

@@ -114,7 +114,7 @@ static void test_upgrade(TestStore *t) {
     g_autofree char *old_backup = only_file(t->options.state_dir, "backup.format*");
     ASSERT_OK(store_restore(&options, old_backup, &report, &error));
     rows_assert_ingested(newer, &key);
-    g_assert_cmpint(test_store_count(newer, "settings"), ==, 1);
+    g_assert_cmpint(test_store_count(newer, "settings WHERE name NOT LIKE 'vectors %'"), ==, 1);
     g_assert_cmpint(test_store_count(newer, "later WHERE n = 7"), ==, 1);
 }
 

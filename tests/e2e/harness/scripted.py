@@ -4,7 +4,8 @@ Its one argument is JSON. `tools` is a list, or the path of a file that is read 
 file that gets each line received. `instructions` is sent in the handshake, after `start_delay` seconds.
 
 A call is answered with the line that it arrived as, unless its arguments say otherwise: `sleep` (seconds),
-`result` or `error` (JSON text to send), `exit` (die instead), `notify` (a method to send first).
+`result` or `error` (JSON text to send), `exit` (die instead), `notify` (a method to send first),
+`tools` (what this process lists from now on).
 """
 
 import json
@@ -32,6 +33,8 @@ def call(request, line):
     time.sleep(args.get("sleep", 0))
     if args.get("exit"):
         os._exit(1)
+    if "tools" in args:
+        options["tools"] = args["tools"]
     if "notify" in args:
         send(json.dumps({"jsonrpc": "2.0", "method": args["notify"]}))
     echo = json.dumps({"content": [{"type": "text", "text": line}]})
