@@ -15,6 +15,8 @@
 #define NEAR 0.7F            /* the likeness of an example that may turn a refusal into an offer */
 #define FAINT 0.1F           /* any less, and an example has no say */
 #define FAVOURED 2.0F
+#define SEVERAL_SHARE 0.3F  /* of similar texts that took a further tool */
+#define SEVERAL_DOUBT 0.02F /* keeps a few faint examples from making up that share */
 enum { FIT_ROUNDS = 8, REFITTED_NEIGHBOURS = 4, MAX_SLOTS = MAX_OPTIONS + 2 };
 enum { NOTHING = 0 }; /* the number of "no tool fits", among those of the tools */
 
@@ -28,6 +30,7 @@ typedef struct {
 typedef struct {
     Slot slots[MAX_SLOTS];
     guint32 count;
+    bool further; /* another tool had served its text already */
 } Lesson;
 
 struct Advisor {
@@ -44,6 +47,7 @@ struct Opinion {
     const Advisor *advisor;
     float *shifts;  /* by tool number */
     guint32 backed; /* the answer to the nearest example, if that is NEAR; else NOTHING */
+    bool several;
 };
 
 static guint32 number_of(const Advisor *self, const char *tool_id) {
@@ -130,6 +134,16 @@ static size_t index_of_largest(const float *values, size_t count) {
     return best;
 }
 
+static bool similar_took_several(const Advisor *self, const float *likeness) {
+    float first = SEVERAL_DOUBT;
+    float further = 0;
+    for (guint i = 0; i < self->lessons->len; i++) {
+        float square = likeness[i] * likeness[i];
+        *(lesson_at(self, i)->further ? &further : &first) += square * square;
+    }
+    return further > SEVERAL_SHARE * first;
+}
+
 Opinion *opinion_new(const Advisor *advisor, Vector vector) {
     size_t count = advisor->lessons->len;
     g_autofree float *likeness = likeness_accepts(&advisor->vectors, vector)
@@ -138,13 +152,18 @@ Opinion *opinion_new(const Advisor *advisor, Vector vector) {
     size_t nearest = index_of_largest(likeness, count);
     Opinion *self = g_new(Opinion, 1);
     *self = (Opinion){advisor, sum_weights(advisor, likeness),
-                      likeness[nearest] > NEAR ? lesson_at(advisor, nearest)->slots[0].tool : NOTHING};
+                      likeness[nearest] > NEAR ? lesson_at(advisor, nearest)->slots[0].tool : NOTHING,
+                      similar_took_several(advisor, likeness)};
     return self;
 }
 
 void opinion_free(Opinion *self) {
     g_free(self->shifts);
     g_free(self);
+}
+
+bool opinion_expects_several(const Opinion *self) {
+    return self->several;
 }
 
 size_t opinion_favourites(const Opinion *self, const char **ids, size_t capacity) {
@@ -199,7 +218,9 @@ static bool answers_rightly(const Example *example, const Opinion *opinion) {
 
 static Lesson draw_lesson(Advisor *self, const Example *example) {
     const Option *first = &example->sighting.options[0];
-    Lesson lesson = {.slots = {{NOTHING, first->fit - first->odds + OFFER_ODDS, 0}}, .count = 1};
+    Lesson lesson = {.slots = {{NOTHING, first->fit - first->odds + OFFER_ODDS, 0}},
+                     .count = 1,
+                     .further = example->companions[0] != NULL};
     Option options[MAX_OPTIONS + 1];
     size_t count = list_contest(example, options);
     for (size_t i = 0; i < count; i++) {

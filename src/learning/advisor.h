@@ -33,6 +33,8 @@ Opinion *opinion_new(const Advisor *advisor, Vector vector);
 void opinion_free(Opinion *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Opinion, opinion_free)
 
+/* Whether texts like this one often took more than one tool. */
+bool opinion_expects_several(const Opinion *self);
 /* Writes the ids of the tools that it favours most, if any, and returns how many. */
 size_t opinion_favourites(const Opinion *self, const char **ids, size_t capacity);
 /* A candidate's scores with the advice added. `best_odds` are those of the router's own first choice. */

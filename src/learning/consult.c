@@ -4,6 +4,8 @@
 #include "router/candidates.h"
 
 enum { MAX_EXCLUDED = 16, MAX_ID_CHARS = 256 };
+#define CLOSE_SECOND 0.6F /* so near that the judge offers it too, but not so near as to call a tie */
+#define DISTANT_SECOND 5.0F
 
 typedef struct {
     const Advisor *advisor;
@@ -40,6 +42,15 @@ static Option option_of(const Candidate *candidate) {
     return (Option){candidate->tool->id, candidate->fit, candidate->odds};
 }
 
+static void bring_second_close(const Search *search) {
+    Candidate *second = search->candidates->len > 1 ? search_candidate(search, 1) : NULL;
+    float gap = second ? search_candidate(search, 0)->fit - second->fit : 0;
+    if (gap <= CLOSE_SECOND || gap > DISTANT_SECOND)
+        return;
+    second->advice += gap - CLOSE_SECOND;
+    second->fit += gap - CLOSE_SECOND;
+}
+
 /* Gives the router's own scores, in its own order. The candidates end up in the advised one. */
 static GArray *apply(const Opinion *opinion, Search *search) {
     GArray *own = g_array_new(FALSE, FALSE, sizeof(Option));
@@ -55,6 +66,8 @@ static GArray *apply(const Opinion *opinion, Search *search) {
         candidate->odds = revised.odds;
     }
     search_sort(search);
+    if (opinion && opinion_expects_several(opinion))
+        bring_second_close(search);
     return own;
 }
 

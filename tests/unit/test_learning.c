@@ -93,6 +93,28 @@ static void test_must_prove_itself(void) {
     g_assert_true(record_convinces(advisor_record(advisor)));
 }
 
+static bool expects_several(const Advisor *advisor, guint32 topic) {
+    Sighting sighting = sight(topic, 999, 2);
+    g_autoptr(Opinion) opinion = opinion_new(advisor, sighting.vector);
+    sighting_clear(&sighting);
+    return opinion_expects_several(opinion);
+}
+
+static void test_learns_where_one_tool_is_too_few(void) {
+    g_autoptr(Advisor) advisor = advisor_new(ENCODER);
+    teach(advisor, 1, 2, "usual", 1);
+    Example *further = example_of(sight(1, 0, 2), "other");
+    g_strfreev(further->companions);
+    further->companions = g_strdupv((char **)NAMES("usual"));
+    advisor_teach(advisor, further);
+    example_free(further);
+    teach(advisor, 2, 2, "usual", 2);
+    g_assert_true(expects_several(advisor, 1));
+    g_assert_false(expects_several(advisor, 2));
+    g_assert_false(expects_several(advisor, 3));
+    g_assert_cmpuint(advisor_record(advisor)->trials, ==, 3);
+}
+
 static void test_old_wins_lapse(void) {
     Record record = {0};
     for (int i = 0; i < 10; i++)
@@ -210,6 +232,7 @@ int main(int argc, char **argv) {
     g_test_add_func("/advisor/learns-what-is-near", test_learns_what_is_near);
     g_test_add_func("/advisor/many-rescues-make-no-habit", test_many_rescues_make_no_habit);
     g_test_add_func("/advisor/must-prove-itself", test_must_prove_itself);
+    g_test_add_func("/advisor/learns-where-one-tool-is-too-few", test_learns_where_one_tool_is_too_few);
     g_test_add_func("/advisor/old-wins-lapse", test_old_wins_lapse);
     g_test_add_func("/advisor/ignores-another-encoder", test_ignores_another_encoder);
     test_store_add("/tables/rows-are-bounded-and-removable", test_rows_are_bounded_and_removable);
