@@ -12,7 +12,7 @@ import json
 import random
 import subprocess
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from driving import UNGATED, Host, Installation, Json, installation, read_cases, read_servers, running
@@ -43,17 +43,30 @@ def passes(case: Json, answer: Json) -> bool:
     )
 
 
-def act_out(host: Host, case: Json, schemas: dict[str, Json], insists: bool) -> None:
+def act_out(host: Host, case: Json, schemas: dict[str, Json], insists: bool) -> Iterator[bool]:
+    """Pauses after each call."""
     shown = ids(host.find(case, bare=True))
+    yield True
     if case.get("should_clarify"):
         return
     if any(set(group).isdisjoint(shown) for group in needs(case)) or (insists and not needs(case)):
         more = host.call("find_more_tools", request=case["request"], exclude=shown, **UNGATED)
         shown += ids(more["structuredContent"])
+        yield True
     for group in needs(case):
         tool = next((tool for tool in shown if tool in group), group[0])
         arguments = dict.fromkeys(schemas[tool].get("required", []), "")
         host.call("invoke", tool_id=tool, args=arguments, **UNGATED)
+        yield True
+
+
+def interleave(conversations: Sequence[Iterator[bool]], at_once: int) -> None:
+    chance = random.Random(0)
+    waiting = list(conversations)
+    while waiting:
+        turn = chance.randrange(min(at_once, len(waiting)))
+        if not next(waiting[turn], False):
+            del waiting[turn]
 
 
 def ask(home: Installation, user: str, cases: Sequence[Json]) -> list[Json]:
@@ -88,7 +101,10 @@ def main() -> None:
     parser.add_argument("suite", type=Path, help="a folder with catalog.json; all its *.jsonl are cases")
     parser.add_argument("--seed", type=int, default=0, help="of the split into halves")
     parser.add_argument("--shares", type=float, nargs="+", default=SHARES, help="of the traffic, to grade at")
-    parser.add_argument("--meek", action="store_true", help="never look further for a case that needs no tool")
+    parser.add_argument(
+        "--meek", action="store_true", help="never look further for a case that needs no tool"
+    )
+    parser.add_argument("--at-once", type=int, default=1, help="conversations mixed on the one connection")
     options = parser.parse_args()
 
     servers = read_servers(options.suite)
@@ -104,9 +120,11 @@ def main() -> None:
         with running(home.argv("stdio", "--user", "taught")) as host:
             host.wait_until_indexed()
             for share in options.shares:
-                for case in traffic[sent : round(len(traffic) * share)]:
-                    act_out(host, case, schemas, insists=not options.meek)
-                    sent += 1
+                batch = traffic[sent : round(len(traffic) * share)]
+                interleave(
+                    [act_out(host, case, schemas, not options.meek) for case in batch], options.at_once
+                )
+                sent += len(batch)
                 answers = ask(home, "taught", graded)
                 print(json.dumps({"requests": sent, **grade(graded, answers), **standing(home)}), flush=True)
         after = ask(home, "bystander", graded)

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-enum { CHOICES = 4 }; /* the candidates that a question is taken to be about */
+enum { CHOICES = 4 }; /* the likeliest candidates: those that a question is taken to be about */
 
 /* One text, and all that happened to it. Its lists borrow from the acts. */
 typedef struct Need Need;
@@ -14,7 +14,7 @@ struct Need {
     size_t place, last_place; /* of its first and latest search among the acts */
     GPtrArray *offered, *used;
     bool retried;  /* the host looked further */
-    bool tried;    /* a tool was called for it, if in vain */
+    bool tried;    /* a tool may have been called for it, if in vain */
     Need *follows; /* the text that this one may be a rewording of */
 };
 
@@ -102,21 +102,26 @@ static size_t rank_in(const Need *need, const char *tool_id) {
     return sighting_rank(&need->first->sighting, tool_id);
 }
 
-/* Among the `depth` latest needs. One that has been served can only gain a tool while it is the latest. */
+/* Lower is likelier; G_MAXSIZE if the tool is no likely answer to it at all. */
+static size_t distance(const Replay *self, const Need *need, const char *tool_id) {
+    size_t rank = rank_in(need, tool_id);
+    if (rank == MAX_OPTIONS)
+        return G_MAXSIZE;
+    if (need->used->len) /* it can only gain a further tool while it is the latest */
+        return need->at == recent(self, 0)->at ? rank + MAX_OPTIONS + CHOICES : G_MAXSIZE;
+    if (need->at < self->last_call && need->at != recent(self, 0)->at) /* it may have been given up */
+        return rank < CHOICES ? rank + MAX_OPTIONS : G_MAXSIZE;
+    return rank;
+}
+
+/* Among the `depth` latest needs. */
 static Need *find_by_rank(const Replay *self, const char *tool_id, size_t depth) {
     Need *best = NULL;
-    size_t best_cost = G_MAXSIZE;
+    size_t least = G_MAXSIZE;
     for (size_t back = 0; back < depth; back++) {
-        Need *need = recent(self, back);
-        bool latest = need->at == recent(self, 0)->at;
-        size_t rank = rank_in(need, tool_id);
-        size_t cost = rank + (need->used->len              ? 2 * MAX_OPTIONS
-                              : need->at > self->last_call ? 0
-                                                           : MAX_OPTIONS);
-        if (rank < MAX_OPTIONS && (latest || !need->used->len) && cost < best_cost) {
-            best = need;
-            best_cost = cost;
-        }
+        size_t own = distance(self, recent(self, back), tool_id);
+        best = own < least ? recent(self, back) : best;
+        least = MIN(least, own);
     }
     return best;
 }
@@ -175,8 +180,16 @@ static void serve(Replay *self, Need *need, const Act *call) {
     add_once(need->used, call->tools[0]);
 }
 
+/* The link may be wrong or missing, so no text from `since` on can be said to have gone unserved. */
+static void cast_doubt(const Replay *self, gint64 since) {
+    Need *need = NULL;
+    for (size_t back = 0; (need = recent(self, back)) && need->at >= since; back++)
+        need->tried = true;
+}
+
 static void take_call(Replay *self, const Act *call) {
     Need *need = call->tools[0] ? find_answered(self, call->tools[0]) : NULL;
+    cast_doubt(self, need ? need->at : self->last_call);
     self->last_call = call->at;
     if (!need)
         return;

@@ -6,7 +6,8 @@
  * repeat;
  *   2. the text that had the tool highest among its candidates;
  *   3. the only request made since the call before.
- * A search that is merely not followed up teaches nothing: the person may have changed their mind. */
+ * A search that is merely not followed up teaches nothing: the person may have changed their mind. It counts
+ * as unserved only if the host searched again, and no call since can have been its answer. */
 #pragma once
 #include "learning/acts.h"
 #include "learning/examples.h"

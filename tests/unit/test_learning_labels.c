@@ -43,6 +43,8 @@ static const Case cases[] = {
     {"unserved", "A:ab>a A:b>b-a ...", "A=-ab"},
     {"unserved-is-not-yet-known", "A:ab>a A:b>b-a", ""},
     {"tried-is-not-unserved", "A:ab>a A:b>b-a !b ...", ""},
+    {"unlinked-call-is-not-unserved", "A:ab>a A:b>b-a B:cd>c z ...", ""},
+    {"given-up", "A:abcde>a B:z>z z C:xy>x e", "B=z C=e-x"},
     {"unanswered-question", "A:ab? A:b>b-a ...", ""},
 };
 
