@@ -92,7 +92,7 @@ class Client:
 
     def send(self, method: str, path: str, body: Json | None, headers: dict[str, str]) -> tuple[int, str]:
         all_headers = self.headers | {"X-Call": self.name} | headers
-        self.connection.request(method, path, body and json.dumps(body).encode(), all_headers)
+        self.connection.request(method, path, json.dumps(body).encode() if body else None, all_headers)
         response = self.connection.getresponse()
         if session := response.getheader("Mcp-Session-Id"):
             self.headers["Mcp-Session-Id"] = session
