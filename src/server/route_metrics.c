@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "ingest/status.h"
 #include "server/figures.h"
+#include "store/tokens.h"
 #include "telemetry/metrics.h"
 
 #define STATES (STATUS_OTHER_PROJECT + 1)
@@ -28,6 +29,13 @@ static void write_backends(GString *out, const GPtrArray *statuses) {
     metric_sample(out, "tools", NULL, (double)tools);
 }
 
+static void write_store(GString *out, Store *store) {
+    bool unused = false;
+    bool answers = tokens_ever_created(store, &unused, NULL); /* the smallest read that there is */
+    metric_declare(out, "store_up", "gauge", "1 if the store answers, else 0.");
+    metric_sample(out, "store_up", NULL, answers);
+}
+
 static void show_metrics(WebRequest *request) {
     if (!web_is_admin(request)) {
         web_add_header(request, "WWW-Authenticate", "Bearer realm=\"switchboard\"");
@@ -38,6 +46,7 @@ static void show_metrics(WebRequest *request) {
     telemetry_write_metrics(request->service->telemetry, out);
     g_autoptr(GPtrArray) statuses = ingest_statuses(request->service->ingest, &(StatusQuery){0});
     write_backends(out, statuses);
+    write_store(out, request->service->store);
     web_reply_take(request, 200, "text/plain; version=0.0.4; charset=utf-8", out);
 }
 

@@ -129,9 +129,11 @@ def test_replicas_share_records_and_outlast_the_database(sb):
         assert not second.host().invoke(FORECAST).get("isError")
         assert first.admin("GET", "/admin/stats").status == 503
         eventually(lambda: metrics(first)['telemetry_failing{queue="records"}'])
+        assert metrics(first)["store_up"] == 0
         postgres.start()
         linked = {"calls": 2, "after_search": 1}.items()
         eventually(lambda: any(linked <= use.items() for use in stats(first).get("top_tools", [])))
+        assert metrics(first)["store_up"] == 1
         assert first.stop() == second.stop() == 0
 
 
