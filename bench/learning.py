@@ -1,8 +1,8 @@
 """Draws a learning curve: simulated traffic from half of a suite's requests, and strict accuracy on the rest.
 
-The simulated host sends each bare request to find_tools. If a tool that the case needs is missing, or the case
-needs none, it calls find_more_tools once, excluding what it was shown. Then it invokes each needed tool,
-whether or not that was ever offered. A case that calls for a question gets its search and no more.
+The simulated host sends each bare request to find_tools. If a tool that the case needs is missing, or the
+case needs none, it calls find_more_tools once, excluding what it was shown. Then it invokes each needed
+tool, whether or not that was ever offered. A case that calls for a question gets its search and no more.
 
 Grading is by searches alone, which teach nothing, from a process of its own. Every user shares one store.
 """

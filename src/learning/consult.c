@@ -43,8 +43,10 @@ static Option option_of(const Candidate *candidate) {
 }
 
 static void bring_second_close(const Search *search) {
-    Candidate *second = search->candidates->len > 1 ? search_candidate(search, 1) : NULL;
-    float gap = second ? search_candidate(search, 0)->fit - second->fit : 0;
+    if (search->candidates->len < 2)
+        return;
+    Candidate *second = search_candidate(search, 1);
+    float gap = search_candidate(search, 0)->fit - second->fit;
     if (gap <= CLOSE_SECOND || gap > DISTANT_SECOND)
         return;
     second->advice += gap - CLOSE_SECOND;
