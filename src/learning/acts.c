@@ -2,8 +2,8 @@
 
 #include "learning/labels.h"
 
-#define COLUMNS "at, settled, kind, clarified, tools, excluded, " SIGHTING_COLUMNS
-enum { OWN_COLUMNS = 8, ROW_WIDTH = OWN_COLUMNS + SIGHTING_COLUMN_COUNT };
+#define COLUMNS "at, settled, kind, clarified, tools, excluded, taught, " SIGHTING_COLUMNS
+enum { OWN_COLUMNS = 9, ROW_WIDTH = OWN_COLUMNS + SIGHTING_COLUMN_COUNT };
 enum { CONVERSATIONS_A_TURN = 64 }; /* other writers wait meanwhile */
 
 void act_free(Act *self) {
@@ -31,6 +31,7 @@ void acts_add(Sql *sql, const GPtrArray *acts) {
         row[5] = SQL_INT(act->clarified);
         row[6] = ids_value(act->tools, scratch);
         row[7] = ids_value(act->excluded, scratch);
+        row[8] = SQL_INT(false);
         Sighting sighting = act->sighting;
         if (act->keep_text == UNSTATED ? has_tokens || *act->tenant : act->keep_text == STATED_NO)
             sighting.text = NULL;
@@ -63,6 +64,7 @@ static GPtrArray *read_conversation(Sql *sql, const char *conversation, gint64 u
                      .clarified = sql_int(rows, 5) != 0,
                      .tools = ids_read(rows, 6),
                      .excluded = ids_read(rows, 7),
+                     .taught = sql_int(rows, 8) != 0,
                      .sighting = sighting_read(rows, OWN_COLUMNS)};
         g_ptr_array_add(acts, act);
     }
@@ -73,11 +75,13 @@ static void settle_conversation(Sql *sql, const char *conversation, gint64 until
     g_autoptr(GPtrArray) acts = read_conversation(sql, conversation, until);
     if (!acts->len)
         return;
-    size_t spent = 0;
-    g_autoptr(GPtrArray) examples = labels_draw(acts, until, &spent);
-    examples_add(sql, ((const Act *)acts->pdata[0])->tenant, examples);
-    if (spent) {
-        const Act *last = acts->pdata[spent - 1];
+    g_auto(Labels) labels = labels_draw(acts, until);
+    examples_add(sql, ((const Act *)acts->pdata[0])->tenant, labels.examples);
+    for (guint i = 0; i < labels.teachers->len; i++)
+        sql_exec(sql, "UPDATE learning_acts SET taught = 1 WHERE id = ?1",
+                 SQL_INT(((const Act *)labels.teachers->pdata[i])->id));
+    if (labels.spent) {
+        const Act *last = acts->pdata[labels.spent - 1];
         sql_exec(sql,
                  "DELETE FROM learning_acts WHERE conversation = ?1 AND at <= ?2 AND (at < ?2 OR id <= ?3)",
                  SQL_TEXT(conversation), SQL_INT(last->at), SQL_INT(last->id));

@@ -15,7 +15,8 @@ typedef struct {
     char *tenant;
     char conversation[HASH_SIZE]; /* never equal for two tenants */
     ActKind kind;
-    bool settled;   /* its examples have been made */
+    bool settled;   /* it has been through labels_draw */
+    bool taught;    /* it is a call that has made its examples */
     bool clarified; /* the search was answered with a question */
     GStrv tools;    /* what was offered for this text, or the one tool called */
     GStrv excluded;

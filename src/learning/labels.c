@@ -1,9 +1,10 @@
 #include "learning/labels.h"
 
 #include "base/text.h"
+#include "catalog/dense.h"
 
-#include <string.h>
-
+#define SAME_TEXT 0.99F /* cosines, since the text itself may not be kept */
+#define SAME_SUBJECT 0.7F
 enum { CHOICES = 4 }; /* the likeliest candidates: those that a question is taken to be about */
 
 /* One text, and all that happened to it. Its lists borrow from the acts. */
@@ -23,7 +24,8 @@ typedef struct {
     size_t place;     /* of the act in hand */
     GPtrArray *needs; /* by their latest search, oldest first */
     gint64 last_call;
-    GPtrArray *examples;
+    bool fresh; /* an act so far is not settled. If a replica wrote it late, it may explain a settled call. */
+    Labels labels;
 } Replay;
 
 static void need_free(void *data) {
@@ -50,16 +52,16 @@ static Need *recent(const Replay *self, size_t back) {
                                                                                                      : NULL;
 }
 
-static bool same_text(const Sighting *a, const Sighting *b) {
-    return a->vector.width && a->vector.width == b->vector.width &&
-           memcmp(a->vector.values, b->vector.values, a->vector.width) == 0;
+static float cosine(const Sighting *a, const Sighting *b) {
+    size_t width = a->vector.width;
+    return width == b->vector.width && width == dense_padded(width) ? vector_cosine(a->vector, b->vector) : 0;
 }
 
 /* A text that was served and is then searched afresh is a new need. */
 static Need *find_repeated(const Replay *self, const Act *search) {
     Need *need = NULL;
     for (size_t back = 0; (need = recent(self, back)); back++)
-        if (same_text(&need->first->sighting, &search->sighting))
+        if (cosine(&need->first->sighting, &search->sighting) > SAME_TEXT)
             return search->kind == ACT_RETRY || !need->used->len ? need : NULL;
     return NULL;
 }
@@ -144,9 +146,11 @@ static Need *find_answered(const Replay *self, const char *tool_id) {
     for (; (need = recent(self, back)) && !holds(need->used, tool_id); back++)
         if (holds(need->offered, tool_id) && (!need->used->len || need->at == recent(self, 0)->at))
             return need;
-    /* If the tool has served an earlier text, only a later one can claim the call, and not by default. */
+    /* If the tool has served an earlier text, only a later one can claim the call, and only on evidence. */
     Need *ranked = find_by_rank(self, tool_id, back);
-    return ranked || need ? ranked : find_lone(self);
+    Need *lone = ranked ? NULL : find_lone(self);
+    bool unrelated = lone && need && cosine(&lone->first->sighting, &need->first->sighting) < SAME_SUBJECT;
+    return lone && !unrelated ? lone : ranked;
 }
 
 static GStrv copy_except(GPtrArray *ids, GPtrArray *except, const char *also) {
@@ -168,15 +172,17 @@ static void add_example(Replay *self, const Need *need, const char *tool_id) {
                          .tool_id = g_strdup(tool_id),
                          .rejected = copy_except(shown, need->used, tool_id),
                          .companions = copy_except(need->used, NULL, NULL)};
-    g_ptr_array_add(self->examples, example);
+    g_ptr_array_add(self->labels.examples, example);
 }
 
 static void serve(Replay *self, Need *need, const Act *call) {
     need->tried = true;
     if (call->kind != ACT_CALL)
         return;
-    if (!call->settled)
+    if (self->fresh && !call->taught) {
         add_example(self, need, call->tools[0]);
+        g_ptr_array_add(self->labels.teachers, (Act *)call);
+    }
     add_once(need->used, call->tools[0]);
 }
 
@@ -220,21 +226,27 @@ static int by_time(const void *a, const void *b) {
     return (first > second) - (first < second);
 }
 
-GPtrArray *labels_draw(const GPtrArray *acts, gint64 now, size_t *spent) {
+Labels labels_draw(const GPtrArray *acts, gint64 now) {
     g_autoptr(GPtrArray) needs = g_ptr_array_new_with_free_func(need_free);
     Replay self = {.acts = acts,
                    .needs = needs,
-                   .examples = g_ptr_array_new_with_free_func((GDestroyNotify)example_free)};
+                   .labels = {g_ptr_array_new_with_free_func((GDestroyNotify)example_free), g_ptr_array_new(),
+                              count_spent(acts, now)}};
     for (; self.place < acts->len; self.place++) {
         const Act *act = acts->pdata[self.place];
+        self.fresh |= !act->settled;
         (act->kind == ACT_SEARCH || act->kind == ACT_RETRY ? take_search : take_call)(&self, act);
     }
-    *spent = count_spent(acts, now);
     for (guint i = 0; i < needs->len; i++) {
         const Need *need = needs->pdata[i];
-        if (need->place < *spent && went_unserved(need))
+        if (need->place < self.labels.spent && went_unserved(need))
             add_example(&self, need, NULL);
     }
-    g_ptr_array_sort(self.examples, by_time); /* stable */
-    return self.examples;
+    g_ptr_array_sort(self.labels.examples, by_time); /* stable */
+    return self.labels;
+}
+
+void labels_clear(Labels *self) {
+    g_ptr_array_unref(self->examples);
+    g_ptr_array_unref(self->teachers);
 }

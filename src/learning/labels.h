@@ -16,7 +16,13 @@
 #define LABEL_WINDOW (10 * G_TIME_SPAN_MINUTE)
 enum { LABEL_ACTS = 64 };
 
-/* `acts` are one conversation's, oldest first. The first `*spent` of them are out of every later call's
- * reach. Gives the Examples that are new: of calls that were not settled, and of spent searches that nothing
- * served. */
-GPtrArray *labels_draw(const GPtrArray *acts, gint64 now, size_t *spent);
+typedef struct {
+    GPtrArray *examples; /* the new ones: of calls, and of spent searches that nothing served */
+    GPtrArray *teachers; /* the Acts that are now `taught` */
+    size_t spent;        /* so many of the oldest acts are out of every later call's reach */
+} Labels;
+
+/* `acts` are one conversation's, oldest first. */
+Labels labels_draw(const GPtrArray *acts, gint64 now);
+void labels_clear(Labels *self);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Labels, labels_clear)

@@ -8,7 +8,8 @@
  * must have been written too. */
 #define TICK (250 * G_TIME_SPAN_MILLISECOND)
 #define GRACE (3 * TICK)
-#define PAUSE_AFTER_FAILURE (2 * G_TIME_SPAN_SECOND)
+#define PAUSE_AFTER_FAILURE (2 * TICK)
+enum { FAILURES_TO_WARN = 3 };
 enum { TURN_WAIT_MS = 150 }; /* enough among writers that are working, and no more: an exit waits for it */
 
 struct Worker {
@@ -29,7 +30,7 @@ struct Worker {
     /* The thread's own. */
     GPtrArray *batch; /* taken from the queue, and not yet written */
     gint64 due;       /* see acts_due */
-    bool failing;
+    guint failures;   /* in a row */
 };
 
 static GPtrArray *acts_new(void) {
@@ -70,7 +71,7 @@ static bool settling_is_due(const Worker *self) {
 static bool write_acts(Worker *self, bool last, GError **error) {
     if (!self->batch->len && !settling_is_due(self) && !(last && self->due && self->due < g_get_real_time()))
         return true;
-    g_autoptr(Sql) sql = store_write_within(self->store, last && self->failing ? 0 : TURN_WAIT_MS);
+    g_autoptr(Sql) sql = store_write_within(self->store, last && self->failures ? 0 : TURN_WAIT_MS);
     acts_add(sql, self->batch);
     /* Nobody may be left to label a last call. */
     acts_settle(sql, g_get_real_time() - (last ? 0 : GRACE));
@@ -132,15 +133,15 @@ static void run(void *data) {
     Worker *self = data;
     g_autoptr(StoreWatch) watch = store_watch(self->store, on_change, self);
     look_for_leftovers(self);
-    for (bool last = false; !last; await_work(self, self->failing ? PAUSE_AFTER_FAILURE : TICK)) {
+    for (bool last = false; !last; await_work(self, self->failures ? PAUSE_AFTER_FAILURE : TICK)) {
         last = atomic_load(&self->stopping);
         bool stale = take_work(self);
         g_autoptr(GError) error = NULL;
         bool written = write_acts(self, last, &error);
         bool refreshed = !stale || last || refresh(self, written ? &error : NULL);
-        if (error && !self->failing)
+        self->failures = written && refreshed ? 0 : self->failures + 1;
+        if (error && self->failures == FAILURES_TO_WARN)
             log_warn("learning is held up: %s", error->message);
-        self->failing = !written || !refreshed;
     }
 }
 

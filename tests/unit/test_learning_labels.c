@@ -1,5 +1,6 @@
 /* Which search a call answers. */
 #include "base/text.h"
+#include "catalog/dense.h"
 #include "learning/labels.h"
 
 #include <string.h>
@@ -32,6 +33,7 @@ static const Case cases[] = {
     {"repeat", "A:ab>a a a a", "A=a"},
     {"searched-again", "A:ab>a a A:ab>a a", "A=a A=a"},
     {"known-tool-after-another-search", "A:ab>a a B:cd>c a", "A=a"},
+    {"searched-again-and-no-candidate", "A:ab>a z A:ab>a z", "A=z-a A=z-a"},
     {"failed", "A:ab>a !a", ""},
     {"failed-then-another", "A:ab>a !a b", "A=b-a"},
     {"no-search", "a", ""},
@@ -68,7 +70,10 @@ static Act *parse_act(const char *word, gint64 at) {
     act->kind = act->excluded[0] ? ACT_RETRY : ACT_SEARCH;
     act->tools = letters_after(word, '>');
     act->clarified = strchr(word, '?') != NULL;
-    sighting_set_vector(&act->sighting, "encoder", (Vector){(const int8_t *)word, 1, 1});
+    int8_t values[DENSE_BLOCK] = {0};
+    values[*word - 'A'] = 1;
+    sighting_set_vector(&act->sighting, "encoder", (Vector){values, DENSE_BLOCK, 1});
+    act->sighting.text = g_strndup(word, 1);
     g_auto(GStrv) options = letters_after(word, ':');
     for (char **id = options; *id; id++)
         act->sighting.options[act->sighting.option_count++].tool_id = g_strdup(*id);
@@ -80,18 +85,19 @@ static void describe(GString *out, const GPtrArray *examples) {
         const Example *example = examples->pdata[i];
         g_autofree char *rejected = g_strjoinv("", example->rejected);
         g_autofree char *companions = g_strjoinv("", example->companions);
-        g_string_append_printf(out, "%s%c=%s%s%s%s%s", out->len ? " " : "",
-                               example->sighting.vector.values[0], example->tool_id ? example->tool_id : "",
-                               *rejected ? "-" : "", rejected, *companions ? "+" : "", companions);
+        g_string_append_printf(out, "%s%c=%s%s%s%s%s", out->len ? " " : "", example->sighting.text[0],
+                               example->tool_id ? example->tool_id : "", *rejected ? "-" : "", rejected,
+                               *companions ? "+" : "", companions);
     }
 }
 
 /* As acts_settle does it. */
 static void settle(GPtrArray *acts, gint64 now, GString *out) {
-    size_t spent = 0;
-    g_autoptr(GPtrArray) examples = labels_draw(acts, now, &spent);
-    describe(out, examples);
-    g_ptr_array_remove_range(acts, 0, spent);
+    g_auto(Labels) labels = labels_draw(acts, now);
+    describe(out, labels.examples);
+    for (guint i = 0; i < labels.teachers->len; i++)
+        ((Act *)labels.teachers->pdata[i])->taught = true;
+    g_ptr_array_remove_range(acts, 0, labels.spent);
     for (guint i = 0; i < acts->len; i++)
         ((Act *)acts->pdata[i])->settled = true;
 }
@@ -138,6 +144,18 @@ static void test_a_busy_conversation_moves_on(void) {
     assert_teaches(script->str, true, "A=-ab B=a-c");
 }
 
+static void test_a_search_may_be_written_after_its_call(void) {
+    g_autoptr(GPtrArray) acts = g_ptr_array_new_with_free_func((GDestroyNotify)act_free);
+    g_autoptr(GString) out = g_string_new(NULL);
+    g_ptr_array_add(acts, parse_act("b", 2));
+    g_ptr_array_add(acts, parse_act("C:c>c", 3));
+    g_ptr_array_add(acts, parse_act("c", 4));
+    settle(acts, 5, out);
+    g_ptr_array_insert(acts, 0, parse_act("A:ab>a", 1));
+    settle(acts, 6, out);
+    g_assert_cmpstr(out->str, ==, "C=c A=b-a");
+}
+
 /* However the acts of any script fall into turns, each example is made once. */
 static void test_turns_do_not_matter(void) {
     const char *const words[] = {"A:abc>a", "B:cd>cd", "C:bd?", "A:bc>b-a", "D:da>d-c", "a",
@@ -159,6 +177,8 @@ int main(int argc, char **argv) {
         g_test_add_data_func(path, &cases[i], test_case);
     }
     g_test_add_func("/labels/a-busy-conversation-moves-on", test_a_busy_conversation_moves_on);
+    g_test_add_func("/labels/a-search-may-be-written-after-its-call",
+                    test_a_search_may_be_written_after_its_call);
     g_test_add_func("/labels/turns-do-not-matter", test_turns_do_not_matter);
     return g_test_run();
 }

@@ -8,6 +8,7 @@ CREATE TABLE learning_acts (
     conversation TEXT NOT NULL,
     at INTEGER NOT NULL,
     settled INTEGER NOT NULL,
+    taught INTEGER NOT NULL,
     kind INTEGER NOT NULL,
     clarified INTEGER NOT NULL,
     tools TEXT NOT NULL,
