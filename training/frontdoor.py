@@ -72,12 +72,17 @@ class Example:
     source: int | None = None  # the one that it was written for
     answered: bool = False  # by that source, which it otherwise only resembles
 
+    @property
+    def settled(self) -> bool:
+        """Without its source, a question about public data may need the web or only common knowledge."""
+        return not (self.answered and self.label == RESEARCH)
+
 
 @dataclass
 class Source:
     name: str
     head: str
-    public: bool  # it serves the outside world's data, so without it its questions would go to the web
+    public: bool  # it serves the outside world's data
 
 
 def read_rows(path: Path) -> list[dict[str, Any]]:
@@ -299,7 +304,7 @@ def draw_lists(
         others = [s for s in rng.sample(pool, rng.randint(1, 11)) if own is None or not rivals[own, s]]
         listed[row, [2 + s + count * (rng.random() < 0.1) for s in others]] = True
         answer = int(example.label == RESEARCH)
-        if own is not None and rng.random() < 0.9:
+        if own is not None and (rng.random() < 0.9 or not example.settled):
             column = 2 + own + count * (rng.random() < 0.05)
             listed[row, column] = True
             answer = column if example.answered else answer
@@ -393,7 +398,7 @@ def report_matcher(matcher: Matcher, data: Matching, folds: Container[int]) -> N
     results = defaultdict(list)
     for row, answer, passed in zip(rows.tolist(), answers.tolist(), right.tolist(), strict=True):
         example = data.examples[row]
-        sourced_kind = f"a source of {example.origin}, as {LABELS[example.label]}"
+        sourced_kind = "an internal source" if example.settled else "a public source"
         results[sourced_kind if answer > 1 else ["general", "research"][answer]].append(passed)
     for kind, passes in sorted(results.items()):
         print(f"among unseen sources, {kind}: {sum(passes) / len(passes):.3f} of {len(passes)}")
@@ -405,13 +410,14 @@ def fit_readers(examples: list[Example], texts: list[Text]) -> tuple[dict[str, T
     grams = sorted(gram for gram, count in counts.items() if count > 1)
     inputs = Inputs(texts, {gram: row + 1 for row, gram in enumerate(grams)})
     labels, folds = torch.tensor([(e.label, e.fold) for e in examples] * 2).T
+    settled = torch.tensor([e.settled for e in examples] * 2)
     chances = torch.zeros(len(examples), len(LABELS))
     for fold in range(FOLDS):
-        reader = train_reader(inputs, labels, (folds != fold).nonzero()[:, 0], len(grams))
+        reader = train_reader(inputs, labels, (settled & (folds != fold)).nonzero()[:, 0], len(grams))
         unseen = (folds[: len(examples)] == fold).nonzero()[:, 0]
         chances[unseen] = reader(inputs.batch(unseen)).softmax(1).detach()
-    report_reader(examples, chances)
-    readers = [train_reader(inputs, labels, torch.arange(len(labels)), len(grams)) for _ in range(MEMBERS)]
+    report_reader([e for e in examples if e.settled], chances[settled[: len(examples)]])
+    readers = [train_reader(inputs, labels, settled.nonzero()[:, 0], len(grams)) for _ in range(MEMBERS)]
     return reader_tensors(readers, grams), chances
 
 
