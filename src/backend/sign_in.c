@@ -91,7 +91,7 @@ char *backends_sign_in_advice(Backends *self, const ServerSpec *spec, const char
                                                       : "");
 }
 
-static ServerSpec *find_backend(Backends *self, const char *ticket, char **user) {
+ServerSpec *sign_in_subject(Backends *self, const char *ticket, char **user) {
     char definition[HASH_SIZE];
     if (!ticket_read(ticket, definition, user))
         return NULL;
@@ -108,7 +108,7 @@ static ServerSpec *find_backend(Backends *self, const char *ticket, char **user)
 
 char *sign_in_start(Backends *self, const char *ticket, GError **error) {
     g_autofree char *user = NULL;
-    g_autoptr(ServerSpec) spec = find_backend(self, ticket, &user);
+    g_autoptr(ServerSpec) spec = sign_in_subject(self, ticket, &user);
     g_autofree char *redirect_uri = own_url(self, SIGN_IN_RETURN_PATH, NULL);
     g_autoptr(Grant) link = NULL;
     if (spec && !grant_load(self->store, &(BackendKey){spec->definition, user, 0}, KIND_LINK, &link, error))
@@ -120,7 +120,7 @@ char *sign_in_start(Backends *self, const char *ticket, GError **error) {
 }
 
 ServerSpec *sign_in_finish(Backends *self, const OAuthReturn *answer, char **user, GError **error) {
-    g_autoptr(ServerSpec) spec = find_backend(self, answer->state, user);
+    g_autoptr(ServerSpec) spec = sign_in_subject(self, answer->state, user);
     if (!spec) {
         fail(error, SB_ERROR_NOT_FOUND, "no such sign-in is under way");
         return NULL;

@@ -12,5 +12,8 @@
 
 /* Where to send the browser that opened a link. SB_ERROR_NOT_FOUND if the link is not live. */
 char *sign_in_start(Backends *self, const char *ticket, GError **error);
+/* A reference to the backend that a link's ticket or OAuth's `state` names, or NULL; and its user, as below.
+ * Anyone can make up such a name, so this proves nothing. */
+ServerSpec *sign_in_subject(Backends *self, const char *ticket, char **user);
 /* Gives a reference to the backend, and the user (the caller's to free; NULL for everyone). */
 ServerSpec *sign_in_finish(Backends *self, const OAuthReturn *answer, char **user, GError **error);

@@ -57,6 +57,10 @@ static void report_server(const Writing *self, const Server *server, const char 
 }
 
 static void report_blocked(const Writing *self, const Candidate *blocked, bool silent) {
+    if (blocked->reach == REACH_SIGN_IN) { /* the tool may have been listed with someone else's sign-in */
+        report_server(self, blocked->server, "A tool may fit, but its server", silent);
+        return;
+    }
     g_autofree char *withheld = gate_explain(self->scope, blocked->server, blocked->tool, self->query->flags);
     g_autofree char *id = text_flatten(blocked->tool->id, MAX_ID_CHARS);
     g_autofree char *lead = g_strdup_printf("%s fits, but its server", id);

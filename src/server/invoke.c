@@ -73,7 +73,7 @@ static void look_up(Attempt *self) {
 
 static char *describe_unknown(const Attempt *self) {
     g_autofree char *wanted = text_cut(self->tool_id, MAX_QUOTED_CHARS);
-    g_autofree char *nearest = nearest_tool_ids(self->scope, wanted);
+    g_autofree char *nearest = nearest_tool_ids(self->service->backends, self->scope, wanted);
     if (!nearest)
         return g_strdup_printf("There is no tool '%s'. Call find_tools to get a tool_id.", wanted);
     return g_strdup_printf("There is no tool '%s'. The nearest ids are: %s. Otherwise call find_tools.",
@@ -151,6 +151,16 @@ static ToolResult call_with_consent(const Attempt *self) {
     return interim ? result_of(INVOKE_INTERIM, interim) : call_backend(self, &consent);
 }
 
+/* Takes `text`. Someone who has yet to sign in learns nothing from a listing that may be another's. */
+static ToolResult refusal(const Attempt *self, InvokeOutcome outcome, char *text) {
+    const Caller *caller = &self->scope->caller;
+    if (!self->server ||
+        backends_state(self->service->backends, self->server->spec, caller->user) != BACKEND_SIGN_IN)
+        return failure(outcome, text);
+    g_free(text);
+    return failure(INVOKE_UNREACHED, trouble_of_unlisted(self->service, self->server, caller));
+}
+
 static ToolResult attempt(Attempt *self) {
     g_autoptr(GError) error = NULL;
     if (!read_arguments(self, &error))
@@ -164,12 +174,12 @@ static ToolResult attempt(Attempt *self) {
         return failure(INVOKE_UNREACHED,
                        trouble_of_unlisted(self->service, self->server, &self->scope->caller));
     if (!self->tool)
-        return failure(INVOKE_UNKNOWN, describe_unknown(self));
+        return refusal(self, INVOKE_UNKNOWN, describe_unknown(self));
     char *objection = find_objection(self);
     if (objection)
-        return failure(INVOKE_WITHHELD, objection);
+        return refusal(self, INVOKE_WITHHELD, objection);
     if (!arguments_check_required(self->tool, self->args, &error))
-        return failure(INVOKE_INVALID, g_strdup(error->message));
+        return refusal(self, INVOKE_INVALID, g_strdup(error->message));
     return call_with_consent(self);
 }
 

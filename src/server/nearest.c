@@ -47,7 +47,7 @@ static int by_distance(const void *a, const void *b) {
     return (int)((const Candidate *)a)->distance - (int)((const Candidate *)b)->distance;
 }
 
-char *nearest_tool_ids(const Scope *scope, const char *wanted) {
+char *nearest_tool_ids(Backends *backends, const Scope *scope, const char *wanted) {
     const char *dot = strchr(wanted, '.');
     Folded whole = fold(wanted);
     Folded name = fold(dot ? dot + 1 : wanted);
@@ -55,6 +55,8 @@ char *nearest_tool_ids(const Scope *scope, const char *wanted) {
     g_autoptr(GArray) near = g_array_new(FALSE, FALSE, sizeof(Candidate));
     for (size_t s = 0; s < scope->count; s++) {
         const Server *server = scope->servers[s];
+        if (backends_state(backends, server->spec, scope->caller.user) == BACKEND_SIGN_IN)
+            continue;
         for (size_t t = 0; server->listing && t < server->listing->count; t++) {
             const Tool *tool = &server->listing->tools[t];
             Folded its_id = fold(tool->id);

@@ -1,8 +1,9 @@
-/* The pages that a browser visits to sign a user in to a backend. They are plain text, since they quote what
- * other servers say. The link's ticket and OAuth's `state` stand in for a token. */
+/* The pages that a browser visits to sign a user in to a backend. Those that quote what other servers say are
+ * plain text. The link's ticket and OAuth's `state` stand in for a token. */
 #include "server/web.h"
 
 #include "backend/sign_in.h"
+#include "base/hash.h"
 #include "base/log.h"
 
 #include <string.h>
@@ -36,9 +37,67 @@ static void start(WebRequest *request) {
     reply(request, 302, "");
 }
 
+/* Only a browser can be lured here with a person's session at the provider, also by an image or a frame. */
+static bool comes_from_browser(const WebRequest *request) {
+    const char *accept = web_header(request, "Accept");
+    return web_header(request, "Sec-Fetch-Dest") || (accept && strstr(accept, "text/html"));
+}
+
+static void add_field(GString *page, const char *name, const char *value) {
+    if (!value)
+        return;
+    g_autofree char *field = g_markup_printf_escaped("<input type=hidden name=%s value=\"%s\">", name, value);
+    g_string_append(page, field);
+}
+
+/* Whoever completes a sign-in connects their account to the link's user, so they are asked. That is done on
+ * the way back, because the link's owner could skip any earlier page by passing on the provider's own
+ * address. The answer repeats the code, which the link's owner never sees. False if there is nothing to ask.
+ */
+static bool ask_first(WebRequest *request, const OAuthReturn *answer) {
+    if (!answer->code || !comes_from_browser(request) ||
+        secret_equal(web_query(request, "confirm"), answer->code))
+        return false;
+    g_autofree char *user = NULL;
+    g_autoptr(ServerSpec) spec = sign_in_subject(request->service->backends, answer->state, &user);
+    if (!spec)
+        return false;
+    g_autofree char *whom =
+        user ? g_strconcat("the Switchboard user ", user, NULL) : g_strdup("this Switchboard");
+    g_autofree char *question =
+        g_markup_printf_escaped("<!doctype html><html lang=en><meta name=viewport "
+                                "content=\"width=device-width\"><title>Switchboard</title>"
+                                "<h1>Connect your %s account to %s?</h1>"
+                                "<p>Its assistants will be able to act as you there. If the link was not "
+                                "meant for you, or someone sent it "
+                                "to you, close this tab.</p><form>",
+                                spec->id, whom);
+    g_autoptr(GString) page = g_string_new(question);
+    add_field(page, "state", answer->state);
+    add_field(page, "code", answer->code);
+    add_field(page, "iss", web_query(request, "iss"));
+    add_field(page, "confirm", answer->code);
+    g_string_append(page, "<button>Connect</button></form></html>\n");
+    web_add_header(request, "Content-Security-Policy", "default-src 'none'; frame-ancestors 'none'");
+    web_add_header(request, "Referrer-Policy", "no-referrer");
+    web_add_header(request, "Cache-Control", "no-store");
+    web_reply(request, 200, "text/html; charset=utf-8", page->str, page->len);
+    return true;
+}
+
+static bool is_text(const char *value) {
+    return !value || g_utf8_validate(value, -1, NULL);
+}
+
 static void finish(WebRequest *request) {
     OAuthReturn answer = {web_query(request, "state"), web_query(request, "code"), web_query(request, "iss"),
                           web_query(request, "error"), web_query(request, "error_description")};
+    if (!is_text(answer.state) || !is_text(answer.code) || !is_text(web_query(request, "iss"))) {
+        reply(request, 400, "The address is not UTF-8.\n");
+        return;
+    }
+    if (ask_first(request, &answer))
+        return;
     g_autoptr(GError) error = NULL;
     g_autofree char *user = NULL;
     g_autoptr(ServerSpec) spec = sign_in_finish(request->service->backends, &answer, &user, &error);

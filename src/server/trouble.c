@@ -74,6 +74,7 @@ char *trouble_of_unlisted(Service *service, const Server *server, const Caller *
         return g_strdup_printf(
             "The server '%s' is still starting, so the call was not run. Call again shortly.", spec->id);
     g_auto(BackendHealth) health = backends_health(service->backends, spec, caller->user);
-    return health.state == BACKEND_SIGN_IN ? describe_sign_in(service, server, caller, health.error)
-                                           : describe_down(server, health.error);
+    return health.state == BACKEND_SIGN_IN
+               ? describe_sign_in(service, server, caller, health.error ? health.error : "there is none yet")
+               : describe_down(server, health.error);
 }

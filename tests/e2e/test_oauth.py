@@ -3,8 +3,9 @@
 import re
 import shlex
 from concurrent.futures import ThreadPoolExecutor
+from html import unescape
 from http.client import HTTPConnection
-from urllib.parse import urlsplit
+from urllib.parse import urlencode, urlsplit
 
 import pytest
 from harness import eventually, free_port
@@ -25,11 +26,11 @@ def lake(sb):
         yield server
 
 
-def visit(url):
+def visit(url, headers=None):
     """One step of a browser: the status, and where it leads or else the page."""
     parts = urlsplit(url)
     connection = HTTPConnection(parts.netloc)
-    connection.request("GET", f"{parts.path}?{parts.query}")
+    connection.request("GET", f"{parts.path}?{parts.query}", headers=headers or {})
     with connection.getresponse() as response:
         return response.status, response.headers["Location"] or response.read().decode()
 
@@ -142,6 +143,22 @@ def test_nobody_rides_on_anothers_sign_in(sb, lake):
     assert not bo.find_ids(REQUEST) and link_in(bo.find(REQUEST)["note"])
     assert link_in(fail(bo, "lake.whoami"))
     assert "only_ana" not in str(bo.find("only_ana")["tools"])
+    told = [bo.find(REQUEST), fail(bo, "lake.who_am_i"), fail(bo, "pond.who_am_i")]
+    assert "whoami" not in str(told) and link_in(told[1])
+
+
+def test_a_person_is_told_whose_link_it_is_before_their_account_is_connected(sb, lake):
+    token = token_for(sb, "<eve>")
+    eve = sb.configure({"lake": lake.entry}).serve().host(token).wait_indexed()
+    callback = visit(visit(link_in(fail(eve, "lake.whoami")))[1])[1]
+    browser = {"Accept": "text/html"}
+    for url, headers in (callback + "&confirm=1", browser), (callback, {"Sec-Fetch-Dest": "image"}):
+        page = visit(url, headers)[1]
+        assert "Connect your lake account to the Switchboard user &lt;eve&gt;?" in page
+    assert not lake.count("/token")
+    form = {name: unescape(value) for name, value in re.findall(r'name=(\w+) value="(.*?)"', page)}
+    assert "Signed in" in visit(f"{callback.partition('?')[0]}?{urlencode(form)}", browser)[1]
+    eventually(lambda: works(eve, "lake.whoami"))
 
 
 def test_a_shared_sign_in_is_the_operators_to_make(sb, lake):
