@@ -27,7 +27,6 @@ typedef struct {
 } BackendHealth;
 void backend_health_clear(BackendHealth *self);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(BackendHealth, backend_health_clear)
-const char *backend_state_name(BackendState state);
 
 typedef struct {
     char *instructions; /* or NULL */

@@ -55,10 +55,6 @@ void backend_health_clear(BackendHealth *self) {
     g_clear_pointer(&self->stderr_tail, g_free);
 }
 
-const char *backend_state_name(BackendState state) {
-    return NAMES("idle", "starting", "up", "down", "needs sign-in")[state];
-}
-
 static void retry(void *data) {
     g_autoptr(Slot) slot = data;
     g_auto(Discovery) discovery = {0};

@@ -10,14 +10,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_object, json_object_put)
 
 /* Parses a JSON object, strictly. */
 json_object *json_parse_object(const char *text, size_t size, GError **error);
-/* Reads a JSON object from a file that a person may have written: a BOM, comments and trailing commas are
- * fine, and an error names the file and the line. */
-json_object *json_read_file(const char *path, GError **error);
-/* One line. The caller frees it. */
-char *json_print(json_object *value);
 
 /* A member of the given type, borrowed; NULL or the fallback if `object` or the member is anything else. */
 json_object *json_member(json_object *object, const char *key, json_type type);
 const char *json_string(json_object *object, const char *key);
-bool json_flag(json_object *object, const char *key, bool fallback);
 double json_number(json_object *object, const char *key, double fallback);

@@ -46,10 +46,12 @@ static bool parse_config(Bert *self, json_object *config, size_t *positions, GEr
 
 static bool read_config(Bert *self, const char *folder, size_t *positions, GError **error) {
     g_autofree char *path = g_build_filename(folder, "config.json", NULL);
-    g_autoptr(json_object) config = json_read_file(path, error);
-    if (!config)
+    g_autofree char *text = NULL;
+    size_t size = 0;
+    if (!g_file_get_contents(path, &text, &size, error))
         return false;
-    if (parse_config(self, config, positions, error))
+    g_autoptr(json_object) config = json_parse_object(text, size, error);
+    if (config && parse_config(self, config, positions, error))
         return true;
     g_prefix_error(error, "%s: ", path);
     return false;

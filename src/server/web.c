@@ -12,20 +12,8 @@ const char *web_query(const WebRequest *self, const char *name) {
     return MHD_lookup_connection_value(self->exchange->connection, MHD_GET_ARGUMENT_KIND, name);
 }
 
-const char *web_cookie(const WebRequest *self, const char *name) {
-    return MHD_lookup_connection_value(self->exchange->connection, MHD_COOKIE_KIND, name);
-}
-
 Cancel *web_hangup(WebRequest *self) {
     return &self->exchange->hangup;
-}
-
-bool web_on_loopback(const WebRequest *self) {
-    return self->exchange->site->loopback;
-}
-
-const char *web_own_url(const WebRequest *self) {
-    return self->exchange->site->url;
 }
 
 void web_add_header(WebRequest *self, const char *name, const char *value) {

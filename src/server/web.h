@@ -35,7 +35,6 @@ typedef struct {
 /* NULL if absent. */
 const char *web_header(const WebRequest *self, const char *name);
 const char *web_query(const WebRequest *self, const char *name);
-const char *web_cookie(const WebRequest *self, const char *name);
 /* Whether it carries the admin token, as X-Admin-Token or as Bearer. */
 bool web_is_admin(const WebRequest *self);
 
@@ -52,7 +51,3 @@ void web_fail(WebRequest *self, const GError *error);
 
 /* Requested when the client goes away, or the time to drain is up. */
 Cancel *web_hangup(WebRequest *self);
-/* Whether the listening address is a loopback one. */
-bool web_on_loopback(const WebRequest *self);
-/* "http://127.0.0.1:7700": where we listen. */
-const char *web_own_url(const WebRequest *self);

@@ -14,7 +14,7 @@
 #define MIN_TOKEN_COSINE 0.98 /* single states have no mean to even out their rounding */
 
 static json_object *read_cases(const char *section) {
-    g_autoptr(json_object) all = json_read_file(GOLDEN "cases.json", NULL);
+    g_autoptr(json_object) all = json_object_from_file(GOLDEN "cases.json");
     json_object *cases = json_member(all, section, json_type_array);
     g_assert_cmpuint(json_object_array_length(cases), >, 10);
     return json_object_get(cases);
