@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "config/secrets.h"
 
+#include <math.h>
 #include <string.h>
 
 #define MAX_QUEUED 1000 /* for one call; only a flood of progress gets there */
@@ -83,8 +84,9 @@ Message *mailbox_wait(Waiter *waiter, Deadline deadline, Cancel *cancel, GError 
 /* Our ids are numbers, but some servers echo them as strings. */
 static gint64 read_id(Span id) {
     g_autofree char *text = span_type(id) == SPAN_STRING ? span_string(id) : span_dup(id);
-    double number = text ? g_ascii_strtod(text, NULL) : 0;
-    return number >= 1 && number < 1e15 ? (gint64)number : 0;
+    char *rest = NULL;
+    double number = text ? g_ascii_strtod(text, &rest) : 0;
+    return number >= 1 && number < 1e15 && !*rest && number == floor(number) ? (gint64)number : 0;
 }
 
 static Waiter *find_waiter(Mailbox *self, gint64 id) {
@@ -149,9 +151,21 @@ static void fail_reply(Mailbox *self, gint64 id, SbError code, const char *cause
     mailbox_fail(self, id, error, TROUBLE_CALL, 0);
 }
 
+/* A reply may lack "jsonrpc", but a line of a JSON log may have an "id" and a "result" or "error" too. */
+static bool is_log_line(const Message *message) {
+    if (message->versioned || message->kind != MESSAGE_RESPONSE)
+        return false;
+    for (SpanIter it = span_iter(span_of(message->text)); span_next(&it);) {
+        g_autofree char *key = span_string(it.key);
+        if (!list_has((char **)NAMES("jsonrpc", "id", "result", "error"), key))
+            return true;
+    }
+    return span_type(message->error.data ? message->error : message->result) != SPAN_OBJECT;
+}
+
 static void deliver_one(Mailbox *self, Span value, gint64 related) {
     Message *message = message_new(value);
-    if (message->kind == MESSAGE_INVALID) {
+    if (message->kind == MESSAGE_INVALID || (!related && is_log_line(message))) {
         log_noise(self, message->text);
         if (message->versioned && !message->method.data)
             fail_reply(self, read_id(message->id), SB_ERROR_BROKEN, "it has neither a result nor an error");
@@ -165,9 +179,16 @@ static void deliver_one(Mailbox *self, Span value, gint64 related) {
 
 /* A banner that was printed with no newline sticks to the front of the next message. */
 static bool parse_after_banner(const GString *text, Span *value) {
-    const char *start = memchr(text->str, '{', text->len);
+    const char *start = memmem(text->str, text->len, "{\"", 2);
     return start && start > text->str && span_parse(start, text->str + text->len - start, value, NULL) &&
            span_get(*value, "jsonrpc").data && !span_get(*value, "method").data;
+}
+
+/* A log line that quotes part of a reply is no reply: the real one is still to come. */
+static bool looks_like_message(const char *text) {
+    const char *start = text + strspn(text, "\xEF\xBB\xBF \t\r\n");
+    bool opens = *start == '{' || (*start == '[' && start[1] == '{');
+    return opens && strstr(start, "\"jsonrpc\"");
 }
 
 void mailbox_deliver(Mailbox *self, Frame *frame, gint64 related) {
@@ -176,7 +197,7 @@ void mailbox_deliver(Mailbox *self, Frame *frame, gint64 related) {
     g_autoptr(GError) error = NULL;
     if (!frame_parse(frame, &value, &salvage, &error) && !parse_after_banner(frame->text, &value)) {
         bool too_much = error_is(error, SB_ERROR_LIMIT);
-        if (!salvage.is_request && (too_much || strstr(frame->text->str, "\"jsonrpc\"")))
+        if (!salvage.is_request && (too_much || looks_like_message(frame->text->str)))
             fail_reply(self, related ? related : read_id(salvage.id),
                        too_much ? SB_ERROR_LIMIT : SB_ERROR_BROKEN, error->message);
         log_noise(self, too_much ? error->message : frame->text->str);

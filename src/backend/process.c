@@ -59,24 +59,34 @@ static GStrv environment_for(const ServerSpec *spec, gint64 depth) {
     return g_environ_setenv(env, DEPTH_VARIABLE, deeper, TRUE);
 }
 
-/* Runs in the child. Group 0 is a new one. */
-static void join_group(void *group) {
+/* Runs in the child. The leader comes first, when `leader` is 0, which makes a new group. It is of no
+ * lineage, so that it finishes its work even if we are another Switchboard's backend. */
+static void join_group(void *data) {
+    const Process *self = data;
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
-    setpgid(0, *(GPid *)group);
+    signal(SIGXFSZ, SIG_DFL);
+    setpgid(0, self->leader);
+    lineage_join(self->leader ? self->lineage : NO_LINEAGE);
 }
 
 static bool start_leader(Process *self, GError **error) {
-    const char *argv[] = {"/bin/sh", "-c",
-                          "trap '' TERM HUP INT; read -r _; kill -TERM 0; sleep 1; kill -KILL 0",
-                          "switchboard-supervisor", NULL};
+    static const char script[] = "trap '' TERM HUP INT; read -r _; kill -TERM 0; sleep 1; "
+                                 "kill -KILL ${1:+" LINEAGE_SHELL_MEMBERS "} 0";
+    g_autofree char *lineage = self->lineage ? g_strdup_printf("%" G_GUINT64_FORMAT, self->lineage) : NULL;
+    const char *argv[] = {"/bin/sh", "-c", script, "switchboard-supervisor", lineage, NULL};
     const char *env[] = {"PATH=/usr/bin:/bin", NULL};
-    GPid new_group = 0;
     GSpawnFlags flags = G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_STDOUT_TO_DEV_NULL | G_SPAWN_STDERR_TO_DEV_NULL |
                         G_SPAWN_CLOEXEC_PIPES;
-    return g_spawn_async_with_pipes("/", (char **)argv, (char **)env, flags, join_group, &new_group,
-                                    &self->leader, &self->lifeline, NULL, NULL, error);
+    return g_spawn_async_with_pipes("/", (char **)argv, (char **)env, flags, join_group, self, &self->leader,
+                                    &self->lifeline, NULL, NULL, error);
+}
+
+/* The group comes last, since its leader does this for us if we are killed midway. */
+static void signal_all(const Process *self, int number) {
+    lineage_signal(self->lineage, self->leader, number);
+    killpg(self->leader, number);
 }
 
 static void reap(GPid pid) {
@@ -86,7 +96,7 @@ static void reap(GPid pid) {
 
 /* The leader is reaped last, so the group's number cannot have passed to strangers. */
 static void kill_group(Process *self) {
-    killpg(self->leader, SIGKILL);
+    signal_all(self, SIGKILL);
     if (self->pid)
         kill(self->pid, SIGKILL); /* it may have left the group */
     reap(self->pid);
@@ -109,7 +119,7 @@ static bool explain_failure(const ServerSpec *spec, GStrv env, const GError *cau
 }
 
 bool process_start(Process *self, const ServerSpec *spec, GError **error) {
-    *self = (Process){0};
+    *self = (Process){.lineage = spec->keep_daemons ? NO_LINEAGE : lineage_new()};
     gint64 depth = g_getenv(DEPTH_VARIABLE) ? g_ascii_strtoll(g_getenv(DEPTH_VARIABLE), NULL, 10) : 0;
     if (depth >= MAX_DEPTH)
         return fail(error, SB_ERROR_UNAVAILABLE, "Switchboard is its own backend, %d levels deep", MAX_DEPTH);
@@ -118,7 +128,7 @@ bool process_start(Process *self, const ServerSpec *spec, GError **error) {
     if (!start_leader(self, &cause))
         return fail(error, SB_ERROR_UNAVAILABLE, "cannot start a supervisor: %s", cause->message);
     GSpawnFlags flags = G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_SEARCH_PATH_FROM_ENVP | G_SPAWN_CLOEXEC_PIPES;
-    if (!g_spawn_async_with_pipes(spec->folder, spec->argv, env, flags, join_group, &self->leader, &self->pid,
+    if (!g_spawn_async_with_pipes(spec->folder, spec->argv, env, flags, join_group, self, &self->pid,
                                   &self->input, &self->output, &self->errors, &cause)) {
         kill_group(self);
         return explain_failure(spec, env, cause, error);
@@ -167,7 +177,7 @@ static void await_end(Process *self, bool and_heirs) {
 void process_stop(Process *self) {
     close(self->input);
     await_end(self, false);
-    killpg(self->leader, SIGTERM);
+    signal_all(self, SIGTERM);
     await_end(self, true);
     g_usleep(20000); /* a moment for the other grandchildren, which cannot be waited for */
     kill_group(self);

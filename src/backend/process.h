@@ -2,10 +2,11 @@
  *
  * The group's leader is a shell that waits for a pipe to close, and then ends the group. It starts first, so
  * there is no moment at which `kill -9` of the router would leave a child behind. PR_SET_PDEATHSIG would miss
- * grandchildren, and fire when the spawning thread ends.
+ * grandchildren, and fire when the spawning thread ends. Those that leave the group are found by lineage.h.
  *
  * Threads: one at a time. */
 #pragma once
+#include "backend/lineage.h"
 #include "config/spec.h"
 
 typedef struct {
@@ -13,6 +14,7 @@ typedef struct {
     int status;
     int input, output, errors; /* non-blocking */
     int lifeline;
+    Lineage lineage; /* none if its daemons are to be kept */
 } Process;
 
 bool process_start(Process *self, const ServerSpec *spec, GError **error);

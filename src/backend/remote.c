@@ -8,6 +8,7 @@
 
 #define MAX_REDIRECTS 3
 #define BODY_CHARS 200
+#define MAX_NOTICES 512 /* each takes a thread, and a backend can ask for replies without end */
 
 void remote_init(Remote *self, const TransportSetup *setup) {
     *self = (Remote){*setup,
@@ -15,7 +16,8 @@ void remote_init(Remote *self, const TransportSetup *setup) {
                      TASKS_INIT,
                      CANCEL_INIT,
                      PTHREAD_MUTEX_INITIALIZER,
-                     g_hash_table_new(g_int64_hash, g_int64_equal)};
+                     g_hash_table_new(g_int64_hash, g_int64_equal),
+                     0};
 }
 
 void remote_close(Remote *self) {
@@ -32,6 +34,7 @@ static void finish_post(Post *post) {
     pthread_mutex_lock(&post->remote->lock);
     g_hash_table_remove(post->remote->posts, &post->message.id);
     pthread_mutex_unlock(&post->remote->lock);
+    post->remote->notices -= !post->message.id;
     outgoing_clear(&post->message);
     g_free(post);
 }
@@ -53,7 +56,9 @@ void remote_post(Remote *self, Outgoing message, void (*run)(Post *post), void *
         g_hash_table_insert(self->posts, &post->message.id, post);
     }
     g_autoptr(GError) error = NULL;
-    if (message.wait) {
+    if (!message.id && ++self->notices > MAX_NOTICES) {
+        finish_post(post);
+    } else if (message.wait) {
         run_post(post);
     } else if (!tasks_start(&self->tasks, run_post, post, &error)) {
         error->code = SB_ERROR_FAILED; /* nothing was sent */

@@ -13,7 +13,8 @@ typedef struct {
     Tasks tasks;
     Cancel closing;
     pthread_mutex_t lock;
-    GHashTable *posts; /* the requests on their way, by id */
+    GHashTable *posts;  /* the requests on their way, by id */
+    atomic_int notices; /* the other messages on their way */
 } Remote;
 
 typedef struct Post Post;

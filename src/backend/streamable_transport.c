@@ -133,6 +133,15 @@ static void resume(Exchange *self) {
     }
 }
 
+/* The status for this is 404, but servers also use 400, and a few use others and say it in words. */
+static bool forgot_session(const HttpResponse *response, bool about_call) {
+    g_autofree char *body = g_ascii_strdown(response->body->str, -1);
+    int status = response->status;
+    if (status == 404 || (status == 400 && !about_call))
+        return true;
+    return (status == 400 || status == 401 || status == 410) && strstr(body, "session");
+}
+
 static void report_refusal(Exchange *self) {
     const HttpResponse *response = &self->response;
     gint64 id = self->post->message.id;
@@ -142,7 +151,7 @@ static void report_refusal(Exchange *self) {
     double code = span_number(span_get(rpc_error, "code"), 0);
     bool about_call =
         code == RPC_INVALID_PARAMS || code == RPC_METHOD_NOT_FOUND || code == RPC_INTERNAL_ERROR;
-    if (self->had_session && (response->status == 404 || response->status == 400) && !about_call) {
+    if (self->had_session && forgot_session(response, about_call)) {
         g_autoptr(GError) error = g_error_new(SB_ERROR, SB_ERROR_UNAVAILABLE,
                                               "HTTP %d: it does not know our session", response->status);
         mailbox_fail(mailbox_of(self), id, error, TROUBLE_SESSION, response->status);

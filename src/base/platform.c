@@ -1,11 +1,13 @@
 #include "base/platform.h"
 
 #include <curl/curl.h>
+#include <fcntl.h>
 #include <glib.h>
 #include <locale.h>
 #include <signal.h>
 #include <sodium.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #ifdef __GLIBC__
 #include <malloc.h>
@@ -13,9 +15,21 @@
 
 #define WANTED_OPEN_FILES 16384
 
+/* The first file that a library opened would otherwise be read as our input, or be written over by the log.
+ */
+static void fill_closed_streams(void) {
+    int spare = open("/dev/null", O_RDWR);
+    while (spare >= 0 && spare <= STDERR_FILENO)
+        spare = open("/dev/null", O_RDWR);
+    if (spare >= 0)
+        close(spare);
+}
+
 void platform_init(void) {
+    fill_closed_streams();
     setlocale(LC_CTYPE, "C.UTF-8"); /* so that GLib passes arguments and output through unconverted */
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN); /* a limit on file size then fails a write, as a full disk does */
     if (sodium_init() < 0 || curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK)
         g_error("cannot start libsodium or libcurl");
     struct rlimit files;

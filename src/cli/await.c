@@ -2,6 +2,7 @@
 #include "cli/command.h"
 
 #include "base/log.h"
+#include "server/search.h"
 
 #define PROGRESS_SECONDS 1
 #define NAMES_SHOWN 3
@@ -19,14 +20,35 @@ static char *describe_pending(const Scope *scope) {
                            pending > NAMES_SHOWN ? ", ..." : "", scope->count - pending, scope->count);
 }
 
-void invocation_await_index(Service *service, const Caller *caller) {
+static bool can_do_without_pending(Service *service, const Scope *scope, const Query *query) {
+    for (size_t i = 0; i < scope->count; i++) {
+        const Server *server = scope->servers[i];
+        if (server->pending &&
+            backends_state(service->backends, server->spec, scope->caller.user) != BACKEND_STARTING)
+            return false;
+    }
+    g_autoptr(Answer) answer =
+        models_downloading(service->models) ? NULL : search_try(service, scope, query, NULL);
+    return answer && answer->hits->len;
+}
+
+void invocation_await_index(Service *service, const Caller *caller, const Query *query, double patience) {
     service_start(service);
+    Deadline next_try = deadline_in(patience);
     g_autofree char *shown = NULL;
     for (Deadline next_report = deadline_in(PROGRESS_SECONDS);;) {
         g_autoptr(Scope) scope = service_scope(service, caller);
         g_autofree char *pending = describe_pending(scope);
         if (!pending)
             return;
+        if (query && deadline_passed(next_try)) {
+            if (can_do_without_pending(service, scope, query)) {
+                log_warn("not searched, since still starting: %s", pending);
+                return;
+            }
+            patience = MAX(patience * 2, PROGRESS_SECONDS); /* a search may cost a call to an LLM */
+            next_try = deadline_in(patience);
+        }
         if (deadline_passed(next_report)) {
             next_report = deadline_in(PROGRESS_SECONDS);
             if (g_strcmp0(pending, shown) != 0 && !models_downloading(service->models)) {

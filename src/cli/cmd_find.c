@@ -9,6 +9,9 @@
 
 #include <stdio.h>
 
+#define WAIT_SECONDS 15 /* a server that takes longer is most likely downloading itself */
+#define MAX_WAIT_SECONDS 86400
+
 static void print_json(const Answer *answer) {
     g_autofree char *json = answer_json(answer);
     g_autoptr(GString) out = g_string_new("{");
@@ -34,6 +37,7 @@ static bool run_find(Invocation *invocation, GError **error) {
     g_auto(GStrv) exclude = NULL;
     gboolean explain = FALSE;
     gboolean more = FALSE;
+    double wait = WAIT_SECONDS;
     const GOptionEntry options[] = {
         {"step", 0, 0, G_OPTION_ARG_STRING_ARRAY, &steps,
          "A tool call that the request needs; repeat it, in order", "PHRASE"},
@@ -41,6 +45,10 @@ static bool run_find(Invocation *invocation, GError **error) {
         {"more", 0, 0, G_OPTION_ARG_NONE, &more, "Search more widely, as find_more_tools does", NULL},
         {"exclude", 0, 0, G_OPTION_ARG_STRING_ARRAY, &exclude, "Leave this tool out; may be repeated",
          "TOOL_ID"},
+        {"wait", 0, 0, G_OPTION_ARG_DOUBLE, &wait,
+         "How long to wait for a starting server if others have tools that fit (" G_STRINGIFY(
+             WAIT_SECONDS) ")",
+         "SECONDS"},
         CALLER_OPTION_ENTRIES(who),
         FLAG_OPTION_ENTRIES(who),
         G_OPTION_ENTRY_NULL,
@@ -56,12 +64,12 @@ static bool run_find(Invocation *invocation, GError **error) {
     g_autoptr(Service) service = service_open(&settings, error);
     if (!service)
         return false;
-    invocation_await_index(service, &caller);
+    Query query = {request,           steps, exclude, {who.allow_destructive, who.allow_pii}, .widen = more,
+                   .explain = explain};
+    invocation_await_index(service, &caller, &query, CLAMP(wait, 0, MAX_WAIT_SECONDS));
     learning_await(service->learning);
 
     g_autoptr(Scope) scope = service_scope(service, &caller);
-    Query query = {request,           steps, exclude, {who.allow_destructive, who.allow_pii}, .widen = more,
-                   .explain = explain};
     g_autoptr(Answer) answer = search_run(service, scope, &query, NULL, error);
     if (answer)
         (invocation->json ? print_json : print_text)(answer);

@@ -102,7 +102,7 @@ static void await_server(Service *service, const Caller *caller, const char *too
     const Server *server = NULL;
     scope_tool(scope, tool_id, &server);
     if (!server)
-        invocation_await_index(service, caller);
+        invocation_await_index(service, caller, NULL, 0);
     else if (server->pending)
         log_info("indexing %s", server->spec->id);
 }

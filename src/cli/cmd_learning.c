@@ -114,7 +114,7 @@ static bool run_export(Invocation *invocation, GError **error) {
     g_autoptr(Service) service = service_open(&settings, error);
     if (!service)
         return false;
-    invocation_await_index(service, &caller);
+    invocation_await_index(service, &caller, NULL, 0);
     g_autoptr(Scope) scope = service_scope(service, &caller);
     return export_suite(service->store, scope, invocation->args[0], error);
 }

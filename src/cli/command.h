@@ -37,5 +37,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Invocation, invocation_clear)
 Store *invocation_store(const Invocation *self, GError **error);
 /* For service_open: neither live nor limited to one caller. It borrows from `self`. */
 ServiceOptions invocation_service_options(const Invocation *self);
-/* Starts the service, and waits until nothing that `caller` sees is pending, showing progress. */
-void invocation_await_index(Service *service, const Caller *caller);
+/* Starts the service, and waits until nothing that `caller` sees is pending, showing progress. With a
+ * `query`, it gives up on servers that take over `patience` seconds to start, if the others have tools for
+ * it. */
+void invocation_await_index(Service *service, const Caller *caller, const Query *query, double patience);

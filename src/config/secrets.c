@@ -1,6 +1,7 @@
 #include "config/secrets.h"
 
 #include "base/text.h"
+#include "base/writer.h"
 
 #include <string.h>
 
@@ -37,6 +38,10 @@ static void add_url_parts(GPtrArray *secrets, const char *url) {
     g_autofree char *decoded = g_uri_unescape_string(password, NULL);
     add(secrets, password ? password : g_uri_get_user(uri), MIN_NAMED);
     add(secrets, decoded, MIN_NAMED);
+    if (decoded) {
+        g_autofree char *login = g_strconcat(g_uri_get_user(uri), ":", decoded, NULL);
+        g_ptr_array_add(secrets, g_base64_encode((const guchar *)login, strlen(login))); /* as it is sent */
+    }
     g_auto(GStrv) segments = g_strsplit(g_uri_get_path(uri), "/", -1);
     for (size_t i = 0; segments[i]; i++)
         add(secrets, segments[i], MIN_UNNAMED);
@@ -72,6 +77,20 @@ static void add_arguments(GPtrArray *secrets, char *const *argv) {
     }
 }
 
+/* A backend may quote a secret as it would stand in a URL or in JSON, or decode one that came in a URL. */
+static void add_spellings(GPtrArray *secrets, const char *secret) {
+    g_autoptr(GString) quoted = g_string_new(NULL);
+    write_string(quoted, NULL, secret);
+    g_autofree char *in_json = g_strndup(quoted->str + 1, quoted->len - 2);
+    g_string_replace(g_string_assign(quoted, in_json), "/", "\\/", 0);
+    g_autofree char *in_url = g_uri_escape_string(secret, NULL, FALSE);
+    g_autofree char *decoded = g_uri_unescape_string(secret, NULL);
+    const char *spellings[] = {in_json, quoted->str, in_url, decoded};
+    for (size_t i = 0; i < G_N_ELEMENTS(spellings); i++)
+        if (g_strcmp0(spellings[i], secret) != 0)
+            add(secrets, spellings[i], MIN_NAMED);
+}
+
 static int longest_first(const void *a, const void *b) {
     size_t first = strlen(*(char *const *)a);
     size_t second = strlen(*(char *const *)b);
@@ -90,6 +109,8 @@ GStrv secrets_collect(const ServerSpec *spec, const GPtrArray *expanded) {
         add_url_parts(secrets, spec->url);
     add(secrets, spec->oauth.client_secret, MIN_NAMED);
     add_arguments(secrets, spec->argv);
+    for (guint i = 0, given = secrets->len; i < given; i++)
+        add_spellings(secrets, secrets->pdata[i]);
     g_ptr_array_sort(secrets, longest_first);
     return list_finish(secrets);
 }

@@ -81,6 +81,25 @@ static void read_owners(Reader *r, const char *key, Tier tier, const char *const
     }
 }
 
+static bool looks_like_server(Span value) {
+    return span_get(value, "command").data || span_get(value, "url").data;
+}
+
+/* A misspelt or missing "mcpServers" would otherwise pass for one of the host's own settings. */
+static void warn_of_misplaced(Config *config, Span root) {
+    for (SpanIter it = span_iter(root); span_next(&it);) {
+        SpanIter first = span_iter(it.value);
+        bool is_read = span_is_string(it.key, "mcpServers") || span_is_string(it.key, "servers");
+        if (!is_read &&
+            (looks_like_server(it.value) || (span_next(&first) && looks_like_server(first.value)))) {
+            g_ptr_array_add(
+                config->warnings,
+                g_strdup_printf("%.*s is ignored: servers belong in \"mcpServers\"", SPAN_ARG(it.key)));
+            return;
+        }
+    }
+}
+
 void servers_read(Config *config, Document *document) {
     Span root = document_root(document);
     g_autofree char *workspace = config->path ? config_workspace(config->path) : NULL;
@@ -92,4 +111,6 @@ void servers_read(Config *config, Document *document) {
     read_org(&reader, root);
     read_owners(&reader, "channels", TIER_CHANNEL, NAMES("mcpServers", "servers"));
     read_owners(&reader, "users", TIER_USER, NAMES("mcpServers", "servers", "presets"));
+    if (!config->servers->len)
+        warn_of_misplaced(config, root);
 }

@@ -74,16 +74,33 @@ static void read_environment(Reader *r) {
     }
 }
 
-static void read_command(Reader *r, char *command, const char *default_folder) {
+static bool exists_in(const char *folder, const char *name) {
+    g_autofree char *cwd = g_canonicalize_filename(folder, NULL);
+    g_autofree char *path = g_canonicalize_filename(name, cwd);
+    return g_file_test(path, G_FILE_TEST_EXISTS);
+}
+
+/* Cursor takes a whole command line as `command`. A path that merely holds a space stays whole. */
+static GStrv split_command(const char *command, const char *folder) {
+    g_auto(GStrv) words = NULL;
+    bool is_line = strchr(command, ' ') && !exists_in(folder, command) &&
+                   g_shell_parse_argv(command, NULL, &words, NULL) &&
+                   (!strchr(words[0], '/') || exists_in(folder, words[0]));
+    return is_line ? g_steal_pointer(&words) : g_strdupv((char **)NAMES(command));
+}
+
+static void read_command(Reader *r, const char *command, const char *default_folder) {
+    r->spec->folder = read_path(r, "cwd");
+    if (!r->spec->folder)
+        r->spec->folder = g_strdup(default_folder);
     GPtrArray *argv = g_ptr_array_new();
-    g_ptr_array_add(argv, command);
+    g_auto(GStrv) words = split_command(command, r->spec->folder);
+    for (size_t i = 0; words[i]; i++)
+        g_ptr_array_add(argv, g_strdup(words[i]));
     g_auto(GStrv) args = document_list(r->document, r->entry, "args");
     for (size_t i = 0; args && args[i]; i++)
         g_ptr_array_add(argv, expand(r, g_strdup(args[i])));
     r->spec->argv = list_finish(argv);
-    r->spec->folder = read_path(r, "cwd");
-    if (!r->spec->folder)
-        r->spec->folder = g_strdup(default_folder);
     read_environment(r);
 }
 
@@ -139,7 +156,7 @@ static void read_transport(Reader *r, const char *default_folder) {
     else if (has_url && (!has_command || !g_str_equal(type, "stdio")))
         read_remote(r, g_steal_pointer(&url), type);
     else if (has_command)
-        read_command(r, g_steal_pointer(&command), default_folder);
+        read_command(r, command, default_folder);
     else if (!r->spec->disabled)
         document_fail(r->document, r->entry, "server \"%s\" needs a \"command\" or a \"url\"", r->spec->id);
 }
@@ -151,6 +168,7 @@ static void read_options(Reader *r) {
     spec->disabled =
         document_flag(document, entry, "disabled", false) || !document_flag(document, entry, "enabled", true);
     spec->agents = document_list(document, entry, "agents");
+    spec->keep_daemons = document_flag(document, entry, "keepDaemons", false);
     spec->shared = document_flag(document, entry, "shared", false);
     spec->era = document_choice(document, entry, "era", NAMES("auto", "legacy", "modern"), ERA_UNKNOWN);
     spec->start_seconds =

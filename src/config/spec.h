@@ -52,6 +52,7 @@ typedef struct {
     GStrv argv;
     GStrv env; /* NAME=value, of its own alone */
     char *folder;
+    bool keep_daemons; /* what has left its process group outlives it */
     char *url;
     GStrv headers; /* "Name: value" */
     OAuthSettings oauth;

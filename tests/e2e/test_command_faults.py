@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import signal
+import sys
 
 import pytest
 from harness import Installation, eventually, scripted_server, tool
@@ -113,6 +114,21 @@ def test_a_loosely_formed_reply_is_understood(host, form):
     )
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        '{"level":"info","id":ID,"result":{"cached":true}}',
+        '{"id":ID,"error":"retrying"}',
+        'DEBUG sending {"jsonrpc":"2.0","id":ID,"result":{"conte...',
+        '{"jsonrpc":"2.0","id":"ID-audit","result":{}}',
+        '{"jsonrpc":"2.0","id":ID.5,"result":{}}',
+    ],
+)
+def test_a_line_that_resembles_the_reply_is_not_taken_for_it(host, line):
+    reply = '{"jsonrpc":"2.0","id":ID,"result":{"content":[{"type":"text","text":"ok"}]}}'
+    assert succeed(host, "plain.act", raw=f"{line}\n{reply}") == "ok"
+
+
 def test_what_is_not_relayed_is_refused_at_once(host):
     for method in "sampling/createMessage", "roots/list":
         assert json.loads(succeed(host, "plain.act", ask=method))["error"]["code"] == -32601
@@ -205,6 +221,35 @@ def test_no_child_outlives_the_router(sb, ending):
         host.process.send_signal(ending)
     host.process.wait()
     eventually(lambda: all_gone(family))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux can trace a daemon")
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
+def test_a_daemon_ends_with_its_backend_unless_it_is_kept(sb, tmp_path, ending):
+    servers = {
+        "it": faulty_server(daemon=tmp_path / "ended"),
+        "keeper": faulty_server(daemon=tmp_path / "kept") | {"keepDaemons": True},
+    }
+    host = sb.configure(servers).stdio()
+    assert works(host, "it.act") and works(host, "keeper.act")
+    ended, kept = ([*map(int, (tmp_path / name).read_text().split())] for name in ("ended", "kept"))
+    assert not all_gone(ended[-1:])
+    family = descendants(host.process.pid)
+    host.process.send_signal(ending)
+    host.process.wait()
+    eventually(lambda: all_gone([*ended, *family]))
+    for pid in kept:
+        assert not all_gone([pid])
+        os.kill(pid, signal.SIGKILL)
+
+
+def test_find_waits_only_so_long_for_a_server_that_it_can_do_without(sb):
+    notes = scripted_server([tool("read_note", "Read a note")])
+    sb.configure({"notes": notes, "slow": {"command": "sleep", "args": ["600"]}})
+    done = sb.run("find", "--json", "--wait", "0.3", "read_note")
+    answer = json.loads(done.stdout)
+    assert answer["indexing"] and [hit["tool_id"] for hit in answer["tools"]] == ["notes.read_note"]
+    assert "still starting: slow" in done.stderr
 
 
 def test_a_grandchild_neither_hides_nor_outlives_its_backends_death(sb):

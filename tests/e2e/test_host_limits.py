@@ -5,6 +5,7 @@ import json
 import resource
 import select
 import signal
+import subprocess
 import time
 
 import pytest
@@ -156,3 +157,10 @@ def test_a_bad_address_is_named(sb):
     taken = sb.serve().url.removeprefix("http://")
     assert f"cannot listen on {taken}" in sb.run("serve", "--listen", taken, status=1).stderr
     assert "not an address" in sb.run("serve", "--listen", "localhost:99999", status=2).stderr
+
+
+def test_a_closed_standard_input_reads_as_an_empty_one(sb):
+    argv = ["sh", "-c", 'exec "$@" <&-', "sh", *sb.argv("stdio")]
+    with subprocess.Popen(argv, stdout=subprocess.PIPE, env=sb.env) as router:
+        assert router.stdout.read(1) == b""
+    assert router.returncode == 0

@@ -18,7 +18,7 @@ class Sessions(FakeHttp):
 
     def __init__(self):
         super().__init__(self.route)
-        self.session, self.stale_status = "one", 404
+        self.session, self.stale = "one", Reply(status=404)
         self.on_call = lambda _: "done"
         self.calls = 0
 
@@ -27,7 +27,7 @@ class Sessions(FakeHttp):
             return Reply(status=405)
         message = request.json()
         if message["method"] != "initialize" and request.headers["Mcp-Session-Id"] != self.session:
-            return Reply(status=self.stale_status)
+            return self.stale if request.headers["Mcp-Session-Id"] else Reply(status=400)
         self.calls += message["method"] == "tools/call"
         reply = answer_mcp(message, TOOLS, lambda _: self.on_call(message))
         reply.headers = reply.headers | {"Mcp-Session-Id": self.session}
@@ -50,8 +50,15 @@ def host(sb, backend):
 
 
 def test_a_forgotten_session_is_opened_again_and_the_call_runs_once(host, backend):
-    for calls, status in enumerate([404, 400], 1):
-        backend.session, backend.stale_status = f"after-{status}", status
+    refusals = [
+        Reply(status=404),
+        Reply(status=400),
+        Reply({"jsonrpc": "2.0", "id": None, "error": {"code": -32603, "message": "Gone"}}, 404),
+        Reply({"jsonrpc": "2.0", "id": None, "error": {"code": -32602, "message": "Bad session id"}}, 400),
+        Reply(b"Unauthorized: Session not found", 401),
+    ]
+    for calls, refusal in enumerate(refusals, 1):
+        backend.session, backend.stale = f"after-{calls}", refusal
         assert succeed(host, "it.act") == "done"
         assert backend.calls == calls
 

@@ -97,6 +97,8 @@ static const Case secrets[] = {
     {"/config/masks/bearer", "{'url':'http://h:1/p','headers':{'Authorization':'Bearer hunter2x'}}",
      "http://h:1"},
     {"/config/masks/query", "{'url':'https://h/mcp?k=hunter2x'}", "https://h"},
+    {"/config/masks/decoded", "{'url':'https://h/mcp?k=hunter%32x'}", "https://h"},
+    {"/config/masks/command-line", "{'command':'npx -y a-mcp --token hunter2x'}", "npx a-mcp"},
     {"/config/masks/userinfo", "{'url':'https://me:hunter2x@h/'}", "https://h"},
     {"/config/masks/flag", "{'command':'npx','args':['-y','a-mcp','--token','hunter2x']}", "npx a-mcp"},
     {"/config/masks/connection-string", "{'command':'x','args':['postgres://me:hunter2x@server/db']}", "x"},
@@ -109,6 +111,29 @@ static void test_masks(gconstpointer data) {
     g_autofree char *target = secrets_safe_target(spec);
     g_assert_cmpstr(masked, ==, "bad key ***!");
     g_assert_cmpstr(target, ==, c->expected);
+}
+
+static void test_masks_spellings(void) {
+    g_autoptr(ServerSpec) spec = entry("{'url':'https://me:pw1234@h/','headers':{'Key':'a/b+c\\\\d='}}");
+    g_autofree char *masked =
+        secrets_mask(spec, "a%2Fb%2Bc%5Cd%3D a/b+c\\\\d= a\\/b+c\\\\d= Basic bWU6cHcxMjM0");
+    g_assert_cmpstr(masked, ==, "*** *** *** Basic ***");
+}
+
+static void test_command_line(void) {
+    g_autoptr(ServerSpec) line = entry("{'command':'/bin/sh -c \\'a b\\'','args':['c d']}");
+    g_autoptr(ServerSpec) path = entry("{'command':'/no/My Tools/run'}");
+    g_assert_cmpstrv(line->argv, ((const char *[]){"/bin/sh", "-c", "a b", "c d", NULL}));
+    g_assert_cmpuint(g_strv_length(path->argv), ==, 1);
+}
+
+static void test_misplaced_servers(void) {
+    g_autoptr(Config) misspelt = parse("{'theme':{},'mcp_servers':{'a':{'command':'x'}}}");
+    g_autoptr(Config) bare = parse("{'a':{'url':'http://h'}}");
+    g_autoptr(Config) other = parse("{'theme':{'dark':true},'mcpServers':{}}");
+    g_assert_true(misspelt->warnings->len == 1 && strstr(misspelt->warnings->pdata[0], "mcp_servers"));
+    g_assert_cmpuint(bare->warnings->len, ==, 1);
+    g_assert_cmpuint(other->warnings->len, ==, 0);
 }
 
 static void test_definition(void) {
@@ -161,6 +186,9 @@ int main(int argc, char **argv) {
     add_cases(broken, G_N_ELEMENTS(broken), test_refuses);
     add_cases(problems, G_N_ELEMENTS(problems), test_problem);
     add_cases(secrets, G_N_ELEMENTS(secrets), test_masks);
+    g_test_add_func("/config/masks/spellings", test_masks_spellings);
+    g_test_add_func("/config/command-line", test_command_line);
+    g_test_add_func("/config/misplaced-servers", test_misplaced_servers);
     g_test_add_func("/config/definition", test_definition);
     g_test_add_func("/config/env-file", test_env_file);
     g_test_add_func("/config/skips-itself", test_skips_itself);

@@ -5,6 +5,7 @@ Its one argument is JSON, and picks how it starts and lists:
   probe    "exit" or "ignore" a request before `initialize`
   pages    a cursor (or "first") to [tool names, next cursor]; "endless" for ever-new cursors
   orphan   start a grandchild that ignores TERM         stubborn  ignore TERM and the end of input
+  daemon   a file that gets the id of a process that leaves its parent, session and environment
   needs    exit at once unless this file exists         starts  a file that gets a line at each start
   modern   refuse `initialize`, and start after this many seconds
 The arguments of a call pick what that call does; see `call`.
@@ -78,6 +79,9 @@ if not os.path.exists(options.get("needs", "/")):
     sys.exit(f"cannot reach the database with {os.environ.get('API_KEY')}")
 if options.get("orphan"):
     subprocess.Popen(["sh", "-c", "trap '' TERM; sleep 600"])
+if "daemon" in options:
+    script = "trap '' TERM; sleep 120 <&- >&- 2>&- & echo $! >> \"$0\""
+    subprocess.run(["sh", "-c", script, options["daemon"]], env={}, start_new_session=True, check=True)
 if options.get("stubborn"):
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
 
