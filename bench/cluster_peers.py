@@ -142,7 +142,8 @@ class Client:
             raise CallError("the search missed its tool")
 
     def invoke(self) -> None:
-        arguments = {"tool_id": "base.get_order", "args": {"id": self.name}, **UNGATED}
+        """Calls what the search gave: any other tool would be learnt as a correction."""
+        arguments = {"tool_id": "base.export_lease", "args": {"id": self.name}, **UNGATED}
         result = self.request("tools/call", {"name": "invoke", "arguments": arguments})
         if result["content"][0]["text"] != self.name:
             raise CallError("the result was another call's")

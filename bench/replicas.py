@@ -47,7 +47,7 @@ class Trial:
         self.doomed = self.site.command("token", "create", "--service", "doomed")
         self.outcomes: list[Outcome] = []
         self.phase = "steady"
-        self.killed_at = 0.0
+        self.killing_at = self.killed_at = 0.0
         self.figures: Json = {}
         self.checks: dict[str, bool] = {}
 
@@ -148,6 +148,7 @@ class Trial:
         goal = len(self.backend.ran) + self.options.clients // 2
         deadline = time.monotonic() + 2
         wait_for("calls to pile up", lambda: len(self.backend.ran) >= goal or time.monotonic() > deadline)
+        self.killing_at = time.monotonic()
         victim.kill()
         victim.wait()
         self.killed_at = time.monotonic()
@@ -213,7 +214,9 @@ class Trial:
         victim = f"127.0.0.1:{self.site.ports[0]}"
         failures = Counter(
             "in flight on the killed replica"
-            if upstreams.get(it.name) == victim and it.began < self.killed_at < it.began + it.seconds + 1
+            if upstreams.get(it.name) == victim
+            and it.began < self.killed_at
+            and self.killing_at < it.began + it.seconds
             else f"{it.phase}: {it.error}"
             for it in self.outcomes
             if it.error
