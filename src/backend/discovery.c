@@ -106,6 +106,13 @@ static bool attempt_discovery(Session *session, void *data, Failure *failure, GE
     }
 }
 
+/* A sound connection has no error of its own, and a caller should still learn why there are no tools. */
+static void keep_cause(Slot *slot, const GError *cause) {
+    LOCK(&slot->pool->lock);
+    if (!slot->error)
+        slot->error = g_error_copy(cause);
+}
+
 bool backends_discover(Backends *self, const ServerSpec *spec, const char *user, Cancel *cancel,
                        Discovery *discovery, GError **error) {
     g_autoptr(Slot) slot = pool_slot(self, spec, user, error);
@@ -118,7 +125,13 @@ bool backends_discover(Backends *self, const ServerSpec *spec, const char *user,
     *discovery = (Discovery){0};
     BackendKey key = grant_key(spec, user);
     Discovering discovering = {cancel, discovery, key.user && keyring_has(self->keyring, &key)};
-    return slot_run(slot, &(Work){false, true, cancel, attempt_discovery, &discovering}, error);
+    GError *cause = NULL;
+    if (slot_run(slot, &(Work){false, true, cancel, attempt_discovery, &discovering}, &cause))
+        return true;
+    if (!cancel_requested(cancel))
+        keep_cause(slot, cause);
+    g_propagate_error(error, cause);
+    return false;
 }
 
 void discovery_clear(Discovery *self) {

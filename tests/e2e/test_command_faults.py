@@ -50,6 +50,7 @@ def site(tmp_path_factory):
         "plain": faulty_server() | {"env": {"OWN": "mine"}},
         "hasty": faulty_server() | {"callSeconds": 0.7, "maxCallSeconds": 1.5},
         "future": faulty_server(revision="2099-01-01"),
+        "unlistable": scripted_server([tool("act", "Act", weight=float("inf"))]),
         "missing": {"command": "no-such-uvx"},
         "crashes": faulty_server(needs="/no/such/file") | {"env": {"API_KEY": "hunter2-hunter2"}},
     }
@@ -154,6 +155,7 @@ def test_a_backend_gets_its_own_variables_and_none_of_our_secrets(site, host):
 
 def test_a_failed_start_is_explained(site, host):
     assert "'no-such-uvx' was not found in PATH=/" in fail(host, "missing.act")
+    assert "its reply cannot be read" in fail(host, "unlistable.act")
     assert "unknown MCP revision (2099-01-01)" in fail(host, "future.act")
     assert "status 1; it last wrote: cannot reach the database with ***" in fail(host, "crashes.act")
     listing = site.run("mcp", "list", "--json").stdout
