@@ -84,8 +84,10 @@ Message *mailbox_wait(Waiter *waiter, Deadline deadline, Cancel *cancel, GError 
 /* Our ids are numbers, but some servers echo them as strings. */
 static gint64 read_id(Span id) {
     g_autofree char *text = span_type(id) == SPAN_STRING ? span_string(id) : span_dup(id);
+    if (!text)
+        return 0;
     char *rest = NULL;
-    double number = text ? g_ascii_strtod(text, &rest) : 0;
+    double number = g_ascii_strtod(text, &rest);
     return number >= 1 && number < 1e15 && !*rest && number == floor(number) ? (gint64)number : 0;
 }
 

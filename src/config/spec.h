@@ -52,12 +52,12 @@ typedef struct {
     GStrv argv;
     GStrv env; /* NAME=value, of its own alone */
     char *folder;
-    bool keep_daemons; /* what has left its process group outlives it */
     char *url;
     GStrv headers; /* "Name: value" */
     OAuthSettings oauth;
     bool public_only;
-    bool shared; /* all users share one process, or one OAuth sign-in */
+    bool shared;       /* all users share one process, or one OAuth sign-in */
+    bool keep_daemons; /* what has left its process group outlives it */
 
     double start_seconds, call_seconds; /* the latter is renewed by progress */
     double max_call_seconds;            /* however much progress it reports */
