@@ -1,12 +1,20 @@
 #include "server/bind.h"
 
 #include "base/address.h"
+#include "base/sync.h"
 #include "server/host_limits.h"
 
 #include <errno.h>
+#include <linux/filter.h>
 #include <netdb.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <stddef.h>
 #include <string.h>
 #include <unistd.h>
+
+#define HANDSHAKE_MICROS 10000
+#define DRY_SECONDS 2
 
 typedef struct addrinfo AddrInfo;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(AddrInfo, freeaddrinfo)
@@ -49,4 +57,21 @@ bool bind_address(const char *address, Bound *bound, GError **error) {
     *bound = (Bound){fd, (int)g_ascii_strtoll(port, NULL, 10), address_is_loopback(host),
                      g_strdup_printf(strchr(host, ':') ? "http://[%s]:%s" : "http://%s:%s", host, port)};
     return true;
+}
+
+/* Linux has no call to stop listening and keep the queue, so a filter drops SYNs. Their clients send them
+ * again in a second, and are refused then, before any request is out. */
+void bind_run_dry(int socket) {
+    struct sock_filter drop_syn[] = {
+        BPF_STMT(BPF_LD | BPF_B | BPF_ABS, offsetof(struct tcphdr, th_flags)),
+        BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, TH_SYN, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, 0),
+        BPF_STMT(BPF_RET | BPF_K, G_MAXUINT32),
+    };
+    struct sock_fprog filter = {G_N_ELEMENTS(drop_syn), drop_syn};
+    setsockopt(socket, SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof filter);
+    Deadline deadline = deadline_in(DRY_SECONDS);
+    do
+        g_usleep(HANDSHAKE_MICROS);
+    while (poll(&(struct pollfd){socket, POLLIN, 0}, 1, 0) > 0 && !deadline_passed(deadline));
 }

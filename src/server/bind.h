@@ -10,3 +10,7 @@ typedef struct {
 
 /* "HOST:PORT", "[IPV6]:PORT", or a port alone, which is on loopback. Port 0 is any free one. */
 bool bind_address(const char *address, Bound *bound, GError **error);
+
+/* Closing a listening socket resets the connections in its queue, whose clients may have sent a request
+ * already. This lets no more in, and waits a moment for another thread to accept those that are there. */
+void bind_run_dry(int socket);

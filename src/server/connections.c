@@ -4,12 +4,14 @@
 #include <sys/socket.h>
 
 #define SWEEP_SECONDS 0.2
+#define FIRST_REQUEST_SECONDS 2
 
 struct Connection {
     GList link;
     int socket;
     pthread_mutex_t lock;
     Deadline deadline;
+    Deadline new_until; /* 0 once a request has begun */
     WebExchange *handling;
 };
 
@@ -62,8 +64,11 @@ void connections_free(Connections *self) {
 
 Connection *connections_add(Connections *self, int socket, Deadline deadline) {
     Connection *connection = g_new(Connection, 1);
-    *connection = (Connection){
-        .link.data = connection, .socket = socket, .lock = PTHREAD_MUTEX_INITIALIZER, .deadline = deadline};
+    *connection = (Connection){.link.data = connection,
+                               .socket = socket,
+                               .lock = PTHREAD_MUTEX_INITIALIZER,
+                               .deadline = deadline,
+                               .new_until = deadline_in(FIRST_REQUEST_SECONDS)};
     LOCK(&self->lock);
     g_queue_push_tail_link(&self->open, &connection->link);
     return connection;
@@ -85,9 +90,21 @@ void connections_hang_up(Connections *self) {
     }
 }
 
+bool connections_any_new(Connections *self) {
+    LOCK(&self->lock);
+    for (GList *link = self->open.head; link; link = link->next) {
+        Connection *connection = link->data;
+        LOCK(&connection->lock);
+        if (!deadline_passed(connection->new_until))
+            return true;
+    }
+    return false;
+}
+
 void connection_await_client(Connection *self, Deadline deadline) {
     LOCK(&self->lock);
     self->deadline = deadline;
+    self->new_until = 0;
     self->handling = NULL;
 }
 

@@ -17,6 +17,8 @@ Connection *connections_add(Connections *self, int socket, Deadline deadline);
 void connections_remove(Connections *self, Connection *connection); /* before its socket is closed */
 /* Requests `hangup` of every exchange that is being handled. */
 void connections_hang_up(Connections *self);
+/* Whether one was accepted just now, and its first request is still to be read. */
+bool connections_any_new(Connections *self);
 
 /* The client has until then to do its part: to send a request, or to take a reply. */
 void connection_await_client(Connection *self, Deadline deadline);

@@ -220,13 +220,15 @@ bool listener_on_loopback(const Listener *self) {
 
 void listener_drain(Listener *self, Deadline deadline, Cancel *hurry) {
     if (!atomic_exchange(&self->site.draining, true)) {
+        bind_run_dry(self->socket);
         MHD_quiesce_daemon(self->daemon);
         /* New clients are refused at once, and try another replica. The library may still be polling the
          * descriptor, so it is closed later. */
         shutdown(self->socket, SHUT_RDWR);
         hub_close(self->site.hub);
     }
-    while ((atomic_load(&self->requests) || !deadline_passed(atomic_load(&self->quiet_at))) &&
+    while ((connections_any_new(self->connections) || atomic_load(&self->requests) ||
+            !deadline_passed(atomic_load(&self->quiet_at))) &&
            !deadline_passed(deadline) && cancel_sleep(hurry, deadline_in(DRAIN_POLL_SECONDS)))
         continue;
 }
