@@ -13,8 +13,8 @@
 
 #include <string.h>
 
-#define POLICY                                                                                         \
-    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "    \
+#define POLICY                                                                                          \
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "     \
     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; " \
     "trusted-types 'none'"
 
@@ -40,12 +40,14 @@ static void reply_file(WebRequest *request, int status, const char *name) {
     web_refuse(request, 404, "there is nothing at this path");
 }
 
-static bool may_see(const WebRequest *request, const char *key) {
-    return web_is_admin(request) || dashboard_key_is_valid(request->service->store, key);
+static bool may_see(const WebRequest *request, const char *key, GError **error) {
+    return web_is_admin(request) || dashboard_key_check(request->service->store, key, error);
 }
 
+/* While the store cannot tell whether a key was revoked, its page opens, and says why it has no data. */
 static void show_page(WebRequest *request) {
-    if (may_see(request, web_query(request, "key"))) {
+    g_autoptr(GError) error = NULL;
+    if (may_see(request, web_query(request, "key"), &error) || error->domain == STORE_ERROR) {
         reply_file(request, 200, "index.html");
     } else {
         web_add_header(request, "WWW-Authenticate", "Bearer realm=\"switchboard\"");
@@ -60,9 +62,10 @@ static void show_file(WebRequest *request) {
 /* False once it has refused. */
 static bool admit(WebRequest *request) {
     web_add_header(request, "Cache-Control", "no-store");
-    if (may_see(request, web_header(request, "X-Dashboard-Key")))
+    g_autoptr(GError) error = NULL;
+    if (may_see(request, web_header(request, "X-Dashboard-Key"), &error))
         return true;
-    web_refuse(request, 401, "this link is wrong or has expired; `switchboard dashboard` prints a new one");
+    web_fail(request, error);
     return false;
 }
 
@@ -72,7 +75,12 @@ static void issue_key(WebRequest *request) {
         web_refuse(request, 401, "that is not this server's admin token");
         return;
     }
-    g_autofree char *key = dashboard_key_new(request->service->store, DASHBOARD_KEY_DAYS);
+    g_autoptr(GError) error = NULL;
+    g_autofree char *key = dashboard_key_new(request->service->store, DASHBOARD_KEY_DAYS, &error);
+    if (!key) {
+        web_fail(request, error);
+        return;
+    }
     GString *out = g_string_new("{");
     write_string(out, "key", key);
     write_object_end(out);

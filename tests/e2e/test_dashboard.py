@@ -139,6 +139,21 @@ def test_only_the_admin_token_or_a_live_link_opens_it(sb, install):
     assert key not in sb.log()
 
 
+def test_revoking_ends_earlier_links_even_after_a_restore(sb):
+    served = sb.serve()
+
+    def status(link):
+        return served.http("GET", "/dashboard/stats", headers={"X-Dashboard-Key": link.split("key=")[1]}).status
+
+    old = link_to(sb, served)
+    assert status(old) == 200
+    sb.run("backup", "before.bak")
+    sb.run("dashboard", "--revoke")
+    new = link_to(sb, served)
+    sb.run("restore", "before.bak")
+    assert (status(old), http("GET", old).status, status(new)) == (401, 401, 200)
+
+
 def test_the_command_serves_nothing_else(sb):
     link = urlsplit(start_dashboard(sb))
     assert link.hostname == "127.0.0.1"
