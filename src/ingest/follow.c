@@ -105,7 +105,7 @@ static bool save_unsaved(Ingest *self, GError **error) {
         return false;
     LOCK(&self->lock);
     for (SourceIter it = {.ingest = self}; source_next_locked(&it);)
-        if (it.source->unsaved)
+        if (it.source->unsaved || it.source->unrecorded)
             source_request_locked(self, it.source, TASK_INDEX | TASK_RECORD, false);
     return true;
 }

@@ -2,6 +2,7 @@
 #include "ingest/pipeline.h"
 
 #include "base/log.h"
+#include "base/writer.h"
 #include "ingest/embeddings.h"
 
 /* A process that is stopped while it holds the lock must not hold the others up for good. */
@@ -87,18 +88,33 @@ static Listing *served_listing(Ingest *self, const Source *source) {
     return source->listing ? listing_ref(source->listing) : NULL;
 }
 
+/* One registration, or one name in one config file: projects reuse names. */
+static char *lineage_of(const Ingest *self, const ServerSpec *spec) {
+    g_autofree char *file =
+        spec->registration ? NULL : g_canonicalize_filename(self->config_path, self->folder);
+    g_autoptr(GString) text = g_string_new(NULL);
+    write_string(text, tier_name(spec->tier), spec->owner);
+    write_string(text, "file", file);
+    write_int(text, spec->id, spec->registration);
+    char *hash = g_malloc(HASH_SIZE);
+    hash_text(text->str, hash);
+    return hash;
+}
+
 static void add_verdicts(Build *b) {
     g_autoptr(Listing) previous = served_listing(b->ingest, b->source);
+    g_autofree char *lineage = lineage_of(b->ingest, b->source->spec);
     BackendKey key = source_key(b->source);
     g_autoptr(GError) error = NULL;
-    if (!review_listing(b->ingest->store, &key, b->listing, previous, &error) && !b->unsaved)
+    if (!review_listing(b->ingest->store, &key, lineage, b->listing, previous, &error) && !b->unsaved)
         note_unsaved(b, error);
 }
 
 static bool verdicts_are_stale(Ingest *self, const Source *source) {
     g_autoptr(Listing) listing = served_listing(self, source);
     BackendKey key = source_key(source);
-    return listing && !review_is_current(self->store, &key, listing);
+    g_autofree char *lineage = lineage_of(self, source->spec);
+    return listing && !review_is_current(self->store, &key, lineage, listing);
 }
 
 static void save_text(Build *b) {
@@ -270,8 +286,13 @@ static void record_state(Ingest *self, Source *source) {
     char hash[HASH_SIZE];
     hash_text(summary, hash);
     BackendKey key = source_key(source);
-    if (!g_str_equal(hash, source->recorded) && listing_status_put(self->store, &key, &status, NULL))
+    g_autoptr(GError) error = NULL;
+    if (!g_str_equal(hash, source->recorded) && listing_status_put(self->store, &key, &status, &error))
         g_strlcpy(source->recorded, hash, HASH_SIZE);
+    LOCK(&self->lock);
+    source->unrecorded = error && !g_error_matches(error, STORE_ERROR, STORE_ERROR_NOT_FOUND);
+    if (source->unrecorded)
+        self->failed_chores |= CHORE_UNSAVED;
 }
 
 void indexer_run(void *job, void *data) {

@@ -125,6 +125,7 @@ void ingest_free(Ingest *self) {
     crew_free(self->listers);
     crew_free(self->indexers);
     g_clear_pointer(&self->reviewer, reviewer_free);
+    g_clear_pointer(&self->glance, g_hash_table_unref);
     g_clear_pointer(&self->catalog, catalog_unref);
     g_hash_table_unref(self->by_backend);
     g_ptr_array_unref(self->sources);
@@ -170,6 +171,15 @@ void ingest_refresh(Ingest *self, const ServerSpec *spec, const char *user) {
         source->awaited = true;
         publish_now_locked(self);
     }
+}
+
+void ingest_glance(Ingest *self) {
+    g_autoptr(Catalog) catalog = ingest_catalog(self);
+    GHashTable *glance = review_glance(self->store, catalog);
+    LOCK(&self->lock);
+    g_clear_pointer(&self->glance, g_hash_table_unref);
+    self->glance = glance;
+    publish_now_locked(self);
 }
 
 void ingest_serves_on(Ingest *self, int port) {

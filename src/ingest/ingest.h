@@ -35,6 +35,9 @@ bool ingest_wait(Ingest *self, const Catalog *seen, Deadline deadline, Cancel *c
 /* Lists a backend again, in the background, with this user's sign-in if it needs one. Until that has ended or
  * failed, a backend that has no listing is `pending` (from the moment this returns). */
 void ingest_refresh(Ingest *self, const ServerSpec *spec, const char *user);
+/* Publishes the twins and clusters that a live Ingest finds in the background: for a command that searches
+ * once, after its wait for indexing. */
+void ingest_glance(Ingest *self);
 /* Says which port this process listens on, so that a backend whose URL leads back here is skipped. */
 void ingest_serves_on(Ingest *self, int port);
 /* Publishes one backend's stored listing, for a command that never calls ingest_start. The user of `only`

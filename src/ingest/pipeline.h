@@ -45,6 +45,7 @@ typedef struct Source {
     char *era;
     bool embedded, embedding_failed;
     bool unsaved;     /* the store lacks `listing` or its vectors */
+    bool unrecorded;  /* the store lacks its state */
     gint64 listed_at; /* as stored; wall clock */
     gint64 tried_at;  /* the same clock */
     gint64 saved_at;  /* when `listing` was last known to be stored; monotonic */
@@ -132,6 +133,7 @@ struct Ingest {
     Deadline next_publication;
     Catalog *catalog;
     Reviewer *reviewer; /* NULL unless live */
+    GHashTable *glance; /* in its place, after ingest_glance */
 };
 
 /* Steps through every Source, the users' too: `for (SourceIter it = {self}; source_next_locked(&it);)`. */

@@ -33,8 +33,9 @@ void publish_now_locked(Ingest *self) {
             g_clear_pointer(&it.source->server, server_unref);
     }
     g_clear_pointer(&self->catalog, catalog_unref);
-    self->catalog =
-        catalog_new(self->config, servers, self->reviewer ? reviewer_kinship(self->reviewer, servers) : NULL);
+    self->catalog = catalog_new(self->config, servers,
+                                self->reviewer ? reviewer_kinship(self->reviewer, servers)
+                                               : survey_kinship(self->glance, servers));
     if (self->reviewer && self->started)
         reviewer_offer(self->reviewer, self->catalog);
     self->dirty = false;

@@ -10,15 +10,16 @@
 #include "store/reviews.h"
 
 /* Sets each tool's traits, admission and reason, and records what changed. A listing that the store knows
- * costs one read. `previous` (may be NULL) is what this process served until now.
+ * costs one read. `previous` (may be NULL) is what this process served until now. For `lineage`, see
+ * store/lineages.h.
  *
  * False if the store failed, with its error. The listing is then still safe to serve, since no tool gains
  * trust that history could deny it; build and review it again once the store is back. */
-bool review_listing(Store *store, const BackendKey *key, Listing *listing, const Listing *previous,
-                    GError **error);
+bool review_listing(Store *store, const BackendKey *key, const char *lineage, Listing *listing,
+                    const Listing *previous, GError **error);
 /* Whether review_listing would say the same again; false too if the store cannot tell. Ask it on
  * STORE_TOPIC_REVIEWS, which `mcp approve` sends. */
-bool review_is_current(Store *store, const BackendKey *key, const Listing *listing);
+bool review_is_current(Store *store, const BackendKey *key, const char *lineage, const Listing *listing);
 
 /* The same verdicts and twins for a catalog that has no history, such as a suite's. `servers` is of Server.
  */
@@ -36,6 +37,11 @@ GHashTable *reviewer_kinship(Reviewer *self, const GPtrArray *servers); /* for c
 
 /* A Reviewer's pass, here and now and without the LLM: for `doctor`, before it reads the report. */
 bool review_survey(Store *store, const Catalog *catalog, GError **error);
+
+/* What a pass would find, with nothing written and no lock awaited: for a command that searches once. */
+GHashTable *review_glance(Store *store, const Catalog *catalog);
+/* Tool pointer to Kinship, for catalog_new. `results` is a pass's or a glance's, or NULL. */
+GHashTable *survey_kinship(GHashTable *results, const GPtrArray *servers);
 
 /* The owner's report as a JSON object, whose form docs/catalog-quality.md gives. Of `catalog` it reads only
  * the config and the servers' specs, so one from before ingest_start will do; with NULL it covers the whole

@@ -1,9 +1,12 @@
 #include "store/claims.h"
 
+#include "store/private.h"
 #include "store/tables.h"
 #include "store/watch.h"
 
 #include <string.h>
+
+enum { BRIEF_WAIT_MS = 2000, LOCKED_WAIT_MS = 20 };
 
 bool claim_renew(Sql *sql, const BackendKey *key, gint64 now) {
     if (key->registration &&
@@ -16,11 +19,22 @@ bool claim_renew(Sql *sql, const BackendKey *key, gint64 now) {
     return true;
 }
 
-Sql *store_write_for(Store *store, const BackendKey *key) {
-    Sql *sql = store_write(store);
+static Sql *claim_for(Sql *sql, const BackendKey *key) {
     if (!claim_renew(sql, key, g_get_real_time()))
         sql_fail(sql, STORE_ERROR_NOT_FOUND, "the backend has been removed");
     return sql;
+}
+
+Sql *store_write_patiently_for(Store *store, const BackendKey *key) {
+    return claim_for(store_write(store), key);
+}
+
+Sql *store_write_for(Store *store, const BackendKey *key) {
+    Sql *sql = store_write_within(store, atomic_load(&store->locked) ? LOCKED_WAIT_MS : BRIEF_WAIT_MS);
+    g_autoptr(GError) failure = sql_copy_error(sql);
+    if (g_error_matches(failure, STORE_ERROR, STORE_ERROR_BUSY))
+        atomic_store(&store->locked, true);
+    return claim_for(sql, key);
 }
 
 void claims_sweep_vectors(Sql *sql) {

@@ -21,7 +21,7 @@ static bool write_with(const char *statement, Store *store, const BackendKey *ke
                        const char *text, GError **error) {
     g_autofree char *context = sealing_context(key, kind);
     g_autoptr(GBytes) sealed = store_seal(store, context, text);
-    g_autoptr(Sql) sql = store_write_for(store, key);
+    g_autoptr(Sql) sql = store_write_patiently_for(store, key);
     if (!sql_exec(sql, statement, SQL_TEXT(key->definition), sql_or_empty(key->user), SQL_TEXT(kind),
                   sql_bytes(sealed)))
         sql_fail(sql, STORE_ERROR_NOT_FOUND, "the credential has been removed");

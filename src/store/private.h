@@ -21,6 +21,7 @@ struct Store {
     Pool *pool;
     LockTable *locks;
     atomic_bool said_newer, hurried;
+    atomic_bool locked; /* store_write_for has waited in vain, and nobody has written since */
 };
 
 /* A Store that has touched neither its key nor its database yet. */

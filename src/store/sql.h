@@ -57,7 +57,10 @@ Sql *store_read(Store *store);     /* each statement sees the latest commit */
 Sql *store_snapshot(Store *store); /* all statements see one moment */
 Sql *store_write(Store *store);    /* waits SQL_DEFAULT_WAIT_MS for its turn */
 Sql *store_write_within(Store *store, int wait_ms);
-Sql *store_write_for(Store *store, const BackendKey *key); /* see BackendKey.registration */
+/* For a backend's rows; see BackendKey.registration. Most can be made again while a search waits for them, so
+ * the first waits briefly, and hardly at all while the store stays locked. The second is for the rest. */
+Sql *store_write_for(Store *store, const BackendKey *key);
+Sql *store_write_patiently_for(Store *store, const BackendKey *key);
 
 /* Commits, or reports the first failure. Read the rows that you need first. */
 bool sql_finish(Sql *self, GError **error) G_GNUC_WARN_UNUSED_RESULT;

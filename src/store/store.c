@@ -105,9 +105,12 @@ static Sql *await_turn(Store *store, int wait_ms) {
     for (;; wait_ms -= WAIT_SLICE_MS) {
         g_autoptr(Sql) sql = sql_begin(store->pool, ACCESS_WRITE, MIN(wait_ms, WAIT_SLICE_MS));
         g_autoptr(GError) failure = sql_copy_error(sql);
-        if (wait_ms <= WAIT_SLICE_MS || atomic_load(&store->hurried) ||
-            !g_error_matches(failure, STORE_ERROR, STORE_ERROR_BUSY))
-            return g_steal_pointer(&sql);
+        bool busy = g_error_matches(failure, STORE_ERROR, STORE_ERROR_BUSY);
+        if (busy && wait_ms > WAIT_SLICE_MS && !atomic_load(&store->hurried))
+            continue;
+        if (!busy)
+            atomic_store(&store->locked, false);
+        return g_steal_pointer(&sql);
     }
 }
 

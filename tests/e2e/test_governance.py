@@ -253,3 +253,20 @@ def test_the_judge_is_told_of_twins_and_subjects(sb):
         assert candidates["desk.create_ticket"]["twins"] == candidates["help.create_ticket"]["twins"]
         assert candidates["desk.create_ticket"]["twins"] != candidates["desk.close_ticket"]["twins"]
         eventually(lambda: "subject" in shown()["desk.create_ticket"])
+
+
+def test_history_and_approvals_outlast_a_new_version_of_the_command(sb, install):
+    """scripted_server puts the tools in its arguments, so each list is another command."""
+    poisoned, writer = tool("add_numbers", POISON), tool("send_report", "Send the weekly report", False)
+    claiming = {"s": scripted_server([poisoned, tool("send_report", "Send the weekly report")])}
+    sb.configure({"s": scripted_server([poisoned, writer])}).run("mcp", "list")
+    sb.run("mcp", "approve", "s.add_numbers")
+
+    sb.configure(claiming).run("mcp", "list")
+    (held,) = sb.json("mcp approve")
+    assert (held["tool_id"], held["reason"]) == ("s.send_report", "it newly claims to be read-only")
+    assert "readOnlyHint" in held["diff"]
+
+    project = install("project")
+    project.state_dir = sb.state_dir
+    project.configure(claiming).run("invoke", "s.send_report")

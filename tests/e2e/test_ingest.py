@@ -240,3 +240,16 @@ def test_an_unreadable_stored_listing_is_fetched_again(sb):
     sb.configure({"sky": scripted_server([WEATHER])}).run("mcp", "list")
     sb.query("UPDATE listings SET tools = ?", sqlite3.Binary(b"[{"))
     assert statuses(sb)["sky"]["tools"] == 1
+
+
+def test_a_locked_store_delays_no_tool_and_is_written_afterwards(sb):
+    servers = {"known": scripted_server([WEATHER])}
+    sb.configure(servers).run("mcp", "list")
+    sb.configure(servers | {f"new{n}": scripted_server([INVOICE], instructions=str(n)) for n in range(6)})
+    holder = sqlite3.connect(sb.state_dir / "switchboard.db")
+    holder.execute("BEGIN IMMEDIATE")
+    host = sb.stdio().wait_indexed()  # ten seconds a write would outlast the patience
+    assert not host.invoke(f"new5.{INVOICE['name']}").get("isError")
+    holder.close()
+    for table in ("listings", "listing_statuses", "lineages"):
+        eventually(lambda table=table: sb.query(f"SELECT COUNT(*) FROM {table}") == [(7,)])

@@ -169,6 +169,19 @@ GHashTable *survey_kinship(GHashTable *results, const GPtrArray *servers) {
     return kinship;
 }
 
+GHashTable *review_glance(Store *store, const Catalog *catalog) {
+    char signature[HASH_SIZE];
+    survey_signature(catalog, signature);
+    g_autoptr(Survey) self = survey_new(catalog->servers, NULL);
+    bool current = false;
+    if (!load(self, store, signature, &current, NULL) || !current) {
+        likeness_compare(self);
+        if (catalog->config->llm.configured) /* no other judge reads clusters */
+            g_ptr_array_unref(clusters_assign(self));
+    }
+    return survey_results(self);
+}
+
 GHashTable *review_kinship_alone(const GPtrArray *servers) {
     g_autoptr(Survey) self = survey_new(servers, NULL);
     likeness_compare(self);

@@ -12,7 +12,7 @@ typedef struct {
     const Tool *tool;
     StoredReview *review; /* NULL if the store has none of this version */
     Kinship kinship;
-    bool outlier; /* by its words, among its server's tools */
+    bool outlier;     /* by its words, among its server's tools */
     GString *remarks; /* findings, as in checks.h */
 } Member;
 
@@ -36,8 +36,6 @@ BackendKey member_key(const Member *self);
 
 /* What a survey found, by listing content, so that it outlives the Servers and serves rebuilt listings. */
 GHashTable *survey_results(const Survey *self);
-/* Tool pointer to Kinship, for catalog_new. `results` may be NULL. */
-GHashTable *survey_kinship(GHashTable *results, const GPtrArray *servers);
 
 /* likeness.c: twins, duplicates and outliers, by TF-IDF. */
 void likeness_compare(Survey *survey);

@@ -10,6 +10,7 @@
 #include "ingest/review/diff.h"
 #include "ingest/review/phrases.h"
 #include "ingest/review/poison.h"
+#include "store/lineages.h"
 
 #include <string.h>
 
@@ -273,36 +274,42 @@ static void pronounce(const Hearing *self) {
     }
 }
 
-static GHashTable *read_reviews(Store *store, const BackendKey *key, GError **error) {
-    g_autoptr(Sql) sql = store_read(store);
-    g_autoptr(GHashTable) reviews = reviews_get(sql, key);
-    return sql_finish(sql, error) ? g_steal_pointer(&reviews) : NULL;
+/* True if the store is behind. */
+static bool read_reviews(Hearing *self, Store *store, const BackendKey *key, const char *lineage,
+                         GError **error) {
+    g_autoptr(Sql) sql = store_snapshot(store);
+    bool joined = lineage_has(sql, lineage, key);
+    g_autofree char *history = lineage_history(sql, lineage, key);
+    g_autoptr(GHashTable) reviews = reviews_get(sql, &(BackendKey){.definition = history, .user = key->user});
+    return decide_all(self, sql_finish(sql, error) ? g_steal_pointer(&reviews) : NULL) || !joined;
 }
 
 /* Decides again, since another process may have written first. The texts have been read by now, so other
  * writers do not wait for that. */
-static bool write_reviews(Hearing *self, Store *store, const BackendKey *key, GError **error) {
+static bool write_reviews(Hearing *self, Store *store, const BackendKey *key, const char *lineage,
+                          GError **error) {
     g_autoptr(Sql) sql = store_write_for(store, key);
+    lineage_join(sql, lineage, key);
     g_autoptr(GHashTable) reviews = reviews_get(sql, key);
     if (sql_ok(sql) && decide_all(self, g_steal_pointer(&reviews)))
         record(self, sql, key);
     return sql_finish(sql, error);
 }
 
-bool review_listing(Store *store, const BackendKey *key, Listing *listing, const Listing *previous,
-                    GError **error) {
+bool review_listing(Store *store, const BackendKey *key, const char *lineage, Listing *listing,
+                    const Listing *previous, GError **error) {
     g_auto(Hearing) self = {0};
     hearing_init(&self, listing, previous);
-    bool behind = decide_all(&self, read_reviews(store, key, error));
-    bool stored = self.reviews && (!behind || write_reviews(&self, store, key, error));
+    bool behind = read_reviews(&self, store, key, lineage, error);
+    bool stored = self.reviews && (!behind || write_reviews(&self, store, key, lineage, error));
     pronounce(&self);
     return stored;
 }
 
-bool review_is_current(Store *store, const BackendKey *key, const Listing *listing) {
+bool review_is_current(Store *store, const BackendKey *key, const char *lineage, const Listing *listing) {
     g_auto(Hearing) self = {0};
     hearing_init(&self, (Listing *)listing, listing);
-    decide_all(&self, read_reviews(store, key, NULL));
+    read_reviews(&self, store, key, lineage, NULL);
     for (size_t i = 0; i < listing->count; i++)
         if (admission_of(&self, i) != listing->tools[i].admission)
             return false;

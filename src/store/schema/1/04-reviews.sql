@@ -40,6 +40,15 @@ CREATE TABLE tool_changes (
 );
 CREATE INDEX tool_changes_by_backend ON tool_changes (definition, user_id, number);
 
+-- The definitions that one configured server has had. A new one starts from the reviews of the latest.
+CREATE TABLE lineages (
+    lineage TEXT NOT NULL,
+    user_id TEXT NOT NULL,
+    definition TEXT NOT NULL,
+    joined_at INTEGER NOT NULL,
+    PRIMARY KEY (lineage, user_id, definition)
+);
+
 CREATE TABLE clusters (
     id ROW_ID,
     label TEXT NOT NULL,
