@@ -10,7 +10,7 @@
 #include "ingest/review/diff.h"
 #include "ingest/review/phrases.h"
 #include "ingest/review/poison.h"
-#include "store/lineages.h"
+#include "store/histories.h"
 
 #include <string.h>
 
@@ -278,8 +278,8 @@ static void pronounce(const Hearing *self) {
 static bool read_reviews(Hearing *self, Store *store, const BackendKey *key, const char *lineage,
                          GError **error) {
     g_autoptr(Sql) sql = store_snapshot(store);
-    bool joined = lineage_has(sql, lineage, key);
-    g_autofree char *history = lineage_history(sql, lineage, key);
+    bool joined = history_has_joined(sql, lineage, key);
+    g_autofree char *history = history_source(sql, lineage, key);
     g_autoptr(GHashTable) reviews = reviews_get(sql, &(BackendKey){.definition = history, .user = key->user});
     return decide_all(self, sql_finish(sql, error) ? g_steal_pointer(&reviews) : NULL) || !joined;
 }
@@ -289,7 +289,7 @@ static bool read_reviews(Hearing *self, Store *store, const BackendKey *key, con
 static bool write_reviews(Hearing *self, Store *store, const BackendKey *key, const char *lineage,
                           GError **error) {
     g_autoptr(Sql) sql = store_write_for(store, key);
-    lineage_join(sql, lineage, key);
+    history_join(sql, lineage, key);
     g_autoptr(GHashTable) reviews = reviews_get(sql, key);
     if (sql_ok(sql) && decide_all(self, g_steal_pointer(&reviews)))
         record(self, sql, key);

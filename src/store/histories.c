@@ -1,4 +1,4 @@
-#include "store/lineages.h"
+#include "store/histories.h"
 
 #define MEMBER(lineage, key) SQL_TEXT(lineage), sql_or_empty((key)->user), SQL_TEXT((key)->definition)
 #define REVIEW_COLUMNS                                                                                   \
@@ -6,13 +6,13 @@
     " baseline_hash, baseline_traits, baseline_served, cluster_id, opinion, opinion_note, body, "        \
     "baseline_body"
 
-bool lineage_has(Sql *sql, const char *lineage, const BackendKey *key) {
+bool history_has_joined(Sql *sql, const char *lineage, const BackendKey *key) {
     return sql_query_int(sql,
                          "SELECT 1 FROM lineages WHERE lineage = ?1 AND user_id = ?2 AND definition = ?3",
                          MEMBER(lineage, key));
 }
 
-char *lineage_history(Sql *sql, const char *lineage, const BackendKey *key) {
+char *history_source(Sql *sql, const char *lineage, const BackendKey *key) {
     g_autoptr(SqlRows) rows =
         sql_query(sql,
                   "SELECT definition FROM lineages WHERE lineage = ?1 AND user_id = ?2 AND NOT EXISTS"
@@ -22,8 +22,8 @@ char *lineage_history(Sql *sql, const char *lineage, const BackendKey *key) {
     return g_strdup(sql_next(rows) ? sql_text(rows, 0) : key->definition);
 }
 
-void lineage_join(Sql *sql, const char *lineage, const BackendKey *key) {
-    g_autofree char *earlier = lineage_history(sql, lineage, key);
+void history_join(Sql *sql, const char *lineage, const BackendKey *key) {
+    g_autofree char *earlier = history_source(sql, lineage, key);
     if (!g_str_equal(earlier, key->definition))
         sql_exec(sql,
                  "INSERT INTO tool_reviews (definition, " REVIEW_COLUMNS
