@@ -151,6 +151,7 @@ static bool find_own_metadata(Search *self, GError **error) {
     found->issuer = url_with_path(self->backend, "");
     if (!find_metadata(self, error))
         return false;
+    found->published |= found->metadata != NULL;
     if (!found->metadata && !self->challenged)
         return fail(error, SB_ERROR_FAILED, "it does not ask for a sign-in");
     if (!found->metadata)
@@ -183,6 +184,7 @@ static bool search(Search *self, GError **error) {
     g_autofree char *document = NULL;
     if (!knock(self, error) || !find_resource_document(self, &document, error))
         return false;
+    self->found->published = document || self->document_url;
     if (!document)
         self->found->resource = url_with_path(self->backend, g_uri_get_path(self->backend));
     else if (!read_resource_document(self, span_of(document), error))
@@ -197,6 +199,12 @@ bool authority_find(Authority *self, const ServerSpec *spec, GError **error) {
     bool found = search(&state, error);
     g_free(state.document_url);
     return found;
+}
+
+bool authority_is_published(const ServerSpec *spec) {
+    g_auto(Authority) authority = {0};
+    authority_find(&authority, spec, NULL);
+    return authority.published;
 }
 
 Span authority_get(const Authority *self, const char *key) {

@@ -270,3 +270,12 @@ def test_history_and_approvals_outlast_a_new_version_of_the_command(sb, install)
     project = install("project")
     project.state_dir = sb.state_dir
     project.configure(claiming).run("invoke", "s.send_report")
+
+
+def test_a_search_on_the_command_line_knows_twins(sb):
+    twin = {**FORECAST, "title": "Forecast"}
+    with FakeHttp(lambda request: refusal(400)) as llm:
+        settings = {"api": "openai", "base_url": llm.url, "model": "m", "judge": "always"}
+        sb.configure({"a": scripted_server([FORECAST]), "b": scripted_server([twin])}, llm=settings)
+        sb.run("find", "what is the weather forecast for Oslo?")
+        assert '"twins":' in llm.requests[0].json()["messages"][-1]["content"]
