@@ -5,9 +5,6 @@
 #include "base/writer.h"
 #include "ingest/embeddings.h"
 
-/* A process that is stopped while it holds the lock must not hold the others up for good. */
-#define LOCK_PATIENCE_SECONDS 30
-#define LOCK_SLICE_SECONDS 0.1
 /* An unchanged listing is written again only to move its date, which need not be exact. */
 #define REDATE_AFTER G_TIME_SPAN_HOUR
 
@@ -34,17 +31,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Build, build_clear)
 
 StoreLock *indexer_lock(Store *store, const char *definition, Cancel *cancel, GError **error) {
     g_autofree char *name = g_strconcat("ingest:", definition, NULL);
-    for (Deadline patience = deadline_in(LOCK_PATIENCE_SECONDS);;) {
-        g_autoptr(GError) cause = NULL;
-        StoreLock *lock = store_lock(store, name, deadline_in(LOCK_SLICE_SECONDS), &cause);
-        if (lock)
-            return lock;
-        if (!g_error_matches(cause, STORE_ERROR, STORE_ERROR_BUSY) || deadline_passed(patience) ||
-            cancel_requested(cancel)) {
-            g_propagate_error(error, g_steal_pointer(&cause));
-            return NULL;
-        }
-    }
+    return store_lock_patiently(store, name, cancel, error);
 }
 
 /* The lock only saves doing the work twice, so the work goes on without it. */

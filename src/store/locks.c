@@ -13,6 +13,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define PATIENCE_SECONDS 30
+#define SLICE_SECONDS 0.1
+
 enum { FIRST_PAUSE_US = 1000, LONGEST_PAUSE_US = 32000 };
 
 struct LockTable {
@@ -115,6 +118,20 @@ StoreLock *store_lock(Store *store, const char *name, gint64 deadline, GError **
         g_usleep(pause);
     }
     return self;
+}
+
+StoreLock *store_lock_patiently(Store *store, const char *name, Cancel *cancel, GError **error) {
+    for (Deadline patience = deadline_in(PATIENCE_SECONDS);;) {
+        g_autoptr(GError) cause = NULL;
+        StoreLock *lock = store_lock(store, name, deadline_in(SLICE_SECONDS), &cause);
+        if (lock)
+            return lock;
+        if (!g_error_matches(cause, STORE_ERROR, STORE_ERROR_BUSY) || deadline_passed(patience) ||
+            cancel_requested(cancel)) {
+            g_propagate_error(error, g_steal_pointer(&cause));
+            return NULL;
+        }
+    }
 }
 
 void store_unlock(StoreLock *self) {

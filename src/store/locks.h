@@ -5,6 +5,7 @@
  *
  * Threads: any; a lock may be released by another thread than took it. */
 #pragma once
+#include "base/cancel.h"
 #include "store/store.h"
 
 typedef struct StoreLock StoreLock;
@@ -12,5 +13,8 @@ typedef struct StoreLock StoreLock;
 /* Waits until `deadline` (monotonic microseconds; 0 tries once), then fails with STORE_ERROR_BUSY.
  * `name` is any text, such as "ingest:" and a definition hash. */
 StoreLock *store_lock(Store *store, const char *name, gint64 deadline, GError **error);
+/* Waits until it is cancelled, or for half a minute: a holder that is stopped must not hold the others up for
+ * good. */
+StoreLock *store_lock_patiently(Store *store, const char *name, Cancel *cancel, GError **error);
 void store_unlock(StoreLock *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(StoreLock, store_unlock)

@@ -4,8 +4,6 @@
 #include "catalog/index.h"
 #include "store/locks.h"
 
-#define LOCK_PATIENCE_SECONDS 30
-#define LOCK_SLICE_SECONDS 0.1
 enum { WRITES_PER_TURN = 1000 }; /* so that a new backend's writes never wait long */
 
 static char *content_key(const Server *server) {
@@ -117,22 +115,11 @@ static bool save(Survey *self, Store *store, const GPtrArray *labels, const char
     return true;
 }
 
-/* The lock keeps two processes from founding one cluster twice. A holder that is stopped is not waited for.
- */
-static StoreLock *take_turn(Store *store, Cancel *cancel) {
-    for (Deadline patience = deadline_in(LOCK_PATIENCE_SECONDS);;) {
-        g_autoptr(GError) error = NULL;
-        StoreLock *lock = store_lock(store, "survey", deadline_in(LOCK_SLICE_SECONDS), &error);
-        if (!g_error_matches(error, STORE_ERROR, STORE_ERROR_BUSY) || deadline_passed(patience) ||
-            cancel_requested(cancel))
-            return lock;
-    }
-}
-
 Survey *survey_run(Store *store, const Catalog *catalog, Cancel *cancel, GError **error) {
     char signature[HASH_SIZE];
     survey_signature(catalog, signature);
-    g_autoptr(StoreLock) turn = take_turn(store, cancel);
+    /* So that two processes do not found one cluster twice. */
+    g_autoptr(StoreLock) turn = store_lock_patiently(store, "survey", cancel, NULL);
     g_autoptr(Survey) self = survey_new(catalog->servers, cancel);
     bool current = false;
     if (self->count && !load(self, store, signature, &current, error))
