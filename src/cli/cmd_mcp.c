@@ -180,9 +180,28 @@ static bool run_add(Invocation *invocation, GError **error) {
     return true;
 }
 
+/* The folder need not exist any more. */
+static bool remove_from_project(Store *store, const Registration *owner, const char *folder, const char *id,
+                                GError **error) {
+    g_autofree char *project = g_canonicalize_filename(folder, NULL);
+    g_autoptr(GPtrArray) rows = registrations_list(store, error);
+    if (!rows)
+        return false;
+    for (guint i = 0; i < rows->len; i++) {
+        const Registration *row = rows->pdata[i];
+        if (row->tier == owner->tier && g_strcmp0(row->owner, owner->owner) == 0 &&
+            g_str_equal(row->id, id) &&
+            (g_strcmp0(row->project, project) == 0 || g_strcmp0(row->project, folder) == 0))
+            return registration_remove(store, row->number, error);
+    }
+    return fail(error, SB_ERROR_NOT_FOUND, "no server \"%s\" is registered for %s", id, project);
+}
+
 static bool run_remove(Invocation *invocation, GError **error) {
     g_auto(Options) o = {0};
+    g_autofree char *folder = NULL;
     const GOptionEntry entries[] = {
+        {"from", 0, 0, G_OPTION_ARG_FILENAME, &folder, "It is served only in this project folder", "FOLDER"},
         {"channel", 0, 0, G_OPTION_ARG_FILENAME, &o.channel, "It is this channel's", "CHANNEL"},
         {"user", 0, 0, G_OPTION_ARG_FILENAME, &o.user, "It is this user's", "USER"},
         G_OPTION_ENTRY_NULL,
@@ -197,7 +216,8 @@ static bool run_remove(Invocation *invocation, GError **error) {
     for (GStrv name = invocation->args; *name; name++) {
         g_autoptr(GError) cause = NULL;
         g_autofree char *id = spec_id_for(*name);
-        if (ingest_remove(service->ingest, (Tier)row.tier, row.owner, *name, &cause))
+        if (folder ? remove_from_project(service->store, &row, folder, id, &cause)
+                   : ingest_remove(service->ingest, (Tier)row.tier, row.owner, *name, &cause))
             printf("Removed %s.\n", id);
         else
             log_error("%s", cause->message);

@@ -17,8 +17,9 @@ typedef struct {
     const Invocation *invocation;
     Ingest *ingest;
     bool trust;
-    GString *json; /* an open array */
-    GString *undo; /* the ids imported */
+    GString *json;            /* an open array */
+    GString *undo;            /* shell commands */
+    const char *undo_project; /* that the last of them is for */
     const char *last_path;
     guint counts[FATES];
 } Import;
@@ -97,13 +98,37 @@ static void write_texts(GString *out, const char *key, const GPtrArray *texts) {
     write_array_end(out);
 }
 
+static bool is_usual_state_dir(const Invocation *invocation) {
+    g_autofree char *usual = g_build_filename(g_get_home_dir(), ".local/state/switchboard", NULL);
+    return g_str_equal(invocation->state_dir, usual);
+}
+
+static void append_folder_option(GString *command, const char *option, const char *folder) {
+    g_autofree char *quoted = g_shell_quote(folder);
+    g_string_append_printf(command, " %s %s", option, quoted);
+}
+
+/* Projects reuse names, so each has a command of its own. */
+static void note_undo(Import *self, const char *project, const char *id) {
+    if (!self->undo->len || g_strcmp0(self->undo_project, project) != 0) {
+        g_string_append(self->undo, self->undo->len ? "; switchboard mcp remove" : "switchboard mcp remove");
+        g_autofree char *state_dir = g_canonicalize_filename(self->invocation->state_dir, NULL);
+        if (!is_usual_state_dir(self->invocation))
+            append_folder_option(self->undo, "--state-dir", state_dir);
+        if (project)
+            append_folder_option(self->undo, "--from", project);
+    }
+    self->undo_project = project;
+    g_string_append_printf(self->undo, " %s", id);
+}
+
 static void import_and_report(Import *self, const HostEntry *entry) {
     g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
     Fate fate = import_entry(self, entry, notes);
     g_autofree char *id = spec_id_for(entry->row->id);
     self->counts[fate]++;
     if (fate == IMPORTED)
-        g_string_append_printf(self->undo, " %s", id);
+        note_undo(self, entry->row->project, id);
     if (!self->invocation->json)
         print_fate(self, entry, id, fate, notes);
     write_object(self->json, NULL);
@@ -130,8 +155,7 @@ static char *replacing_entry(const Invocation *invocation) {
     write_string(out, NULL, "stdio");
     if (invocation->config_path)
         write_path_option(out, "--config", invocation->config_path);
-    g_autofree char *usual = g_build_filename(g_get_home_dir(), ".local/state/switchboard", NULL);
-    if (!g_str_equal(invocation->state_dir, usual))
+    if (!is_usual_state_dir(invocation))
         write_path_option(out, "--state-dir", invocation->state_dir);
     write_array_end(out);
     write_object_end(out);
@@ -152,16 +176,15 @@ static void print_summary(const Import *self, const char *entry) {
     if (self->invocation->store_url)
         puts("Give it the store's URL as SWITCHBOARD_STORE in its \"env\".");
     if (self->counts[IMPORTED])
-        printf("To undo, put your copies back and run:\n\n  switchboard mcp remove%s\n", self->undo->str);
+        print_line("To undo, put your copies back and run:\n\n  ", self->undo->str);
 }
 
 static void print_json(const Import *self, const HostFiles *found, const char *entry) {
-    g_autofree char *undo = g_strconcat("switchboard mcp remove", self->undo->str, NULL);
     write_array_end(self->json);
     write_texts(self->json, "files", found->files);
     write_texts(self->json, "errors", found->errors);
     write_span(self->json, "entry", span_of(entry));
-    write_string(self->json, "undo", self->counts[IMPORTED] ? undo : NULL);
+    write_string(self->json, "undo", self->counts[IMPORTED] ? self->undo->str : NULL);
     printf("%s}\n", self->json->str);
 }
 

@@ -137,6 +137,7 @@ static void read_document(Reader *r) {
     read_map(&file, document_typed(r->document, root, "mcpServers", SPAN_OBJECT));
     read_map(&file, document_typed(r->document, root, "servers", SPAN_OBJECT));
     read_map(&file, span_get(mcp, "servers"));
+    read_map(&file, span_get(root, "mcp.servers"));
     if (span_get(root, "channels").data || span_get(root, "users").data)
         g_ptr_array_add(r->found->notes,
                         g_strdup_printf("%s: its \"channels\" and \"users\" are not imported", r->path));

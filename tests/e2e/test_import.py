@@ -1,6 +1,7 @@
 """`switchboard mcp import`."""
 
 import json
+import shlex
 from pathlib import Path
 
 import pytest
@@ -25,6 +26,21 @@ def put(path, content):
 
 def outcomes(report):
     return [(server["server_id"], server["outcome"]) for server in report["servers"]]
+
+
+def undo(sb, report):
+    for command in report["undo"].split("; "):
+        sb.run(*shlex.split(command)[1:])
+
+
+def test_undoing_reaches_projects_that_share_a_name_or_are_gone(sb, home):
+    projects = {str(home / name): {"mcpServers": {"db": {"command": name}}} for name in ("it's gone", "b")}
+    put(home / ".claude.json", {"projects": projects})
+    put(home / ".config/Code/User/settings.json", {"mcp.servers": {"dotted": {"command": "true"}}})
+    report = sb.json("mcp import")
+    assert outcomes(report) == [("db", "imported"), ("db", "imported"), ("dotted", "imported")]
+    undo(sb, report)
+    assert not sb.query("SELECT id FROM registrations")
 
 
 def test_every_host_is_found_and_read_in_its_own_dialect(sb, home):
@@ -64,7 +80,7 @@ def test_every_host_is_found_and_read_in_its_own_dialect(sb, home):
             "gemini": "palater",
         }
     assert report["entry"]["args"][0] == "stdio" and Path(report["entry"]["command"]).is_file()
-    sb.run(*report["undo"].split()[1:])
+    undo(sb, report)
     assert sb.json("mcp list") == {"backends": []}
 
 
