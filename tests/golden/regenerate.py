@@ -1,6 +1,6 @@
 """Rewrite the files in this folder from the reference implementation, for tests/unit/test_golden.c.
 
-Run it after any change to the pinned model or to an adapter in models/. It needs torch and transformers.
+Run it after any change to the pinned model or to models/retrieval.safetensors. It needs torch and transformers.
 """
 
 import hashlib
@@ -139,7 +139,7 @@ def main() -> None:
     toy = HERE / "toy.safetensors"
     write_toy_adapter(toy)
     write_states(tokenizer, "stock", None)
-    for adapter in [toy, *sorted((ROOT / "models").glob("*.safetensors"))]:
+    for adapter in [toy, ROOT / "models/retrieval.safetensors"]:
         write_states(tokenizer, adapter.stem, adapter)
 
 

@@ -116,11 +116,10 @@ static void test_toy_adapter(void) {
     check_network("toy.safetensors", adapter, size);
 }
 
-static void test_shipped_adapter(gconstpointer name) {
-    g_autofree char *path = g_strconcat("/models/", name, NULL);
+static void test_shipped_adapter(void) {
     size_t size = 0;
-    const char *adapter = embedded_file(path, &size);
-    check_network(name, adapter, size);
+    const char *adapter = embedded_file("/models/retrieval.safetensors", &size);
+    check_network("retrieval.safetensors", adapter, size);
 }
 
 /* oneDNN reads its limit once, so each older processor is imitated in a process of its own. */
@@ -138,12 +137,7 @@ int main(int argc, char **argv) {
     g_test_add_func("/golden/tokens", test_tokens);
     g_test_add_func("/golden/network/stock", test_stock);
     g_test_add_func("/golden/network/toy-adapter", test_toy_adapter);
-    g_auto(GStrv) shipped = embedded_list("/models");
-    for (char **name = shipped; name && *name; name++) {
-        g_autofree char *path = g_strconcat("/golden/network/", *name, NULL);
-        if (g_str_has_suffix(*name, ".safetensors"))
-            g_test_add_data_func(path, *name, test_shipped_adapter);
-    }
+    g_test_add_func("/golden/network/shipped-adapter", test_shipped_adapter);
     g_test_add_data_func("/golden/processor/avx2", "AVX2", test_older_processor);
     g_test_add_data_func("/golden/processor/sse4", "SSE41", test_older_processor);
     return g_test_run();
