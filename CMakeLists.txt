@@ -33,7 +33,6 @@ endif()
 
 include(cmake/Dependencies.cmake)
 include(cmake/Embed.cmake)
-include(cmake/Tables.cmake)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
 list(FILTER sources EXCLUDE REGEX "/src/cli/main\\.c$")

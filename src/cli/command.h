@@ -13,8 +13,23 @@ typedef struct {
     bool prints; /* results, and so takes --json */
 } Command;
 
-/* Each src/cli/cmd_NAME.c defines `const Command NAME_commands[]`, ended by an empty row. */
-#include "command_tables.h"
+/* Each src/cli/cmd_NAME.c defines one of these tables, ended by an empty row. main.c lists them. */
+extern const Command approve_commands[];
+extern const Command dashboard_commands[];
+extern const Command doctor_commands[];
+extern const Command eval_commands[];
+extern const Command find_commands[];
+extern const Command invoke_commands[];
+extern const Command learning_commands[];
+extern const Command login_commands[];
+extern const Command mcp_commands[];
+extern const Command mcp_import_commands[];
+extern const Command model_commands[];
+extern const Command route_commands[];
+extern const Command serve_commands[];
+extern const Command stdio_commands[];
+extern const Command store_commands[];
+extern const Command token_commands[];
 
 struct Invocation {
     const Command *command;

@@ -14,7 +14,9 @@
 #define QUIET_SECONDS 0.1 /* without a request, after which busy clients have all been told to leave */
 #define DRAIN_POLL_SECONDS 0.01
 
-static const Route *const all_routes[] = {ROUTE_TABLES NULL};
+static const Route *const all_routes[] = {admin_routes,  dashboard_routes, door_routes,
+                                          health_routes, mcp_routes,       metrics_routes,
+                                          oauth_routes,  servers_routes,   NULL};
 
 struct Listener {
     Site site;

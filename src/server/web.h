@@ -23,14 +23,22 @@ typedef struct {
     WebExchange *exchange;
 } WebRequest;
 
-/* Each src/server/route_NAME.c defines `const Route NAME_routes[]`, ended by an empty row. */
 typedef struct {
     const char *method;
     const char *path; /* a final `*` matches any rest */
     Guard guard;
     void (*handle)(WebRequest *request);
 } Route;
-#include "route_tables.h"
+
+/* Each src/server/route_NAME.c defines one of these tables, ended by an empty row. listener.c lists them. */
+extern const Route admin_routes[];
+extern const Route dashboard_routes[];
+extern const Route door_routes[];
+extern const Route health_routes[];
+extern const Route mcp_routes[];
+extern const Route metrics_routes[];
+extern const Route oauth_routes[];
+extern const Route servers_routes[];
 
 /* NULL if absent. */
 const char *web_header(const WebRequest *self, const char *name);
