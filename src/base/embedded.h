@@ -1,5 +1,5 @@
 /* embedded.h: files built into the binary, named by their path in the source tree with a leading slash,
- * as in "/models/judge.safetensors". cmake/Embed.cmake says which folders are taken. */
+ * as in "/models/retrieval.safetensors". cmake/Embed.cmake says which folders are taken. */
 #pragma once
 #include <glib.h>
 

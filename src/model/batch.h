@@ -12,7 +12,6 @@ typedef struct Batch Batch;
 typedef struct {
     const Token *tokens; /* with [CLS] and [SEP]; valid until the batch next changes */
     size_t length;
-    size_t second; /* tokens from here on have type 1; `length` for a single text */
     size_t offset; /* tokens in the batch before this sequence: its first row of NETWORK_TOKENS */
 } Sequence;
 
@@ -23,11 +22,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Batch, batch_free)
 /* Adds "[CLS] text [SEP]" and returns its index. As in Python's `max_length`, `max_tokens`
  * counts the two special tokens. */
 size_t batch_add(Batch *self, const char *text, size_t max_tokens);
-
-/* Adds "[CLS] first [SEP] second [SEP]". `first` is cut to `max_first` tokens of its own, then
- * `second` is cut so that the whole, special tokens included, has at most `max_tokens`. */
-size_t batch_add_pair(Batch *self, const char *first, size_t max_first, const char *second,
-                      size_t max_tokens);
 
 size_t batch_size(const Batch *self);        /* sequences */
 size_t batch_token_count(const Batch *self); /* tokens of all sequences */

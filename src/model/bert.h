@@ -19,7 +19,7 @@ typedef struct {
     Safetensors *file;
     const Tensor *words; /* [vocabulary, width]: half of the model, so it stays in `file` */
     float *positions;    /* [SEQUENCE_MAX_TOKENS or more, width] */
-    float *types;        /* [2, width] */
+    float *types;        /* [2, width]; a single text uses only the first */
     Norm embedding_norm;
     Layer *layers;
 } Bert;

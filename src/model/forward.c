@@ -9,7 +9,7 @@ typedef struct {
     const Bert *bert;
     const Batch *batch;
     size_t first, end; /* sequences */
-    size_t rows;       /* that are still being computed */
+    size_t rows;       /* their tokens */
     Workspace *workspace;
     float *states, *context; /* [rows, width] */
     float *wide;             /* see BUFFER_WIDE */
@@ -24,9 +24,8 @@ static bool embed(const Pass *pass, GError **error) {
         for (size_t t = 0; t < sequence.length; t++, row += width) {
             if (!safetensors_read(bert->file, bert->words, sequence.tokens[t].id, 1, row, error))
                 return false;
-            const float *type = bert->types + (t < sequence.second ? 0 : width);
             for (size_t i = 0; i < width; i++)
-                row[i] += type[i];
+                row[i] += bert->types[i];
             pass->workspace->kernels->add_norm(row, bert->positions + t * width, width,
                                                &bert->embedding_norm);
         }
@@ -34,9 +33,9 @@ static bool embed(const Pass *pass, GError **error) {
     return true;
 }
 
-/* One head's attention for the first `queries` tokens of a sequence. `head` points at its columns of the
+/* One head's attention over a sequence. `head` points at its columns of the
  * queries; its keys and values are one and two widths further on. */
-static void attend_head(const Pass *pass, float *head, size_t length, size_t queries, float *out) {
+static void attend_head(const Pass *pass, float *head, size_t length, float *out) {
     const Kernels *kernels = pass->workspace->kernels;
     size_t width = pass->bert->width, stride = 3 * width, size = width / pass->bert->heads;
     size_t padded = (length + KERNEL_BLOCK - 1) / KERNEL_BLOCK * KERNEL_BLOCK;
@@ -47,8 +46,8 @@ static void attend_head(const Pass *pass, float *head, size_t length, size_t que
     float scale = 1 / sqrtf((float)size);
 
     kernels->transpose((Rows){head + width, stride}, length, size, keys);
-    for (size_t top = 0; top < queries; top += QUERY_ROWS) {
-        size_t rows = MIN(queries - top, QUERY_ROWS);
+    for (size_t top = 0; top < length; top += QUERY_ROWS) {
+        size_t rows = MIN(length - top, QUERY_ROWS);
         kernels->product((Rows){head + top * stride, stride}, keys, scores, rows, size, padded, false);
         for (size_t i = 0; i < rows; i++)
             kernels->softmax(scores.values + i * padded, length, scale);
@@ -56,20 +55,16 @@ static void attend_head(const Pass *pass, float *head, size_t length, size_t que
     }
 }
 
-/* Fills `context`. With `cls_only`, every row but those of [CLS] is dropped from here on. */
-static void attend(Pass *pass, bool cls_only) {
-    size_t width = pass->bert->width, size = width / pass->bert->heads, from = 0, to = 0;
+/* Fills `context`. */
+static void attend(const Pass *pass) {
+    size_t width = pass->bert->width, size = width / pass->bert->heads, row = 0;
     for (size_t s = pass->first; s < pass->end; s++) {
-        size_t length = batch_sequence(pass->batch, s).length, queries = cls_only ? 1 : length;
+        size_t length = batch_sequence(pass->batch, s).length;
         for (size_t column = 0; column < width; column += size)
-            attend_head(pass, pass->wide + from * 3 * width + column, length, queries,
-                        pass->context + to * width + column);
-        if (cls_only)
-            memmove(pass->states + to * width, pass->states + from * width, width * sizeof(float));
-        from += length;
-        to += queries;
+            attend_head(pass, pass->wide + row * 3 * width + column, length,
+                        pass->context + row * width + column);
+        row += length;
     }
-    pass->rows = to;
 }
 
 static void add_norm(const Pass *pass, float *states, const float *addends, size_t rows, const Norm *norm) {
@@ -91,11 +86,11 @@ static bool feed_forward(const Pass *pass, const Layer *layer, GError **error) {
     return true;
 }
 
-static bool run_layer(Pass *pass, const Layer *layer, bool cls_only, GError **error) {
+static bool run_layer(const Pass *pass, const Layer *layer, GError **error) {
     if (!linear_apply(&layer->query_key_value, pass->states, pass->rows, false, pass->wide, pass->workspace,
                       error))
         return false;
-    attend(pass, cls_only);
+    attend(pass);
     if (!linear_apply(&layer->attention_out, pass->context, pass->rows, false, pass->context, pass->workspace,
                       error))
         return false;
@@ -103,8 +98,8 @@ static bool run_layer(Pass *pass, const Layer *layer, bool cls_only, GError **er
     return feed_forward(pass, layer, error);
 }
 
-const float *forward(const Bert *bert, const Batch *batch, size_t first, size_t end, bool cls_only,
-                     Workspace *workspace, GError **error) {
+const float *forward(const Bert *bert, const Batch *batch, size_t first, size_t end, Workspace *workspace,
+                     GError **error) {
     Sequence last = batch_sequence(batch, end - 1);
     size_t rows = last.offset + last.length - batch_sequence(batch, first).offset;
     size_t wide = MAX(rows * 3 * bert->width, MATMUL_MAX_ROWS * bert->inner);
@@ -122,7 +117,7 @@ const float *forward(const Bert *bert, const Batch *batch, size_t first, size_t 
     if (!embed(&pass, error))
         return NULL;
     for (size_t i = 0; i < bert->layer_count; i++)
-        if (!run_layer(&pass, &bert->layers[i], cls_only && i + 1 == bert->layer_count, error))
+        if (!run_layer(&pass, &bert->layers[i], error))
             return NULL;
     return pass.states;
 }

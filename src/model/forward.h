@@ -3,7 +3,6 @@
 #include "model/batch.h"
 #include "model/bert.h"
 
-/* The final states of sequences `first` up to `end`: [tokens, width], or with `cls_only`, which spares most
- * of the last layer, [sequences, width]. They live in the workspace. */
-const float *forward(const Bert *bert, const Batch *batch, size_t first, size_t end, bool cls_only,
-                     Workspace *workspace, GError **error);
+/* The final states of sequences `first` up to `end`: [tokens, width]. They live in the workspace. */
+const float *forward(const Bert *bert, const Batch *batch, size_t first, size_t end, Workspace *workspace,
+                     GError **error);

@@ -21,7 +21,7 @@ struct Models {
     /* The loader's alone until the state is READY, and immutable from then on. */
     Cores *cores;
     Tokenizer *tokenizer;
-    Network *retrieval, *judge;
+    Network *retrieval;
     ModelSet set;
 
     atomic_bool downloading;
@@ -57,7 +57,6 @@ static Tokenizer *load_tokenizer(const char *folder, GError **error) {
 }
 
 static void unload(Models *self) {
-    g_clear_pointer(&self->judge, network_free);
     g_clear_pointer(&self->retrieval, network_free);
     g_clear_pointer(&self->tokenizer, tokenizer_free);
 }
@@ -67,18 +66,15 @@ static bool load_folder(Models *self, const char *folder, bool adapt, GError **e
     self->tokenizer = digest ? load_tokenizer(folder, error) : NULL;
     if (!self->tokenizer)
         return false;
-    NetworkSource retrieval = {.folder = folder, .digest = digest}, judge = retrieval;
-    if (adapt) {
+    NetworkSource retrieval = {.folder = folder, .digest = digest};
+    if (adapt)
         retrieval.adapter = embedded_file("/models/retrieval.safetensors", &retrieval.adapter_size);
-        judge.adapter = embedded_file("/models/judge.safetensors", &judge.adapter_size);
-    }
     self->retrieval = network_load(&retrieval, self->cores, error);
     if (!self->retrieval)
         return false;
     if (tokenizer_size(self->tokenizer) > network_vocabulary_size(self->retrieval))
         return fail(error, SB_ERROR_INVALID, "%s: vocab.txt has more pieces than the model has", folder);
-    self->judge = judge.adapter ? network_load(&judge, self->cores, error) : NULL;
-    return self->judge || !judge.adapter;
+    return true;
 }
 
 /* A folder with the base model's config or weights is taken to be a copy of it, so that damage to the other
@@ -131,7 +127,7 @@ static void *load_until_ready(void *data) {
         if (cancel_requested(&self->cancel))
             return NULL;
         if (loaded)
-            self->set = (ModelSet){self->tokenizer, self->retrieval, self->judge};
+            self->set = (ModelSet){self->tokenizer, self->retrieval};
         else
             unload(self);
         settle(self, loaded ? NULL : error->message);

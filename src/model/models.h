@@ -1,4 +1,4 @@
-/* models.h: the process's tokenizer and networks, downloaded and loaded in the background.
+/* models.h: the process's tokenizer and network, downloaded and loaded in the background.
  *
  * States: LOADING -> READY, which is final; or LOADING -> FAILED, which is retried with a growing
  * pause and stays FAILED until an attempt succeeds, so that nobody waits for a retry.
@@ -14,14 +14,13 @@ typedef struct Models Models;
 typedef struct {
     const Tokenizer *tokenizer;
     const Network *retrieval; /* the base with models/retrieval.safetensors */
-    const Network *judge;     /* the base with models/judge.safetensors; NULL if there is none */
 } ModelSet;
 
 typedef enum { MODELS_LOADING, MODELS_READY, MODELS_FAILED } ModelsState;
 
 typedef struct {
     /* A local model, never downloaded to; NULL for the per-user cache. A BERT encoder other than
-     * the pinned base is used as it is, with no adapter and so no judge. */
+     * the pinned base is used as it is, with no adapter. */
     const char *folder;
     bool progress; /* draw a download's progress if standard error is a terminal */
     /* Optional. Called on the loading thread once the state is READY, and after each failure. */

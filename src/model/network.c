@@ -14,8 +14,7 @@ enum { PART_MAX_TOKENS = 256, PART_MIN_TOKENS = 24 };
 struct Network {
     Bert *bert;
     Cores *cores;
-    GHashTable *heads;    /* name -> Head */
-    GHashTable *metadata; /* NULL without an adapter */
+    GHashTable *heads; /* name -> Head */
     char fingerprint[HASH_SIZE];
 };
 
@@ -38,8 +37,7 @@ static void head_free(gpointer data) {
     g_free(head);
 }
 
-static bool keep_extras(Network *self, const Safetensors *adapter, GError **error) {
-    self->metadata = g_hash_table_ref(safetensors_metadata(adapter));
+static bool keep_heads(Network *self, const Safetensors *adapter, GError **error) {
     for (size_t i = 0; i < safetensors_count(adapter); i++) {
         const Tensor *tensor = safetensors_at(adapter, i);
         if (!g_str_has_prefix(tensor->name, HEAD_PREFIX))
@@ -67,7 +65,7 @@ Network *network_load(const NetworkSource *source, Cores *cores, GError **error)
     g_autoptr(Safetensors) adapter = NULL;
     if (source->adapter) {
         adapter = safetensors_from_memory("the adapter", source->adapter, source->adapter_size, error);
-        if (!adapter || !keep_extras(self, adapter, error))
+        if (!adapter || !keep_heads(self, adapter, error))
             return NULL;
     }
     self->bert = bert_load(source->folder, adapter, cores, error);
@@ -79,7 +77,6 @@ Network *network_load(const NetworkSource *source, Cores *cores, GError **error)
 
 void network_free(Network *self) {
     g_clear_pointer(&self->bert, bert_free);
-    g_clear_pointer(&self->metadata, g_hash_table_unref);
     g_hash_table_unref(self->heads);
     g_free(self);
 }
@@ -99,13 +96,12 @@ static void unit_mean(const float *states, size_t rows, size_t width, float *out
 static bool run_part(void *data, size_t part, Workspace *workspace, GError **error) {
     const Job *job = data;
     size_t first = job->bounds[part], end = job->bounds[part + 1], width = job->bert->width;
-    const float *states =
-        forward(job->bert, job->batch, first, end, job->output == NETWORK_CLS, workspace, error);
+    const float *states = forward(job->bert, job->batch, first, end, workspace, error);
     if (!states)
         return false;
     for (size_t s = first; s < end; s++) {
         Sequence sequence = batch_sequence(job->batch, s);
-        size_t rows = job->output == NETWORK_CLS ? 1 : sequence.length;
+        size_t rows = sequence.length;
         float *out = job->result + (job->output == NETWORK_TOKENS ? sequence.offset : s) * width;
         if (job->output == NETWORK_MEAN)
             unit_mean(states, rows, width, out);
@@ -162,8 +158,4 @@ const float *network_head(const Network *self, const char *name, size_t *count) 
     if (count)
         *count = head ? head->count : 0;
     return head ? head->values : NULL;
-}
-
-const char *network_metadata(const Network *self, const char *key) {
-    return self->metadata ? g_hash_table_lookup(self->metadata, key) : NULL;
 }

@@ -15,7 +15,6 @@ typedef struct Network Network;
 
 typedef enum {
     NETWORK_MEAN,   /* a row a sequence: the mean of its token states, scaled to unit length */
-    NETWORK_CLS,    /* a row a sequence: the state of [CLS], with no pooler applied */
     NETWORK_TOKENS, /* a row a token; see Sequence.offset */
 } NetworkOutput;
 
@@ -45,6 +44,3 @@ const char *network_fingerprint(const Network *self);
 /* The adapter's tensor `name` (such as "head.fit.weight"), row-major, with its number of values
  * in `count`. NULL if there is none. Borrowed. */
 const float *network_head(const Network *self, const char *name, size_t *count);
-
-/* A value from the adapter's metadata, or NULL. Borrowed. */
-const char *network_metadata(const Network *self, const char *key);

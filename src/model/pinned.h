@@ -1,4 +1,4 @@
-/* pinned.h: the one base model that the adapters were trained on. */
+/* pinned.h: the one base model that the adapter was trained on. */
 #pragma once
 #include <stdint.h>
 

@@ -33,10 +33,6 @@ TEXTS = [
     "a" * 100 + " " + "b" * 101 + " unaffable",
     "Lists the files of a folder, with their sizes and the times when they were changed. " * 40,
 ]
-PAIRS = [
-    ("slack: post a message", "slack post message. Posts a new message to a channel"),
-    ("delete a repository", ""),
-]
 # Blocks whose characters have had the same category in every version of Unicode that either side may use.
 RANDOM_BLOCKS = [
     (0x01, 0x7F), (0x61, 0x7A), (0x61, 0x7A), (0x20, 0x20), (0x80, 0x24F), (0x300, 0x4FF), (0x900, 0x97F),
@@ -66,7 +62,7 @@ def token_case(tokenizer: Any, text: str) -> dict[str, Any]:
 
 def write_cases(tokenizer: Any) -> None:
     sections: dict[str, list[Any]] = {
-        "sequences": [[text] for text in TEXTS] + [list(pair) for pair in PAIRS],
+        "sequences": TEXTS,
         "tokens": [token_case(tokenizer, text) for text in TEXTS + random_texts()],
     }
     parts = [
@@ -117,7 +113,6 @@ def write_states(tokenizer: Any, name: str, adapter: Path | None) -> None:
     inputs = [
         tokenizer([text], truncation=True, max_length=MAX_TOKENS, return_tensors="pt") for text in TEXTS
     ]
-    inputs += [tokenizer([first], [second], return_tensors="pt") for first, second in PAIRS]
     states = [model(**encoded).last_hidden_state[0] for encoded in inputs]
     outputs = {
         "mean": torch.stack([rows.mean(0) for rows in states]),

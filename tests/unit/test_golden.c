@@ -45,15 +45,8 @@ static void test_tokens(void) {
 static Batch *golden_batch(const Tokenizer *tokenizer) {
     g_autoptr(json_object) cases = read_cases("sequences");
     Batch *batch = batch_new(tokenizer);
-    for (size_t i = 0; i < json_object_array_length(cases); i++) {
-        json_object *texts = json_object_array_get_idx(cases, i);
-        const char *first = json_object_get_string(json_object_array_get_idx(texts, 0));
-        const char *second = json_object_get_string(json_object_array_get_idx(texts, 1));
-        if (second)
-            batch_add_pair(batch, first, SEQUENCE_MAX_TOKENS, second, SEQUENCE_MAX_TOKENS);
-        else
-            batch_add(batch, first, SEQUENCE_MAX_TOKENS);
-    }
+    for (size_t i = 0; i < json_object_array_length(cases); i++)
+        batch_add(batch, json_object_get_string(json_object_array_get_idx(cases, i)), SEQUENCE_MAX_TOKENS);
     return batch;
 }
 
@@ -67,23 +60,30 @@ static double cosine(const float *a, const float *b, size_t width) {
     return dot / sqrt(a_squared * b_squared);
 }
 
-static void compare(const Network *network, const Batch *batch, NetworkOutput output,
-                    const Safetensors *golden, const char *name, double least) {
+/* The state of each sequence's [CLS], which is recorded for every text, the longest included. */
+static float *first_rows(const float *states, const Batch *batch, size_t width) {
+    float *rows = g_new(float, batch_size(batch) * width);
+    for (size_t i = 0; i < batch_size(batch); i++)
+        memcpy(rows + i * width, states + batch_sequence(batch, i).offset * width, width * sizeof(float));
+    return rows;
+}
+
+static void compare(const float *actual, size_t rows, size_t width, const Safetensors *golden,
+                    const char *name, double least) {
     const Tensor *tensor = safetensors_find(golden, name);
     g_autofree float *expected = safetensors_read_all(golden, tensor, NULL);
-    g_autofree float *actual = network_run(network, batch, output, PRIORITY_SEARCH, NULL);
-    size_t width = network_width(network);
     double worst = 1, total = 0;
     g_assert_cmpuint(tensor->columns, ==, width);
-    for (size_t row = 0; row < tensor->rows; row++) {
+    g_assert_cmpuint(tensor->rows, >=, rows);
+    for (size_t row = 0; row < rows; row++) {
         double similarity = cosine(expected + row * width, actual + row * width, width);
         worst = MIN(worst, similarity);
         total += similarity;
     }
     g_test_message("%s, %s kernels: cosine %.4f on average, %.4f at worst", name, kernels_select()->name,
-                   total / (double)tensor->rows, worst);
+                   total / (double)rows, worst);
     g_assert_cmpfloat(worst, >=, least);
-    g_assert_cmpfloat(total / (double)tensor->rows, >=, MIN_COSINE);
+    g_assert_cmpfloat(total / (double)rows, >=, MIN_COSINE);
 }
 
 static void check_network(const char *name, const char *adapter, size_t size) {
@@ -100,9 +100,13 @@ static void check_network(const char *name, const char *adapter, size_t size) {
     g_assert_no_error(error);
     g_autoptr(Tokenizer) tokenizer = base_model_tokenizer();
     g_autoptr(Batch) batch = golden_batch(tokenizer);
-    compare(network, batch, NETWORK_MEAN, golden, "mean", MIN_COSINE);
-    compare(network, batch, NETWORK_CLS, golden, "cls", MIN_TOKEN_COSINE);
-    compare(network, batch, NETWORK_TOKENS, golden, "tokens", MIN_TOKEN_COSINE);
+    size_t width = network_width(network);
+    g_autofree float *means = network_run(network, batch, NETWORK_MEAN, PRIORITY_SEARCH, NULL);
+    g_autofree float *states = network_run(network, batch, NETWORK_TOKENS, PRIORITY_SEARCH, NULL);
+    g_autofree float *firsts = first_rows(states, batch, width);
+    compare(means, batch_size(batch), width, golden, "mean", MIN_COSINE);
+    compare(firsts, batch_size(batch), width, golden, "cls", MIN_TOKEN_COSINE);
+    compare(states, safetensors_find(golden, "tokens")->rows, width, golden, "tokens", MIN_TOKEN_COSINE);
 }
 
 static void test_stock(void) {

@@ -23,12 +23,8 @@ static void test_batch_limits(void) {
     g_assert_cmpuint(batch_sequence(batch, batch_add(batch, many, 10)).length, ==, 10);
     g_assert_cmpuint(batch_sequence(batch, batch_add(batch, many, SIZE_MAX)).length, ==, SEQUENCE_MAX_TOKENS);
     g_assert_cmpuint(batch_sequence(batch, batch_add(batch, many, 0)).length, ==, 2);
-    Sequence pair = batch_sequence(batch, batch_add_pair(batch, many, 4, many, 20));
-    g_assert_cmpuint(pair.second, ==, 6);
-    g_assert_cmpuint(pair.length, ==, 20);
-    g_assert_cmpuint(pair.offset, ==, 10 + SEQUENCE_MAX_TOKENS + 2);
-    pair = batch_sequence(batch, batch_add_pair(batch, many, SIZE_MAX, many, SIZE_MAX));
-    g_assert_cmpuint(pair.length, ==, SEQUENCE_MAX_TOKENS);
+    g_assert_cmpuint(batch_sequence(batch, batch_add(batch, many, 20)).offset, ==,
+                     10 + SEQUENCE_MAX_TOKENS + 2);
 }
 
 static void test_invalid_text_is_dropped(void) {
@@ -93,7 +89,6 @@ static void test_adapter_extras(void) {
     size_t count = 0;
     const float *head = network_head(toy, "head.toy.weight", &count);
     g_assert_cmpmem(head, count * sizeof(float), expected, sizeof expected);
-    g_assert_cmpstr(network_metadata(toy, "layers"), ==, "3");
     g_assert_null(network_head(stock, "head.toy.weight", &count));
     g_assert_cmpstr(network_fingerprint(toy), !=, network_fingerprint(stock));
 }
