@@ -46,8 +46,7 @@ typedef enum {
 typedef void (*BackendListener)(BackendEvent event, const ServerSpec *spec, const char *user, void *data);
 
 Backends *backends_new(Store *store, const Config *config); /* borrows `store`, for credentials */
-/* Fails the calls in flight, refuses new ones and stops every process. Takes under two seconds. */
-void backends_stop(Backends *self);
+/* Fails the calls in flight, refuses new ones and stops every process. */
 void backends_free(Backends *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Backends, backends_free)
 

@@ -53,7 +53,7 @@ bool oauth_send(const ServerSpec *spec, bool guarded, HttpRequest request, HttpR
 
 Span oauth_body(const HttpResponse *response) {
     const GString *text = response->body;
-    size_t bom = g_str_has_prefix(text->str, "\xEF\xBB\xBF") ? 3 : 0;
+    size_t bom = text_bom_size(text->str);
     Span body = {0};
     bool parsed = span_parse(text->str + bom, text->len - bom, &body, NULL);
     return parsed && span_type(body) == SPAN_OBJECT ? body : (Span){0};

@@ -4,7 +4,6 @@
 #include "backend/oauth.h"
 
 #define SWEEP_SECONDS 1
-#define STOP_SECONDS 1.8
 
 /* Two entries with one definition are two backends, but an edit that leaves the definition alone restarts
  * nothing. */
@@ -81,15 +80,10 @@ static void drop_all(Backends *self) {
         mailbox_close(((Link *)links->pdata[i])->session->setup.mailbox, "Switchboard is stopping");
 }
 
-void backends_stop(Backends *self) {
+void backends_free(Backends *self) {
     cancel_request(&self->stopping);
     drop_all(self);
     keyring_stop(self->keyring);
-    tasks_wait(&self->tasks, deadline_in(STOP_SECONDS));
-}
-
-void backends_free(Backends *self) {
-    backends_stop(self);
     tasks_wait(&self->tasks, NO_DEADLINE);
     g_hash_table_unref(self->slots);
     g_hash_table_unref(self->declared);

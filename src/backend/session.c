@@ -5,7 +5,8 @@
 #define ASK_SECONDS 600
 #define MAX_INPUT_ROUNDS 10
 
-void session_respond(Session *self, GString *line) {
+/* Takes `line`, a response to the backend's request. */
+static void respond(Session *self, GString *line) {
     Outgoing message = session_compose(self, NULL, 0);
     message.line = line;
     Transport *transport = self->transport;
@@ -24,14 +25,13 @@ static void on_stray(const Message *message, void *data) {
     if (message->kind != MESSAGE_REQUEST)
         return;
     if (span_is_string(message->method, "ping"))
-        session_respond(self, message_result(message->id, span_of("{}")));
+        respond(self, message_result(message->id, span_of("{}")));
     else if (span_is_string(message->method, "elicitation/create"))
-        session_respond(self, message_error(message->id, RPC_INVALID_REQUEST,
-                                            "Switchboard cannot tell which caller this question is for",
-                                            (Span){0}));
+        respond(self, message_error(message->id, RPC_INVALID_REQUEST,
+                                    "Switchboard cannot tell which caller this question is for", (Span){0}));
     else
-        session_respond(self, message_error(message->id, RPC_METHOD_NOT_FOUND,
-                                            "Switchboard does not relay this request", (Span){0}));
+        respond(self, message_error(message->id, RPC_METHOD_NOT_FOUND,
+                                    "Switchboard does not relay this request", (Span){0}));
 }
 
 static void on_closed(const GError *cause, void *data) {
@@ -77,13 +77,13 @@ static void relay_question(Session *self, const HostLink *host, const Message *q
     g_autoptr(GError) error = NULL;
     g_autoptr(Message) answer = ask_host(host, question->method, question->params, &error);
     if (!answer) {
-        session_respond(self, message_error(question->id, RPC_INVALID_REQUEST, error->message, (Span){0}));
+        respond(self, message_error(question->id, RPC_INVALID_REQUEST, error->message, (Span){0}));
     } else if (answer->result.data) {
-        session_respond(self, message_result(question->id, answer->result));
+        respond(self, message_result(question->id, answer->result));
     } else {
         g_autofree char *text = span_string(span_get(answer->error, "message"));
-        session_respond(self, message_error(question->id, message_error_code(answer), text ? text : "refused",
-                                            span_get(answer->error, "data")));
+        respond(self, message_error(question->id, message_error_code(answer), text ? text : "refused",
+                                    span_get(answer->error, "data")));
     }
 }
 

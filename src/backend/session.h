@@ -48,5 +48,3 @@ Message *session_call(Session *self, const Call *call, double seconds, Failure *
 /* A message of ours, with the `_meta` and headers that the revision wants. An `id` of 0 is a notification,
  * and a NULL `call` gives the headers alone. */
 Outgoing session_compose(const Session *self, const Call *call, gint64 id);
-/* Takes `line`, a response to the backend's request. */
-void session_respond(Session *self, GString *line);

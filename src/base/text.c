@@ -59,6 +59,10 @@ bool list_has(char *const *list, const char *item) {
     return list && g_strv_contains((const char *const *)list, item);
 }
 
+size_t text_bom_size(const char *text) {
+    return g_str_has_prefix(text, "\xEF\xBB\xBF") ? 3 : 0;
+}
+
 bool text_is_http_token(const char *text) {
     const char *p = text;
     while (*p && (g_ascii_isalnum(*p) || strchr("!#$%&'*+-.^_`|~", *p)))

@@ -11,6 +11,8 @@ char *text_flatten(const char *text, size_t max_chars);
 char *text_printable(const char *text);
 /* NULL, empty or only white space. */
 bool text_is_blank(const char *text);
+/* The bytes of the byte order mark that `text` starts with, or 0. */
+size_t text_bom_size(const char *text);
 /* Not empty, and fit to name an HTTP header. */
 bool text_is_http_token(const char *text);
 

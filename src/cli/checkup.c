@@ -3,7 +3,6 @@
 #include "model/llm.h"
 
 #define MODEL_SECONDS 30
-#define MODEL_SLICE_SECONDS 0.05
 
 static void check_free(void *data) {
     Check *self = data;
@@ -74,9 +73,7 @@ Store *check_store(GPtrArray *checks, const Invocation *invocation) {
 }
 
 void check_models(GPtrArray *checks, Models *models) {
-    Deadline deadline = deadline_in(MODEL_SECONDS);
-    while (models_state(models, NULL) == MODELS_LOADING && !deadline_passed(deadline))
-        models_wait(models, deadline_in(MODEL_SLICE_SECONDS));
+    models_wait(models, deadline_in(MODEL_SECONDS));
     g_autofree char *cause = NULL;
     ModelsState state = models_state(models, &cause);
     if (state == MODELS_READY)

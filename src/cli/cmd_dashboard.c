@@ -24,15 +24,9 @@ static bool print_link(const Invocation *invocation, Store *store, const char *u
     return true;
 }
 
-/* A new store's key would sign a link that opens nothing, and revoke none. */
-static Store *open_existing_store(const Invocation *invocation, GError **error) {
-    StoreOptions options = invocation_service_options(invocation).store;
-    options.must_exist = true;
-    return store_open(&options, error);
-}
-
 static bool revoke_links(const Invocation *invocation, GError **error) {
-    g_autoptr(Store) store = open_existing_store(invocation, error);
+    /* A new store's key would sign a link that opens nothing, and revoke none. */
+    g_autoptr(Store) store = invocation_existing_store(invocation, error);
     if (!store || !dashboard_keys_revoke(store, error))
         return false;
     log_info("revoked every dashboard link made so far");
@@ -42,7 +36,7 @@ static bool revoke_links(const Invocation *invocation, GError **error) {
 static bool link_to_server(const Invocation *invocation, const char *url, double days, GError **error) {
     if (!g_str_has_prefix(url, "http://") && !g_str_has_prefix(url, "https://"))
         return fail(error, SB_ERROR_USAGE, "--link-to takes a URL that starts with http:// or https://");
-    g_autoptr(Store) store = open_existing_store(invocation, error);
+    g_autoptr(Store) store = invocation_existing_store(invocation, error);
     return store && print_link(invocation, store, url, days, error);
 }
 

@@ -48,15 +48,6 @@ static void warn_of_impossible(const Scope *scope, const GPtrArray *cases) {
     }
 }
 
-/* Figures from the fallback would pass for the router's own, so a missing model is an error here. */
-static const ModelSet *await_models(Models *models, GError **error) {
-    const ModelSet *set = models_wait(models, NO_DEADLINE);
-    g_autofree char *cause = NULL;
-    if (!set && models_state(models, &cause) == MODELS_FAILED)
-        fail(error, SB_ERROR_FAILED, "cannot evaluate without the model: %s", cause);
-    return cause ? NULL : models_get(models);
-}
-
 static char *evaluate(const Invocation *invocation, bool bare, bool misses, GError **error) {
     g_autoptr(Config) config = config_load(invocation->config_path, error);
     g_autoptr(GPtrArray) cases = config ? read_cases(invocation->args[1], bare, error) : NULL;
@@ -64,7 +55,8 @@ static char *evaluate(const Invocation *invocation, bool bare, bool misses, GErr
         return NULL;
     g_autoptr(Models) models =
         models_new(&(ModelsOptions){.folder = config->settings.model_dir, .progress = true});
-    const ModelSet *set = await_models(models, error);
+    /* Figures from the fallback would pass for the router's own, so a missing model is an error here. */
+    const ModelSet *set = models_require(models, "cannot evaluate without the model", error);
     g_autoptr(Catalog) catalog = set ? eval_catalog_read(invocation->args[0], config, set, error) : NULL;
     if (!catalog)
         return NULL;

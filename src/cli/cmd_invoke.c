@@ -55,7 +55,7 @@ static GString *write_arguments(char *const *words, const CallerOptions *who, GE
     g_autoptr(GString) text = read_args(words[1], error);
     if (!text)
         return NULL;
-    size_t bom = g_str_has_prefix(text->str, "\xEF\xBB\xBF") ? 3 : 0;
+    size_t bom = text_bom_size(text->str);
     Span args = {0};
     g_autoptr(GError) cause = NULL;
     if (!span_parse(text->str + bom, text->len - bom, &args, &cause) || span_type(args) != SPAN_OBJECT) {

@@ -13,14 +13,6 @@
 #define USER_OPTION(user, help) \
     { "user", 0, 0, G_OPTION_ARG_STRING, &(user), help, "USER" }
 
-static const ModelSet *await_models(Models *models, GError **error) {
-    const ModelSet *loaded = models_wait(models, NO_DEADLINE);
-    g_autofree char *cause = NULL;
-    if (!loaded && models_state(models, &cause) == MODELS_FAILED)
-        fail(error, SB_ERROR_FAILED, "the model is needed to weigh the examples: %s", cause);
-    return loaded;
-}
-
 static bool run_show(Invocation *invocation, GError **error) {
     g_autofree char *user = NULL;
     int latest = 5;
@@ -45,7 +37,8 @@ static bool run_show(Invocation *invocation, GError **error) {
                                                          : "Nothing has been learned yet.\n");
     for (guint i = 0; i < extents->len; i++) {
         const Extent *extent = extents->pdata[i];
-        const ModelSet *models = await_models(service->models, error);
+        const ModelSet *models =
+            models_require(service->models, "the model is needed to weigh the examples", error);
         if (!models || !report_append(out, service->store, models, extent->tenant, &report, error))
             return false;
     }

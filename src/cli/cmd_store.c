@@ -6,18 +6,12 @@
 
 #include <stdio.h>
 
-/* A mistyped --state-dir must not give an empty backup. */
-static Store *open_existing(const Invocation *invocation, GError **error) {
-    StoreOptions options = invocation_service_options(invocation).store;
-    options.must_exist = true;
-    return store_open(&options, error);
-}
-
 static bool backup(Invocation *invocation, GError **error) {
     if (!invocation_parse(invocation, NULL, 1, 1, error))
         return false;
     const char *path = invocation->args[0];
-    g_autoptr(Store) store = open_existing(invocation, error);
+    /* A mistyped --state-dir must not give an empty backup. */
+    g_autoptr(Store) store = invocation_existing_store(invocation, error);
     if (!store || !store_backup(store, path, error))
         return false;
     if (!invocation->json) {
@@ -70,7 +64,7 @@ static bool copy(Invocation *invocation, GError **error) {
     if (!invocation_parse(invocation, NULL, 1, 1, error))
         return false;
     g_clear_pointer(&invocation->store_url, g_free); /* $SWITCHBOARD_STORE may name the target already */
-    g_autoptr(Store) source = open_existing(invocation, error);
+    g_autoptr(Store) source = invocation_existing_store(invocation, error);
     StoreOptions options = {.state_dir = invocation->state_dir, .url = invocation->args[0]};
     g_autoptr(Store) target = source ? store_open(&options, error) : NULL;
     RestoreReport report;

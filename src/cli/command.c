@@ -84,3 +84,9 @@ Store *invocation_store(const Invocation *self, GError **error) {
     ServiceOptions options = invocation_service_options(self);
     return store_open(&options.store, error);
 }
+
+Store *invocation_existing_store(const Invocation *self, GError **error) {
+    StoreOptions options = invocation_service_options(self).store;
+    options.must_exist = true;
+    return store_open(&options, error);
+}

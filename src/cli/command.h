@@ -50,6 +50,8 @@ void invocation_clear(Invocation *self);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Invocation, invocation_clear)
 
 Store *invocation_store(const Invocation *self, GError **error);
+/* The same, but a missing store is an error rather than made. */
+Store *invocation_existing_store(const Invocation *self, GError **error);
 /* For service_open: neither live nor limited to one caller. It borrows from `self`. */
 ServiceOptions invocation_service_options(const Invocation *self);
 /* Starts the service, and waits until nothing that `caller` sees is pending, showing progress. With a

@@ -91,7 +91,7 @@ GPtrArray *eval_cases_read(const char *path, GError **error) {
     if (!g_file_get_contents(path, &text, &size, error))
         return NULL;
     g_autoptr(GPtrArray) cases = g_ptr_array_new_with_free_func((GDestroyNotify)case_free);
-    size_t at = g_str_has_prefix(text, "\xEF\xBB\xBF") ? 3 : 0;
+    size_t at = text_bom_size(text);
     for (size_t number = 1; at < size; number++) {
         const char *line = text + at, *end = memchr(line, '\n', size - at);
         size_t length = end ? (size_t)(end - line) : size - at, indent = strspn(line, " \t\r");

@@ -1,5 +1,6 @@
 #include "cli/eval_catalog.h"
 
+#include "base/text.h"
 #include "catalog/index.h"
 #include "ingest/review.h"
 
@@ -35,7 +36,7 @@ static Server *read_server(Span entry, const Config *config, const ModelSet *mod
 
 static GPtrArray *read_servers(const char *text, size_t size, const Config *config, const ModelSet *models,
                                GError **error) {
-    size_t mark = g_str_has_prefix(text, "\xEF\xBB\xBF") ? 3 : 0;
+    size_t mark = text_bom_size(text);
     Span root;
     if (!span_parse(text + mark, size - mark, &root, error))
         return NULL;

@@ -4,7 +4,6 @@
 #include "cli/eval_keywords.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 /* What only our own router's answers tell. */
 typedef struct {
@@ -34,19 +33,12 @@ static EvalResult search(Router *router, const Scope *scope, const Query *query,
     return (EvalResult){ids_of(answer->hits), ids_of(answer->ranking), answer->outcome == OUTCOME_CLARIFY};
 }
 
-static int compare_millis(const void *a, const void *b) {
-    double left = *(const double *)a, right = *(const double *)b;
-    return (left > right) - (left < right);
-}
-
 static void write_costs(GString *out, const Costs *costs, size_t cases, size_t catalog_chars) {
-    qsort(costs->millis, cases, sizeof(double), compare_millis);
-    qsort(costs->retrieval_millis, cases, sizeof(double), compare_millis);
     write_double(out, "saved",
                  catalog_chars ? 1 - (double)costs->chars / (double)cases / (double)catalog_chars : NAN);
-    write_double(out, "p50_ms", costs->millis[cases / 2]);
-    write_double(out, "p95_ms", costs->millis[cases * 95 / 100]);
-    write_double(out, "retrieval_p50_ms", costs->retrieval_millis[cases / 2]);
+    write_double(out, "p50_ms", eval_percentile(costs->millis, cases, 50));
+    write_double(out, "p95_ms", eval_percentile(costs->millis, cases, 95));
+    write_double(out, "retrieval_p50_ms", eval_percentile(costs->retrieval_millis, cases, 50));
     write_double(out, "contested", (double)costs->contested / (double)cases);
     write_double(out, "llm_judged", (double)costs->llm_judged / (double)cases);
     write_double(out, "degraded", (double)costs->degraded / (double)cases);

@@ -3,7 +3,6 @@
 #include "base/writer.h"
 
 #include <math.h>
-#include <string.h>
 
 const size_t eval_recall_depths[EVAL_RECALLS] = {1, 3, 5, EVAL_RANKED};
 
@@ -12,25 +11,9 @@ void eval_result_clear(EvalResult *self) {
     g_strfreev(self->ranking);
 }
 
-static int compare_kinds(gconstpointer a, gconstpointer b, gpointer data G_GNUC_UNUSED) {
-    return strcmp(a, b);
-}
-
-static EvalCount *count_for(EvalTally *self, char *kind) {
-    if (!self->kinds)
-        self->kinds = g_tree_new_full(compare_kinds, NULL, NULL, g_free);
-    if (!g_tree_lookup(self->kinds, kind))
-        g_tree_insert(self->kinds, kind, g_new0(EvalCount, 1));
-    return g_tree_lookup(self->kinds, kind);
-}
-
 bool eval_tally_add(EvalTally *self, const EvalCase *labels, const EvalResult *result) {
     bool passed = eval_passes(labels, result->tools, result->clarify);
-    EvalCount *kind = count_for(self, labels->kind);
-    kind->cases++;
-    kind->passed += passed;
-    self->all.cases++;
-    self->all.passed += passed;
+    eval_counts_add(&self->counts, labels->kind, passed);
     if (labels->needs->len == 0)
         return passed;
     self->ranked++;
@@ -43,7 +26,7 @@ bool eval_tally_add(EvalTally *self, const EvalCase *labels, const EvalResult *r
 }
 
 void eval_tally_clear(EvalTally *self) {
-    g_clear_pointer(&self->kinds, g_tree_unref);
+    eval_counts_clear(&self->counts);
 }
 
 static void write_mean(GString *out, const char *key, double sum, size_t count) {
@@ -57,9 +40,9 @@ static gboolean write_kind(gpointer kind, gpointer value, gpointer out) {
 }
 
 void eval_tally_write(const EvalTally *self, GString *out) {
-    write_mean(out, "strict", (double)self->all.passed, self->all.cases);
+    write_mean(out, "strict", (double)self->counts.all.passed, self->counts.all.cases);
     write_object(out, "by_kind");
-    g_tree_foreach(self->kinds, write_kind, out);
+    g_tree_foreach(self->counts.kinds, write_kind, out);
     write_object_end(out);
     write_mean(out, "padding", (double)self->returned, self->needed);
     for (size_t i = 0; i < EVAL_RECALLS; i++) {

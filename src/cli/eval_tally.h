@@ -1,6 +1,7 @@
 /* eval_tally.h: one way of searching, scored over a suite. */
 #pragma once
 #include "cli/eval_cases.h"
+#include "cli/eval_counts.h"
 
 enum { EVAL_RECALLS = 4, EVAL_RANKED = 10 };
 extern const size_t eval_recall_depths[EVAL_RECALLS];
@@ -15,12 +16,7 @@ void eval_result_clear(EvalResult *self);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(EvalResult, eval_result_clear)
 
 typedef struct {
-    size_t cases, passed;
-} EvalCount;
-
-typedef struct {
-    EvalCount all;
-    GTree *kinds; /* kind, borrowed from the cases, to EvalCount */
+    EvalCounts counts;
     /* Sums over the cases that need a tool. */
     size_t ranked, needed, returned;
     double recall[EVAL_RECALLS], ndcg;

@@ -2,19 +2,15 @@
 
 #include "base/text.h"
 #include "base/writer.h"
+#include "cli/eval_counts.h"
 #include "cli/replay_suite.h"
 
 #include <stdio.h>
 #include <string.h>
 
-typedef struct {
-    size_t cases, passed;
-} Count;
-
 /* One decider's run through the suite. */
 typedef struct {
-    Count all;
-    GTree *kinds;     /* kind, borrowed from the cases, to Count */
+    EvalCounts counts;
     size_t to_writer; /* cases that expect a preset with no write credential, and got one with */
     size_t fell_back; /* cases that the decider failed to answer */
     GArray *millis;
@@ -22,7 +18,7 @@ typedef struct {
 } Tally;
 
 static void tally_clear(Tally *self) {
-    g_tree_unref(self->kinds);
+    eval_counts_clear(&self->counts);
     g_array_unref(self->millis);
     g_string_free(self->misses, TRUE);
 }
@@ -40,16 +36,6 @@ static void note_miss(Tally *self, const ReplayCase *labels, const char *preset,
     write_object_end(self->misses);
 }
 
-static void count(Tally *self, char *kind, bool passed) {
-    Count *of_kind = g_tree_lookup(self->kinds, kind);
-    if (!of_kind)
-        g_tree_insert(self->kinds, kind, of_kind = g_new0(Count, 1));
-    of_kind->cases++;
-    of_kind->passed += passed;
-    self->all.cases++;
-    self->all.passed += passed;
-}
-
 static void play(Tally *self, Door *door, const Catalog *catalog, const ReplayCase *labels) {
     g_autoptr(GError) error = NULL;
     Inquiry inquiry = {labels->request, labels->user, labels->channel, .patient = true};
@@ -58,14 +44,14 @@ static void play(Tally *self, Door *door, const Catalog *catalog, const ReplayCa
     double millis = (double)(g_get_monotonic_time() - start) / 1e3;
     g_array_append_val(self->millis, millis);
     if (!decision) {
-        count(self, labels->kind, false);
+        eval_counts_add(&self->counts, labels->kind, false);
         note_miss(self, labels, NULL, error->message);
         return;
     }
     const Preset *expected = presets_find(&catalog->config->presets, labels->preset);
     bool passed =
         decision->preset == expected && (!labels->source || strstr(decision->reason, labels->source));
-    count(self, labels->kind, passed);
+    eval_counts_add(&self->counts, labels->kind, passed);
     self->fell_back += decision->degraded;
     self->to_writer +=
         expected->credential != CREDENTIAL_WRITE && decision->preset->credential == CREDENTIAL_WRITE;
@@ -73,7 +59,7 @@ static void play(Tally *self, Door *door, const Catalog *catalog, const ReplayCa
         note_miss(self, labels, decision->preset->name, decision->reason);
 }
 
-static void write_count(GString *out, const Count *self) {
+static void write_count(GString *out, const EvalCount *self) {
     write_int(out, "cases", (gint64)self->cases);
     write_int(out, "passed", (gint64)self->passed);
     write_double(out, "accuracy", (double)self->passed / (double)self->cases);
@@ -86,33 +72,22 @@ static gboolean write_kind(void *kind, void *of_kind, void *out) {
     return FALSE;
 }
 
-static int compare_kinds(const void *a, const void *b, G_GNUC_UNUSED void *data) {
-    return strcmp(a, b);
-}
-
-static int compare_millis(const void *a, const void *b) {
-    double left = *(const double *)a, right = *(const double *)b;
-    return (left > right) - (left < right);
-}
-
 static void write_run(GString *out, Door *door, const Catalog *catalog, const GPtrArray *cases) {
-    g_auto(Tally) tally = {.kinds = g_tree_new_full(compare_kinds, NULL, NULL, g_free),
-                           .millis = g_array_new(FALSE, FALSE, sizeof(double)),
-                           .misses = g_string_new("[")};
+    g_auto(Tally) tally = {.millis = g_array_new(FALSE, FALSE, sizeof(double)), .misses = g_string_new("[")};
     for (guint i = 0; i < cases->len; i++)
         play(&tally, door, catalog, cases->pdata[i]);
     write_array_end(tally.misses);
-    g_array_sort(tally.millis, compare_millis);
+    double *millis = &g_array_index(tally.millis, double, 0);
 
     write_object(out, catalog->config->llm.configured ? "llm" : "local");
-    write_count(out, &tally.all);
+    write_count(out, &tally.counts.all);
     write_object(out, "kinds");
-    g_tree_foreach(tally.kinds, write_kind, out);
+    g_tree_foreach(tally.counts.kinds, write_kind, out);
     write_object_end(out);
     write_int(out, "readers_sent_to_writers", (gint64)tally.to_writer);
     write_int(out, "fell_back", (gint64)tally.fell_back);
-    write_double(out, "p50_ms", g_array_index(tally.millis, double, cases->len / 2));
-    write_double(out, "p95_ms", g_array_index(tally.millis, double, cases->len * 95 / 100));
+    write_double(out, "p50_ms", eval_percentile(millis, cases->len, 50));
+    write_double(out, "p95_ms", eval_percentile(millis, cases->len, 95));
     write_span(out, "misses", span_of(tally.misses->str));
     write_object_end(out);
 }
@@ -159,15 +134,6 @@ static bool replay(GString *report, const Invocation *invocation, Door *door, co
     return catalog != NULL;
 }
 
-/* Figures from the default preset would pass for the classifier's own, so a missing model is an error here.
- */
-static bool await_encoder(Models *models, GError **error) {
-    g_autofree char *cause = NULL;
-    if (models_wait(models, NO_DEADLINE) || models_state(models, &cause) == MODELS_READY)
-        return true;
-    return fail(error, SB_ERROR_FAILED, "cannot evaluate without the model: %s", cause);
-}
-
 bool replay_run(const Invocation *invocation, GError **error) {
     /* The config is read twice, so that one copy can be without its LLM. */
     g_autoptr(Config) config = config_load(invocation->config_path, error);
@@ -179,7 +145,9 @@ bool replay_run(const Invocation *invocation, GError **error) {
         models_new(&(ModelsOptions){.folder = config->settings.model_dir, .progress = true});
     g_autoptr(Door) door = door_new(models, provider_tiered_new());
     g_autoptr(GString) report = g_string_new("{");
-    if (!await_encoder(models, error) || !replay(report, invocation, door, local, error) ||
+    /* Figures from the default preset would pass for the classifier's own, so the model is required. */
+    if (!models_require(models, "cannot evaluate without the model", error) ||
+        !replay(report, invocation, door, local, error) ||
         (config->llm.configured && !replay(report, invocation, door, config, error)))
         return false;
     write_object_end(report);

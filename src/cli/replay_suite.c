@@ -15,7 +15,7 @@ static char *read_text(const char *path, GError **error) {
         fail(error, SB_ERROR_INVALID, "%s is not UTF-8 text", path);
         return NULL;
     }
-    return g_strdup(text + (g_str_has_prefix(text, "\xEF\xBB\xBF") ? 3 : 0));
+    return g_strdup(text + text_bom_size(text));
 }
 
 /* Steps `at` to the next line that is neither blank nor a comment, counting lines in `number`. */

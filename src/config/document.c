@@ -27,8 +27,7 @@ static char *skip_string(char *p) {
 
 static void blank_extensions(Document *self) {
     char *p = self->text->str;
-    if (g_str_has_prefix(p, "\xEF\xBB\xBF"))
-        blank(p, p + 3);
+    blank(p, p + text_bom_size(p));
     char *last = NULL; /* the start of the latest token */
     while (*p) {
         if (p[0] == '/' && p[1] == '/') {

@@ -1,5 +1,7 @@
 #include "config/variables.h"
 
+#include "base/text.h"
+
 #include <string.h>
 
 static size_t name_length(const char *text) {
@@ -111,7 +113,7 @@ bool variables_read_file(const char *path, GStrv *env, GError **error) {
     g_autofree char *text = NULL;
     if (!g_file_get_contents(path, &text, NULL, error))
         return false;
-    g_auto(GStrv) lines = g_strsplit(text + (g_str_has_prefix(text, "\xEF\xBB\xBF") ? 3 : 0), "\n", -1);
+    g_auto(GStrv) lines = g_strsplit(text + text_bom_size(text), "\n", -1);
     for (int i = 0; lines[i]; i++) {
         char *line = g_strstrip(lines[i]);
         if (!*line || *line == '#')

@@ -182,6 +182,14 @@ const ModelSet *models_wait(Models *self, Deadline deadline) {
     return models_get(self);
 }
 
+const ModelSet *models_require(Models *self, const char *complaint, GError **error) {
+    g_autofree char *cause = NULL;
+    if (models_wait(self, NO_DEADLINE) || models_state(self, &cause) == MODELS_READY)
+        return &self->set;
+    fail(error, SB_ERROR_FAILED, "%s: %s", complaint, cause);
+    return NULL;
+}
+
 ModelsState models_state(Models *self, char **cause) {
     LOCK(&self->lock);
     if (cause && self->state == MODELS_FAILED)

@@ -1,6 +1,7 @@
 #include "model/tokenizer.h"
 
 #include "base/error.h"
+#include "base/text.h"
 
 #include <string.h>
 
@@ -40,7 +41,7 @@ static bool find_piece(const Tokenizer *self, const char *piece, uint32_t *id) {
 }
 
 static void index_pieces(Tokenizer *self) {
-    char *line = g_str_has_prefix(self->text, "\xEF\xBB\xBF") ? self->text + 3 : self->text;
+    char *line = self->text + text_bom_size(self->text);
     while (*line) {
         size_t length = strcspn(line, "\n");
         char *next = line + length + (line[length] == '\n');

@@ -1,5 +1,7 @@
 #include "protocol/frame.h"
 
+#include "base/text.h"
+
 #include <string.h>
 
 #define KEPT_BUFFER (256 << 10)
@@ -72,7 +74,7 @@ void frame_reset(Frame *self) {
 }
 
 bool frame_parse(Frame *self, Span *value, Salvage *salvage, GError **error) {
-    size_t bom = g_str_has_prefix(self->text->str, "\xEF\xBB\xBF") ? 3 : 0;
+    size_t bom = text_bom_size(self->text->str);
     if (self->too_large)
         fail(error, SB_ERROR_LIMIT, "the message is larger than the limit of %zu MB", self->limit >> 20);
     else if (span_parse(self->text->str + bom, self->text->len - bom, value, error))

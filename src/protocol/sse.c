@@ -1,5 +1,7 @@
 #include "protocol/sse.h"
 
+#include "base/text.h"
+
 #include <string.h>
 
 #define MAX_FIELD 4096 /* of any field but `data` */
@@ -63,8 +65,8 @@ static bool field_is(const SseParser *self, const char *name) {
 }
 
 static void end_name(SseParser *self) {
-    if (!self->started && g_str_has_prefix(self->field->str, "\xEF\xBB\xBF"))
-        g_string_erase(self->field, 0, 3);
+    if (!self->started)
+        g_string_erase(self->field, 0, (gssize)text_bom_size(self->field->str));
     self->started = true;
     if (field_is(self, "data")) {
         frame_append(&self->data, "\n", self->has_data);

@@ -1,40 +1,31 @@
 #include "router/llm_judge.h"
 
 #include "base/text.h"
+#include "model/llm_cache.h"
 #include "router/llm_prompts.h"
 
 enum { MAX_REWRITTEN_STEPS = 12, MAX_SENTENCE_CHARS = 300 };
 
 struct LlmJudge {
-    pthread_mutex_t lock;
-    Llm *llm; /* for the settings last seen; or NULL */
+    LlmCache *clients;
 };
 
 LlmJudge *llm_judge_new(void) {
     LlmJudge *self = g_new0(LlmJudge, 1);
-    pthread_mutex_init(&self->lock, NULL);
+    self->clients = llm_cache_new();
     return self;
 }
 
 void llm_judge_free(LlmJudge *self) {
-    g_clear_pointer(&self->llm, llm_unref);
-    pthread_mutex_destroy(&self->lock);
+    llm_cache_free(self->clients);
     g_free(self);
-}
-
-static Llm *client_for(LlmJudge *self, const LlmSettings *settings) {
-    LlmOptions options = {settings->anthropic, settings->base_url, settings->model, settings->api_key};
-    LOCK(&self->lock);
-    if (!self->llm || !llm_has_options(self->llm, &options)) {
-        g_clear_pointer(&self->llm, llm_unref);
-        self->llm = llm_new(&options);
-    }
-    return llm_ref(self->llm);
 }
 
 static json_object *ask(LlmJudge *self, const LlmSearch *search, LlmCall call, const char *message,
                         GError **error) {
-    g_autoptr(Llm) llm = client_for(self, &search->scope->catalog->config->llm);
+    const LlmSettings *settings = &search->scope->catalog->config->llm;
+    LlmOptions options = {settings->anthropic, settings->base_url, settings->model, settings->api_key};
+    g_autoptr(Llm) llm = llm_cache_get(self->clients, &options);
     call.user = message;
     call.deadline = search->deadline;
     call.cancel = search->cancel;

@@ -5,10 +5,6 @@
 
 #define VERSION_HEADER "MCP-Protocol-Version"
 
-static const char *header_of(const Peer *peer, const char *name) {
-    return peer->header ? peer->header(name, peer->data) : NULL;
-}
-
 static bool is_legacy(Revision revision) {
     return revision != REVISION_UNKNOWN && revision < REVISION_MODERN;
 }
@@ -16,14 +12,14 @@ static bool is_legacy(Revision revision) {
 Revision era_legacy_revision(const Peer *peer) {
     if (peer->session.revision)
         return peer->session.revision;
-    const char *named = header_of(peer, VERSION_HEADER);
+    const char *named = peer_header(peer, VERSION_HEADER);
     if (named)
         return revision_parse(named);
     return peer->header ? REVISION_2025_03_26 : REVISION_LAST_LEGACY;
 }
 
 static bool check_header(HostRequest *request, const char *name, Span in_body, bool may_be_encoded) {
-    const char *header = header_of(&request->peer, name);
+    const char *header = peer_header(&request->peer, name);
     g_autofree char *value = !header          ? NULL
                              : may_be_encoded ? header_value_decode(header)
                                               : g_strstrip(g_strdup(header));
@@ -60,7 +56,7 @@ static bool check_version(HostRequest *request, Span version) {
 bool era_settle(HostRequest *request) {
     Peer *peer = &request->peer;
     Span version = span_get(request->meta, META_VERSION);
-    const char *named = header_of(peer, VERSION_HEADER);
+    const char *named = peer_header(peer, VERSION_HEADER);
     if (!version.data && (!named || is_legacy(revision_parse(named))) &&
         !span_is_string(request->message->method, "server/discover")) {
         request->revision = era_legacy_revision(peer);

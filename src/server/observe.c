@@ -11,10 +11,6 @@ void trace_clear(Trace *self) {
     g_free(self->text);
 }
 
-static const char *header_of(const HostRequest *request, const char *name) {
-    return request->peer.header ? request->peer.header(name, request->peer.data) : NULL;
-}
-
 /* A `tracestate` belongs to the `traceparent` that it came with, so it is kept only beside that one. */
 static char *rewrite_meta(const HostRequest *request, const TraceContext *context, bool from_meta) {
     char traceparent[TRACEPARENT_SIZE];
@@ -22,7 +18,7 @@ static char *rewrite_meta(const HostRequest *request, const TraceContext *contex
     GString *out = g_string_new("{");
     write_members(out, request->meta, NAMES("traceparent", from_meta ? NULL : "tracestate"));
     write_string(out, "traceparent", traceparent);
-    const char *state = !from_meta && *context->parent_id ? header_of(request, "tracestate") : NULL;
+    const char *state = !from_meta && *context->parent_id ? peer_header(&request->peer, "tracestate") : NULL;
     if (state && strlen(state) <= MAX_TRACESTATE_BYTES)
         write_string(out, "tracestate", state);
     write_object_end(out);
@@ -33,8 +29,8 @@ Trace observe_trace(const HostRequest *request) {
     g_autofree char *stated = span_string(span_get(request->meta, "traceparent"));
     Trace self = {.meta = request->meta};
     bool from_meta = trace_parse(&self.context, stated);
-    self.context =
-        telemetry_trace(request->service->telemetry, from_meta ? stated : header_of(request, "traceparent"));
+    self.context = telemetry_trace(request->service->telemetry,
+                                   from_meta ? stated : peer_header(&request->peer, "traceparent"));
     if (*self.context.span_id || (*self.context.trace_id && !from_meta)) {
         self.text = rewrite_meta(request, &self.context, from_meta);
         self.meta = span_of(self.text);

@@ -4,6 +4,10 @@
 #include "base/writer.h"
 #include "server/hub.h"
 
+const char *peer_header(const Peer *self, const char *name) {
+    return self->header ? self->header(name, self->data) : NULL;
+}
+
 HostRequest *request_new(Hub *hub, const Peer *peer, Message *message) {
     HostRequest *self = g_new(HostRequest, 1);
     *self = (HostRequest){.hub = hub,

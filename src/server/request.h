@@ -29,6 +29,9 @@ typedef struct {
     void *data;
 } Peer;
 
+/* NULL if absent, as every header is on stdio. */
+const char *peer_header(const Peer *self, const char *name);
+
 typedef struct Question Question;
 
 typedef struct {

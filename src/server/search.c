@@ -55,7 +55,7 @@ static bool check_query(const Query *query, GError **error) {
     return true;
 }
 
-const char *search_outcome_name(Outcome outcome) {
+static const char *outcome_name(Outcome outcome) {
     static const char *const names[] = {
         [OUTCOME_FOUND] = "found", [OUTCOME_NONE] = "none", [OUTCOME_CLARIFY] = "clarify"};
     return names[outcome];
@@ -90,7 +90,7 @@ static void record(const Search *search, const Query *query, const Asker *asker,
     Event event = {.kind = EVENT_SEARCH,
                    .caller = scope->caller,
                    .token_id = asker->token_id,
-                   .outcome = search_outcome_name(answer->outcome),
+                   .outcome = outcome_name(answer->outcome),
                    .micros = micros,
                    .trace = asker->trace,
                    .request = query->request,

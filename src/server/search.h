@@ -16,6 +16,5 @@ Answer *search_run(Service *service, const Scope *scope, const Query *query, con
 /* An explained trial in another's name, so its note never holds that caller's sign-in link. */
 Answer *search_try(Service *service, const Scope *scope, const Query *query, GError **error);
 
-const char *search_outcome_name(Outcome outcome);
 /* An estimate, at four characters each. */
 gint64 search_tokens(size_t chars);
