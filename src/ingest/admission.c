@@ -1,5 +1,6 @@
 #include "ingest/admission.h"
 
+#include "backend/authority.h"
 #include "base/log.h"
 #include "ingest/pipeline.h"
 #include "ingest/trial_notes.h"
@@ -164,6 +165,11 @@ static bool try_backend(Admitting *a, GError **error) {
         return true;
     }
     if (error_is(cause, SB_ERROR_UNAUTHORIZED) && a->proof == PROOF_LISTING_OR_SIGN_IN) {
+        if (!authority_is_published(spec))
+            return fail(
+                error, SB_ERROR_BROKEN,
+                "\"%s\" was not added: %s, and it offers no sign-in; give it the header that holds its key",
+                spec->id, cause->message);
         a->refusal = g_strdup(cause->message);
         return true;
     }

@@ -13,7 +13,7 @@
 
 typedef enum {
     PROOF_LISTING,            /* it must list its tools */
-    PROOF_LISTING_OR_SIGN_IN, /* or answer 401 */
+    PROOF_LISTING_OR_SIGN_IN, /* or answer 401 and publish how to sign in */
     PROOF_NONE,               /* it is not contacted, and may have variables that are unset here */
 } Proof;
 

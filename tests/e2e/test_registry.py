@@ -8,6 +8,7 @@ import pytest
 from harness import eventually, free_port, reference_server, scripted_server, tool
 from harness.fake_http import Reply
 from harness.listed import INVOICE, TRANSLATE, WEATHER, ListedHttp, backend_rows, embedded, offers
+from harness.oauth import Protected
 from harness.postgres import Postgres
 
 SECRET = "s3cret-0f-the-backend"
@@ -97,11 +98,13 @@ def test_mcp_list_shows_errors_and_stderr_with_secrets_masked(sb):
     assert SECRET not in done.stdout + done.stderr
 
 
-def test_a_backend_that_wants_a_sign_in_is_registered_unless_a_value_was_refused(sb):
-    with ListedHttp([WEATHER], token=SECRET) as locked:
-        assert "mcp login cli" in sb.run("mcp", "add", "cli", locked.entry["url"]).stdout
+def test_a_backend_that_wants_a_sign_in_is_registered_but_not_one_that_wants_a_key(sb):
+    with Protected() as lake, ListedHttp([WEATHER], token=SECRET) as locked:
+        assert "mcp login cli" in sb.run("mcp", "add", "cli", lake.entry["url"]).stdout
+        assert "no sign-in" in sb.run("mcp", "add", "keyless", locked.entry["url"], status=1).stderr
         served = sb.serve()
-        bare = served.admin("POST", "/admin/backends", body("bare", locked))
+        assert served.admin("POST", "/admin/backends", body("keyless", locked)).status == 502
+        bare = served.admin("POST", "/admin/backends", body("bare", lake))
         assert (bare.status, bare.json()["state"]) == (201, "sign_in")
         wrong = served.admin(
             "POST", "/admin/backends", body("wrong", locked, auth_value="Bearer wrong-value")
