@@ -4,6 +4,7 @@
  * Usage: bench_embed ROUNDS MODEL_FOLDER QUERY... */
 #include "base/platform.h"
 #include "base/writer.h"
+#include "cli/eval_counts.h"
 #include "model/models.h"
 
 #include <stdio.h>
@@ -11,18 +12,8 @@
 
 enum { MAX_TOKENS = 128, BATCH_TOKENS = 400 };
 
-static int compare_times(const void *a, const void *b) {
-    double left = *(const double *)a, right = *(const double *)b;
-    return (left > right) - (left < right);
-}
-
 static double millis_since(gint64 start) {
     return (double)(g_get_monotonic_time() - start) / 1e3;
-}
-
-static double median(GArray *times) {
-    g_array_sort(times, compare_times);
-    return g_array_index(times, double, times->len / 2);
 }
 
 /* Tokenizes and embeds queries from `first` on, until the batch has `tokens` tokens or more. */
@@ -43,7 +34,7 @@ static double time_batches(const ModelSet *set, char **queries, size_t count, si
         double millis = time_batch(set, queries, count, run, tokens);
         g_array_append_val(times, millis);
     }
-    return median(times);
+    return eval_percentile(&g_array_index(times, double, 0), times->len, 50);
 }
 
 int main(int argc, char **argv) {

@@ -156,6 +156,10 @@ bool span_is_string(Span value, const char *text) {
     return g_str_equal(decoded, text);
 }
 
+bool span_is_given(Span value) {
+    return span_type(value) > SPAN_NULL;
+}
+
 bool span_is_true(Span value) {
     return span_type(value) == SPAN_BOOL && *value.data == 't';
 }

@@ -56,6 +56,8 @@ bool span_next(SpanIter *iter);
  */
 char *span_string(Span value);
 bool span_is_string(Span value, const char *text);
+/* Neither absent nor null. */
+bool span_is_given(Span value);
 bool span_is_true(Span value);
 bool span_is_false(Span value);
 double span_number(Span value, double fallback);

@@ -57,6 +57,13 @@ void write_string(GString *out, const char *key, const char *text) {
     append_quoted(out, text);
 }
 
+void write_list(GString *out, const char *key, char *const *list) {
+    write_array(out, key);
+    for (; list && *list; list++)
+        write_string(out, NULL, *list);
+    write_array_end(out);
+}
+
 void write_int(GString *out, const char *key, gint64 number) {
     begin(out, key);
     g_string_append_printf(out, "%" G_GINT64_FORMAT, number);

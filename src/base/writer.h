@@ -12,6 +12,8 @@ void write_array_end(GString *out);
 
 /* A NULL `text` writes nothing. Invalid UTF-8 becomes U+FFFD. */
 void write_string(GString *out, const char *key, const char *text);
+/* An array of the strings of a NULL-terminated list. A NULL list is an empty one. */
+void write_list(GString *out, const char *key, char *const *list);
 void write_int(GString *out, const char *key, gint64 number);
 /* Six significant digits; null if it is not finite. */
 void write_double(GString *out, const char *key, double number);

@@ -78,10 +78,7 @@ static bool write_command(GString *out, GStrv command, const Options *options, G
     if (options->headers || options->sse)
         return fail(error, SB_ERROR_USAGE, "--header and --sse are for a URL; a command takes --env");
     write_string(out, "command", command[0]);
-    write_array(out, "args");
-    for (size_t i = 1; command[i]; i++)
-        write_string(out, NULL, command[i]);
-    write_array_end(out);
+    write_list(out, "args", command + 1);
     return check_text(command, "the command", error) &&
            write_pairs(out, "env", options->env, '=', "--env NAME=VALUE", error);
 }

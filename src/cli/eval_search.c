@@ -49,10 +49,7 @@ static void write_miss(GString *out, const EvalCase *labels, const EvalResult *r
     write_string(out, "id", labels->id);
     write_string(out, "kind", labels->kind);
     write_string(out, "request", labels->request);
-    write_array(out, "tools");
-    for (char **id = result->tools; *id; id++)
-        write_string(out, NULL, *id);
-    write_array_end(out);
+    write_list(out, "tools", result->tools);
     write_bool(out, "clarify", result->clarify);
     write_object_end(out);
 }

@@ -197,13 +197,6 @@ static void read_options(Reader *r) {
         spec->warning = g_strdup("\"headersHelper\" is not run; give \"headers\" instead");
 }
 
-static void write_list(GString *out, const char *key, char *const *list) {
-    write_array(out, key);
-    for (; list && *list; list++)
-        write_string(out, NULL, *list);
-    write_array_end(out);
-}
-
 /* Hosts rewrite their files with the keys in another order, which must not cost a sign-in. */
 static void write_set(GString *out, const char *key, char **list) {
     g_auto(GStrv) sorted = g_strdupv(list);

@@ -62,9 +62,9 @@ static void write_content(GString *out, Span content, Span structured, Revision 
     if (span_type(content) == SPAN_ARRAY)
         for (SpanIter it = span_iter(content); span_next(&it);)
             write_block(out, it.value, host);
-    else if (span_type(content) > SPAN_NULL)
+    else if (span_is_given(content))
         write_block(out, content, host);
-    if (out->len == start && span_type(structured) > SPAN_NULL && host < REVISION_2025_06_18)
+    if (out->len == start && span_is_given(structured) && host < REVISION_2025_06_18)
         write_as_text(out, structured);
     write_array_end(out);
 }

@@ -14,14 +14,10 @@ static const char *describe_type(Span value) {
     return names[span_type(value)];
 }
 
-static bool is_given(Span value) {
-    return span_type(value) > SPAN_NULL;
-}
-
 bool arguments_text(Span arguments, const char *name, char **text, GError **error) {
     Span value = span_get(arguments, name);
     *text = span_string(value);
-    return *text || !is_given(value) ||
+    return *text || !span_is_given(value) ||
            fail(error, SB_ERROR_INVALID, "`%s` must be a string, not %s.", name, describe_type(value));
 }
 
@@ -39,7 +35,7 @@ static bool add_items(GPtrArray *items, Span array, const char *name, GError **e
 
 bool arguments_list(Span arguments, const char *name, GStrv *list, GError **error) {
     Span value = span_get(arguments, name);
-    if (!is_given(value))
+    if (!span_is_given(value))
         return true;
     g_autofree char *text = span_string(value);
     Span held = {0};
@@ -60,7 +56,7 @@ bool arguments_list(Span arguments, const char *name, GStrv *list, GError **erro
 
 static bool read_flag(Span value, const char *name, bool *flag, GError **error) {
     *flag = span_is_true(value) || span_is_string(value, "true");
-    return *flag || !is_given(value) || span_is_false(value) || span_is_string(value, "false") ||
+    return *flag || !span_is_given(value) || span_is_false(value) || span_is_string(value, "false") ||
            fail(error, SB_ERROR_INVALID, "`%s` must be true or false.", name);
 }
 
@@ -91,12 +87,12 @@ bool arguments_for_tool(Span arguments, Span *args, char **decoded, GError **err
     if (*decoded && !span_parse(*decoded, strlen(*decoded), args, &cause))
         return fail(error, SB_ERROR_INVALID,
                     "`args` must be an object, but is a string that does not hold one: %s.", cause->message);
-    if (!*decoded && !is_given(*args))
+    if (!*decoded && !span_is_given(*args))
         *args = span_of("{}");
     if (span_type(*args) != SPAN_OBJECT)
         return fail(error, SB_ERROR_INVALID, "`args` must be an object, not %s%s.",
                     *decoded ? "a string that holds " : "", describe_type(*args));
-    return is_given(span_get(arguments, "args")) || check_no_strays(arguments, error);
+    return span_is_given(span_get(arguments, "args")) || check_no_strays(arguments, error);
 }
 
 bool arguments_check_required(const Tool *tool, Span args, GError **error) {

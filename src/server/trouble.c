@@ -52,7 +52,7 @@ char *trouble_of_response(const Server *server, const Message *response) {
     g_autofree char *message = span_string(span_get(response->error, "message"));
     g_autoptr(GString) cause = g_string_new(message);
     Span data = message ? span_get(response->error, "data") : response->error;
-    if (span_type(data) > SPAN_NULL)
+    if (span_is_given(data))
         span_append(g_string_append(cause, message ? " " : ""), data);
     g_autofree char *quoted = quote(server, cause->str);
     int code = message_error_code(response);
