@@ -59,9 +59,7 @@ static bool run_find(Invocation *invocation, GError **error) {
     if (text_is_blank(request) && !steps)
         return fail(error, SB_ERROR_USAGE, "the request is empty");
     Caller caller = identity_local(who.user, who.channel).caller;
-    ServiceOptions settings = invocation_service_options(invocation);
-    settings.only = &caller;
-    g_autoptr(Service) service = service_open(&settings, error);
+    g_autoptr(Service) service = invocation_service_for(invocation, &caller, error);
     if (!service)
         return false;
     Query query = {request,           steps, exclude, {who.allow_destructive, who.allow_pii}, .widen = more,

@@ -121,9 +121,8 @@ static bool run_invoke(Invocation *invocation, GError **error) {
         return false;
     g_autoptr(GString) arguments = write_arguments(invocation->args, &who, error);
     Identity identity = identity_local(who.user, who.channel);
-    ServiceOptions settings = invocation_service_options(invocation);
-    settings.only = &identity.caller;
-    g_autoptr(Service) service = arguments ? service_open(&settings, error) : NULL;
+    g_autoptr(Service) service =
+        arguments ? invocation_service_for(invocation, &identity.caller, error) : NULL;
     if (!service)
         return false;
     await_server(service, &identity.caller, invocation->args[0]);

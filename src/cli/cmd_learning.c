@@ -102,9 +102,7 @@ static bool run_export(Invocation *invocation, GError **error) {
     if (!invocation_parse(invocation, options, 1, 1, error))
         return false;
     Caller caller = identity_local(who.user, who.channel).caller;
-    ServiceOptions settings = invocation_service_options(invocation);
-    settings.only = &caller;
-    g_autoptr(Service) service = service_open(&settings, error);
+    g_autoptr(Service) service = invocation_service_for(invocation, &caller, error);
     if (!service)
         return false;
     invocation_await_index(service, &caller, NULL, 0);

@@ -52,9 +52,7 @@ static bool run_route(Invocation *invocation, GError **error) {
         return fail(error, SB_ERROR_USAGE, "say who is asking, with --user");
     if (text_is_blank(request))
         return fail(error, SB_ERROR_USAGE, "the request is empty");
-    ServiceOptions settings = invocation_service_options(invocation);
-    settings.only = &caller;
-    g_autoptr(Service) service = service_open(&settings, error);
+    g_autoptr(Service) service = invocation_service_for(invocation, &caller, error);
     if (!service)
         return false;
 

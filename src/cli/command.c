@@ -80,6 +80,12 @@ ServiceOptions invocation_service_options(const Invocation *self) {
                             .progress = true};
 }
 
+Service *invocation_service_for(const Invocation *self, const Caller *caller, GError **error) {
+    ServiceOptions options = invocation_service_options(self);
+    options.only = caller;
+    return service_open(&options, error);
+}
+
 Store *invocation_store(const Invocation *self, GError **error) {
     ServiceOptions options = invocation_service_options(self);
     return store_open(&options.store, error);

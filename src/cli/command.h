@@ -54,6 +54,8 @@ Store *invocation_store(const Invocation *self, GError **error);
 Store *invocation_existing_store(const Invocation *self, GError **error);
 /* For service_open: neither live nor limited to one caller. It borrows from `self`. */
 ServiceOptions invocation_service_options(const Invocation *self);
+/* A service that answers once, and only `caller`, which must outlive it. */
+Service *invocation_service_for(const Invocation *self, const Caller *caller, GError **error);
 /* Starts the service, and waits until nothing that `caller` sees is pending, showing progress. With a
  * `query`, it gives up on servers that take over `patience` seconds to start, if the others have tools for
  * it. */
