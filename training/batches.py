@@ -44,10 +44,11 @@ def mentions(text: str, product: str) -> bool:
 def draw_step(rng: random.Random, server: Server, tool: Tool) -> str:
     """Recombines a tool's phrasings with its service, its category or neither.
 
-    Hosts often hit on a tool's own name, which the data avoids, so that is one of the phrasings.
+    Phrasings past the third were written to avoid the tool's words, and count double. Hosts also often hit
+    on a tool's own name, which the data avoids, so that is one of the phrasings.
     """
     parts = [split_step(step) for step in tool.steps]
-    body = rng.choice(parts)[1]
+    body = rng.choices(parts, [1 + (at >= 3) for at in range(len(parts))])[0][1]
     if server.product and rng.random() < 0.12:
         body = views(server.name, tool)[0].split(": ")[-1]
     prefix = rng.choices([parts[0][0], parts[min(1, len(parts) - 1)][0], ""], [5, 3, 2])[0]
@@ -93,8 +94,13 @@ class Sampler:
         self.corpus, self.meanings, self.rng = corpus, meanings, random.Random(seed)
         centres = torch.nn.functional.normalize(torch.stack([m.mean(0) for m in meanings]), dim=-1)
         self.closeness = (centres @ centres.T).tolist()
-        steps = [tool.steps[1] for server in corpus.servers for tool in server.tools if tool.steps[1:]]
-        self.categories = {split_step(step)[0] for step in steps} | {""}
+        self.categories = {""} | {
+            prefix
+            for server in corpus.servers
+            for tool in server.tools
+            for prefix in [split_step(step)[0] for step in tool.steps[1:2]]
+            if prefix != server.product
+        }
         self.decks: dict[int, list[str]] = {}
 
     def deal(self, tool: Tool) -> str:
@@ -147,7 +153,12 @@ class Sampler:
                 batch.short_views.append(texts[short])
                 requests = [self.deal(tool) for _ in range(2 + (len(tool.requests) > 5))]
                 batch.queries += [query(request, at, gold, False, own) for request in requests]
-                steps = sorted({draw_step(rng, server, tool) for _ in range(rng.choice([1, 2]))})
+                steps = sorted(
+                    {
+                        draw_step(rng, server, tool)
+                        for _ in range(rng.choice([1, 2]) + min(len(tool.steps) // 4 * 2, 2))
+                    }
+                )
                 batch.queries += [query(step, at, gold, True, own) for step in steps]
             for absent in server.absent:
                 prefix = split_step(absent["step"])[0]

@@ -19,7 +19,7 @@ from torch.nn import functional
 CANDIDATES, UNITS, MEMBERS = 12, 12, 4
 MAX_LEAD = 4.0
 # How much each kind of search counts towards the odds, whatever its share of the data.
-SHARES = {"served": 0.5, "absent": 0.2, "removed": 0.08, "stranger": 0.11, "chat": 0.1, "vague": 0.01}
+SHARES = {"served": 0.55, "absent": 0.2, "removed": 0.03, "stranger": 0.11, "chat": 0.1, "vague": 0.01}
 # Evidence that can only speak for a tool, or only against it. Holding the ranker to that keeps it sane on
 # catalogs unlike the training ones. The remaining features describe the situation and may act either way.
 FOR = ("cosine", "alignment", "bm25", "covered", "in_name", "fit", "lead")

@@ -38,8 +38,8 @@ def match_loss(encoder: Encoder, batch: Batch, queries: Encoded, tools: Encoded,
     logits = functional.pad(encoder.fit(queries, tools).masked_fill(~rivals, -1e4), (1, 0))
     chosen = functional.cross_entropy(logits, gold + 1, reduction="none")
     without = logits.scatter(1, gold[:, None] + 1, -1e4)[served, 1:]
-    refused = functional.softplus(without.logsumexp(1)) * torch.where(is_step[served], 0.6, 0.5)
-    return loss + ((chosen * torch.where(served, 1.0, 1.5)).sum() + refused.sum()) / len(gold)
+    refused = functional.softplus(without.logsumexp(1)) * torch.where(is_step[served], 0.35, 0.35)
+    return loss + ((chosen * torch.where(served, 1.0, 1.2)).sum() + refused.sum()) / len(gold)
 
 
 def tag_loss(encoder: Encoder, texts: list[Text], tokens: list[Encoding], encoded: Encoded) -> Tensor:

@@ -7,6 +7,7 @@ tuned without a fifth of them. Once the ranker is fitted on that fifth, the enco
 import argparse
 import subprocess
 import sys
+from itertools import islice
 from pathlib import Path
 
 import corpus
@@ -25,7 +26,8 @@ SEED = 0
 def first_tuning(data: corpus.Corpus, _: argparse.Namespace) -> None:
     encoder, seen = Encoder(), retrieval.side(data, held_out=False)
     retrieval.start_heads(encoder, seen)
-    for progress in retrieval.tune(encoder, seen, epochs=5, rate=1.1e-3, seed=SEED):
+    # It stops before the rate has run down, since the second tuning goes on from here.
+    for progress in islice(retrieval.tune(encoder, seen, epochs=5, rate=1.1e-3, seed=SEED), 4):
         encoder.save(PARTIAL)
         print(progress, flush=True)
     print("left out:", retrieval.validate(encoder, retrieval.side(data, held_out=True)))
@@ -44,13 +46,15 @@ def fit_ranker(data: corpus.Corpus, _: argparse.Namespace) -> None:
 
 
 def second_tuning(data: corpus.Corpus, _: argparse.Namespace) -> None:
-    """The servers left out so far come twice an epoch, to catch up."""
+    """Servers left out so far come again to catch up, and so do those that have many phrasings a tool."""
     encoder = Encoder().restore(PARTIAL)
-    servers = data.servers + retrieval.side(data, held_out=True).servers
-    everything = corpus.Corpus(servers, data.no_tool, data.multi)
-    for progress in retrieval.tune(encoder, everything, epochs=2, rate=7e-4, seed=SEED + 1):
+    phrasings = [sum(len(tool.steps) for tool in s.tools) / len(s.tools) for s in data.servers]
+    again = [s for s, count in zip(data.servers, phrasings, strict=True) if s.held_out or count > 4.5]
+    again += [s for s, count in zip(data.servers, phrasings, strict=True) if count > 5.5]
+    everything = corpus.Corpus(data.servers + again, data.no_tool, data.multi)
+    for progress in retrieval.tune(encoder, everything, epochs=2, rate=8e-4, seed=SEED + 1):
+        encoder.save(ADAPTER)
         print(progress, flush=True)
-    encoder.save(ADAPTER)
 
 
 def dependants(_: corpus.Corpus, options: argparse.Namespace) -> None:

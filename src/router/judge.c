@@ -3,12 +3,12 @@
 #include <math.h>
 
 /* Odds are logarithms, so a bar of 0 means "as likely as not". These are calibrated on the suites. */
-#define STEP_BAR -1.0F
-#define REQUEST_BAR -0.7F
-#define NAMED_RAISE 1.0F
+#define STEP_BAR -0.5F
+#define REQUEST_BAR -0.3F
+#define NAMED_RAISE 1.5F
 #define COMPANY_EASE 1.5F /* off the bar, once another step or part of the request is clearly served */
 #define WIDE_BAR -6.0F
-#define SURE_ODDS 3.0F     /* a request that the host could not put into steps needs this much */
+#define SURE_ODDS 4.0F     /* a request that the host could not put into steps needs this much */
 #define CLEAR_MARGIN 1.5F  /* nearer than this to the bar or to a rival, a verdict is contested */
 #define RUNNER_UP_GAP 1.2F /* a different tool this close is offered too */
 #define TIE_GAP 0.5F
@@ -96,6 +96,7 @@ static void choose_stand_in(const Rules *rules, const Search *search, Decision *
 
 static void choose_others(const Rules *rules, const Search *search, Decision *decision) {
     const Candidate *best = decision->chosen[0];
+    bool is_part = search->one_of_several && !search->phrase->is_step; /* too short to trust a runner-up */
     bool first_rival = true;
     for (guint i = 1; i < search->candidates->len; i++) {
         Candidate *other = search_candidate(search, i);
@@ -109,7 +110,8 @@ static void choose_others(const Rules *rules, const Search *search, Decision *de
         decision->contested |= gap < CLEAR_MARGIN;
         if (decision->count < rules->breadth && gap < BROAD_GAP && surplus(rules, other) > 0)
             choose(decision, other, "chosen: near enough for a wide search");
-        else if (!rules->breadth && first_rival && gap < RUNNER_UP_GAP && other->likeness < DISTINCT_COSINE)
+        else if (!rules->breadth && first_rival && !is_part && gap < RUNNER_UP_GAP &&
+                 other->likeness < DISTINCT_COSINE)
             choose(decision, other, "chosen: too close to the best to rule out");
         first_rival = false;
     }
