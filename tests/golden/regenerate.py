@@ -1,6 +1,6 @@
 """Rewrite the files in this folder from the reference implementation, for tests/unit/test_golden.c.
 
-Run it after any change to the pinned model or to models/retrieval.safetensors. It needs torch and transformers.
+Run it after a change to the pinned model or models/retrieval.safetensors. It needs torch and transformers.
 """
 
 import hashlib

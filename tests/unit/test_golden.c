@@ -62,7 +62,7 @@ static double cosine(const float *a, const float *b, size_t width) {
 
 /* The state of each sequence's [CLS], which is recorded for every text, the longest included. */
 static float *first_rows(const float *states, const Batch *batch, size_t width) {
-    float *rows = g_new(float, batch_size(batch) * width);
+    float *rows = g_new0(float, batch_size(batch) * width);
     for (size_t i = 0; i < batch_size(batch); i++)
         memcpy(rows + i * width, states + batch_sequence(batch, i).offset * width, width * sizeof(float));
     return rows;
