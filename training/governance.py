@@ -144,6 +144,18 @@ def read_examples(catalog_path: Path, benchmarks: list[Path], classes: dict[str,
     return examples
 
 
+def read_edge_cases(benchmarks: list[Path], classes: dict[str, str]) -> list[Example]:
+    lines = (corpus.DATA / "governance-tools.txt").read_text(encoding="utf-8").splitlines()
+    rows = [line.split(" ", 3) for line in lines if not line.startswith("#")]
+    tools = [(corpus.Tool(name, text, [], [], []), effect, pii) for effect, pii, name, text in rows]
+    copies = corpus.CopyFilter(benchmarks)
+    return [
+        Example(features(tool, classes), effect, pii == "pii", False)
+        for tool, effect, pii in tools
+        if not copies.is_copy(tool)
+    ]
+
+
 def fit(examples: list[Example]) -> Table:
     vectorizer = CountVectorizer(analyzer=sorted, min_df=2)
     matrix = vectorizer.fit_transform([example.features for example in examples])
@@ -191,6 +203,7 @@ def main() -> None:
     options = parser.parse_args()
     classes = read_classes()
     examples = read_examples(options.catalog, options.benchmarks, classes)
+    examples += read_edge_cases(options.benchmarks, classes)
     report(fit([e for e in examples if not e.held_out]), [e for e in examples if e.held_out])
     write(fit(examples), classes)
 

@@ -143,7 +143,9 @@ def test_revoking_ends_earlier_links_even_after_a_restore(sb):
     served = sb.serve()
 
     def status(link):
-        return served.http("GET", "/dashboard/stats", headers={"X-Dashboard-Key": link.split("key=")[1]}).status
+        return served.http(
+            "GET", "/dashboard/stats", headers={"X-Dashboard-Key": link.split("key=")[1]}
+        ).status
 
     old = link_to(sb, served)
     assert status(old) == 200
