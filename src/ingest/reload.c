@@ -1,6 +1,7 @@
 #include "ingest/reload.h"
 
 #include "base/log.h"
+#include "base/text.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -45,7 +46,7 @@ Config *reload_check(Reload *self, const Config *current) {
             log_warn("%s; the last good config stays in use", broken->message);
         return NULL;
     }
-    if (text_is_blank(text + (g_str_has_prefix(text, "\xEF\xBB\xBF") ? 3 : 0)))
+    if (text_is_blank(text + text_bom_size(text)))
         return NULL;
     Config *config = config_parse(self->path, text, size, &self->broken);
     if (config && !first)

@@ -1,6 +1,7 @@
 #include "store/key.h"
 
 #include "base/log.h"
+#include "base/text.h"
 #include "store/files.h"
 
 #include <errno.h>
@@ -17,7 +18,7 @@ void key_derive(const StoreKey *self, const char *purpose, guint8 secret[STORE_S
 }
 
 static bool parse(StoreKey *self, const char *text, size_t size) {
-    size_t bom = g_str_has_prefix(text, "\xEF\xBB\xBF") ? 3 : 0;
+    size_t bom = text_bom_size(text);
     size_t bytes = 0;
     if (sodium_hex2bin(self->master, sizeof self->master, text + bom, size - bom, " \t\r\n", &bytes, NULL) !=
             0 ||

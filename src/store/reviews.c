@@ -8,7 +8,7 @@ enum { KEPT_CHANGES = 500, KEPT_UNLISTED = 20000 };
     ", " column " = CASE WHEN tool_reviews.hash = excluded.hash THEN tool_reviews." column " ELSE " cleared \
     " END"
 
-void stored_review_free(StoredReview *self) {
+static void stored_review_free(StoredReview *self) {
     g_free(self->name);
     g_free(self->server_id);
     g_free(self->reason);

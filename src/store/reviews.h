@@ -39,8 +39,6 @@ typedef struct {
     size_t body_size;
 } StoredReview;
 
-void stored_review_free(StoredReview *self);
-
 /* A name to its StoredReview, the unlisted included. */
 GHashTable *reviews_get(Sql *sql, const BackendKey *key);
 /* Writes all but the survey's part, which a new hash clears. */

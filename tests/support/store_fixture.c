@@ -1,9 +1,9 @@
 #include "support/store_fixture.h"
 
 #include "store/backup.h"
-#include "store/settings.h"
 #include "store/tables.h"
 #include "store/token_cache.h"
+#include "support/settings.h"
 #include "support/store_rows.h"
 
 #include <glib/gstdio.h>

@@ -2,10 +2,10 @@
 #include "store/credentials.h"
 #include "store/listings.h"
 #include "store/parcels.h"
-#include "store/settings.h"
 #include "store/token_cache.h"
 #include "store/users.h"
 #include "store/vectors.h"
+#include "support/settings.h"
 #include "support/store_rows.h"
 
 static void test_registrations(TestStore *t) {

@@ -1,9 +1,9 @@
 /* Keys, upgrades, corruption, backups, and the stores that earlier builds wrote. */
 #include "store/backup.h"
 #include "store/format.h"
-#include "store/settings.h"
 #include "store/token_cache.h"
 #include "store/users.h"
+#include "support/settings.h"
 #include "support/store_fixture.h"
 #include "support/store_rows.h"
 

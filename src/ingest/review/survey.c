@@ -14,7 +14,7 @@ BackendKey member_key(const Member *self) {
     return (BackendKey){.definition = self->server->spec->definition, .user = self->server->user};
 }
 
-Survey *survey_new(const GPtrArray *servers, Cancel *cancel) {
+static Survey *survey_new(const GPtrArray *servers, Cancel *cancel) {
     g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     GArray *members = g_array_new(FALSE, FALSE, sizeof(Member));
     for (guint i = 0; i < servers->len; i++) {

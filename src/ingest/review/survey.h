@@ -24,7 +24,6 @@ typedef struct {
     Cancel *cancel;     /* once it is requested, results are partial */
 } Survey;
 
-Survey *survey_new(const GPtrArray *servers, Cancel *cancel);
 void survey_free(Survey *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Survey, survey_free)
 

@@ -1,4 +1,4 @@
-/* settings.h: small named values that need no table of their own.
+/* settings.h: small named values, for tests that need some row to write.
  *
  * Writes notify STORE_TOPIC_SETTINGS. For a signing secret, see store_secret in sealing.h.
  *

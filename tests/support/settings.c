@@ -1,4 +1,4 @@
-#include "store/settings.h"
+#include "support/settings.h"
 
 #include "store/private.h"
 #include "store/watch.h"
