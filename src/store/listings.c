@@ -64,17 +64,6 @@ bool listing_put(Store *store, const BackendKey *key, const StoredListing *listi
     return sql_finish(sql, error);
 }
 
-GStrv listing_users(Store *store, const char *definition, GError **error) {
-    g_autoptr(GStrvBuilder) users = g_strv_builder_new();
-    g_autoptr(Sql) sql = store_read(store);
-    g_autoptr(SqlRows) rows = sql_query(
-        sql, "SELECT user_id FROM listings WHERE definition = ?1 AND user_id <> '' ORDER BY user_id",
-        SQL_TEXT(definition));
-    while (sql_next(rows))
-        g_strv_builder_add(users, sql_text(rows, 0));
-    return sql_finish(sql, error) ? g_strv_builder_end(users) : NULL;
-}
-
 bool listing_status_get(Store *store, const BackendKey *key, StoredStatus **status, GError **error) {
     g_autoptr(Sql) sql = store_read(store);
     g_autoptr(SqlRows) rows = sql_query(sql,

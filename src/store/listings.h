@@ -23,8 +23,6 @@ bool listing_get(Store *store, const BackendKey *key, StoredListing **listing, G
 /* Notifies STORE_TOPIC_LISTINGS if the content hash is new. Put the vectors first, so that the
  * processes which hear of it find them. */
 bool listing_put(Store *store, const BackendKey *key, const StoredListing *listing, GError **error);
-/* The users who have a listing of their own for this definition. */
-GStrv listing_users(Store *store, const char *definition, GError **error);
 
 typedef struct {
     char *state;

@@ -71,8 +71,10 @@ static void test_removal_from_user_tier(TestStore *t) {
     ASSERT_OK(registration_remove(t->store, ana.registration, &error));
     rows_assert_ingested(t->store, &bo);
     g_assert_cmpint(test_store_count(t->store, "credentials"), ==, 1);
-    g_auto(GStrv) users = listing_users(t->store, "same", NULL);
-    g_assert_cmpstrv(users, ((const char *[]){"bo", NULL}));
+    g_assert_cmpint(test_store_count(t->store, "listings WHERE definition = 'same' AND user_id <> ''"), ==,
+                    1);
+    g_assert_cmpint(test_store_count(t->store, "listings WHERE definition = 'same' AND user_id = 'bo'"), ==,
+                    1);
 }
 
 static void test_user_removal(TestStore *t) {
