@@ -74,7 +74,7 @@ static void compare(const float *actual, size_t rows, size_t width, const Safete
     g_autofree float *expected = safetensors_read_all(golden, tensor, NULL);
     double worst = 1, total = 0;
     g_assert_cmpuint(tensor->columns, ==, width);
-    g_assert_cmpuint(tensor->rows, >=, rows);
+    g_assert_cmpuint(tensor->rows, ==, rows);
     for (size_t row = 0; row < rows; row++) {
         double similarity = cosine(expected + row * width, actual + row * width, width);
         worst = MIN(worst, similarity);
