@@ -82,6 +82,7 @@ class Client:
         self.connection = connection
         self.era = era
         self.name = ""  # of the request under way, for nginx's log
+        self.found: Json = {}  # by the last search
         self.ids = itertools.count(1)
         self.headers = {
             "Authorization": f"Bearer {token}",
@@ -134,12 +135,15 @@ class Client:
         found = self.request("tools/call", {"name": "find_tools", "arguments": arguments})[
             "structuredContent"
         ]
+        self.found = {**found, "tools": [tool["tool_id"] for tool in found["tools"]]}
         whole = not found.get("degraded") and (request or not found.get("indexing"))
-        return bool(whole) and tool_id in [tool["tool_id"] for tool in found["tools"]]
+        return bool(whole) and tool_id in self.found["tools"]
 
     def search(self) -> None:
         if not self.offers("base.export_lease", "export lease records in base"):
-            raise CallError("the search missed its tool")
+            raise CallError(
+                f"the search gave {[self.found.get(key) for key in ('tools', 'degraded', 'note')]}"
+            )
 
     def invoke(self) -> None:
         """Calls what the search gave: any other tool would be learnt as a correction."""
