@@ -57,12 +57,12 @@ def served_cases(rng: random.Random, server: Server, name: str, twins: dict[str,
         cases.append(Case(kind, server.name + server.tools[0].name, request, steps, golds, spans, unsure))
 
     for tool in server.tools:
-        for request in rng.sample(tool.requests, min(2, len(tool.requests))):
+        for request in tool.requests[:5]:
             add("bare", request, None, [tool.name], [])
+        for request in rng.choices(tool.requests, k=3):
             add("step", request, [draw_step(rng, server, tool)], [tool.name], [])
         # Steps past the third were each written from one request, in words that avoid the tool's.
         for request, step in zip(reversed(tool.requests), reversed(tool.steps[3:]), strict=False):
-            add("bare", request, None, [tool.name], [])
             add("step reworded", request, [step], [tool.name], [])
     by_name = {tool.name: tool for tool in server.tools}
     for multi in server.multi:

@@ -3,27 +3,32 @@
 #include <math.h>
 
 /* Odds are logarithms, so a bar of 0 means "as likely as not". These are calibrated on the suites. */
-#define STEP_BAR -0.5F
-#define REQUEST_BAR -0.3F
-#define NAMED_RAISE 1.5F
-#define COMPANY_EASE 1.5F /* off the bar, once another step or part of the request is clearly served */
-#define WIDE_BAR -6.0F
+typedef struct {
+    float bar;
+    float named_raise;   /* added to it where a service is named */
+    float runner_up_gap; /* a different tool this close is offered too */
+} Thresholds;
+static const Thresholds for_steps = {-0.6F, 1.0F, 1.2F};
+static const Thresholds for_requests = {-0.2F, 1.4F, 0.9F};
+static const Thresholds for_widening = {-6.0F, 1.0F, 0};
+
+#define COMPANY_EASE 2.0F  /* off the bar, once another step or part of the request is clearly served */
+#define FOREIGN_RAISE 1.5F /* a request in another language matches by accident */
 #define SURE_ODDS 4.0F     /* a request that the host could not put into steps needs this much */
 #define CLEAR_MARGIN 1.5F  /* nearer than this to the bar or to a rival, a verdict is contested */
-#define RUNNER_UP_GAP 1.2F /* a different tool this close is offered too */
 #define TIE_GAP 0.5F
 #define BROAD_GAP 4.0F
 #define SUBSTITUTE_GAP 3.0F /* how far behind a blocked tool its stand-in may be */
 #define TWIN_COSINE 0.9F
-#define DISTINCT_COSINE 0.6F /* any closer, and a runner-up may be the same tool over again */
+#define DISTINCT_COSINE 0.7F /* any closer, and a runner-up may be the same tool over again */
 #define STAND_IN_COSINE 0.5F
-#define VAGUE_ODDS 0.5F
+#define VAGUE_ODDS 0.3F
 #define TIE_VAGUE_ODDS 0.15F
 enum { BROAD_COUNT = 5, SPARSE_COUNT = 3 };
 
 typedef struct {
     const Scope *scope;
-    float bar;
+    Thresholds thresholds;
     size_t breadth; /* how many tools one search may offer; 0 for the best and at times a runner-up */
 } Rules;
 
@@ -60,7 +65,7 @@ static float surplus(const Rules *rules, const Candidate *candidate) {
     float named = 0;
     for (size_t i = 0; i < G_N_ELEMENTS(namings); i++)
         named = MAX(named, candidate->features[namings[i]]);
-    return candidate->odds - rules->bar - NAMED_RAISE * named;
+    return candidate->odds - rules->thresholds.bar - rules->thresholds.named_raise * named;
 }
 
 static float clearance_of(const Rules *rules, const Search *search) {
@@ -96,7 +101,7 @@ static void choose_stand_in(const Rules *rules, const Search *search, Decision *
 
 static void choose_others(const Rules *rules, const Search *search, Decision *decision) {
     const Candidate *best = decision->chosen[0];
-    bool is_part = search->one_of_several && !search->phrase->is_step; /* too short to trust a runner-up */
+
     bool first_rival = true;
     for (guint i = 1; i < search->candidates->len; i++) {
         Candidate *other = search_candidate(search, i);
@@ -110,7 +115,7 @@ static void choose_others(const Rules *rules, const Search *search, Decision *de
         decision->contested |= gap < CLEAR_MARGIN;
         if (decision->count < rules->breadth && gap < BROAD_GAP && surplus(rules, other) > 0)
             choose(decision, other, "chosen: near enough for a wide search");
-        else if (!rules->breadth && first_rival && !is_part && gap < RUNNER_UP_GAP &&
+        else if (!rules->breadth && first_rival && gap < rules->thresholds.runner_up_gap &&
                  other->likeness < DISTINCT_COSINE)
             choose(decision, other, "chosen: too close to the best to rule out");
         first_rival = false;
@@ -188,14 +193,16 @@ static bool has_company(const Rules *rules, const Plan *plan) {
 
 Judgement judge_plan(const Scope *scope, const Query *query, const Plan *plan, bool broad) {
     Rules rules = {scope,
-                   query->widen           ? WIDE_BAR
-                   : plan_has_steps(plan) ? STEP_BAR
-                                          : REQUEST_BAR,
+                   query->widen           ? for_widening
+                   : plan_has_steps(plan) ? for_steps
+                                          : for_requests,
                    query->widen || broad         ? BROAD_COUNT
                    : plan->judge == JUDGE_SPARSE ? SPARSE_COUNT
                                                  : 0};
+    if (plan->request->foreign && !plan_has_steps(plan) && plan->judge == JUDGE_LOCAL)
+        rules.thresholds.bar += FOREIGN_RAISE;
     if (has_company(&rules, plan))
-        rules.bar -= COMPANY_EASE;
+        rules.thresholds.bar -= COMPANY_EASE;
     Judgement self = {.decisions = g_new(Decision, plan->searches->len)};
     for (guint i = 0; i < plan->searches->len; i++) {
         self.decisions[i] = decide(&rules, plan_search(plan, i));

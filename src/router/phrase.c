@@ -9,7 +9,7 @@
 enum { MAX_TERMS = 48, MAX_MENTIONS = 12, MAX_PREFIX_WORDS = 4, MAX_STEP_TOKENS = 48, MIN_PART_TOKENS = 2 };
 enum { TAG_NONE, TAG_NEXT, TAG_EARLIER, TAG_COUNT };
 #define FAINT_BRAND 0.05F
-#define BOUNDARY_ODDS 0.4F /* below a half, since a needless split mostly finds the same tool twice */
+#define BOUNDARY_ODDS 0.5F
 
 static void mention_clear(void *mention) {
     g_free(((Mention *)mention)->word);

@@ -83,6 +83,14 @@ static float score(const Scorer *self, const float *features) {
     return fit;
 }
 
+/* Once a step's prefix has settled the service, all that is left to ask is whether the action matches. The
+ * alignment, a tenth of a logit, is trained on just that and on far more data, so it then has an equal say.
+ */
+static float trained_odds(const Ranker *self, const float *f) {
+    float share = f[FEATURE_PREFIX_IS_SERVER] / 2;
+    return (1 - share) * score(&self->odds, f) + share * 10 * f[FEATURE_ALIGNMENT];
+}
+
 /* With a user's own encoder, which has no heads: a floor under the cosine. */
 static float untrained_fit(const float *f) {
     float cosine = 0.8F * MAX(f[FEATURE_COSINE], f[FEATURE_NAME_COSINE]) + 0.2F * f[FEATURE_REQUEST_COSINE];
@@ -153,7 +161,7 @@ void ranker_sort(const Ranker *self, Search *search) {
     for (Candidate *c = first; c != end; c++) {
         c->features[FEATURE_FIT] = c->fit;
         c->features[FEATURE_LEAD] = lead(search, c);
-        c->odds = with_evidence(c, c->dense && trained ? score(&self->odds, c->features) : c->fit);
+        c->odds = with_evidence(c, c->dense && trained ? trained_odds(self, c->features) : c->fit);
     }
     for (Candidate *c = first; c != end; c++)
         c->fit = with_evidence(c, c->fit);
