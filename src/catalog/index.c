@@ -112,15 +112,6 @@ bool index_has_vectors(const Index *self) {
     return self->width || !self->count;
 }
 
-bool index_tool_vector(const Index *self, size_t tool, float *vector, size_t width) {
-    if (!self->width || dense_padded(width) != self->width)
-        return false;
-    Vector stored = index_vector(self, tool, VIEW_DESCRIPTION);
-    for (size_t i = 0; i < width; i++)
-        vector[i] = (float)stored.values[i] * stored.step;
-    return true;
-}
-
 const Entry *index_entry(const Index *self, size_t tool) {
     return &self->entries[tool];
 }

@@ -25,9 +25,6 @@ Index *index_new(const Listing *listing, GBytes *const *embeddings, GError **err
 void index_free(Index *self);
 
 bool index_has_vectors(const Index *self);
-/* A tool's meaning as a unit vector of `width` floats, for classifying and clustering. False without vectors.
- */
-bool index_tool_vector(const Index *self, size_t tool, float *vector, size_t width);
 
 /* What the judge reads of one tool. */
 typedef struct {

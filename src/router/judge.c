@@ -39,7 +39,8 @@ static float likeness(const Candidate *a, const Candidate *b) {
                          index_vector(candidate_index(b), candidate_place(b), VIEW_DESCRIPTION));
 }
 
-bool are_interchangeable(const Scope *scope, const Candidate *a, const Candidate *b) {
+/* Whether either tool would do wherever the other does. */
+static bool are_interchangeable(const Scope *scope, const Candidate *a, const Candidate *b) {
     guint twins = catalog_kinship(scope->catalog, a->tool).twins;
     if (twins && twins == catalog_kinship(scope->catalog, b->tool).twins)
         return true;

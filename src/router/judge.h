@@ -31,6 +31,3 @@ typedef struct {
 Judgement judge_plan(const Scope *scope, const Query *query, const Plan *plan, bool broad);
 void judgement_clear(Judgement *self);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Judgement, judgement_clear)
-
-/* Whether either tool would do wherever the other does. */
-bool are_interchangeable(const Scope *scope, const Candidate *a, const Candidate *b);

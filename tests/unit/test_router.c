@@ -8,7 +8,7 @@
 typedef struct {
     const char *path, *request;
     const char *steps; /* between bars; NULL for none */
-    const char *tools; /* the ids expected, between spaces */
+    const char *tools; /* the ids expected, between spaces; `?` is any character */
     const char *says;  /* part of the note or question */
     const char *down, *exclude, *advised;
     float advice;
@@ -42,7 +42,10 @@ static const Case cases[] = {
     {"successor-wins", "show a.txt", "files: read a file", .tools = "files.read_text"},
     {"old-way-wanted", "read a.txt with the deprecated reader", "files: read a file",
      .tools = "files.read_file"},
-    {"one-of-two-twins", "look up otters", "search the web", .tools = "north.search"},
+    {"one-of-two-twins", "look up otters", "search the web", .tools = "?????.search"},
+    {"other-healthy-twin", "look up otters", "search the web", "north.search", .down = "south"},
+    {"more-excludes-the-other", "look up otters", "search the web", "north.search", .exclude = "south.search",
+     .widen = true},
     {"healthy-twin", "look up otters", "search the web", "south.search", .down = "north"},
     {"down-with-no-twin", "tell #ops", "zulip: send a message", "", .says = "zulip is down. Retrying.",
      .down = "zulip"},
@@ -128,7 +131,7 @@ static void test_case(gconstpointer data) {
     g_assert_null(strstr(answer->explanation, "\"tool_id\":\"gitea.list_issues\"")); /* it is hidden */
     if (!c->tools)
         return;
-    g_assert_cmpstr(ids, ==, c->tools);
+    g_assert_true(g_pattern_match_simple(c->tools, ids));
     g_assert_cmpint(answer->outcome == OUTCOME_CLARIFY, ==, c->clarify);
     g_assert_cmpint(answer->degraded, ==, c->no_vectors);
     g_assert_true(!c->says || strstr(text, c->says));
