@@ -1,38 +1,10 @@
 #include "frontdoor/consult.h"
 
 #include "frontdoor/prompt.h"
-#include "model/llm.h"
 
 #include <string.h>
 
 #define TIMEOUT_SECONDS 8
-
-struct Consultant {
-    pthread_mutex_t lock;
-    Llm *llm; /* for the settings last seen; or NULL */
-};
-
-Consultant *consultant_new(void) {
-    Consultant *self = g_new0(Consultant, 1);
-    pthread_mutex_init(&self->lock, NULL);
-    return self;
-}
-
-void consultant_free(Consultant *self) {
-    g_clear_pointer(&self->llm, llm_unref);
-    pthread_mutex_destroy(&self->lock);
-    g_free(self);
-}
-
-static Llm *client_for(Consultant *self, const LlmSettings *settings) {
-    LlmOptions options = {settings->anthropic, settings->base_url, settings->model, settings->api_key};
-    LOCK(&self->lock);
-    if (!self->llm || !llm_has_options(self->llm, &options)) {
-        g_clear_pointer(&self->llm, llm_unref);
-        self->llm = llm_new(&options);
-    }
-    return llm_ref(self->llm);
-}
 
 /* A NUL inside the string would make a longer name read as an offered one. */
 static const Preset *preset_in(json_object *answer, const Menu *menu) {
@@ -41,8 +13,8 @@ static const Preset *preset_in(json_object *answer, const Menu *menu) {
     return strlen(text) == (size_t)json_object_get_string_len(name) ? menu_offered(menu, text) : NULL;
 }
 
-const Preset *consultant_ask(Consultant *self, const LlmSettings *settings, const Menu *menu,
-                             const Inquiry *inquiry, char **reason, GError **error) {
+const Preset *consult_llm(LlmCache *clients, const LlmSettings *settings, const Menu *menu,
+                          const Inquiry *inquiry, char **reason, GError **error) {
     g_autofree char *system = prompt_system(menu->table, menu->has_list);
     g_autofree char *schema = prompt_schema(menu->table);
     g_autofree char *user = prompt_user(menu, inquiry->earlier_directives, inquiry->request);
@@ -53,7 +25,8 @@ const Preset *consultant_ask(Consultant *self, const LlmSettings *settings, cons
                     .schema = schema,
                     .deadline = deadline_in(TIMEOUT_SECONDS),
                     .cancel = inquiry->cancel};
-    g_autoptr(Llm) llm = client_for(self, settings);
+    LlmOptions options = {settings->anthropic, settings->base_url, settings->model, settings->api_key};
+    g_autoptr(Llm) llm = llm_cache_get(clients, &options);
     g_autoptr(json_object) answer = llm_call(llm, &call, NULL, error);
     if (!answer)
         return NULL;

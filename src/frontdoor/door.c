@@ -14,19 +14,19 @@
 struct Door {
     Models *models;
     Provider *provider;
-    Consultant *consultant;
+    LlmCache *clients;
     Classifier *classifier;
 };
 
 Door *door_new(Models *models, Provider *provider) {
     Door *self = g_new(Door, 1);
-    *self = (Door){models, provider, consultant_new(), classifier_new()};
+    *self = (Door){models, provider, llm_cache_new(), classifier_new()};
     return self;
 }
 
 void door_free(Door *self) {
     g_clear_pointer(&self->provider, provider_free);
-    consultant_free(self->consultant);
+    llm_cache_free(self->clients);
     classifier_free(self->classifier);
     g_free(self);
 }
@@ -66,8 +66,8 @@ static void settle(Decision *decision, const Preset *preset, Via via, const char
 static bool ask_llm(Door *self, const Inquiry *inquiry, Decision *decision) {
     g_autoptr(GError) error = NULL;
     g_autofree char *reason = NULL;
-    const Preset *preset = consultant_ask(self->consultant, &decision->catalog->config->llm, &decision->menu,
-                                          inquiry, &reason, &error);
+    const Preset *preset = consult_llm(self->clients, &decision->catalog->config->llm, &decision->menu,
+                                       inquiry, &reason, &error);
     if (preset)
         settle(decision, preset, VIA_LLM, reason);
     else

@@ -50,7 +50,7 @@ static bool read_list(Span body, const char *key, GStrv *list, GError **error) {
 static bool form_read(Form *self, const GString *text, GError **error) {
     if (text->len > MAX_BODY_BYTES)
         return fail(error, SB_ERROR_LIMIT, "the body is larger than the limit of %d bytes", MAX_BODY_BYTES);
-    size_t mark = g_str_has_prefix(text->str, "\xEF\xBB\xBF") ? 3 : 0;
+    size_t mark = text_bom_size(text->str);
     Span body;
     if (!span_parse(text->str + mark, text->len - mark, &body, error))
         return false;
