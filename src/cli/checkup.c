@@ -101,7 +101,7 @@ void check_llm(GPtrArray *checks, const LlmSettings *settings) {
                               "\"required\":[\"ok\"],\"additionalProperties\":false}",
                     .deadline = deadline_in(settings->timeout_seconds)};
     g_autoptr(GError) error = NULL;
-    g_autoptr(json_object) reply = llm_call(llm, &call, NULL, &error);
+    g_autoptr(json_object) reply = llm_call(llm, &call, &error);
     if (reply)
         add(checks, "llm", CHECK_OK, settings->model, "answers with a tool call", NULL);
     else

@@ -27,7 +27,7 @@ const Preset *consult_llm(LlmCache *clients, const LlmSettings *settings, const 
                     .cancel = inquiry->cancel};
     LlmOptions options = {settings->anthropic, settings->base_url, settings->model, settings->api_key};
     g_autoptr(Llm) llm = llm_cache_get(clients, &options);
-    g_autoptr(json_object) answer = llm_call(llm, &call, NULL, error);
+    g_autoptr(json_object) answer = llm_call(llm, &call, error);
     if (!answer)
         return NULL;
     const Preset *preset = preset_in(answer, menu);

@@ -150,16 +150,13 @@ static void describe_refusal(const Llm *self, const HttpResponse *response, GErr
          status, *quoted ? ": " : "", quoted);
 }
 
-static json_object *read_answer(const Llm *self, const LlmCall *call, const GString *text, LlmUsage *usage,
-                                GError **error) {
+static json_object *read_answer(const Llm *self, const LlmCall *call, const GString *text, GError **error) {
     g_autoptr(json_object) body = json_parse_object(text->str, text->len, NULL);
     if (!body) {
         fail(error, SB_ERROR_INVALID, "the LLM's reply is not a JSON object; check llm.base_url");
         return NULL;
     }
     LlmReply reply = self->api->read_reply(body, call->tool);
-    if (usage)
-        *usage = reply.usage;
     return llm_arguments(&reply, call, error);
 }
 
@@ -169,16 +166,14 @@ static bool wait_to_retry(const LlmCall *call, double seconds) {
     return until < call->deadline && cancel_sleep(call->cancel, until);
 }
 
-json_object *llm_call(Llm *self, const LlmCall *call, LlmUsage *usage, GError **error) {
-    if (usage)
-        *usage = (LlmUsage){0};
+json_object *llm_call(Llm *self, const LlmCall *call, GError **error) {
     for (int retries = 0;;) {
         unsigned adjusted = self->adjusted;
         g_auto(HttpResponse) response = {0};
         g_autoptr(GError) fault = NULL;
         bool answered = post(self, call, adjusted, &response, &fault);
         if (answered && response.status / 100 == 2)
-            return read_answer(self, call, response.body, usage, error);
+            return read_answer(self, call, response.body, error);
         if (answered && adjust(self, &response, adjusted))
             continue;
         if (answered)

@@ -29,11 +29,6 @@ typedef struct {
     bool retry;
 } LlmCall;
 
-typedef struct {
-    gint64 input_tokens; /* the cached ones included */
-    gint64 cached_tokens, output_tokens;
-} LlmUsage;
-
 Llm *llm_new(const LlmOptions *options); /* copies them, and sends nothing */
 Llm *llm_ref(Llm *self);
 void llm_unref(Llm *self);
@@ -44,6 +39,5 @@ bool llm_has_options(const Llm *self, const LlmOptions *options);
 
 /* The call's arguments, for the caller to free. They have the schema's required members, and its types;
  * their values are the caller's to check. A reply that is just such JSON, as text, counts as a call.
- * SB_ERROR_INVALID is a reply that is unusable; other codes are faults. No error quotes the key.
- * `usage` may be NULL, and is set even for an unusable reply. */
-json_object *llm_call(Llm *self, const LlmCall *call, LlmUsage *usage, GError **error);
+ * SB_ERROR_INVALID is a reply that is unusable; other codes are faults. No error quotes the key. */
+json_object *llm_call(Llm *self, const LlmCall *call, GError **error);

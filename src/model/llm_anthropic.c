@@ -56,11 +56,7 @@ static void write_request(GString *out, const char *model, const LlmCall *call, 
 static LlmReply read_reply(json_object *body, const char *tool) {
     static const char *const unusable[] = {"max_tokens", "refusal", "schema_enforcement_failed",
                                            "model_context_window_exceeded", NULL};
-    json_object *usage = json_member(body, "usage", json_type_object);
-    gint64 cached = llm_token_count(usage, "cache_read_input_tokens");
-    gint64 fresh =
-        llm_token_count(usage, "input_tokens") + llm_token_count(usage, "cache_creation_input_tokens");
-    LlmReply reply = {.usage = {fresh + cached, cached, llm_token_count(usage, "output_tokens")}};
+    LlmReply reply = {0};
     const char *reason = json_string(body, "stop_reason");
     if (reason && g_strv_contains(unusable, reason))
         reply.stopped = reason;

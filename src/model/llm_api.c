@@ -11,11 +11,6 @@ void llm_write_message(GString *out, const char *role, const char *content) {
     write_object_end(out);
 }
 
-gint64 llm_token_count(json_object *usage, const char *key) {
-    gint64 count = json_object_get_int64(json_member(usage, key, json_type_int));
-    return CLAMP(count, 0, G_MAXINT32);
-}
-
 /* Cuts `open` and `close` from the ends of `text` in place, if it has both. */
 static char *unwrap(char *text, const char *open, const char *close) {
     if (!g_str_has_prefix(text, open) || !g_str_has_suffix(text + strlen(open), close))

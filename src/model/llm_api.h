@@ -17,7 +17,6 @@ typedef struct {
     json_object *arguments; /* of the call to our tool: an object, or a string holding one */
     size_t calls;           /* to any tool */
     const char *text;
-    LlmUsage usage;
 } LlmReply;
 
 typedef struct {
@@ -32,7 +31,6 @@ typedef struct {
 extern const LlmApi llm_openai, llm_anthropic;
 
 void llm_write_message(GString *out, const char *role, const char *content);
-gint64 llm_token_count(json_object *usage, const char *key);
 
 /* The arguments in a reply, checked against the call's schema. The caller frees them. */
 json_object *llm_arguments(const LlmReply *reply, const LlmCall *call, GError **error);

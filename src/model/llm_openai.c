@@ -41,16 +41,10 @@ static void write_request(GString *out, const char *model, const LlmCall *call, 
 }
 
 static LlmReply read_reply(json_object *body, const char *tool) {
-    json_object *usage = json_member(body, "usage", json_type_object);
-    json_object *details = json_member(usage, "prompt_tokens_details", json_type_object);
     json_object *choices = json_member(body, "choices", json_type_array);
     json_object *choice = choices ? json_object_array_get_idx(choices, 0) : NULL;
     json_object *message = json_member(choice, "message", json_type_object);
-    LlmReply reply = {
-        .text = json_string(message, "content"),
-        .usage = {llm_token_count(usage, "prompt_tokens"), llm_token_count(details, "cached_tokens"),
-                  llm_token_count(usage, "completion_tokens")},
-    };
+    LlmReply reply = {.text = json_string(message, "content")};
     const char *reason = json_string(choice, "finish_reason");
     if (reason && (g_str_equal(reason, "length") || g_str_equal(reason, "content_filter")))
         reply.stopped = reason;

@@ -29,7 +29,7 @@ static json_object *ask(LlmJudge *self, const LlmSearch *search, LlmCall call, c
     call.user = message;
     call.deadline = search->deadline;
     call.cancel = search->cancel;
-    return llm_call(llm, &call, NULL, error);
+    return llm_call(llm, &call, error);
 }
 
 /* The LLM's words reach the host and the terminal, so they are kept to one short line. NULL if blank. */

@@ -221,7 +221,7 @@ static bool examine(Pass *self, GArray *batch, GError **error) {
                     .schema = schema,
                     .deadline = deadline_in(CALL_SECONDS),
                     .cancel = self->survey->cancel};
-    g_autoptr(json_object) reply = llm_call(self->llm, &call, NULL, error);
+    g_autoptr(json_object) reply = llm_call(self->llm, &call, error);
     if (!reply)
         return false;
     guint survivors = read_reply(reply, batch);
