@@ -10,6 +10,9 @@
 #include <string.h>
 
 #define DEFAULT_WAIT_SECONDS 20
+/* Running routers look at a SQLite store ten times a second. `add` outlasts that, so that a script's next
+ * request finds the server. */
+#define NOTICE_SECONDS 0.3
 
 typedef struct {
     char *channel, *user;
@@ -172,8 +175,10 @@ static bool run_add(Invocation *invocation, GError **error) {
     g_autoptr(ServerSpec) spec = ingest_admit(service->ingest, &application, warnings, error);
     if (!spec)
         return false;
+    Deadline heard = deadline_in(NOTICE_SECONDS);
     ingest_load(service->ingest, spec);
     report_added(service, invocation, spec, warnings);
+    cancel_sleep(NULL, heard);
     return true;
 }
 
