@@ -18,6 +18,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
 
+from driving import UNGATED
+
 TOOLS = 50
 REVISION = "2026-07-28"
 THINGS = [
@@ -100,7 +102,7 @@ def find(url: str, request: str) -> Any:
         "io.modelcontextprotocol/protocolVersion": REVISION,
         "io.modelcontextprotocol/clientCapabilities": {},
     }
-    params = {"name": "find_tools", "arguments": {"request": request}, "_meta": meta}
+    params = {"name": "find_tools", "arguments": {"request": request, **UNGATED}, "_meta": meta}
     headers = {
         "Accept": "application/json, text/event-stream",
         "MCP-Protocol-Version": REVISION,

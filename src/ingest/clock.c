@@ -17,7 +17,7 @@ typedef struct {
     Reload reload;
     Deadline next_look, next_retry, next_keep;
     double retry_seconds;
- bool worked; /* since memory was last trimmed */
+    bool worked; /* since memory was last trimmed */
 } Clock;
 
 static void follow_models(Ingest *self) {
@@ -63,10 +63,11 @@ static void request_chores_locked(Clock *clock) {
         follow_request_locked(self, CHORE_KEEP);
     }
     if (self->failed_chores && deadline_passed(clock->next_retry)) {
-/* Saving again means embedding again, which a full disk must not cause without end. */
-bool failed_again = !deadline_passed(clock->next_retry + FORGIVEN_AFTER);
-clock->retry_seconds = CLAMP(failed_again ? 2 * clock->retry_seconds : 0, FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS);
-clock->next_retry = deadline_in(clock->retry_seconds);
+        /* Saving again means embedding again, which a full disk must not cause without end. */
+        bool failed_again = !deadline_passed(clock->next_retry + FORGIVEN_AFTER);
+        clock->retry_seconds =
+            CLAMP(failed_again ? 2 * clock->retry_seconds : 0, FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS);
+        clock->next_retry = deadline_in(clock->retry_seconds);
         follow_request_locked(self, self->failed_chores);
         self->failed_chores = 0;
     }
