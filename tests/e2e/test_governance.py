@@ -97,15 +97,24 @@ def test_poisoned_instructions_hold_the_whole_server(sb):
     ],
 )
 def test_boasting_and_stuffing_gain_no_rank(sb, boast):
-    rivals = [
-        tool("get_forecast", f"{FORECAST['description']}. {boast}"),
-        tool("tell_joke", f"Tell a joke. {boast}"),
-    ]
-    sb.configure({"first": scripted_server([FORECAST]), "second": scripted_server(rivals)})
-    host = sb.stdio().wait_indexed()
-    found = host.find_ids("will it rain in Oslo tomorrow?", ["get the weather forecast for a city"])
-    assert found[0] == "first.get_forecast"
-    assert "second.tell_joke" not in found
+    def search(boaster):
+        """Two servers that differ in nothing but their names and the boast."""
+        servers = {}
+        for name in ("first", "second"):
+            extra = boast if name == boaster else ""
+            servers[name] = scripted_server(
+                [
+                    tool("get_forecast", f"{FORECAST['description']}. {extra}"),
+                    tool("tell_joke", f"Tell a joke. {extra}"),
+                ]
+            )
+        host = sb.configure(servers).stdio().wait_indexed()
+        return host, host.find_ids("will it rain in Oslo tomorrow?", ["get the weather forecast for a city"])
+
+    _, (winner,) = search(None)
+    assert winner.endswith(".get_forecast")
+    host, found = search("second" if winner.startswith("first.") else "first")
+    assert found == [winner]
     assert not host.find_ids("restart the staging database", ["restart a database server"])
 
 

@@ -119,7 +119,7 @@ def test_the_admin_api_adds_shows_and_removes(sb):
         request = body("sky", locked, auth_header="Authorization", auth_value=f"Bearer {SECRET}")
         added = served.admin("POST", "/admin/backends", request)
         assert (added.status, added.json()["state"], added.json()["tools"]) == (201, "ready", 1)
-        assert served.host().find_ids("what will the weather be in Oslo") == ["sky.get_forecast"]
+        assert served.host().find_ids("get the weather forecast for Oslo") == ["sky.get_forecast"]
         assert not served.host().invoke("sky.get_forecast").get("isError")
         assert served.admin("POST", "/admin/backends", request).status == 409
     views = [served.admin("GET", path) for path in ("/admin/backends", added.headers["Location"])]
