@@ -8,24 +8,24 @@ static const Preset stock_rows[] = {
     {"general",
      "Quick answers with no workspace: explains, drafts, summarises a given link, looks things up in our own "
      "repositories, files and updates issues",
-     "none", CREDENTIAL_NONE, 5, .routable = true, .self_serve = true},
+     "none", 5, CREDENTIAL_NONE, .routable = true, .self_serve = true},
     {"coding",
      "Changes code: fixes bugs, adds features, refactors, upgrades dependencies, and opens a pull request",
-     "repo", CREDENTIAL_WRITE, 45, .routable = true},
+     "repo", 45, CREDENTIAL_WRITE, .routable = true},
     {"review", "Reads an existing pull request or diff and returns findings and a verdict, changing nothing",
-     "repo", CREDENTIAL_READ, 25, .routable = true},
-    {"ship", "Alternates coding and review until a pull request is approved", "repo", CREDENTIAL_WRITE, 120,
+     "repo", 25, CREDENTIAL_READ, .routable = true},
+    {"ship", "Alternates coding and review until a pull request is approved", "repo", 120, CREDENTIAL_WRITE,
      .routable = false},
     {"research",
      "Searches the public web about the world outside our organisation: news, other companies, third-party "
      "docs, "
      "prices, comparisons",
-     "none", CREDENTIAL_NONE, 8, .routable = true, .self_serve = true},
+     "none", 8, CREDENTIAL_NONE, .routable = true, .self_serve = true},
     {"explore",
      "Long investigation in a sandbox: runs builds, tests and benchmarks, reproduces, profiles or bisects, "
      "and "
      "reports without changing code",
-     "sandbox", CREDENTIAL_READ, 120, .routable = true},
+     "sandbox", 120, CREDENTIAL_READ, .routable = true},
 };
 
 static const Preset *find_row(const Preset *rows, size_t count, const char *name) {
@@ -42,7 +42,7 @@ static char *string_or(Document *document, Span row, const char *key, const char
 
 /* A row named like a default one starts from it. Takes `name`. */
 static Preset read_row(Document *document, Span row, char *name) {
-    static const Preset blank = {NULL, "", "none", CREDENTIAL_NONE, 5, .routable = true};
+    static const Preset blank = {NULL, "", "none", 5, CREDENTIAL_NONE, .routable = true};
     const Preset *stock = find_row(stock_rows, G_N_ELEMENTS(stock_rows), name);
     const Preset *base = stock ? stock : &blank;
     document_only(document, row,

@@ -8,8 +8,8 @@ typedef enum { CREDENTIAL_NONE, CREDENTIAL_READ, CREDENTIAL_WRITE } Credential;
 
 typedef struct {
     char *name, *description, *machine;
-    Credential credential;
     double max_minutes;
+    Credential credential;
     bool routable;
     bool self_serve; /* any user may attach a server to it */
     bool stock;      /* a default row whose description is unchanged, so the trained classifier knows it */

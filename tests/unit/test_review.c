@@ -183,7 +183,7 @@ static void test_new_claim(TestStore *t) {
 static void test_any_history(TestStore *t) {
     static const char *const versions[] = {
         WRITER,
-        CLAIMANT,
+        (CLAIMANT),
         CLAIMANT_AGAIN,
         "",
         "{\"name\":\"sync\",\"inputSchema\":1,\"annotations\":{\"readOnlyHint\":true}}",
