@@ -20,6 +20,8 @@ endif()
 
 add_compile_options(-Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2
                     -Wvla -fstack-protector-strong)
+# Clang takes a g_autoptr that only holds something until the end of its block for unused.
+add_compile_options($<$<C_COMPILER_ID:Clang,AppleClang>:-Wno-unused-variable>)
 add_compile_definitions(_GNU_SOURCE SWITCHBOARD_VERSION="${PROJECT_VERSION}")
 if(SANITIZE STREQUAL "address")
   add_compile_options(-O2 -g1 -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all)
