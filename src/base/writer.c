@@ -1,5 +1,7 @@
 #include "base/writer.h"
 
+#include "base/text.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -62,6 +64,11 @@ void write_list(GString *out, const char *key, char *const *list) {
     for (; list && *list; list++)
         write_string(out, NULL, *list);
     write_array_end(out);
+}
+
+void write_cut(GString *out, const char *key, const char *text, size_t max_chars) {
+    g_autofree char *cut = text_flatten(text, max_chars);
+    write_string(out, key, cut);
 }
 
 void write_int(GString *out, const char *key, gint64 number) {

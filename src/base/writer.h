@@ -12,6 +12,8 @@ void write_array_end(GString *out);
 
 /* A NULL `text` writes nothing. Invalid UTF-8 becomes U+FFFD. */
 void write_string(GString *out, const char *key, const char *text);
+/* The text as text_flatten gives it: on one line, cut, and "" for NULL. */
+void write_cut(GString *out, const char *key, const char *text, size_t max_chars);
 /* An array of the strings of a NULL-terminated list. A NULL list is an empty one. */
 void write_list(GString *out, const char *key, char *const *list);
 void write_int(GString *out, const char *key, gint64 number);

@@ -24,10 +24,8 @@ static void write_candidate(GString *out, const Candidate *candidate) {
 }
 
 char *explain_plan(const Plan *plan, const Answer *answer) {
-    static const char *const judges[] = {
-        [JUDGE_LOCAL] = "local", [JUDGE_LLM] = "llm", [JUDGE_DENSE] = "dense", [JUDGE_SPARSE] = "sparse"};
     GString *out = g_string_new("{");
-    write_string(out, "judge", judges[answer->judge]);
+    write_string(out, "judge", judge_kind_name(answer->judge));
     write_bool(out, "contested", answer->contested);
     write_double(out, "chat", plan->request->intent[INTENT_CHAT]);
     write_double(out, "vague", plan->request->intent[INTENT_VAGUE]);

@@ -81,11 +81,6 @@ const LlmCall llm_choose_call = {
     .retry = true,
 };
 
-static void write_cut(GString *out, const char *key, const char *text, size_t max_chars) {
-    g_autofree char *cut = text_flatten(text, max_chars);
-    write_string(out, key, cut);
-}
-
 /* A long request tends to say what it wants before or after what it quotes, so the middle is dropped. */
 static void write_request(GString *out, const char *request) {
     g_autofree char *flat = text_flatten(request, G_MAXINT);

@@ -182,3 +182,9 @@ void answer_free(Answer *self) {
     g_free(self->explanation);
     g_free(self);
 }
+
+const char *judge_kind_name(JudgeKind kind) {
+    static const char *const names[] = {
+        [JUDGE_LOCAL] = "local", [JUDGE_LLM] = "llm", [JUDGE_DENSE] = "dense", [JUDGE_SPARSE] = "sparse"};
+    return names[kind];
+}

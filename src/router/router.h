@@ -51,6 +51,7 @@ typedef struct {
 
 typedef enum { OUTCOME_FOUND, OUTCOME_NONE, OUTCOME_CLARIFY } Outcome;
 typedef enum { JUDGE_LOCAL, JUDGE_LLM, JUDGE_DENSE, JUDGE_SPARSE } JudgeKind;
+const char *judge_kind_name(JudgeKind kind);
 
 typedef struct {
     Outcome outcome;

@@ -1,6 +1,7 @@
 #include "server/figures.h"
 
 #include "base/writer.h"
+#include "ingest/review.h"
 #include "ingest/status.h"
 #include "server/meta_tools.h"
 #include "server/search.h"
@@ -47,4 +48,14 @@ void figures_reply(WebRequest *request) {
     statuses_write(statuses, out);
     write_object_end(out);
     web_reply_take(request, 200, "application/json", g_steal_pointer(&out));
+}
+
+void figures_reply_quality(WebRequest *request) {
+    g_autoptr(Catalog) catalog = ingest_catalog(request->service->ingest);
+    g_autoptr(GError) error = NULL;
+    g_autofree char *report = review_report(request->service->store, catalog, NULL, &error);
+    if (report)
+        web_reply_json(request, 200, report);
+    else
+        web_fail(request, error);
 }

@@ -1,5 +1,5 @@
 /* /admin/backends: the operator adds, inspects and removes backends. */
-#include "ingest/review.h"
+#include "server/figures.h"
 #include "server/registry.h"
 
 /* A server outside the org tier is named with ?channel= or ?user=. */
@@ -72,18 +72,8 @@ static void remove_backend(WebRequest *request) {
         registry_remove(request, &query);
 }
 
-static void show_quality(WebRequest *request) {
-    g_autoptr(Catalog) catalog = ingest_catalog(request->service->ingest);
-    g_autoptr(GError) error = NULL;
-    g_autofree char *report = review_report(request->service->store, catalog, NULL, &error);
-    if (report)
-        web_reply_json(request, 200, report);
-    else
-        web_fail(request, error);
-}
-
 const Route admin_routes[] = {
-    {"GET", "/admin/quality", GUARD_ADMIN, show_quality},
+    {"GET", "/admin/quality", GUARD_ADMIN, figures_reply_quality},
     {"GET", "/admin/backends", GUARD_ADMIN, list_backends},
     {"POST", "/admin/backends", GUARD_ADMIN, add_backend},
     {"GET", "/admin/backends/*", GUARD_ADMIN, show_backend},

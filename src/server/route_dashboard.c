@@ -5,7 +5,6 @@
 #include "base/embedded.h"
 #include "base/text.h"
 #include "base/writer.h"
-#include "ingest/review.h"
 #include "server/arguments.h"
 #include "server/dashboard_key.h"
 #include "server/figures.h"
@@ -93,15 +92,8 @@ static void show_stats(WebRequest *request) {
 }
 
 static void show_catalog(WebRequest *request) {
-    if (!admit(request))
-        return;
-    g_autoptr(Catalog) catalog = ingest_catalog(request->service->ingest);
-    g_autoptr(GError) error = NULL;
-    g_autofree char *report = review_report(request->service->store, catalog, NULL, &error);
-    if (report)
-        web_reply_json(request, 200, report);
-    else
-        web_fail(request, error);
+    if (admit(request))
+        figures_reply_quality(request);
 }
 
 static GString *describe_trial(const Answer *answer) {

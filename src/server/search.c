@@ -81,8 +81,6 @@ static size_t answer_chars(const Answer *answer) {
 
 static void record(const Search *search, const Query *query, const Asker *asker, const Answer *answer,
                    gint64 micros) {
-    static const char *const judges[] = {
-        [JUDGE_LOCAL] = "local", [JUDGE_LLM] = "llm", [JUDGE_DENSE] = "dense", [JUDGE_SPARSE] = "sparse"};
     const Scope *scope = search->scope;
     g_autofree const char **tools = g_new0(const char *, answer->hits->len + 1);
     for (guint i = 0; i < answer->hits->len; i++)
@@ -94,7 +92,7 @@ static void record(const Search *search, const Query *query, const Asker *asker,
                    .micros = micros,
                    .trace = asker->trace,
                    .request = query->request,
-                   .label = judges[answer->judge],
+                   .label = judge_kind_name(answer->judge),
                    .tools = tools,
                    .steps = (const char *const *)query->steps,
                    .degraded = answer->degraded,

@@ -99,11 +99,6 @@ static GArray *next_batch(Pass *self) {
     return batch;
 }
 
-static void write_cut(GString *out, const char *key, const char *text) {
-    g_autofree char *cut = text_flatten(text, MAX_TEXT_CHARS);
-    write_string(out, key, cut);
-}
-
 static void write_categories(GString *out, Store *store) {
     g_autoptr(Sql) sql = store_read(store);
     g_autoptr(GPtrArray) clusters = clusters_get(sql);
@@ -123,7 +118,7 @@ static char *question_for(Store *store, const GArray *batch) {
     write_array(out, "some_of_its_tools");
     for (size_t i = 0; i < MIN(server->listing->count, SHOWN_SIBLINGS); i++)
         if (is_showable(server, &server->listing->tools[i]))
-            write_cut(out, NULL, server->listing->tools[i].name);
+            write_cut(out, NULL, server->listing->tools[i].name, MAX_TEXT_CHARS);
     write_array_end(out);
     write_array(out, "tools");
     for (guint i = 0; i < batch->len; i++) {
@@ -131,9 +126,9 @@ static char *question_for(Store *store, const GArray *batch) {
         g_auto(Views) views = views_of(server->spec->id, tool);
         write_object(out, NULL);
         write_int(out, "number", i + 1);
-        write_cut(out, "name", tool->name);
-        write_cut(out, "description", tool->description);
-        write_cut(out, "parameters", views.parameters);
+        write_cut(out, "name", tool->name, MAX_TEXT_CHARS);
+        write_cut(out, "description", tool->description, MAX_TEXT_CHARS);
+        write_cut(out, "parameters", views.parameters, MAX_TEXT_CHARS);
         write_object_end(out);
     }
     write_array_end(out);
