@@ -2,10 +2,10 @@
  * ONNX Runtime.
  *
  * Usage: bench_embed ROUNDS MODEL_FOLDER QUERY... */
+#include "base/json/writer.h"
 #include "base/platform.h"
-#include "base/writer.h"
-#include "cli/eval_counts.h"
-#include "model/models.h"
+#include "encoder/loader.h"
+#include "eval/counts.h"
 
 #include <stdio.h>
 #include <stdlib.h>

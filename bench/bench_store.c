@@ -2,8 +2,8 @@
  *
  * Usage: bench_store [postgresql://...]   (an unused database; SQLite in a scratch folder without it) */
 #include "store/backup.h"
-#include "store/token_cache.h"
-#include "store/vectors.h"
+#include "store/tables/token_cache.h"
+#include "store/tables/vectors.h"
 #include "support/test_store.h"
 
 enum { VECTORS = 30000, VECTOR_BYTES = 384, REPEATS = 200 };

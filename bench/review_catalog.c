@@ -1,8 +1,8 @@
 /* Reviews a catalog file as ingest would, with no store, and prints a line of JSON for each tool.
  * bench/governance.py reads it. */
+#include "base/json/writer.h"
 #include "base/platform.h"
-#include "base/writer.h"
-#include "ingest/review.h"
+#include "review/review.h"
 
 #include <stdio.h>
 

@@ -1,7 +1,7 @@
 # Builds data files into the binary (see src/base/embedded.h), and sets `embedded_source`.
 find_program(COMPILE_RESOURCES glib-compile-resources REQUIRED)
 file(GLOB_RECURSE embedded_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_SOURCE_DIR}
-     models/* src/store/schema/* src/server/page/*)
+     models/* src/store/schema/* src/http/dashboard/*)
 list(FILTER embedded_files EXCLUDE REGEX "\\.md$")
 
 list(TRANSFORM embedded_files REPLACE "(.+)" "<file>\\1</file>" OUTPUT_VARIABLE entries)

@@ -1,6 +1,6 @@
 """Trains the front door's local classifier, models/frontdoor.safetensors, on the retrieval encoder's states.
 
-Two parts, which src/frontdoor/weights.c applies:
+Two parts, which src/frontdoor/classifier_weights.c applies:
 
 - The Reader gives the probability of each default preset, and of a question about internal data.
 - The Matcher shares out the part that needs no workspace among `general`, `research` and the sources.

@@ -1,6 +1,6 @@
 """Trains models/governance.tsv: whether a tool's words say read-only, destructive or personal data.
 
-Three logistic regressions share one table of features, which src/ingest/review/classifier.c extracts alike.
+Three logistic regressions share one table of features, which src/review/traits_classifier.c extracts alike.
 The thresholds are folded into the bias, so a score above zero is a yes.
 """
 

@@ -1,6 +1,6 @@
 #include "backend/handshake.h"
 
-#include "base/writer.h"
+#include "base/json/writer.h"
 
 /* Silence may be a legacy server that ignores the probe, or any server that is still starting. */
 #define PROBE_SECONDS 3

@@ -1,5 +1,5 @@
 /* Telling how a backend fares, and trying one that is down again. */
-#include "backend/oauth.h"
+#include "backend/oauth/flow.h"
 #include "backend/pool.h"
 
 #define TAIL_BYTES 4096

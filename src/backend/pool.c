@@ -1,7 +1,7 @@
 /* The table of slots: which exist, whose they are, and when they go. */
 #include "backend/pool.h"
 
-#include "backend/oauth.h"
+#include "backend/oauth/flow.h"
 
 #define SWEEP_SECONDS 1
 

@@ -6,7 +6,7 @@
 #pragma once
 #include "backend/backends.h"
 #include "backend/session.h"
-#include "backend/turns.h"
+#include "backend/start_limiter.h"
 #include "base/tasks.h"
 
 typedef struct Slot Slot;

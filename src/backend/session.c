@@ -1,6 +1,6 @@
 #include "backend/session.h"
 
-#include "base/writer.h"
+#include "base/json/writer.h"
 
 #define ASK_SECONDS 600
 #define MAX_INPUT_ROUNDS 10

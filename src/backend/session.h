@@ -4,7 +4,7 @@
  * Threads:   one thread opens it, and then any number make calls. It is freed after the last has returned,
  *            and never from one of its own callbacks. */
 #pragma once
-#include "backend/transport.h"
+#include "backend/transport/transport.h"
 #include "protocol/revision.h"
 
 typedef struct Session Session;

@@ -3,7 +3,7 @@
  * In order: a Preamble, a vector for each view, the weights of the description view's tokens, their codes.
  * Numbers are in the machine's byte order, which is little-endian on every supported one. */
 #pragma once
-#include "catalog/codes.h"
+#include "catalog/token_codes.h"
 #include "catalog/views.h"
 
 #define EMBEDDING_FORM "1" /* part of the storage key: change it with the layout or the token limits */

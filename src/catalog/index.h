@@ -6,10 +6,10 @@
  * Ownership: an Index belongs to its Listing.
  * Threads:   immutable. */
 #pragma once
-#include "catalog/codes.h"
 #include "catalog/listing.h"
 #include "catalog/sparse.h"
-#include "model/models.h"
+#include "catalog/token_codes.h"
+#include "encoder/loader.h"
 
 /* Hashes all the text that a tool's embedding depends on. With the retrieval network's fingerprint, it is
  * the key under which the embedding is stored. */

@@ -1,6 +1,6 @@
 #include "catalog/listing.h"
 
-#include "base/writer.h"
+#include "base/json/writer.h"
 #include "catalog/index.h"
 
 #include <string.h>

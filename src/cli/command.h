@@ -1,6 +1,6 @@
 /* command.h: one command of the program, and what all of them share. */
 #pragma once
-#include "server/service.h"
+#include "service/service.h"
 
 typedef struct Invocation Invocation;
 
@@ -13,7 +13,7 @@ typedef struct {
     bool prints; /* results, and so takes --json */
 } Command;
 
-/* Each src/cli/cmd_NAME.c defines one of these tables, ended by an empty row. main.c lists them. */
+/* Each commands/NAME.c defines one of these tables, ended by an empty row. main.c lists them. */
 extern const Command approve_commands[];
 extern const Command dashboard_commands[];
 extern const Command doctor_commands[];

@@ -2,7 +2,7 @@
  *
  * Threads: immutable once read. */
 #pragma once
-#include "config/document.h"
+#include "config/jsonc.h"
 
 typedef enum { CREDENTIAL_NONE, CREDENTIAL_READ, CREDENTIAL_WRITE } Credential;
 

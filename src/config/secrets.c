@@ -1,7 +1,7 @@
 #include "config/secrets.h"
 
+#include "base/json/writer.h"
 #include "base/text.h"
-#include "base/writer.h"
 
 #include <string.h>
 

@@ -6,7 +6,7 @@
 #pragma once
 #include "base/hash.h"
 #include "base/sync.h"
-#include "config/document.h"
+#include "config/jsonc.h"
 
 typedef enum { TIER_ORG, TIER_CHANNEL, TIER_USER } Tier; /* most trusted first */
 /* TRANSPORT_HTTP is Streamable HTTP, falling back to HTTP+SSE. */

@@ -2,8 +2,8 @@
 #include "config/spec.h"
 
 #include "base/bounds.h"
+#include "base/json/writer.h"
 #include "base/text.h"
-#include "base/writer.h"
 #include "config/secrets.h"
 #include "config/variables.h"
 

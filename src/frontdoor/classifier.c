@@ -1,8 +1,8 @@
 #include "frontdoor/classifier.h"
 
 #include "base/text.h"
-#include "frontdoor/passage.h"
-#include "frontdoor/prompt.h"
+#include "frontdoor/encoded_text.h"
+#include "frontdoor/llm_prompt.h"
 
 #include <math.h>
 #include <string.h>

@@ -3,8 +3,8 @@
  * Ownership: a Classifier serves one ModelSet. A Choice borrows from its Menu.
  * Threads:   any number choose at once. */
 #pragma once
+#include "encoder/loader.h"
 #include "frontdoor/choice.h"
-#include "model/models.h"
 
 typedef struct Classifier Classifier;
 

@@ -1,11 +1,11 @@
 #include "frontdoor/door.h"
 
+#include "base/json/writer.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "base/writer.h"
 #include "frontdoor/classifier.h"
-#include "frontdoor/consult.h"
 #include "frontdoor/directive.h"
+#include "frontdoor/llm_choice.h"
 
 #include <string.h>
 

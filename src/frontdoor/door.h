@@ -4,8 +4,8 @@
  * Threads:   any number decide at once. */
 #pragma once
 #include "base/cancel.h"
+#include "encoder/loader.h"
 #include "frontdoor/menu.h"
-#include "model/models.h"
 
 #define DOOR_FOOTER "To use another preset, resend with agent:<preset>"
 

@@ -30,7 +30,7 @@ struct Provider {
 Provider *provider_null_new(void);
 /* The same servers for every caller. It takes a reference to each ServerSpec in `specs`. */
 Provider *provider_static_new(const GPtrArray *specs);
-/* The org, channel and user tiers, by the rule that runs are held to (scope.h). */
+/* The org, channel and user tiers, by the rule that runs are held to (catalog/scope.h). */
 Provider *provider_tiered_new(void);
 /* Its parts in turn, of which the earliest takes a contested name whole. Takes them; NULL ends the list. */
 Provider *provider_composite_new(Provider *const *parts);

@@ -1,7 +1,7 @@
 #include "ingest/embeddings.h"
 
 #include "base/log.h"
-#include "store/vectors.h"
+#include "store/tables/vectors.h"
 
 #define TOOLS_PER_BATCH 32 /* removal and shutdown wait for one batch at most */
 

@@ -1,8 +1,8 @@
 /* Turns a listing's text, fresh or stored, into a searchable Listing, and stores what was new. */
 #include "ingest/pipeline.h"
 
+#include "base/json/writer.h"
 #include "base/log.h"
-#include "base/writer.h"
 #include "ingest/embeddings.h"
 
 /* An unchanged listing is written again only to move its date, which need not be exact. */

@@ -5,7 +5,7 @@
 #pragma once
 #include "backend/backends.h"
 #include "catalog/scope.h"
-#include "model/models.h"
+#include "encoder/loader.h"
 
 typedef struct Ingest Ingest;
 

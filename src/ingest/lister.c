@@ -2,7 +2,7 @@
 #include "ingest/pipeline.h"
 
 #include "base/log.h"
-#include "store/inventory.h"
+#include "store/tables/inventory.h"
 
 #define FIRST_RETRY_SECONDS 1.0
 #define LONGEST_RETRY_SECONDS 3600.0

@@ -1,6 +1,6 @@
 /* pipeline.h: the inside of an Ingest, for the files of this folder.
  *
- *   clock.c, follow.c ──▶ roster.c ──▶ lister.c ──▶ indexer.c ──▶ publish.c
+ *   scheduler.c, store_sync.c ──▶ reconcile.c ──▶ lister.c ──▶ indexer.c ──▶ publish.c
  *   time, config, store   who exists   ask backend  build, store  next snapshot
  *
  * Work is a set of flags on a Source, so any number of triggers cost one job. Listers wait on backends and
@@ -9,12 +9,12 @@
  * Locks, in the order taken: `reading`, `arranging`, `lock`. The backends' listener takes `lock`, so nothing
  * calls into Backends, or the store, while holding it. Names that end in _locked need `lock`. */
 #pragma once
-#include "ingest/admission.h"
-#include "ingest/crew.h"
-#include "ingest/review.h"
-#include "store/listings.h"
+#include "base/thread_pool.h"
+#include "ingest/register.h"
+#include "review/review.h"
 #include "store/locks.h"
-#include "store/registrations.h"
+#include "store/tables/listings.h"
+#include "store/tables/registrations.h"
 #include "store/watch.h"
 
 typedef enum {
@@ -146,7 +146,7 @@ bool source_next_locked(SourceIter *iter);
 
 /* Below, `data` is the Ingest, and a lister's or indexer's `job` is a reference to a Source. */
 
-/* roster.c */
+/* reconcile.c */
 /* As registration_spec, with private addresses allowed if the row or `config` allows them. */
 ServerSpec *roster_spec(const Registration *row, const Config *config, GError **error);
 /* Reads the registrations again, and applies them. */
@@ -172,14 +172,14 @@ bool indexer_warm(Ingest *self, Source *source);
 /* The lock under which a backend's listing and vectors are made and stored. */
 StoreLock *indexer_lock(Store *store, const char *definition, Cancel *cancel, GError **error);
 
-/* follow.c */
+/* store_sync.c */
 void follow_run(void *unused, void *data);
 void follow_hear(const char *topic, void *data);
 void follow_request_locked(Ingest *self, guint chores);
 /* Gives each user who has a stored listing a Source, and has changed listings loaded. */
 bool follow_listings(Ingest *self, GError **error);
 
-/* clock.c */
+/* scheduler.c */
 void *clock_run(void *data);
 
 /* publish.c */
@@ -188,7 +188,7 @@ void publish_now_locked(Ingest *self);
 void publish_soon_locked(Ingest *self);
 void publish_soon(void *data);
 
-/* admission.c */
+/* register.c */
 void admitter_run(void *job, void *data);
 /* Waits for the turn to change registrations, among all processes, and reads the current ones. */
 StoreLock *admission_take_turn(Ingest *self, GError **error);

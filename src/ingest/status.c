@@ -1,6 +1,6 @@
 #include "ingest/status.h"
 
-#include "base/writer.h"
+#include "base/json/writer.h"
 #include "config/secrets.h"
 #include "ingest/pipeline.h"
 

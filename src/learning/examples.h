@@ -2,7 +2,7 @@
  *
  * A tenant's examples are only appended to, or cut from the old end. Changes notify LEARNING_TOPIC. */
 #pragma once
-#include "learning/sighting.h"
+#include "learning/query_sample.h"
 #include "learning/tenants.h"
 
 /* The old end is cut in chunks, since each cut makes every process derive the tenant's Advisor afresh. */

@@ -9,7 +9,7 @@
  * A search that is merely not followed up teaches nothing: the person may have changed their mind. It counts
  * as unserved only if the host searched again, and no call since can have been its answer. */
 #pragma once
-#include "learning/acts.h"
+#include "learning/events.h"
 #include "learning/examples.h"
 
 /* How far back a call looks: in time, and in acts. */

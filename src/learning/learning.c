@@ -1,9 +1,9 @@
 #include "learning/learning.h"
 
+#include "base/json/writer.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "base/writer.h"
-#include "learning/consult.h"
+#include "learning/advised_search.h"
 #include "learning/worker.h"
 
 #define LOAD_WAIT_SECONDS 10

@@ -2,7 +2,7 @@
  *
  * Searches and calls are queued, and one background thread does the rest:
  *
- *     acts (acts.h) -> labels (labels.h) -> examples (examples.h) -> a tenant's Advisor (advisor.h)
+ *     acts (events.h) -> labels (labels.h) -> examples (examples.h) -> a tenant's Advisor (reranker.h)
  *
  * Acts and examples live in the store, so a search on one replica and a call on another make an example,
  * and all replicas derive the same Advisor from the same rows. A tenant is a user, or "" for all others.

@@ -1,8 +1,8 @@
 #include "learning/report.h"
 
+#include "base/json/writer.h"
 #include "base/text.h"
-#include "base/writer.h"
-#include "learning/advisor.h"
+#include "learning/reranker.h"
 
 enum { SHOWN_CHARS = 100 };
 

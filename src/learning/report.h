@@ -1,6 +1,6 @@
 /* report.h: what has been learned of a tenant, derived from the store as a running router derives it. */
 #pragma once
-#include "model/models.h"
+#include "encoder/loader.h"
 #include "store/store.h"
 
 typedef struct {

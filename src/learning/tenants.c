@@ -1,6 +1,6 @@
 #include "learning/tenants.h"
 
-#include "store/sql.h"
+#include "store/engine/sql.h"
 
 const char *tenant_of(const char *user) {
     return user ? user : "";

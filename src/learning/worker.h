@@ -3,8 +3,8 @@
  * Ownership: borrows the Store, the Models and the Panel.
  * Threads:   any. The lock is never held during work. */
 #pragma once
-#include "learning/acts.h"
-#include "learning/panel.h"
+#include "learning/events.h"
+#include "learning/reranker_cache.h"
 
 enum { MAX_QUEUED_ACTS = 4096 };
 

@@ -3,7 +3,7 @@
  * Past the limit nothing more is kept, but the message's id is still picked out as it streams by (it often
  * comes last), so that only the call it belongs to fails. */
 #pragma once
-#include "base/span.h"
+#include "base/json/span.h"
 
 typedef struct {
     int depth;

@@ -1,7 +1,7 @@
 #include "protocol/message.h"
 
+#include "base/json/writer.h"
 #include "base/text.h"
-#include "base/writer.h"
 
 Message *message_new(Span value) {
     enum { VERSION, ID, METHOD, PARAMS, RESULT, ERROR, FIELDS };

@@ -1,6 +1,6 @@
 /* message.h: JSON-RPC messages, read as spans and written as single lines. */
 #pragma once
-#include "base/span.h"
+#include "base/json/span.h"
 
 enum {
     RPC_PARSE_ERROR = -32700,

@@ -1,7 +1,7 @@
 #include "router/explain.h"
 
+#include "base/json/writer.h"
 #include "base/text.h"
-#include "base/writer.h"
 #include "router/features.h"
 
 enum { ROWS_SHOWN = 8 };

@@ -1,7 +1,7 @@
 #include "router/llm_prompts.h"
 
+#include "base/json/writer.h"
 #include "base/text.h"
-#include "base/writer.h"
 
 /* With these, a prompt of twenty candidates fits the 4,096 tokens that local servers often default to. */
 enum {

@@ -3,7 +3,7 @@
  * The rules are constant, so a provider can cache them. All that comes from users and backends goes in the
  * user's message, as one JSON object, where it cannot pose as a rule or as another candidate. */
 #pragma once
-#include "model/llm.h"
+#include "llm/client.h"
 #include "router/llm_judge.h"
 
 /* Each lacks its user message, deadline and cancel. */

@@ -1,9 +1,9 @@
 #include "router/render.h"
 
+#include "base/json/writer.h"
 #include "base/text.h"
-#include "base/writer.h"
 #include "router/notes.h"
-#include "router/schema.h"
+#include "router/schema_minify.h"
 
 #include <string.h>
 

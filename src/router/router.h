@@ -5,7 +5,7 @@
 #pragma once
 #include "base/cancel.h"
 #include "catalog/gate.h"
-#include "model/models.h"
+#include "encoder/loader.h"
 
 typedef enum { REACH_OK, REACH_STARTING, REACH_DOWN, REACH_SIGN_IN } Reach;
 

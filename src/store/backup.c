@@ -1,10 +1,10 @@
 #include "store/backup.h"
 
+#include "store/all_tables.h"
 #include "store/files.h"
-#include "store/format.h"
+#include "store/migrate.h"
 #include "store/private.h"
-#include "store/tables.h"
-#include "store/tokens.h"
+#include "store/tables/tokens.h"
 #include "store/watch.h"
 
 #include <sys/stat.h>

@@ -2,7 +2,7 @@
 #include "base/log.h"
 #include "base/sync.h"
 #include "store/files.h"
-#include "store/format.h"
+#include "store/migrate.h"
 #include "store/private.h"
 
 #include <errno.h>

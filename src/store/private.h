@@ -1,8 +1,8 @@
 /* private.h: the Store, as the files of this folder see it. */
 #pragma once
+#include "store/engine/connection_pool.h"
 #include "store/key.h"
 #include "store/locks.h"
-#include "store/pool.h"
 
 #include <stdatomic.h>
 

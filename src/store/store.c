@@ -1,7 +1,7 @@
 /* store.c: the Store's life, and the checks that begin each transaction. Opening is in open.c. */
 #include "base/log.h"
 #include "store/files.h"
-#include "store/format.h"
+#include "store/migrate.h"
 #include "store/private.h"
 
 #include <sodium.h>

@@ -1,7 +1,8 @@
 /* store.h: what Switchboard remembers, in SQLite or PostgreSQL.
  *
- * Each table has its own header (listings.h, tokens.h, ...), written on sql.h. Throughout the
- * folder, times are microseconds since 1970 (g_get_real_time), and a NULL user means "everyone's".
+ * Each table has its own header (store/tables/listings.h, store/tables/tokens.h, ...), written on
+ * store/engine/sql.h. Throughout the folder, times are microseconds since 1970 (g_get_real_time), and a NULL
+ * user means "everyone's".
  *
  * Ownership: close the Store after every watch, lock and Sql that came from it.
  * Threads:   any thread, and any number of processes on one store. Calls block, with deadlines. */

@@ -1,7 +1,7 @@
 /* counts.h: sums over slots of time, written with each batch. Figures and plots are read from these, so their
  * cost does not grow with the traffic, and they stay whole when the oldest rows are deleted. */
 #pragma once
-#include "store/sql.h"
+#include "store/engine/sql.h"
 #include "telemetry/queue.h"
 
 enum { FINE_SLOT_SECONDS = 10, FINE_KEPT_SECONDS = 2 * 3600, COARSE_SLOT_SECONDS = 3600 };

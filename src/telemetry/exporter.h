@@ -2,7 +2,7 @@
  *
  * Threads: its queue's. Others read `settings`, and may request `cancel`. */
 #pragma once
-#include "base/http.h"
+#include "base/http_client.h"
 #include "telemetry/otel_settings.h"
 #include "telemetry/queue.h"
 

@@ -2,7 +2,7 @@
  * opentelemetry/proto/trace/v1/trace.proto. */
 #include "telemetry/otlp.h"
 
-#include "base/writer.h"
+#include "base/json/writer.h"
 
 #include <sodium.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 #include "telemetry/recent.h"
 
 #include "base/hash.h"
+#include "base/json/writer.h"
 #include "base/text.h"
-#include "base/writer.h"
 
 enum { ROWS_EXAMINED = 1000, ROWS_SHOWN = 10, REQUEST_CHARS_SHOWN = 200 };
 

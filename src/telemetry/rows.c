@@ -1,6 +1,6 @@
 #include "telemetry/rows.h"
 
-#include "base/writer.h"
+#include "base/json/writer.h"
 
 #define LINK_MICROS ((gint64)LINK_SECONDS * G_USEC_PER_SEC)
 #define COMMON "id, at, caller, user_id, channel, preset, token_id, "

@@ -1,6 +1,6 @@
 /* rows.h: events as rows of the store, and the end of their lives there. Both take a write transaction. */
 #pragma once
-#include "store/sql.h"
+#include "store/engine/sql.h"
 #include "telemetry/queue.h"
 
 #define LINK_SECONDS 3600 /* how long after a search an invoke is still put down to it */

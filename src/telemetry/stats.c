@@ -1,6 +1,6 @@
 #include "telemetry/stats.h"
 
-#include "base/writer.h"
+#include "base/json/writer.h"
 #include "telemetry/counts.h"
 #include "telemetry/recent.h"
 

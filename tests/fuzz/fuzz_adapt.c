@@ -1,6 +1,6 @@
 /* Whatever a backend returns, a host of any revision gets one line of valid JSON. */
 #include "fuzz.h"
-#include "server/adapt.h"
+#include "mcp/result_compat.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* Any text as a WWW-Authenticate header, a set of scopes and a sign-in ticket. */
-#include "backend/challenge.h"
-#include "backend/grant.h"
+#include "backend/oauth/challenge.h"
+#include "backend/oauth/grant.h"
 #include "fuzz.h"
 
 #include <string.h>

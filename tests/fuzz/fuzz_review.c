@@ -1,10 +1,10 @@
 /* Any text can be reviewed, as a listing or as a description, and its diff is safe on a terminal. */
 #include "fuzz/fuzz.h"
 
-#include "base/writer.h"
-#include "ingest/review.h"
-#include "ingest/review/diff.h"
-#include "ingest/review/hiding.h"
+#include "base/json/writer.h"
+#include "review/diff.h"
+#include "review/hidden_text.h"
+#include "review/review.h"
 
 static void review(const char *tools) {
     g_autoptr(Listing) listing = listing_new("s", NULL, NULL, tools, NULL);

@@ -1,6 +1,6 @@
 /* Any bytes as a safetensors file. What is accepted can be read in full, and is finite. */
+#include "encoder/safetensors.h"
 #include "fuzz.h"
-#include "model/safetensors.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 /* Whatever parses can be walked, and is still the same JSON once it is put on one line. */
 #include "fuzz/fuzz.h"
 
-#include "base/span.h"
+#include "base/json/span.h"
 
 #include <string.h>
 

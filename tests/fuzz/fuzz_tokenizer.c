@@ -1,7 +1,7 @@
 /* Any bytes as a text, and as a vocabulary. Tokens stay in order and inside the text, and a smaller capacity
  * gives a prefix. */
+#include "encoder/tokenizer.h"
 #include "fuzz.h"
-#include "model/tokenizer.h"
 
 #include <string.h>
 

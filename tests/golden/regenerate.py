@@ -42,7 +42,7 @@ RANDOM_BLOCKS = [
 
 
 def pinned(field: str) -> str:
-    found = re.search(rf'\.{field} = "(.+)"', (ROOT / "src/model/pinned.c").read_text(encoding="utf-8"))
+    found = re.search(rf'\.{field} = "(.+)"', (ROOT / "src/encoder/pinned.c").read_text(encoding="utf-8"))
     assert found
     return found[1]
 

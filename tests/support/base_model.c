@@ -1,6 +1,6 @@
 #include "support/base_model.h"
 
-#include "model/download.h"
+#include "encoder/download.h"
 
 char *base_model_folder(void) {
     char *folder = download_cache_folder(&pinned_model);

@@ -1,6 +1,6 @@
 /* base_model.h: the real base model for tests, downloaded to the user's cache if need be. */
 #pragma once
-#include "model/network.h"
+#include "encoder/network.h"
 
 char *base_model_folder(void);
 Tokenizer *base_model_tokenizer(void);

@@ -1,7 +1,7 @@
 /* shelf.h: a Scope built from a catalog's JSON, with no backend, store or ingest behind it. */
 #pragma once
 #include "catalog/scope.h"
-#include "model/models.h"
+#include "encoder/loader.h"
 
 /* `catalog` is {"servers": [{"id", "tools"}]}; a server with no `tools` has never been listed. Traits follow
  * the annotations. `config` is a config file's text. With NULL `models` the indexes have words alone. */

@@ -1,8 +1,8 @@
 #include "support/store_fixture.h"
 
+#include "store/all_tables.h"
 #include "store/backup.h"
-#include "store/tables.h"
-#include "store/token_cache.h"
+#include "store/tables/token_cache.h"
 #include "support/settings.h"
 #include "support/store_rows.h"
 

@@ -1,9 +1,9 @@
 #include "support/store_rows.h"
 
-#include "store/credentials.h"
-#include "store/listings.h"
-#include "store/tables.h"
-#include "store/vectors.h"
+#include "store/all_tables.h"
+#include "store/tables/credentials.h"
+#include "store/tables/listings.h"
+#include "store/tables/vectors.h"
 
 BackendKey rows_register(Store *store, const char *user, const char *id, const char *definition) {
     Registration registration = {.tier = user ? REGISTRATION_USER : REGISTRATION_ORG,

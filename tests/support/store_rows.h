@@ -1,6 +1,6 @@
 /* store_rows.h: plausible rows for the store's tests, and ways to compare what is left. */
 #pragma once
-#include "store/registrations.h"
+#include "store/tables/registrations.h"
 #include "support/test_store.h"
 
 #define SAMPLE_ENTRY "{\"url\":\"https://db.example/mcp\",\"headers\":{\"Authorization\":\"hunter2\"}}"

@@ -3,7 +3,7 @@
  * A program starts one PostgreSQL, when a test first needs it, and empties it for each test. */
 #pragma once
 #include "base/sync.h"
-#include "store/sql.h"
+#include "store/engine/sql.h"
 #include "support/scratch.h"
 
 typedef struct {

@@ -1,4 +1,4 @@
-#include "router/schema.h"
+#include "router/schema_minify.h"
 
 #include <string.h>
 

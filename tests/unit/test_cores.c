@@ -1,5 +1,5 @@
 #include "base/sync.h"
-#include "model/cores.h"
+#include "encoder/core_limiter.h"
 
 enum { CORES = 3, PARTS = 50 };
 

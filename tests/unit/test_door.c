@@ -2,7 +2,7 @@
 #include "base/embedded.h"
 #include "base/text.h"
 #include "frontdoor/choice.h"
-#include "frontdoor/weights.h"
+#include "frontdoor/classifier_weights.h"
 #include "support/door_world.h"
 
 #include <string.h>

@@ -1,6 +1,6 @@
 /* The two halves of the LLM's prompt. With UPDATE_GOLDEN=1, it rewrites the golden file. */
 #include "base/text.h"
-#include "frontdoor/prompt.h"
+#include "frontdoor/llm_prompt.h"
 #include "support/door_world.h"
 
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "cli/eval_cases.h"
+#include "eval/cases.h"
 #include "support/scratch.h"
 
 #include <math.h>

@@ -1,9 +1,9 @@
 /* The tokenizer and the networks against PyTorch's results, which tests/golden/regenerate.py records. */
 #include "base/embedded.h"
-#include "base/json.h"
+#include "base/json/tree.h"
 #include "base/platform.h"
-#include "model/kernels.h"
-#include "model/safetensors.h"
+#include "encoder/kernels/kernels.h"
+#include "encoder/safetensors.h"
 #include "support/base_model.h"
 
 #include <math.h>

@@ -1,10 +1,10 @@
 /* The re-ranking on made-up vectors, and its tables on both engines. */
 #include "base/text.h"
 #include "catalog/dense.h"
-#include "learning/advisor.h"
 #include "learning/labels.h"
-#include "store/tokens.h"
-#include "store/users.h"
+#include "learning/reranker.h"
+#include "store/tables/tokens.h"
+#include "store/tables/users.h"
 #include "support/test_store.h"
 
 enum { WIDTH = 128 };

@@ -1,7 +1,7 @@
 /* Verdicts on definitions: by their text, and by their history in the store. */
 #include "base/text.h"
-#include "ingest/review.h"
-#include "ingest/review/diff.h"
+#include "review/diff.h"
+#include "review/review.h"
 #include "support/shelf.h"
 #include "support/test_store.h"
 

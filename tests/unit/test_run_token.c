@@ -1,8 +1,8 @@
 /* A run token scopes its bearer, and ends with its time, its parent or its preset. */
-#include "server/identity.h"
-#include "server/run_token.h"
-#include "server/signed.h"
-#include "store/users.h"
+#include "auth/identity.h"
+#include "auth/run_token.h"
+#include "auth/signed_token.h"
+#include "store/tables/users.h"
 #include "support/scratch.h"
 
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "model/safetensors.h"
+#include "encoder/safetensors.h"
 #include "support/scratch.h"
 
 #include <string.h>

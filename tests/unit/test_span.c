@@ -1,6 +1,6 @@
 #include "base/bounds.h"
-#include "base/json.h"
-#include "base/writer.h"
+#include "base/json/tree.h"
+#include "base/json/writer.h"
 
 #include <string.h>
 

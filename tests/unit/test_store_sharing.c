@@ -1,6 +1,6 @@
 /* The query layer, and many threads and processes on one store, through crashes and outages. */
 #include "store/private.h"
-#include "store/token_cache.h"
+#include "store/tables/token_cache.h"
 #include "store/watch.h"
 #include "support/settings.h"
 #include "support/store_rows.h"

@@ -1,10 +1,10 @@
 /* What each table keeps, and what removal leaves. */
-#include "store/credentials.h"
-#include "store/listings.h"
-#include "store/parcels.h"
-#include "store/token_cache.h"
-#include "store/users.h"
-#include "store/vectors.h"
+#include "store/tables/credentials.h"
+#include "store/tables/ephemeral.h"
+#include "store/tables/listings.h"
+#include "store/tables/token_cache.h"
+#include "store/tables/users.h"
+#include "store/tables/vectors.h"
 #include "support/settings.h"
 #include "support/store_rows.h"
 

@@ -1,8 +1,8 @@
 /* Keys, upgrades, corruption, backups, and the stores that earlier builds wrote. */
 #include "store/backup.h"
-#include "store/format.h"
-#include "store/token_cache.h"
-#include "store/users.h"
+#include "store/migrate.h"
+#include "store/tables/token_cache.h"
+#include "store/tables/users.h"
 #include "support/settings.h"
 #include "support/store_fixture.h"
 #include "support/store_rows.h"

@@ -1,0 +1,178 @@
+#include "backend/oauth/flow.h"
+
+#include "backend/oauth/challenge.h"
+#include "backend/oauth/client_registration.h"
+#include "backend/oauth/requests.h"
+#include "backend/transport/transport.h"
+#include "base/url.h"
+#include "store/tables/credentials.h"
+#include "store/tables/sign_ins.h"
+
+#include <sodium.h>
+#include <string.h>
+
+#define LOCK_SECONDS (2 * OAUTH_SECONDS)
+#define MAX_REASON_CHARS 200
+
+bool oauth_applies(const ServerSpec *spec) {
+    for (size_t i = 0; spec->url && spec->headers[i]; i++)
+        if (g_ascii_strncasecmp(spec->headers[i], "Authorization:", strlen("Authorization:")) == 0)
+            return false;
+    return spec->url;
+}
+
+/* What is asked for now, what the last sign-in had, and what a 403 has asked for since. */
+static bool choose_scope(Grant *attempt, Store *store, const BackendKey *key, const char *basic,
+                         const Authority *authority, GError **error) {
+    g_autoptr(Grant) last = NULL;
+    g_autofree char *wanted = NULL;
+    if (!grant_load(store, key, KIND_GRANT, &last, error) ||
+        !credential_get(store, key, KIND_WANTED, &wanted, error))
+        return false;
+    bool same_issuer = last && g_str_equal(last->issuer, authority->issuer);
+    g_autofree char *earlier = same_issuer ? scopes_join(last->scope, wanted) : NULL;
+    g_autofree char *scope = scopes_join(basic, earlier);
+    /* On its own it would replace the server's default scopes. */
+    bool offline = scope && authority_lists(authority, "scopes_supported", "offline_access");
+    attempt->scope = scopes_join(scope, offline ? "offline_access" : NULL);
+    return true;
+}
+
+/* A server that has forgotten a client tells only the browser, so an attempt that never came back is reason
+ * to register anew. */
+static bool load_known_client(Store *store, const BackendKey *key, Grant **known, GError **error) {
+    g_autoptr(Grant) unfinished = NULL;
+    BackendKey everyone = {key->definition, NULL, key->registration};
+    return grant_load(store, key, KIND_ATTEMPT, &unfinished, error) &&
+           (unfinished || grant_load(store, &everyone, KIND_CLIENT, known, error));
+}
+
+static char *authorization_url(const Grant *attempt, const Authority *authority) {
+    unsigned char digest[crypto_hash_sha256_BYTES];
+    crypto_hash_sha256(digest, (const unsigned char *)attempt->verifier, strlen(attempt->verifier));
+    g_autofree char *challenge = base64url(digest, sizeof digest);
+    g_autoptr(GString) query = g_string_new("response_type=code");
+    form_add(query, "client_id", attempt->client_id);
+    form_add(query, "redirect_uri", attempt->redirect_uri);
+    form_add(query, "state", attempt->state);
+    form_add(query, "code_challenge", challenge);
+    form_add(query, "code_challenge_method", "S256");
+    form_add(query, "resource", attempt->resource);
+    form_add(query, "scope", attempt->scope);
+    g_autofree char *given = span_string(authority_get(authority, "authorization_endpoint"));
+    g_autofree char *endpoint = text_printable(given);
+    return g_strconcat(endpoint, strchr(endpoint, '?') ? "&" : "?", query->str, NULL);
+}
+
+static char *begin(Store *store, const ServerSpec *spec, const BackendKey *key, const char *redirect_uri,
+                   GError **error) {
+    g_auto(Authority) authority = {0};
+    if (!authority_find(&authority, spec, error))
+        return NULL;
+    g_autoptr(Grant) attempt = g_new(Grant, 1);
+    *attempt = (Grant){.sign_in = random_token(12),
+                       .issuer = g_strdup(authority.issuer),
+                       .token_endpoint = span_string(authority_get(&authority, "token_endpoint")),
+                       .resource = g_strdup(authority.resource),
+                       .guarded = authority.guarded,
+                       .redirect_uri = g_strdup(redirect_uri),
+                       .state = ticket_new(key),
+                       .verifier = random_token(32),
+                       .iss_required = span_is_true(
+                           authority_get(&authority, "authorization_response_iss_parameter_supported")),
+                       .due = time_from_now(OAUTH_ATTEMPT_SECONDS)};
+    g_autoptr(Grant) known = NULL;
+    const char *scope = spec->oauth.scope ? spec->oauth.scope : authority.scope;
+    bool ready = choose_scope(attempt, store, key, scope, &authority, error) &&
+                 load_known_client(store, key, &known, error) &&
+                 oauth_choose_client(attempt, spec, &authority, known, error) &&
+                 grant_save(store, key, KIND_ATTEMPT, attempt, error);
+    return ready ? authorization_url(attempt, &authority) : NULL;
+}
+
+char *oauth_begin(Store *store, const ServerSpec *spec, const char *user, const char *redirect_uri,
+                  GError **error) {
+    BackendKey key = grant_key(spec, user);
+    char *url = NULL;
+    if (spec->problem)
+        fail(error, SB_ERROR_FAILED, "%s", spec->problem);
+    else if (!oauth_applies(spec))
+        fail(error, SB_ERROR_INVALID, "%s",
+             spec->url ? "its entry has an Authorization header; remove that to sign in with OAuth"
+                       : "it is a command, which takes its credentials from its \"env\"");
+    else
+        url = begin(store, spec, &key, redirect_uri, error);
+    error_mask(error ? *error : NULL, spec);
+    return url;
+}
+
+/* The issuer comes first: an answer from another server is not believed even when it is an error. */
+static bool check_answer(const Grant *attempt, const OAuthReturn *answer, GError **error) {
+    if (answer->iss ? !g_str_equal(answer->iss, attempt->issuer) : attempt->iss_required)
+        return fail(error, SB_ERROR_FORBIDDEN, "the answer does not name the expected issuer (`iss`)");
+    if (answer->code && !answer->error)
+        return true;
+    g_autofree char *said =
+        g_strjoin(": ", answer->error ? answer->error : "no code", answer->error_description, NULL);
+    g_autofree char *printable = text_printable(said);
+    g_autofree char *reason = text_flatten(printable, MAX_REASON_CHARS);
+    return fail(error, SB_ERROR_FORBIDDEN, "the sign-in was refused (%s)", reason);
+}
+
+static bool redeem(Store *store, const ServerSpec *spec, const BackendKey *key, Grant *grant,
+                   const char *code, GError **error) {
+    BackendKey everyone = {key->definition, NULL, key->registration};
+    if (!oauth_fetch_tokens(spec, grant, code, error)) {
+        credential_remove(store, &everyone, KIND_CLIENT, NULL); /* its secret may have expired */
+        return false;
+    }
+    g_clear_pointer(&grant->state, g_free);
+    g_clear_pointer(&grant->verifier, g_free);
+    Grant client = {.issuer = grant->issuer,
+                    .scope = grant->scope,
+                    .client_id = grant->client_id,
+                    .client_secret = grant->client_secret,
+                    .auth_method = grant->auth_method,
+                    .redirect_uri = grant->redirect_uri};
+    return credential_remove(store, key, KIND_LINK, error) &&
+           grant_save(store, &everyone, KIND_CLIENT, &client, error) &&
+           grant_save(store, key, KIND_GRANT, grant, error) &&
+           credential_remove(store, key, KIND_WANTED, error);
+}
+
+static bool is_answered_by(const Grant *attempt, const OAuthReturn *answer, GError **error) {
+    return (attempt && secret_equal(attempt->state, answer->state) && !grant_is_due(attempt)) ||
+           fail(error, SB_ERROR_NOT_FOUND, "this sign-in has expired, or has been used or replaced");
+}
+
+static Grant *load_attempt(Store *store, const BackendKey *key, const OAuthReturn *answer, GError **error) {
+    g_autoptr(Grant) attempt = NULL;
+    bool live =
+        grant_load(store, key, KIND_ATTEMPT, &attempt, error) && is_answered_by(attempt, answer, error);
+    return live ? g_steal_pointer(&attempt) : NULL;
+}
+
+bool oauth_finish(Store *store, const ServerSpec *spec, const char *user, const OAuthReturn *answer,
+                  GError **error) {
+    BackendKey key = grant_key(spec, user);
+    /* Once before the lock too, so that strangers cannot keep it from a refresh. */
+    g_autoptr(Grant) seen = load_attempt(store, &key, answer, error);
+    g_autoptr(StoreLock) lock = seen ? grant_lock(store, &key, deadline_in(LOCK_SECONDS), error) : NULL;
+    g_autoptr(Grant) attempt = lock ? load_attempt(store, &key, answer, error) : NULL;
+    bool done = attempt && credential_remove(store, &key, KIND_ATTEMPT, error) &&
+                check_answer(attempt, answer, error) &&
+                redeem(store, spec, &key, attempt, answer->code, error);
+    error_mask(error ? *error : NULL, spec);
+    return done;
+}
+
+bool oauth_forget(Store *store, const ServerSpec *spec, const char *user, bool *was_signed_in,
+                  GError **error) {
+    BackendKey key = grant_key(spec, user);
+    g_autoptr(StoreLock) lock = grant_lock(store, &key, deadline_in(LOCK_SECONDS), error);
+    g_autoptr(Grant) grant = NULL;
+    if (!lock || !grant_load(store, &key, KIND_GRANT, &grant, error))
+        return false;
+    *was_signed_in = grant;
+    return !grant || sign_in_remove(store, &key, error);
+}

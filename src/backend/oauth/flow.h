@@ -1,0 +1,31 @@
+/* flow.h: signing a user in to a remote backend, and out again.
+ *
+ * All that the two halves of a sign-in share is in the store, so any process may take the second.
+ * `user` is NULL for the operator. Errors have the backend's secrets masked, and do not name the backend.
+ *
+ * Threads: any; calls block. */
+#pragma once
+#include "config/spec.h"
+#include "store/store.h"
+
+#define OAUTH_ATTEMPT_SECONDS 600
+
+/* Whether it is a remote backend with no Authorization header of its own. */
+bool oauth_applies(const ServerSpec *spec);
+
+/* Gives the URL to open in a browser. It replaces any attempt that this user had under way. */
+char *oauth_begin(Store *store, const ServerSpec *spec, const char *user, const char *redirect_uri,
+                  GError **error);
+
+/* The query with which the browser came back. Each may be NULL. */
+typedef struct {
+    const char *state, *code, *iss, *error, *error_description;
+} OAuthReturn;
+/* Ends the attempt, and stores the tokens. SB_ERROR_NOT_FOUND, with nothing changed, if `state` is not that
+ * of a live attempt. */
+bool oauth_finish(Store *store, const ServerSpec *spec, const char *user, const OAuthReturn *answer,
+                  GError **error);
+
+/* `*was_signed_in` says whether there was anything to forget. */
+bool oauth_forget(Store *store, const ServerSpec *spec, const char *user, bool *was_signed_in,
+                  GError **error);

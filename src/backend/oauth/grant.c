@@ -1,0 +1,98 @@
+#include "backend/oauth/grant.h"
+
+#include "base/json/writer.h"
+#include "store/tables/credentials.h"
+
+#include <sodium.h>
+#include <string.h>
+
+#define TEXT(name) \
+    { #name, offsetof(Grant, name) }
+static const struct {
+    const char *name;
+    size_t offset;
+} texts[] = {
+    TEXT(sign_in),   TEXT(issuer),        TEXT(token_endpoint), TEXT(resource),     TEXT(scope),
+    TEXT(client_id), TEXT(client_secret), TEXT(auth_method),    TEXT(redirect_uri), TEXT(state),
+    TEXT(verifier),  TEXT(access_token),  TEXT(refresh_token),
+};
+
+static char **text_at(const Grant *self, size_t i) {
+    return (char **)((char *)self + texts[i].offset);
+}
+
+void grant_free(Grant *self) {
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+        g_free(*text_at(self, i));
+    g_free(self);
+}
+
+gint64 time_from_now(double seconds) {
+    return g_get_real_time() + (gint64)(seconds * G_USEC_PER_SEC);
+}
+
+bool grant_is_due(const Grant *self) {
+    return self->due && time_from_now(0) >= self->due;
+}
+
+BackendKey grant_key(const ServerSpec *spec, const char *user) {
+    return (BackendKey){spec->definition, spec->shared ? NULL : user, spec->registration};
+}
+
+char *grant_print(const Grant *self) {
+    GString *out = g_string_new("{");
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+        write_string(out, texts[i].name, *text_at(self, i));
+    write_bool(out, "guarded", self->guarded);
+    write_bool(out, "iss_required", self->iss_required);
+    write_int(out, "due", self->due);
+    write_object_end(out);
+    return g_string_free(out, FALSE);
+}
+
+bool grant_load(Store *store, const BackendKey *key, const char *kind, Grant **grant, GError **error) {
+    *grant = NULL;
+    g_autofree char *text = NULL;
+    if (!credential_get(store, key, kind, &text, error))
+        return false;
+    if (!text)
+        return true;
+    Span stored = span_of(text);
+    Grant *self = *grant = g_new0(Grant, 1);
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+        *text_at(self, i) = span_string(span_get(stored, texts[i].name));
+    self->guarded = span_is_true(span_get(stored, "guarded"));
+    self->iss_required = span_is_true(span_get(stored, "iss_required"));
+    self->due = (gint64)span_number(span_get(stored, "due"), 0);
+    return true;
+}
+
+bool grant_save(Store *store, const BackendKey *key, const char *kind, const Grant *grant, GError **error) {
+    g_autofree char *text = grant_print(grant);
+    return credential_put(store, key, kind, text, error);
+}
+
+StoreLock *grant_lock(Store *store, const BackendKey *key, Deadline deadline, GError **error) {
+    g_autofree char *name = g_strconcat("oauth:", key->definition, key->user, NULL);
+    return store_lock(store, name, deadline, error);
+}
+
+char *ticket_new(const BackendKey *key) {
+    g_autofree char *user = key->user ? base64url(key->user, strlen(key->user)) : g_strdup("");
+    g_autofree char *secret = random_token(18);
+    return g_strjoin(".", key->definition, user, secret, NULL);
+}
+
+bool ticket_read(const char *ticket, char definition[HASH_SIZE], char **user) {
+    g_auto(GStrv) parts = g_strsplit(ticket ? ticket : "", ".", 3);
+    if (g_strv_length(parts) != 3 || g_strlcpy(definition, parts[0], HASH_SIZE) != HASH_SIZE - 1)
+        return false;
+    size_t size = strlen(parts[1]);
+    g_autofree char *name = g_malloc0(size + 1);
+    if (sodium_base642bin((unsigned char *)name, size, parts[1], size, NULL, &size, NULL,
+                          sodium_base64_VARIANT_URLSAFE_NO_PADDING) != 0 ||
+        !g_utf8_validate_len(name, size, NULL))
+        return false;
+    *user = size ? g_steal_pointer(&name) : NULL;
+    return true;
+}

@@ -1,0 +1,36 @@
+/* grant_cache.h: the store's OAuth sign-ins, mirrored in memory so that no call or search waits for the
+ * store.
+ *
+ * Errors mean that nothing was sent to the backend: SB_ERROR_UNAUTHORIZED if only a new sign-in will help,
+ * else SB_ERROR_UNAVAILABLE.
+ *
+ * Threads: any. */
+#pragma once
+#include "backend/oauth/grant.h"
+#include "base/cancel.h"
+
+typedef struct Keyring Keyring;
+/* Someone has signed in, out, or in anew; a refresh does not count. Runs on any thread, and may call
+ * keyring_has. */
+typedef void (*KeyringFunc)(const BackendKey *key, void *data);
+
+Keyring *keyring_new(Store *store, KeyringFunc changed, void *data);
+/* Reads who is signed in, and follows the store from then on. Later calls do nothing. */
+void keyring_start(Keyring *self);
+/* After this, the store's changes are no longer heard of. */
+void keyring_stop(Keyring *self);
+void keyring_free(Keyring *self);
+
+bool keyring_has(Keyring *self, const BackendKey *key);   /* never blocks */
+char *keyring_peek(Keyring *self, const BackendKey *key); /* the same; the token last used, or NULL */
+/* Reads one sign-in now, ahead of the store's notice. */
+bool keyring_reread(Keyring *self, const BackendKey *key, GError **error);
+
+/* The access token, refreshed first if it is due. `*token` is NULL if this user has not signed in. */
+bool keyring_token(Keyring *self, const ServerSpec *spec, const char *user, Cancel *cancel, char **token,
+                   GError **error);
+/* After a 401: a token other than `refused` (which may be NULL), or else NULL. */
+bool keyring_renew(Keyring *self, const ServerSpec *spec, const char *user, const char *refused,
+                   Cancel *cancel, char **token, GError **error);
+/* After a 403: has the next sign-in ask for these scopes too. False if the last one already did. */
+bool keyring_want(Keyring *self, const BackendKey *key, const char *scope);

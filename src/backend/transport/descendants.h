@@ -1,0 +1,23 @@
+/* descendants.h: finding a backend's descendants that have left its process group, as a headless browser
+ * does.
+ *
+ * They are known by a random number, set as the backend's limit on file locks. Linux has not enforced that
+ * limit since 2.4, but hands it down through fork, exec and setsid, and shows it in /proc. A variable would
+ * be lost to `env -i`, and a subreaper would have to be one more process between us and the backend. On other
+ * systems these functions do nothing.
+ *
+ * Threads: any. */
+#pragma once
+#include <glib.h>
+
+typedef guint64 Lineage;
+#define NO_LINEAGE 0
+
+/* The same search for a shell, whose $1 is the Lineage. It gives process ids. */
+#define LINEAGE_SHELL_MEMBERS "$(grep -ls \"^Max file locks  *$1 \" /proc/[0-9]*/limits | cut -d/ -f3)"
+
+Lineage lineage_new(void);
+/* For a child, between fork and exec. With NO_LINEAGE, it gives up any that it has inherited. */
+void lineage_join(Lineage self);
+/* Signals the members that are outside `group`. */
+void lineage_signal(Lineage self, GPid group, int number);

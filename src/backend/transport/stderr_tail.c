@@ -1,0 +1,59 @@
+#include "backend/transport/stderr_tail.h"
+
+#include "config/secrets.h"
+
+#include <string.h>
+
+/* Well above what is shown, so that a secret is whole when it is masked. */
+#define KEPT_BYTES 16384
+
+struct Tail {
+    pthread_mutex_t lock;
+    GString *text;
+};
+
+Tail *tail_new(void) {
+    Tail *self = g_new(Tail, 1);
+    *self = (Tail){PTHREAD_MUTEX_INITIALIZER, g_string_new(NULL)};
+    return self;
+}
+
+void tail_free(Tail *self) {
+    g_string_free(self->text, TRUE);
+    g_free(self);
+}
+
+void tail_reset(Tail *self) {
+    LOCK(&self->lock);
+    g_string_truncate(self->text, 0);
+}
+
+void tail_append(Tail *self, const char *data, size_t size) {
+    LOCK(&self->lock);
+    size_t kept = MIN(size, KEPT_BYTES);
+    if (self->text->len + kept > KEPT_BYTES)
+        g_string_erase(self->text, 0, (gssize)(self->text->len + kept - KEPT_BYTES));
+    g_string_append_len(self->text, data + size - kept, (gssize)kept);
+}
+
+static char *copy_text(Tail *self) {
+    LOCK(&self->lock);
+    return g_utf8_make_valid(self->text->str, (gssize)self->text->len);
+}
+
+char *tail_text(Tail *self, const ServerSpec *spec, size_t max_bytes) {
+    g_autofree char *raw = copy_text(self);
+    g_autofree char *masked = g_strchomp(secrets_mask(spec, raw));
+    size_t size = strlen(masked);
+    const char *start = masked + (size > max_bytes ? size - max_bytes : 0);
+    if (start > masked && strchr(start, '\n'))
+        start = strchr(start, '\n');
+    g_auto(GStrv) lines = g_strsplit(start, "\n", -1);
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (size_t i = 0; lines[i]; i++) {
+        g_autofree char *line = g_strchomp(text_printable(lines[i]));
+        if (*line)
+            g_string_append_printf(text, "%s%s", text->len ? "\n" : "", line);
+    }
+    return text->len ? g_strdup(text->str) : NULL;
+}

@@ -1,0 +1,231 @@
+/* A backend on the other end of pipes. A sender writes at once what the pipe will take, and the backend's
+ * thread writes the rest. So a backend that stops reading blocks nobody, and no line is ever left half sent.
+ */
+#include "backend/transport/process.h"
+#include "backend/transport/transport.h"
+#include "base/bounds.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <glib-unix.h>
+#include <poll.h>
+
+#define CHUNK_BYTES 65536
+#define MAX_QUEUED_NOTICES 10000
+#define EXIT_CHECK_MILLIS 500 /* a grandchild may hold the pipes open, which hides the exit */
+#define ATTEND_MILLIS 1
+#define LOAN_SECONDS 0.005
+#define LAST_WORDS_BYTES 300
+
+typedef struct {
+    Transport base;
+    TransportSetup setup;
+    Process process;
+    pthread_mutex_t reading; /* guards `frame`, and reading standard output. Taken before `lock`. */
+    Frame frame;
+    _Atomic Deadline lent_until; /* callers read standard output, and the thread leaves it alone */
+    pthread_t thread;
+    int wake[2];
+    atomic_bool stopping;
+
+    pthread_mutex_t lock; /* guards the rest, and writing to the process */
+    GQueue queue;         /* of Outgoing */
+    size_t written;       /* of the first */
+    bool input_closed;
+} StdioTransport;
+
+static void free_queued(void *message) {
+    outgoing_clear(message);
+    g_free(message);
+}
+
+/* With the lock held. */
+static void flush(StdioTransport *self) {
+    for (Outgoing *first; !self->input_closed && (first = g_queue_peek_head(&self->queue));) {
+        ssize_t count =
+            write(self->process.input, first->line->str + self->written, first->line->len - self->written);
+        if (count < 0) {
+            self->input_closed = errno != EAGAIN && errno != EINTR;
+            return;
+        }
+        self->written += count;
+        if (self->written == first->line->len) {
+            free_queued(g_queue_pop_head(&self->queue));
+            self->written = 0;
+        }
+    }
+}
+
+static void wake_thread(StdioTransport *self) {
+    while (write(self->wake[1], "", 1) < 0 && errno == EINTR)
+        continue;
+}
+
+static void stdio_send(Transport *base, Outgoing message) {
+    StdioTransport *self = (StdioTransport *)base;
+    g_string_append_c(message.line, '\n');
+    LOCK(&self->lock);
+    if (!message.id && self->queue.length >= MAX_QUEUED_NOTICES) {
+        outgoing_clear(&message);
+        return;
+    }
+    g_queue_push_tail(&self->queue, g_memdup2(&message, sizeof message));
+    flush(self);
+    if (self->queue.length)
+        wake_thread(self);
+}
+
+static bool stdio_withdraw(Transport *base, gint64 id) {
+    StdioTransport *self = (StdioTransport *)base;
+    LOCK(&self->lock);
+    for (GList *link = self->queue.head; link; link = link->next) {
+        if (((Outgoing *)link->data)->id != id)
+            continue;
+        if (link == self->queue.head && self->written)
+            return self->input_closed;
+        free_queued(link->data);
+        g_queue_delete_link(&self->queue, link);
+        return true;
+    }
+    return false;
+}
+
+static void stdio_listen(Transport *base, Outgoing subscription) {
+    if (subscription.line)
+        stdio_send(base, subscription);
+}
+
+static void deliver_line(Frame *frame, void *data) {
+    mailbox_deliver(((StdioTransport *)data)->setup.mailbox, frame, 0);
+}
+
+/* Reads once from standard output or error. At its end, stops watching it. True if there may be more now. */
+static bool take_input(StdioTransport *self, struct pollfd *watch) {
+    char chunk[CHUNK_BYTES];
+    ssize_t count = watch->fd < 0 ? 0 : read(watch->fd, chunk, sizeof chunk);
+    if (count > 0 && watch->fd == self->process.output)
+        frame_feed_lines(&self->frame, chunk, count, deliver_line, self);
+    else if (count > 0)
+        tail_append(self->setup.tail, chunk, count);
+    else if (count == 0 || (errno != EAGAIN && errno != EINTR))
+        watch->fd = -1;
+    return count > 0;
+}
+
+/* Passing a reply from our thread to its caller costs as much as all the rest of a quick call. So a lone
+ * caller reads for itself, and our thread keeps away until such calls stop coming or one turns out slow. */
+static void stdio_attend(Transport *base, gint64 id) {
+    StdioTransport *self = (StdioTransport *)base;
+    Mailbox *mailbox = self->setup.mailbox;
+    if (pthread_mutex_trylock(&self->reading) == 0) {
+        struct pollfd output = {self->process.output, POLLIN, 0};
+        if (mailbox_awaits_only(mailbox, id)) {
+            self->lent_until = deadline_in(LOAN_SECONDS);
+            if (poll(&output, 1, ATTEND_MILLIS) > 0)
+                take_input(self, &output);
+        }
+        pthread_mutex_unlock(&self->reading);
+    }
+    if (mailbox_awaits(mailbox, id) && atomic_exchange(&self->lent_until, 0))
+        wake_thread(self);
+}
+
+enum { OUTPUT, ERRORS, WAKE, INPUT, WATCHES };
+
+/* False once the backend no longer reads. */
+static bool give_output(StdioTransport *self, struct pollfd *watches) {
+    char wakes[256];
+    while (watches[WAKE].revents && read(self->wake[0], wakes, sizeof wakes) > 0)
+        continue;
+    LOCK(&self->lock);
+    flush(self);
+    watches[INPUT].fd = self->queue.length ? self->process.input : -1;
+    return !self->input_closed;
+}
+
+static void report_end(StdioTransport *self, struct pollfd *watches) {
+    bool ended = process_ended(&self->process, deadline_in(0.2));
+    LOCK(&self->reading);
+    /* Its last reply and last words may still be in the pipes. A grandchild could write for ever. */
+    for (int i = 0; i < 32 && take_input(self, &watches[OUTPUT]) + take_input(self, &watches[ERRORS]); i++)
+        continue;
+    frame_feed_lines(&self->frame, "\n", 1, deliver_line, self);
+    g_autofree char *end =
+        ended ? process_describe_end(&self->process) : g_strdup("closed its input or output");
+    g_autofree char *words = tail_text(self->setup.tail, self->setup.spec, LAST_WORDS_BYTES);
+    g_autofree char *flat = text_flatten(words, LAST_WORDS_BYTES);
+    g_autofree char *cause = g_strconcat("the process ", end, words ? "; it last wrote: " : "", flat, NULL);
+    mailbox_close(self->setup.mailbox, cause);
+}
+
+static void *serve(void *data) {
+    StdioTransport *self = data;
+    struct pollfd watches[WATCHES] = {{self->process.output, POLLIN, 0},
+                                      {self->process.errors, POLLIN, 0},
+                                      {self->wake[0], POLLIN, 0},
+                                      {-1, POLLOUT, 0}};
+    for (Deadline next_check = 0; watches[OUTPUT].fd >= 0;) {
+        if (deadline_passed(next_check)) {
+            next_check = deadline_in(EXIT_CHECK_MILLIS / 1000.0);
+            if (process_ended(&self->process, 0))
+                break;
+        }
+        int lent_millis = deadline_millis_left(self->lent_until);
+        watches[OUTPUT].events = lent_millis ? 0 : POLLIN;
+        if (poll(watches, WATCHES, lent_millis ? lent_millis : EXIT_CHECK_MILLIS) <= 0)
+            continue;
+        if (watches[OUTPUT].revents) {
+            LOCK(&self->reading);
+            take_input(self, &watches[OUTPUT]);
+        }
+        if (watches[ERRORS].revents)
+            take_input(self, &watches[ERRORS]);
+        if ((watches[WAKE].revents || watches[INPUT].revents) && !give_output(self, watches))
+            break;
+        if (self->stopping)
+            return NULL;
+    }
+    report_end(self, watches);
+    return NULL;
+}
+
+static void release(StdioTransport *self) {
+    close(self->wake[0]);
+    close(self->wake[1]);
+    g_queue_clear_full(&self->queue, free_queued);
+    frame_clear(&self->frame);
+    g_free(self);
+}
+
+static void stdio_free(Transport *base) {
+    StdioTransport *self = (StdioTransport *)base;
+    self->stopping = true;
+    wake_thread(self);
+    pthread_join(self->thread, NULL);
+    process_stop(&self->process);
+    release(self);
+}
+
+Transport *stdio_transport_new(const TransportSetup *setup, GError **error) {
+    static const TransportOps ops = {stdio_send, stdio_withdraw, stdio_listen, stdio_free, stdio_attend};
+    int wake[2];
+    if (!g_unix_open_pipe(wake, FD_CLOEXEC, error))
+        return NULL;
+    g_unix_set_fd_nonblocking(wake[0], TRUE, NULL);
+    g_unix_set_fd_nonblocking(wake[1], TRUE, NULL);
+    StdioTransport *self = g_new(StdioTransport, 1);
+    *self = (StdioTransport){{&ops},
+                             *setup,
+                             .wake = {wake[0], wake[1]},
+                             .reading = PTHREAD_MUTEX_INITIALIZER,
+                             .lock = PTHREAD_MUTEX_INITIALIZER};
+    frame_init(&self->frame, MAX_MESSAGE_BYTES);
+    tail_reset(setup->tail);
+    if (process_start(&self->process, setup->spec, error)) {
+        if (thread_start(&self->thread, serve, self, error))
+            return &self->base;
+        process_stop(&self->process);
+    }
+    release(self);
+    return NULL;
+}

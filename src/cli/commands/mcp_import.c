@@ -1,0 +1,230 @@
+/* `switchboard mcp import`: copies the servers of hosts' config files into the store. */
+#include "base/json/writer.h"
+#include "base/log.h"
+#include "base/platform.h"
+#include "cli/backend_table.h"
+#include "cli/host_configs.h"
+#include "config/secrets.h"
+#include "ingest/register.h"
+
+#include <stdio.h>
+
+typedef enum { IMPORTED, PRESENT, CLASH, ITSELF, UNTRUSTED, FAILED, FATES } Fate;
+static const char *const fate_names[] = {"imported", "already_there", "clash",
+                                         "skipped",  "needs_trust",   "failed"};
+
+typedef struct {
+    const Invocation *invocation;
+    Ingest *ingest;
+    bool trust;
+    GString *json;            /* an open array */
+    GString *undo;            /* shell commands */
+    const char *undo_project; /* that the last of them is for */
+    const char *last_path;
+    guint counts[FATES];
+} Import;
+
+static bool is_present(Ingest *ingest, const ServerSpec *spec) {
+    g_autoptr(GPtrArray) statuses =
+        ingest_statuses(ingest, &(StatusQuery){.id = spec->id, .one_owner = true});
+    for (guint i = 0; i < statuses->len; i++)
+        if (g_str_equal(((const Status *)statuses->pdata[i])->spec->definition, spec->definition))
+            return true;
+    return false;
+}
+
+static Fate import_entry(const Import *self, const HostEntry *entry, GPtrArray *notes) {
+    g_autoptr(GError) error = NULL;
+    g_autoptr(ServerSpec) spec = registration_spec(entry->row, &error);
+    if (!spec) {
+        g_ptr_array_add(notes, g_strdup(error->message));
+        return FAILED;
+    }
+    if (spec_is_switchboard(spec)) {
+        g_ptr_array_add(notes, g_strdup("it is Switchboard itself"));
+        return ITSELF;
+    }
+    if (entry->needs_trust && !self->trust) {
+        if (is_present(self->ingest, spec))
+            return PRESENT;
+        /* In full, since this is what the user is asked to trust; unexpanded, so it shows no variable's
+         * value. */
+        g_autofree char *shown = secrets_mask(spec, entry->row->entry);
+        g_ptr_array_add(notes, g_steal_pointer(&shown));
+        return UNTRUSTED;
+    }
+    Application application = {.row = *entry->row, .proof = PROOF_NONE};
+    g_autoptr(ServerSpec) added = ingest_admit(self->ingest, &application, notes, &error);
+    if (added && added->disabled)
+        g_ptr_array_add(notes, g_strdup("it is switched off, and stays so"));
+    if (added)
+        return IMPORTED;
+    g_ptr_array_set_size(notes, 0);
+    bool taken = error_is(error, SB_ERROR_CONFLICT);
+    if (taken && is_present(self->ingest, spec))
+        return PRESENT;
+    g_ptr_array_add(
+        notes,
+        g_strconcat(error->message,
+                    taken ? ", and it differs; `switchboard mcp add` can add this one under another name"
+                          : NULL,
+                    NULL));
+    return taken ? CLASH : FAILED;
+}
+
+static void print_line(const char *indent, const char *text) {
+    g_autofree char *shown = text_printable(text);
+    printf("%s%s\n", indent, shown);
+}
+
+static void print_fate(Import *self, const HostEntry *entry, const char *id, Fate fate,
+                       const GPtrArray *notes) {
+    g_autofree char *heading = g_strdup_printf("%s (%s)", entry->path, entry->host);
+    if (g_strcmp0(self->last_path, entry->path) != 0)
+        print_line("", heading);
+    self->last_path = entry->path;
+    const char *project = entry->row->project;
+    g_autofree char *word = g_strdelimit(g_strdup(fate_names[fate]), "_", ' ');
+    g_autofree char *line = g_strconcat(id, ": ", word, project ? ", for " : NULL, project, NULL);
+    print_line("  ", line);
+    for (guint i = 0; i < notes->len; i++)
+        print_line("    ", notes->pdata[i]);
+}
+
+static void write_texts(GString *out, const char *key, const GPtrArray *texts) {
+    write_array(out, key);
+    for (guint i = 0; i < texts->len; i++)
+        write_string(out, NULL, texts->pdata[i]);
+    write_array_end(out);
+}
+
+static bool is_usual_state_dir(const Invocation *invocation) {
+    g_autofree char *usual = g_build_filename(g_get_home_dir(), ".local/state/switchboard", NULL);
+    return g_str_equal(invocation->state_dir, usual);
+}
+
+static void append_folder_option(GString *command, const char *option, const char *folder) {
+    g_autofree char *quoted = g_shell_quote(folder);
+    g_string_append_printf(command, " %s %s", option, quoted);
+}
+
+/* Projects reuse names, so each has a command of its own. */
+static void note_undo(Import *self, const char *project, const char *id) {
+    if (!self->undo->len || g_strcmp0(self->undo_project, project) != 0) {
+        g_string_append(self->undo, self->undo->len ? "; switchboard mcp remove" : "switchboard mcp remove");
+        g_autofree char *state_dir = g_canonicalize_filename(self->invocation->state_dir, NULL);
+        if (!is_usual_state_dir(self->invocation))
+            append_folder_option(self->undo, "--state-dir", state_dir);
+        if (project)
+            append_folder_option(self->undo, "--from", project);
+    }
+    self->undo_project = project;
+    g_string_append_printf(self->undo, " %s", id);
+}
+
+static void import_and_report(Import *self, const HostEntry *entry) {
+    g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
+    Fate fate = import_entry(self, entry, notes);
+    g_autofree char *id = spec_id_for(entry->row->id);
+    self->counts[fate]++;
+    if (fate == IMPORTED)
+        note_undo(self, entry->row->project, id);
+    if (!self->invocation->json)
+        print_fate(self, entry, id, fate, notes);
+    write_object(self->json, NULL);
+    write_string(self->json, "server_id", id);
+    write_string(self->json, "outcome", fate_names[fate]);
+    write_string(self->json, "file", entry->path);
+    write_string(self->json, "project", entry->row->project);
+    write_texts(self->json, "notes", notes);
+    write_object_end(self->json);
+}
+
+static void write_path_option(GString *out, const char *option, const char *path) {
+    g_autofree char *absolute = g_canonicalize_filename(path, NULL);
+    write_string(out, NULL, option);
+    write_string(out, NULL, absolute);
+}
+
+/* Hosts start their servers with a bare environment, so every path is spelt out. */
+static char *replacing_entry(const Invocation *invocation) {
+    g_autofree char *program = platform_executable();
+    GString *out = g_string_new("{");
+    write_string(out, "command", program);
+    write_array(out, "args");
+    write_string(out, NULL, "stdio");
+    if (invocation->config_path)
+        write_path_option(out, "--config", invocation->config_path);
+    if (!is_usual_state_dir(invocation))
+        write_path_option(out, "--state-dir", invocation->state_dir);
+    write_array_end(out);
+    write_object_end(out);
+    return g_string_free(out, FALSE);
+}
+
+static void print_summary(const Import *self, const char *entry) {
+    printf("\nImported %u. No host's file was changed.\n", self->counts[IMPORTED]);
+    if (self->counts[UNTRUSTED])
+        puts(
+            "A project's own file can come with a cloned repository. If you trust the entries shown in full\n"
+            "above, run this again with --trust-project.");
+    if (!self->counts[IMPORTED] && !self->counts[PRESENT])
+        return;
+    printf("\nKeep a copy of each file, then replace the imported entries in it with this one:\n\n"
+           "  \"switchboard\": %s\n\n",
+           entry);
+    if (self->invocation->store_url)
+        puts("Give it the store's URL as SWITCHBOARD_STORE in its \"env\".");
+    if (self->counts[IMPORTED])
+        print_line("To undo, put your copies back and run:\n\n  ", self->undo->str);
+}
+
+static void print_json(const Import *self, const HostFiles *found, const char *entry) {
+    write_array_end(self->json);
+    write_texts(self->json, "files", found->files);
+    write_texts(self->json, "errors", found->errors);
+    write_span(self->json, "entry", span_of(entry));
+    write_string(self->json, "undo", self->counts[IMPORTED] ? self->undo->str : NULL);
+    printf("%s}\n", self->json->str);
+}
+
+static bool run_import(Invocation *invocation, GError **error) {
+    gboolean trust = FALSE;
+    const GOptionEntry entries[] = {
+        {"trust-project", 0, 0, G_OPTION_ARG_NONE, &trust,
+         "Also import commands from this folder's own files", NULL},
+        G_OPTION_ENTRY_NULL,
+    };
+    if (!invocation_parse(invocation, entries, 0, 1, error))
+        return false;
+    g_auto(HostFiles) found = host_files_read(invocation->args[0]);
+    for (guint i = 0; i < found.errors->len; i++)
+        log_error("%s", (const char *)found.errors->pdata[i]);
+    for (guint i = 0; i < found.notes->len; i++)
+        log_warn("%s", (const char *)found.notes->pdata[i]);
+    if (!found.entries->len)
+        return !found.errors->len &&
+               fail(error, SB_ERROR_NOT_FOUND, "found no servers in %s",
+                    invocation->args[0] ? invocation->args[0] : "any host's usual files; name a file");
+    g_autoptr(Service) service = statuses_open_service(invocation, error);
+    if (!service)
+        return false;
+
+    g_autoptr(GString) json = g_string_new("{\"servers\":[");
+    g_autoptr(GString) undo = g_string_new(NULL);
+    Import import = {
+        .invocation = invocation, .ingest = service->ingest, .trust = trust, .json = json, .undo = undo};
+    for (guint i = 0; i < found.entries->len; i++)
+        import_and_report(&import, found.entries->pdata[i]);
+    g_autofree char *entry = replacing_entry(invocation);
+    if (invocation->json)
+        print_json(&import, &found, entry);
+    else
+        print_summary(&import, entry);
+    return !found.errors->len && !import.counts[FAILED];
+}
+
+const Command mcp_import_commands[] = {
+    {"mcp import", "[FILE]", "Copy the servers of your hosts' config files into the store", run_import, true},
+    {0},
+};

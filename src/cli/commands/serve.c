@@ -1,0 +1,61 @@
+/* `switchboard serve` */
+#include "base/log.h"
+#include "cli/command.h"
+#include "http/listener.h"
+#include "service/signals.h"
+
+#define DEFAULT_ADDRESS "127.0.0.1:7700"
+
+static void announce(Service *service, const Listener *listener) {
+    log_info("listening on %s", listener_url(listener));
+    bool created = false;
+    if (!tokens_ever_created(service->store, &created, NULL) || created)
+        return;
+    if (listener_on_loopback(listener))
+        log_info("/mcp is open to this machine until `switchboard token create` makes the first token");
+    else
+        log_warn("this address needs a Bearer token, and there is none yet: run `switchboard token create`");
+}
+
+static bool run_serve(Invocation *invocation, GError **error) {
+    g_autofree char *address = NULL;
+    double client_seconds = DEFAULT_CLIENT_SECONDS;
+    const GOptionEntry options[] = {
+        {"listen", 0, 0, G_OPTION_ARG_STRING, &address,
+         "Default " DEFAULT_ADDRESS "; port 0 takes any free one", "HOST:PORT"},
+        {"client-timeout", 0, 0, G_OPTION_ARG_DOUBLE, &client_seconds,
+         "Drop a client that stalls for this long (default " G_STRINGIFY(DEFAULT_CLIENT_SECONDS) ")",
+         "SECONDS"},
+        G_OPTION_ENTRY_NULL,
+    };
+    g_auto(Stop) stop = {0};
+    if (!invocation_parse(invocation, options, 0, 0, error) || !stop_watch(&stop, error))
+        return false;
+    if (!(client_seconds > 0 && client_seconds <= 86400))
+        return fail(error, SB_ERROR_USAGE, "--client-timeout must be above 0 and at most a day");
+    ServiceOptions settings = invocation_service_options(invocation);
+    settings.live = true;
+    g_autoptr(Service) service = service_open(&settings, error);
+    if (!service)
+        return false;
+    ListenerOptions listening = {.address = address ? address : DEFAULT_ADDRESS,
+                                 .client_seconds = client_seconds};
+    g_autoptr(Listener) listener = listener_start(service, &listening, error);
+    if (!listener)
+        return false;
+    backends_serve_at(service->backends, listener_url(listener));
+    ingest_serves_on(service->ingest, listener_port(listener));
+    service_start(service);
+    announce(service, listener);
+
+    cancel_sleep(&stop.asked, NO_DEADLINE);
+    log_info("stopping: calls in flight may finish");
+    g_autoptr(Catalog) catalog = ingest_catalog(service->ingest);
+    listener_drain(listener, stop_deadline(&stop, catalog->config->settings.drain_seconds), &stop.insisted);
+    return true;
+}
+
+const Command serve_commands[] = {
+    {"serve", "", "Serve MCP, the front door and the dashboard over HTTP", run_serve, false},
+    {0},
+};

@@ -1,0 +1,89 @@
+/* `switchboard backup`, `restore` and `store copy`. */
+#include "cli/command.h"
+
+#include "base/json/writer.h"
+#include "store/backup.h"
+
+#include <stdio.h>
+
+static bool backup(Invocation *invocation, GError **error) {
+    if (!invocation_parse(invocation, NULL, 1, 1, error))
+        return false;
+    const char *path = invocation->args[0];
+    /* A mistyped --state-dir must not give an empty backup. */
+    g_autoptr(Store) store = invocation_existing_store(invocation, error);
+    if (!store || !store_backup(store, path, error))
+        return false;
+    if (!invocation->json) {
+        printf("Backed up %s to %s.\nA restore also needs the sealing key, which is not in the backup: %s\n",
+               store_location(store), path, store_key_file(store));
+        return true;
+    }
+    g_autoptr(GString) out = g_string_new(NULL);
+    write_object(out, NULL);
+    write_string(out, "file", path);
+    write_string(out, "key_file", store_key_file(store));
+    write_object_end(out);
+    puts(out->str);
+    return true;
+}
+
+static void print_report_json(const RestoreReport *report) {
+    g_autoptr(GString) out = g_string_new(NULL);
+    write_object(out, NULL);
+    write_int(out, "rows", report->rows);
+    write_int(out, "live_tokens", report->live_tokens);
+    write_int(out, "kept_revoked", report->kept_revoked);
+    write_object_end(out);
+    puts(out->str);
+}
+
+static bool restore(Invocation *invocation, GError **error) {
+    if (!invocation_parse(invocation, NULL, 1, 1, error))
+        return false;
+    StoreOptions options = invocation_service_options(invocation).store;
+    RestoreReport report;
+    if (!store_restore(&options, invocation->args[0], &report, error))
+        return false;
+    if (invocation->json) {
+        print_report_json(&report);
+        return true;
+    }
+    printf("Restored %" G_GINT64_FORMAT " rows from %s.\n", report.rows, invocation->args[0]);
+    if (report.kept_revoked > 0)
+        printf("Tokens revoked since the backup, which stay revoked: %" G_GINT64_FORMAT ".\n",
+               report.kept_revoked);
+    if (report.live_tokens > 0)
+        printf("Tokens that work now: %" G_GINT64_FORMAT ". Check them with `switchboard token list`: a "
+               "revocation that only a lost store knew of must be repeated.\n",
+               report.live_tokens);
+    return true;
+}
+
+static bool copy(Invocation *invocation, GError **error) {
+    if (!invocation_parse(invocation, NULL, 1, 1, error))
+        return false;
+    g_clear_pointer(&invocation->store_url, g_free); /* $SWITCHBOARD_STORE may name the target already */
+    g_autoptr(Store) source = invocation_existing_store(invocation, error);
+    StoreOptions options = {.state_dir = invocation->state_dir, .url = invocation->args[0]};
+    g_autoptr(Store) target = source ? store_open(&options, error) : NULL;
+    RestoreReport report;
+    if (!target || !store_copy(source, target, &report, error))
+        return false;
+    if (invocation->json)
+        print_report_json(&report);
+    else
+        printf("Copied %" G_GINT64_FORMAT
+               " rows to %s.\nStart each replica with --store, and with a copy of %s "
+               "named in SWITCHBOARD_KEY_FILE.\n",
+               report.rows, store_location(target), store_key_file(target));
+    return true;
+}
+
+const Command store_commands[] = {
+    {"backup", "FILE", "Write the whole store to one file, also while serving", backup, true},
+    {"restore", "FILE", "Replace the store's contents with a backup, also while serving", restore, true},
+    {"store copy", "postgresql://...", "Copy the SQLite store into an unused PostgreSQL database", copy,
+     true},
+    {0},
+};

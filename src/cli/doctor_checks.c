@@ -1,0 +1,187 @@
+#include "cli/doctor_checks.h"
+
+#include "llm/client.h"
+
+#define MODEL_SECONDS 30
+
+static void check_free(void *data) {
+    Check *self = data;
+    g_free(self->subject);
+    g_free(self->message);
+    g_free(self->fix);
+    g_free(self->stderr_tail);
+    g_free(self);
+}
+
+GPtrArray *checks_new(void) {
+    return g_ptr_array_new_with_free_func(check_free);
+}
+
+static Check *add(GPtrArray *checks, const char *area, CheckLevel level, const char *subject,
+                  const char *message, const char *fix) {
+    Check *check = g_new(Check, 1);
+    *check = (Check){area, level, g_strdup(subject), g_strdup(message), g_strdup(fix), NULL};
+    g_ptr_array_add(checks, check);
+    return check;
+}
+
+Config *check_config(GPtrArray *checks, const char *path) {
+    g_autoptr(GError) error = NULL;
+    Config *config = config_load(path, &error);
+    if (!config) {
+        add(checks, "config", CHECK_PROBLEM, NULL, error->message,
+            "Correct the file, or name another with --config. Backends are checked once it can be read.");
+        return NULL;
+    }
+    g_autofree char *usual = config_default_path();
+    guint count = config->servers->len;
+    g_autofree char *summary = config->path ? g_strdup_printf("%u server%s", count, count == 1 ? "" : "s")
+                                            : g_strdup("there is no such file, so the defaults apply");
+    add(checks, "config", CHECK_OK, config->path ? config->path : usual, summary, NULL);
+    for (guint i = 0; i < config->warnings->len; i++)
+        add(checks, "config", CHECK_WARNING, NULL, config->warnings->pdata[i],
+            "Edit the file; running routers reload it.");
+    return config;
+}
+
+static const char *store_fix(const GError *error) {
+    switch (error->domain == STORE_ERROR ? error->code : STORE_ERROR_FAILED) {
+    case STORE_ERROR_UNAVAILABLE:
+        return "Start the database, or correct --store or SWITCHBOARD_STORE.";
+    case STORE_ERROR_BUSY:
+        return "Another process is holding the store. Try again, or stop that process.";
+    case STORE_ERROR_NEWER:
+        return "Upgrade this Switchboard to the version that last wrote the store.";
+    case STORE_ERROR_CORRUPT:
+        return "Bring back a backup with `switchboard restore`.";
+    case STORE_ERROR_KEY:
+        return "Put this store's sealing key back, or name its file in SWITCHBOARD_KEY_FILE.";
+    default:
+        return "Check that the state folder (--state-dir) is yours to write, and that its disk has room.";
+    }
+}
+
+Store *check_store(GPtrArray *checks, const Invocation *invocation) {
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Store) store = invocation_store(invocation, &error);
+    if (!store || !store_check(store, &error)) {
+        add(checks, "store", CHECK_PROBLEM, NULL, error->message, store_fix(error));
+        return NULL;
+    }
+    add(checks, "store", CHECK_OK, store_location(store), "whole and writable", NULL);
+    return g_steal_pointer(&store);
+}
+
+void check_models(GPtrArray *checks, Models *models) {
+    models_wait(models, deadline_in(MODEL_SECONDS));
+    g_autofree char *cause = NULL;
+    ModelsState state = models_state(models, &cause);
+    if (state == MODELS_READY)
+        add(checks, "models", CHECK_OK, NULL, "loaded", NULL);
+    else if (state == MODELS_LOADING)
+        add(checks, "models", CHECK_WARNING, NULL, "still downloading, so searches go by words alone",
+            "Run `switchboard model fetch`, which shows its progress.");
+    else
+        add(checks, "models", CHECK_PROBLEM, NULL, cause,
+            "Run `switchboard model fetch`. With no network, fetch to a folder elsewhere and name it in "
+            "SWITCHBOARD_MODEL_DIR. Until then, searches go by words alone.");
+}
+
+void check_llm(GPtrArray *checks, const LlmSettings *settings) {
+    if (!settings->configured)
+        return;
+    g_autoptr(Llm) llm =
+        llm_new(&(LlmOptions){settings->anthropic, settings->base_url, settings->model, settings->api_key});
+    LlmCall call = {.system =
+                        "This is a test of the connection. Call the tool `confirm` with `ok` set to true.",
+                    .user = "Confirm.",
+                    .tool = "confirm",
+                    .description = "Confirms that tool calls work.",
+                    .schema = "{\"type\":\"object\",\"properties\":{\"ok\":{\"type\":\"boolean\"}},"
+                              "\"required\":[\"ok\"],\"additionalProperties\":false}",
+                    .deadline = deadline_in(settings->timeout_seconds)};
+    g_autoptr(GError) error = NULL;
+    g_autoptr(json_object) reply = llm_call(llm, &call, &error);
+    if (reply)
+        add(checks, "llm", CHECK_OK, settings->model, "answers with a tool call", NULL);
+    else
+        add(checks, "llm", CHECK_PROBLEM, settings->model, error->message,
+            error_is(error, SB_ERROR_INVALID) ? "Choose a model that can call tools."
+            : error_is(error, SB_ERROR_TIMEOUT)
+                ? "Choose a faster model, or raise \"timeout_seconds\" under \"llm\"."
+                : "Check \"base_url\", \"model\" and \"api_key\" under \"llm\". Until then, the local models "
+                  "decide alone.");
+}
+
+static const char *down_fix(const ServerSpec *spec) {
+    if (spec->problem)
+        return "Correct its entry, or set the variable where Switchboard starts: hosts pass on few of your "
+               "shell's.";
+    if (spec->url)
+        return "Check that it is running, that its URL is the MCP endpoint (often /mcp), and HTTPS_PROXY if "
+               "you use one.";
+    return "Run its command in a terminal. If it works there, give the program's full path, and the "
+           "variables that it needs in \"env\".";
+}
+
+static Check *check_backend(GPtrArray *checks, const Status *status, const char *name) {
+    size_t count = status_tool_count(status);
+    g_autofree char *tools = g_strdup_printf("%zu tool%s", count, count == 1 ? "" : "s");
+    g_autofree char *login =
+        g_strdup_printf("Run `switchboard mcp login %s`, or correct its \"headers\".", status->spec->id);
+    switch (status->state) {
+    case STATUS_DISABLED:
+        return add(checks, "backend", CHECK_OK, name, "switched off", NULL);
+    case STATUS_OTHER_PROJECT:
+        return add(checks, "backend", CHECK_OK, name, "belongs to another project, and was not tried", NULL);
+    case STATUS_OVERRIDDEN:
+        return add(checks, "backend", CHECK_WARNING, name,
+                   "is registered, but another server has its name here",
+                   "Remove it with `switchboard mcp remove`, and add it under another name.");
+    case STATUS_SIGN_IN:
+        return add(checks, "backend", CHECK_PROBLEM, name, "needs a sign-in", login);
+    case STATUS_STARTING:
+        return add(checks, "backend", CHECK_WARNING, name, "has not listed its tools yet",
+                   "A first `npx` or `docker` start downloads for minutes: give a longer --wait.");
+    default:
+        if (status->error || status->state == STATUS_DOWN)
+            return add(checks, "backend", CHECK_PROBLEM, name, status->error ? status->error : "is down",
+                       down_fix(status->spec));
+        if (!count)
+            return add(checks, "backend", CHECK_WARNING, name, "offers no tools",
+                       "Check its own settings, and \"includeTools\" and \"excludeTools\" in its entry.");
+        return add(checks, "backend", CHECK_OK, name, tools, NULL);
+    }
+}
+
+void check_backends(GPtrArray *checks, const GPtrArray *statuses) {
+    if (!statuses->len)
+        add(checks, "backend", CHECK_WARNING, NULL, "there are none",
+            "Run `switchboard mcp import`, or `switchboard mcp add`.");
+    for (guint i = 0; i < statuses->len; i++) {
+        const Status *status = statuses->pdata[i];
+        const ServerSpec *spec = status->spec;
+        g_autofree char *name =
+            spec->owner ? g_strdup_printf("%s (%s %s)", spec->id, tier_name(spec->tier), spec->owner)
+                        : g_strdup(spec->id);
+        Check *check = check_backend(checks, status, name);
+        if (check->level != CHECK_OK)
+            check->stderr_tail = g_strdup(status->stderr_tail);
+    }
+}
+
+void check_tools(GPtrArray *checks, Span report) {
+    guint before = checks->len;
+    for (SpanIter it = span_iter(span_get(report, "findings")); span_next(&it);) {
+        g_autofree char *id = span_string(span_get(it.value, "tool_id"));
+        g_autofree char *message = span_string(span_get(it.value, "message"));
+        g_autofree char *suggestion = span_string(span_get(it.value, "suggestion"));
+        add(checks, "tools", CHECK_WARNING, id, message, suggestion);
+    }
+    g_autofree char *outage = span_string(span_get(span_get(report, "llm"), "error"));
+    if (outage)
+        add(checks, "tools", CHECK_WARNING, "the LLM's review", outage,
+            "It is tried again by itself, and the local checks stand until then.");
+    if (checks->len == before)
+        add(checks, "tools", CHECK_OK, NULL, "no findings", NULL);
+}

@@ -1,8 +1,0 @@
-/* eval_catalog.h: a catalog from a file of recorded listings, indexed as if its servers had just given them.
- */
-#pragma once
-#include "catalog/catalog.h"
-#include "model/models.h"
-
-/* The file is {"servers": [{"id", "instructions", "tools"}]}. The config's own servers take no part. */
-Catalog *eval_catalog_read(const char *path, const Config *config, const ModelSet *models, GError **error);

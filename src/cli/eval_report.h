@@ -1,5 +1,0 @@
-/* eval_report.h: shows the JSON of an evaluation as a table for a terminal. */
-#pragma once
-#include "base/span.h"
-
-void eval_report_print(Span report);

@@ -1,0 +1,26 @@
+/* host_configs.h: the servers in the config files of MCP hosts, rewritten to mean the same in the store.
+ * No file is ever written. */
+#pragma once
+#include "store/tables/registrations.h"
+
+typedef struct {
+    Registration *row; /* its `id` is the name as the file has it */
+    char *path;
+    const char *host;
+    /* It is from a project's own file, which may have come with a cloned repository, and would run a command
+     * or read variables. */
+    bool needs_trust;
+} HostEntry;
+
+typedef struct {
+    GPtrArray
+        *entries;      /* of HostEntry; of two with one name and project, the first is the one hosts prefer */
+    GPtrArray *files;  /* the paths that held any */
+    GPtrArray *errors; /* of text: the files that could not be read */
+    GPtrArray *notes;  /* of text */
+} HostFiles;
+
+/* Reads one file or, with a NULL `path`, those of every known host and of the current folder. */
+HostFiles host_files_read(const char *path);
+void host_files_clear(HostFiles *self);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(HostFiles, host_files_clear)

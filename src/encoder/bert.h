@@ -1,0 +1,30 @@
+/* bert.h: the weights of a BERT encoder, and reading them from a model's folder.
+ *
+ * Threads: immutable once loaded. */
+#pragma once
+#include "encoder/kernels/linear.h"
+
+typedef struct {
+    Linear query_key_value; /* width -> 3 × width */
+    Linear attention_out;   /* width -> width */
+    Norm attention_norm;
+    Linear expand;   /* width -> inner */
+    Linear contract; /* inner -> width */
+    Norm output_norm;
+} Layer;
+
+typedef struct {
+    size_t width, inner, heads, vocabulary, layer_count;
+    float epsilon;
+    Safetensors *file;
+    const Tensor *words; /* [vocabulary, width]: half of the model, so it stays in `file` */
+    float *positions;    /* [SEQUENCE_MAX_TOKENS or more, width] */
+    float *types;        /* [2, width]; a single text uses only the first */
+    Norm embedding_norm;
+    Layer *layers;
+} Bert;
+
+/* `adapter` may be NULL, and is not kept. */
+Bert *bert_load(const char *folder, const Safetensors *adapter, Cores *cores, GError **error);
+void bert_free(Bert *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Bert, bert_free)

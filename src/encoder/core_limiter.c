@@ -1,0 +1,149 @@
+/* A workspace is the right to use a core: there are `count` of them, and a thread holds one for
+ * one part at a time. Between parts, a search that is waiting takes it from indexing. */
+#include "encoder/core_limiter.h"
+
+#include "base/sync.h"
+#include "encoder/workspace.h"
+
+/* Each workspace that is used costs about 2 MB, so one job does not spread over a large machine. */
+enum { MAX_HELPERS = 3 };
+
+struct Cores {
+    unsigned count;
+    pthread_mutex_t lock;   /* guards the rest */
+    pthread_cond_t turn[2]; /* by Priority */
+    unsigned waiting[2];    /* by Priority */
+    GPtrArray *idle;        /* Workspace; a stack, so that the same few stay in use */
+};
+
+typedef struct {
+    Cores *cores;
+    Priority priority;
+    CoresTask task;
+    void *job;
+    size_t parts;
+    atomic_size_t next;
+    _Atomic(GError *) failure;
+} Run;
+
+Cores *cores_new(unsigned count) {
+    Cores *self = g_new0(Cores, 1);
+    self->count = MAX(count, 1);
+    pthread_mutex_init(&self->lock, NULL);
+    pthread_cond_init(&self->turn[PRIORITY_SEARCH], NULL);
+    pthread_cond_init(&self->turn[PRIORITY_INDEX], NULL);
+    self->idle = g_ptr_array_new();
+    for (unsigned i = 0; i < self->count; i++)
+        g_ptr_array_add(self->idle, workspace_new());
+    return self;
+}
+
+void cores_free(Cores *self) {
+    g_assert(self->idle->len == self->count);
+    for (unsigned i = 0; i < self->count; i++)
+        workspace_free(self->idle->pdata[i]);
+    g_ptr_array_unref(self->idle);
+    pthread_cond_destroy(&self->turn[PRIORITY_SEARCH]);
+    pthread_cond_destroy(&self->turn[PRIORITY_INDEX]);
+    pthread_mutex_destroy(&self->lock);
+    g_free(self);
+}
+
+unsigned cores_for_one_job(const Cores *self) {
+    return MIN(self->count, MAX_HELPERS + 1);
+}
+
+/* With the lock held: workspaces that no waiting search is about to take. */
+static unsigned unclaimed(const Cores *self) {
+    return self->idle->len - MIN(self->idle->len, self->waiting[PRIORITY_SEARCH]);
+}
+
+/* With the lock held. */
+static void wake_next(Cores *self) {
+    if (self->idle->len > 0 && self->waiting[PRIORITY_SEARCH] > 0)
+        pthread_cond_signal(&self->turn[PRIORITY_SEARCH]);
+    else if (self->idle->len > 0)
+        pthread_cond_signal(&self->turn[PRIORITY_INDEX]);
+}
+
+static Workspace *acquire(Cores *self, Priority priority) {
+    LOCK(&self->lock);
+    self->waiting[priority]++;
+    while ((priority == PRIORITY_SEARCH ? self->idle->len : unclaimed(self)) == 0)
+        pthread_cond_wait(&self->turn[priority], &self->lock);
+    self->waiting[priority]--;
+    Workspace *workspace = g_ptr_array_steal_index(self->idle, self->idle->len - 1);
+    wake_next(self);
+    return workspace;
+}
+
+/* NULL unless a core is idle that no search wants. */
+static Workspace *acquire_spare(Cores *self) {
+    LOCK(&self->lock);
+    return unclaimed(self) > 0 ? g_ptr_array_steal_index(self->idle, self->idle->len - 1) : NULL;
+}
+
+static void release(Cores *self, Workspace *workspace) {
+    LOCK(&self->lock);
+    g_ptr_array_add(self->idle, workspace);
+    wake_next(self);
+}
+
+static bool has_parts(Run *run) {
+    return atomic_load(&run->next) < run->parts && !atomic_load(&run->failure);
+}
+
+static void run_part(Run *run, Workspace *workspace) {
+    size_t part = atomic_fetch_add(&run->next, 1);
+    GError *error = NULL, *none = NULL;
+    if (part < run->parts && !run->task(run->job, part, workspace, &error) &&
+        !atomic_compare_exchange_strong(&run->failure, &none, error))
+        g_error_free(error);
+}
+
+/* A search's helper leaves as soon as its core is wanted. Indexing's waits, as its caller does. */
+static void *help(void *data) {
+    Run *run = data;
+    while (has_parts(run)) {
+        Workspace *workspace = run->priority == PRIORITY_SEARCH ? acquire_spare(run->cores)
+                                                                : acquire(run->cores, PRIORITY_INDEX);
+        if (!workspace)
+            break;
+        run_part(run, workspace);
+        release(run->cores, workspace);
+    }
+    return NULL;
+}
+
+static size_t start_helpers(Run *run, pthread_t helpers[MAX_HELPERS]) {
+    pthread_mutex_lock(&run->cores->lock);
+    size_t spare = unclaimed(run->cores);
+    pthread_mutex_unlock(&run->cores->lock);
+    size_t wanted = MIN(spare, run->parts - 1), started = 0;
+    while (started < MIN(wanted, MAX_HELPERS) && thread_start(&helpers[started], help, run, NULL))
+        started++;
+    return started;
+}
+
+bool cores_run(Cores *self, Priority priority, CoresTask task, void *job, size_t parts, GError **error) {
+    if (parts == 0)
+        return true;
+    Run run = {.cores = self, .priority = priority, .task = task, .job = job, .parts = parts};
+    pthread_t helpers[MAX_HELPERS];
+    Workspace *workspace = acquire(self, priority);
+    size_t started = start_helpers(&run, helpers);
+    while (has_parts(&run)) {
+        run_part(&run, workspace);
+        if (priority == PRIORITY_INDEX && has_parts(&run)) {
+            release(self, workspace);
+            workspace = acquire(self, priority);
+        }
+    }
+    release(self, workspace);
+    for (size_t i = 0; i < started; i++)
+        pthread_join(helpers[i], NULL);
+    GError *failure = atomic_load(&run.failure);
+    if (failure)
+        g_propagate_error(error, failure);
+    return !failure;
+}

@@ -1,0 +1,46 @@
+/* network.h: a BERT encoder with int8 weights, optionally changed by an adapter.
+ *
+ * An adapter is a safetensors file, F16 or F32. For a base tensor T, `T.lora_a` [r, in] and
+ * `T.lora_b` [out, r] add B·A, and `T.delta` adds a full difference. Tensors named `head.*` are
+ * for the caller, and the metadata `layers` keeps only the first N layers. Any other tensor is an
+ * error, since ignoring it would give a network that was never trained.
+ *
+ * Ownership: borrows its Cores, and keeps the weights file open to read word embeddings from.
+ * Threads:   immutable; any number of threads may run it at once. */
+#pragma once
+#include "encoder/batch.h"
+#include "encoder/core_limiter.h"
+
+typedef struct Network Network;
+
+typedef enum {
+    NETWORK_MEAN,   /* a row a sequence: the mean of its token states, scaled to unit length */
+    NETWORK_TOKENS, /* a row a token; see Sequence.offset */
+} NetworkOutput;
+
+typedef struct {
+    const char *folder;  /* holds config.json and model.safetensors */
+    const char *digest;  /* identifies the files in `folder`, for the fingerprint */
+    const void *adapter; /* NULL for none; only read while loading */
+    size_t adapter_size;
+} NetworkSource;
+
+Network *network_load(const NetworkSource *source, Cores *cores, GError **error);
+void network_free(Network *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Network, network_free)
+
+/* Returns rows of network_width() floats, for g_free(). A sequence's result does not depend on
+ * the rest of its batch. Fails only if the weights file can no longer be read or oneDNN fails.
+ * Give indexing batches any size: they yield to searches every few milliseconds. */
+float *network_run(const Network *self, const Batch *batch, NetworkOutput output, Priority priority,
+                   GError **error);
+
+size_t network_width(const Network *self);
+size_t network_vocabulary_size(const Network *self);
+
+/* 32 hex digits that change whenever the weights do: the key for stored vectors. */
+const char *network_fingerprint(const Network *self);
+
+/* The adapter's tensor `name` (such as "head.fit.weight"), row-major, with its number of values
+ * in `count`. NULL if there is none. Borrowed. */
+const float *network_head(const Network *self, const char *name, size_t *count);

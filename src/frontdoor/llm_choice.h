@@ -1,0 +1,10 @@
+/* llm_choice.h: asks the configured LLM for a preset, once.
+ *
+ * Threads: any number ask at once. */
+#pragma once
+#include "frontdoor/door.h"
+#include "llm/shared_client.h"
+
+/* An offered preset, with the model's own words in `reason`, for g_free(). Any other answer is an error. */
+const Preset *consult_llm(LlmCache *clients, const LlmSettings *settings, const Menu *menu,
+                          const Inquiry *inquiry, char **reason, GError **error);

@@ -1,0 +1,114 @@
+#include "http/connections.h"
+
+#include <errno.h>
+#include <sys/socket.h>
+
+#define SWEEP_SECONDS 0.2
+#define FIRST_REQUEST_SECONDS 2
+
+struct Connection {
+    GList link;
+    int socket;
+    pthread_mutex_t lock;
+    Deadline deadline;
+    Deadline new_until; /* 0 once a request has begun */
+    WebExchange *handling;
+};
+
+struct Connections {
+    pthread_mutex_t lock;
+    GQueue open;
+    Cancel stop;
+    pthread_t sweeper;
+};
+
+static bool has_hung_up(int socket) {
+    char byte;
+    ssize_t got = recv(socket, &byte, 1, MSG_PEEK | MSG_DONTWAIT);
+    return got == 0 || (got < 0 && errno != EAGAIN && errno != EINTR);
+}
+
+static void inspect(void *item, G_GNUC_UNUSED void *data) {
+    Connection *self = item;
+    LOCK(&self->lock);
+    if (!self->handling) {
+        if (deadline_passed(self->deadline))
+            shutdown(self->socket, SHUT_RDWR);
+    } else if (has_hung_up(self->socket)) {
+        cancel_request(&self->handling->hangup);
+    } else {
+        exchange_keep_alive(self->handling);
+    }
+}
+
+static void *sweep(void *data) {
+    Connections *self = data;
+    while (cancel_sleep(&self->stop, deadline_in(SWEEP_SECONDS))) {
+        LOCK(&self->lock);
+        g_queue_foreach(&self->open, inspect, NULL);
+    }
+    return NULL;
+}
+
+Connections *connections_new(GError **error) {
+    g_autofree Connections *self = g_new(Connections, 1);
+    *self = (Connections){.lock = PTHREAD_MUTEX_INITIALIZER, .stop = CANCEL_INIT};
+    return thread_start(&self->sweeper, sweep, self, error) ? g_steal_pointer(&self) : NULL;
+}
+
+void connections_free(Connections *self) {
+    cancel_request(&self->stop);
+    pthread_join(self->sweeper, NULL);
+    g_free(self);
+}
+
+Connection *connections_add(Connections *self, int socket, Deadline deadline) {
+    Connection *connection = g_new(Connection, 1);
+    *connection = (Connection){.link.data = connection,
+                               .socket = socket,
+                               .lock = PTHREAD_MUTEX_INITIALIZER,
+                               .deadline = deadline,
+                               .new_until = deadline_in(FIRST_REQUEST_SECONDS)};
+    LOCK(&self->lock);
+    g_queue_push_tail_link(&self->open, &connection->link);
+    return connection;
+}
+
+void connections_remove(Connections *self, Connection *connection) {
+    LOCK(&self->lock);
+    g_queue_unlink(&self->open, &connection->link);
+    g_free(connection);
+}
+
+void connections_hang_up(Connections *self) {
+    LOCK(&self->lock);
+    for (GList *link = self->open.head; link; link = link->next) {
+        Connection *connection = link->data;
+        LOCK(&connection->lock);
+        if (connection->handling)
+            cancel_request(&connection->handling->hangup);
+    }
+}
+
+bool connections_any_new(Connections *self) {
+    LOCK(&self->lock);
+    for (GList *link = self->open.head; link; link = link->next) {
+        Connection *connection = link->data;
+        LOCK(&connection->lock);
+        if (!deadline_passed(connection->new_until))
+            return true;
+    }
+    return false;
+}
+
+void connection_await_client(Connection *self, Deadline deadline) {
+    LOCK(&self->lock);
+    self->deadline = deadline;
+    self->new_until = 0;
+    self->handling = NULL;
+}
+
+void connection_handle(Connection *self, WebExchange *exchange) {
+    LOCK(&self->lock);
+    self->handling = exchange;
+}

@@ -1,0 +1,252 @@
+#include "http/listener.h"
+
+#include "base/text.h"
+#include "http/bind.h"
+#include "http/connections.h"
+#include "mcp/limits.h"
+
+#include <unistd.h>
+
+#define SLOWEST_BYTES_A_SECOND 65536.0
+#define IDLE_FACTOR 4 /* an idle connection outlasts a proxy's, so it is never closed under a new request */
+#define LINGER_SECONDS 5
+#define LAST_WORDS_SECONDS 1
+#define QUIET_SECONDS 0.1 /* without a request, after which busy clients have all been told to leave */
+#define DRAIN_POLL_SECONDS 0.01
+
+static const Route *const all_routes[] = {admin_routes,  dashboard_routes, door_routes,
+                                          health_routes, mcp_routes,       metrics_routes,
+                                          oauth_routes,  servers_routes,   NULL};
+
+struct Listener {
+    Site site;
+    int socket, port;
+    struct MHD_Daemon *daemon;
+    Connections *connections;
+    atomic_size_t held_bytes;
+    atomic_int requests;
+    _Atomic Deadline quiet_at;
+};
+
+/* An exchange, and what only this file knows of it. */
+typedef struct {
+    WebExchange exchange;
+    Connection *connection;
+    Deadline upload_deadline;
+    size_t held_bytes;
+} Visit;
+
+static void on_connection(void *data, struct MHD_Connection *connection, void **context,
+                          enum MHD_ConnectionNotificationCode code) {
+    Listener *self = data;
+    if (code == MHD_CONNECTION_NOTIFY_CLOSED) {
+        connections_remove(self->connections, *context);
+        return;
+    }
+    int socket = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+    *context = connections_add(self->connections, socket, deadline_in(self->site.patience));
+}
+
+static Visit *visit_new(Listener *self, struct MHD_Connection *connection, const char *method) {
+    atomic_fetch_add(&self->requests, 1);
+    Visit *visit = g_new0(Visit, 1);
+    visit->connection =
+        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+    visit->upload_deadline = deadline_in(self->site.patience);
+    GString *body = g_string_new(NULL);
+    visit->exchange = (WebExchange){
+        .request = {.service = self->site.service,
+                    .method = method,
+                    .body = body,
+                    .exchange = &visit->exchange},
+        .site = &self->site,
+        .connection = connection,
+        .socket = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd,
+        .body = body,
+        .strings = g_string_chunk_new(256),
+        .headers = g_ptr_array_new(),
+        .hangup = CANCEL_INIT,
+        .stream.lock = PTHREAD_MUTEX_INITIALIZER};
+    return visit;
+}
+
+static void release_body(Listener *self, Visit *visit) {
+    if (visit->exchange.body)
+        g_string_free(g_steal_pointer(&visit->exchange.body), TRUE);
+    atomic_fetch_sub(&self->held_bytes, visit->held_bytes);
+    visit->held_bytes = 0;
+}
+
+static void on_completed(void *data, G_GNUC_UNUSED struct MHD_Connection *connection, void **context,
+                         G_GNUC_UNUSED enum MHD_RequestTerminationCode code) {
+    Listener *self = data;
+    Visit *visit = g_steal_pointer(context);
+    if (!visit)
+        return;
+    connection_await_client(visit->connection, deadline_in(IDLE_FACTOR * self->site.patience));
+    release_body(self, visit);
+    g_string_chunk_free(visit->exchange.strings);
+    g_ptr_array_unref(visit->exchange.headers);
+    g_free(visit);
+    atomic_store(&self->quiet_at, deadline_in(QUIET_SECONDS));
+    atomic_fetch_sub(&self->requests, 1);
+}
+
+static bool check_size(WebExchange *exchange, guint64 size) {
+    size_t limit = g_str_equal(exchange->route->path, "/mcp") ? MAX_MESSAGE_BYTES : MAX_PLAIN_BODY_BYTES;
+    if (size > limit)
+        web_refuse(&exchange->request, MHD_HTTP_CONTENT_TOO_LARGE,
+                   "the body is larger than the limit of %zu MB", limit >> 20);
+    return size <= limit;
+}
+
+/* Closing on a client that is still sending would reset the connection, and lose it our refusal. */
+static void linger(Listener *self, Visit *visit) {
+    release_body(self, visit);
+    connection_await_client(visit->connection, deadline_in(LINGER_SECONDS));
+}
+
+static enum MHD_Result on_headers(Listener *self, Visit *visit, const char *path) {
+    WebExchange *exchange = &visit->exchange;
+    const char *length = web_header(&exchange->request, "Content-Length");
+    guint64 declared = length ? g_ascii_strtoull(length, NULL, 10) : 0;
+    exchange->body_unread = declared || web_header(&exchange->request, "Transfer-Encoding");
+    connection_await_client(visit->connection, visit->upload_deadline);
+    if (exchange_admit(exchange, path) && check_size(exchange, declared))
+        return MHD_YES;
+    linger(self, visit);
+    return exchange->bypassed && web_header(&exchange->request, "Expect") ? MHD_NO : MHD_YES;
+}
+
+static bool hold(Listener *self, Visit *visit, size_t size) {
+    if (visit->exchange.body->len + size <= SMALL_REQUEST_BYTES)
+        return true;
+    visit->held_bytes += size;
+    if (atomic_fetch_add(&self->held_bytes, size) + size <= MAX_HELD_BYTES)
+        return true;
+    web_refuse(&visit->exchange.request, MHD_HTTP_SERVICE_UNAVAILABLE,
+               "the requests in flight hold more than the limit of %d MB; send it again shortly",
+               MAX_HELD_BYTES >> 20);
+    return false;
+}
+
+static void on_upload(Listener *self, Visit *visit, const char *data, size_t size) {
+    WebExchange *exchange = &visit->exchange;
+    if (exchange->replied)
+        return;
+    if (!check_size(exchange, exchange->body->len + size) || !hold(self, visit, size)) {
+        linger(self, visit);
+        return;
+    }
+    g_string_append_len(exchange->body, data, (gssize)size);
+    /* Bytes earn time, but none can be saved up to sit on a large body with. */
+    Deadline earned =
+        visit->upload_deadline + (gint64)((double)size / SLOWEST_BYTES_A_SECOND * G_USEC_PER_SEC);
+    visit->upload_deadline = MIN(earned, deadline_in(self->site.patience));
+    connection_await_client(visit->connection, visit->upload_deadline);
+}
+
+static void run_handler(Listener *self, Visit *visit) {
+    WebExchange *exchange = &visit->exchange;
+    exchange->body_unread = false;
+    connection_handle(visit->connection, exchange);
+    exchange->route->handle(&exchange->request);
+    g_assert(exchange->replied);
+    double seconds = self->site.patience + (double)exchange->reply_size / SLOWEST_BYTES_A_SECOND;
+    connection_await_client(visit->connection, deadline_in(seconds));
+    release_body(self, visit);
+}
+
+/* Called once with the headers, once for each piece of the body, and once more at its end. */
+static enum MHD_Result on_request(void *data, struct MHD_Connection *connection, const char *path,
+                                  const char *method, G_GNUC_UNUSED const char *version, const char *upload,
+                                  size_t *upload_size, void **context) {
+    Listener *self = data;
+    Visit *visit = *context;
+    if (!visit) {
+        *context = visit_new(self, connection, method);
+        return on_headers(self, *context, path);
+    }
+    if (*upload_size) {
+        on_upload(self, visit, upload, *upload_size);
+        *upload_size = 0;
+        return MHD_YES;
+    }
+    if (!visit->exchange.replied)
+        run_handler(self, visit);
+    return visit->exchange.bypassed ? MHD_NO : MHD_YES;
+}
+
+static bool start_daemon(Listener *self, GError **error) {
+    self->daemon = MHD_start_daemon(
+        MHD_USE_THREAD_PER_CONNECTION | MHD_USE_INTERNAL_POLLING_THREAD | MHD_USE_POLL | MHD_USE_ITC, 0, NULL,
+        NULL, on_request, self, MHD_OPTION_LISTEN_SOCKET, self->socket, MHD_OPTION_CONNECTION_LIMIT,
+        (unsigned)MAX_CONNECTIONS, MHD_OPTION_THREAD_STACK_SIZE, (size_t)1 << 20,
+        MHD_OPTION_NOTIFY_CONNECTION, on_connection, self, MHD_OPTION_NOTIFY_COMPLETED, on_completed, self,
+        MHD_OPTION_END);
+    return self->daemon || fail(error, SB_ERROR_FAILED, "cannot start the HTTP server");
+}
+
+Listener *listener_start(Service *service, const ListenerOptions *options, GError **error) {
+    Bound bound;
+    if (!bind_address(options->address, &bound, error))
+        return NULL;
+    const char *admin_token = g_getenv("ROUTER_ADMIN_TOKEN");
+    g_autoptr(Listener) self = g_new0(Listener, 1);
+    self->socket = bound.socket;
+    self->port = bound.port;
+    self->site =
+        (Site){.service = service,
+               .hub = hub_new(service, true),
+               .tokens = token_cache_new(service->store, error),
+               .tables = options->tables ? options->tables : all_routes,
+               .admin_token = text_is_blank(admin_token) ? NULL : g_strstrip(g_strdup(admin_token)),
+               .url = bound.url,
+               .loopback = bound.loopback,
+               .patience = options->client_seconds > 0 ? options->client_seconds : DEFAULT_CLIENT_SECONDS};
+    self->connections = self->site.tokens ? connections_new(error) : NULL;
+    return self->connections && start_daemon(self, error) ? g_steal_pointer(&self) : NULL;
+}
+
+const char *listener_url(const Listener *self) {
+    return self->site.url;
+}
+
+int listener_port(const Listener *self) {
+    return self->port;
+}
+
+bool listener_on_loopback(const Listener *self) {
+    return self->site.loopback;
+}
+
+void listener_drain(Listener *self, Deadline deadline, Cancel *hurry) {
+    if (!atomic_exchange(&self->site.draining, true)) {
+        bind_run_dry(self->socket);
+        MHD_quiesce_daemon(self->daemon);
+        /* New clients are refused at once, and try another replica. The library may still be polling the
+         * descriptor, so it is closed later. */
+        shutdown(self->socket, SHUT_RDWR);
+        hub_close(self->site.hub);
+    }
+    while ((connections_any_new(self->connections) || atomic_load(&self->requests) ||
+            !deadline_passed(atomic_load(&self->quiet_at))) &&
+           !deadline_passed(deadline) && cancel_sleep(hurry, deadline_in(DRAIN_POLL_SECONDS)))
+        continue;
+}
+
+void listener_free(Listener *self) {
+    if (self->daemon) {
+        hub_abort(self->site.hub);
+        connections_hang_up(self->connections);
+        listener_drain(self, deadline_in(LAST_WORDS_SECONDS), NULL);
+        MHD_stop_daemon(self->daemon);
+    }
+    close(self->socket);
+    g_clear_pointer(&self->connections, connections_free);
+    g_clear_pointer(&self->site.tokens, token_cache_free);
+    hub_free(self->site.hub);
+    g_free(self->site.admin_token);
+    g_free(self->site.url);
+    g_free(self);
+}

@@ -1,0 +1,82 @@
+/* /admin/backends: the operator adds, inspects and removes backends. */
+#include "http/routes/backends_api.h"
+#include "http/routes/stats_api.h"
+
+/* A server outside the org tier is named with ?channel= or ?user=. */
+static bool read_owner(WebRequest *request, StatusQuery *query) {
+    const char *channel = web_query(request, "channel");
+    const char *user = web_query(request, "user");
+    if (channel && user) {
+        web_refuse(request, 400, "give \"channel\" or \"user\", not both");
+        return false;
+    }
+    *query = (StatusQuery){.one_owner = channel || user,
+                           .tier = channel ? TIER_CHANNEL
+                                   : user  ? TIER_USER
+                                           : TIER_ORG,
+                           .owner = channel ? channel : user};
+    return true;
+}
+
+/* With no owner given, an id means the org's server or, failing that, the only one of that name. Gives the
+ * statuses that `query` then borrows from, or NULL once it has refused. */
+static GPtrArray *locate(WebRequest *request, const char *id, StatusQuery *query) {
+    if (!read_owner(request, query))
+        return NULL;
+    query->id = id;
+    g_autoptr(GPtrArray) found = ingest_statuses(request->service->ingest, query);
+    query->one_owner = true;
+    const ServerSpec *first = NULL;
+    bool several = false;
+    for (guint i = 0; i < found->len && !query->owner; i++) {
+        const ServerSpec *spec = ((const Status *)found->pdata[i])->spec;
+        if (spec->tier == TIER_ORG)
+            return g_steal_pointer(&found);
+        first = first ? first : spec;
+        several |= spec->tier != first->tier || !g_str_equal(spec->owner, first->owner);
+    }
+    if (several) {
+        web_refuse(request, 409, "several owners have a server \"%s\"; add ?channel= or ?user=", id);
+        return NULL;
+    }
+    if (first) {
+        query->tier = first->tier;
+        query->owner = first->owner;
+    }
+    return g_steal_pointer(&found);
+}
+
+static void list_backends(WebRequest *request) {
+    StatusQuery query;
+    if (read_owner(request, &query))
+        registry_list(request, &query);
+}
+
+static void add_backend(WebRequest *request) {
+    registry_add(request, NULL);
+}
+
+static void show_backend(WebRequest *request) {
+    g_autofree char *id = spec_id_for(request->tail);
+    StatusQuery query;
+    g_autoptr(GPtrArray) found = locate(request, id, &query);
+    if (found)
+        registry_show(request, &query);
+}
+
+static void remove_backend(WebRequest *request) {
+    g_autofree char *id = spec_id_for(request->tail);
+    StatusQuery query;
+    g_autoptr(GPtrArray) found = locate(request, id, &query);
+    if (found)
+        registry_remove(request, &query);
+}
+
+const Route admin_routes[] = {
+    {"GET", "/admin/quality", GUARD_ADMIN, figures_reply_quality},
+    {"GET", "/admin/backends", GUARD_ADMIN, list_backends},
+    {"POST", "/admin/backends", GUARD_ADMIN, add_backend},
+    {"GET", "/admin/backends/*", GUARD_ADMIN, show_backend},
+    {"DELETE", "/admin/backends/*", GUARD_ADMIN, remove_backend},
+    {0},
+};

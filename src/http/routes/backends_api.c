@@ -1,0 +1,223 @@
+#include "http/routes/backends_api.h"
+
+#include "base/json/writer.h"
+#include "base/log.h"
+#include "ingest/register.h"
+#include "review/review.h"
+
+#include <string.h>
+
+#define MAX_BODY_BYTES (64 << 10)
+#define USER_FIELDS "server_id", "transport", "url", "auth_header", "auth_value", "headers", "agents"
+#define ADMIN_FIELDS USER_FIELDS, "channel", "user", "shared", "command", "args", "env", "cwd"
+
+enum { AS_HTTP, AS_SSE, AS_STDIO };
+
+/* A request's body, as it is being turned into an Application. */
+typedef struct {
+    Document *document;
+    Span body;
+    GString *entry;
+    char *id, *owner;
+    Tier tier;
+    bool is_command, has_auth;
+} Form;
+
+static void form_clear(Form *self) {
+    g_clear_pointer(&self->document, document_free);
+    g_string_free(self->entry, TRUE);
+    g_free(self->id);
+    g_free(self->owner);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Form, form_clear)
+
+static void copy_members(Form *f, const char *const *keys) {
+    for (; *keys; keys++)
+        write_span(f->entry, *keys, document_member(f->document, f->body, *keys));
+}
+
+static char *required_string(Form *f, const char *key) {
+    char *text = document_string(f->document, f->body, key);
+    if (text_is_blank(text))
+        document_fail(f->document, f->body, "\"%s\" is missing", key);
+    return text;
+}
+
+static void read_headers(Form *f) {
+    g_autofree char *name = document_string(f->document, f->body, "auth_header");
+    g_autofree char *value = document_string(f->document, f->body, "auth_value");
+    Span headers = document_map(f->document, f->body, "headers");
+    const char *auth_header = text_is_blank(name) ? "Authorization" : name;
+    bool has_value = !text_is_blank(value);
+    if (!text_is_http_token(auth_header))
+        document_fail(f->document, f->body, "\"auth_header\" is not a valid header name");
+    write_object(f->entry, "headers");
+    write_members(f->entry, headers, has_value ? NAMES(auth_header) : NULL);
+    write_string(f->entry, auth_header, has_value ? value : NULL);
+    write_object_end(f->entry);
+    f->has_auth = !g_str_has_suffix(f->entry->str, "{}");
+}
+
+static void read_entry(Form *f) {
+    int fallback = document_member(f->document, f->body, "command").data ? AS_STDIO : AS_HTTP;
+    int transport =
+        document_choice(f->document, f->body, "transport", NAMES("http", "sse", "stdio"), fallback);
+    f->is_command = transport == AS_STDIO;
+    g_autofree char *target = required_string(f, f->is_command ? "command" : "url");
+    write_object(f->entry, NULL);
+    if (f->is_command) {
+        copy_members(f, NAMES("command", "args", "env", "cwd"));
+    } else {
+        write_string(f->entry, "type", transport == AS_SSE ? "sse" : NULL);
+        write_string(f->entry, "url", target);
+        read_headers(f);
+    }
+    copy_members(f, NAMES("agents", "shared"));
+    write_object_end(f->entry);
+}
+
+static void read_owner(Form *f, const char *user) {
+    g_autofree char *channel = document_string(f->document, f->body, "channel");
+    g_autofree char *named = user ? g_strdup(user) : document_string(f->document, f->body, "user");
+    if (channel && named)
+        document_fail(f->document, f->body, "give \"channel\" or \"user\", not both");
+    f->tier = named ? TIER_USER : channel ? TIER_CHANNEL : TIER_ORG;
+    f->owner = g_strdup(named ? named : channel);
+}
+
+static bool read_form(Form *f, const GString *body, const char *user, const Settings *settings,
+                      GError **error) {
+    if (body->len > MAX_BODY_BYTES)
+        return fail(error, SB_ERROR_LIMIT, "the body is past the limit of %d KB", MAX_BODY_BYTES >> 10);
+    f->document = document_parse(NULL, body->str, body->len, error);
+    if (!f->document)
+        return false;
+    f->body = document_root(f->document);
+    document_only(f->document, f->body, user ? NAMES(USER_FIELDS) : NAMES(ADMIN_FIELDS));
+    f->id = required_string(f, "server_id");
+    read_owner(f, user);
+    read_entry(f);
+    bool asks_for_command = f->is_command || span_is_string(span_get(f->body, "transport"), "stdio") ||
+                            span_type(span_get(f->body, "command")) > SPAN_NULL;
+    if (asks_for_command && user)
+        return fail(error, SB_ERROR_FORBIDDEN, "your own servers must be URLs, not commands");
+    if (asks_for_command && !settings->allow_admin_commands)
+        return fail(error, SB_ERROR_FORBIDDEN,
+                    "commands cannot be registered over HTTP unless the config file sets \"switchboard\": "
+                    "{\"allow_admin_commands\": true}");
+    return document_check(f->document, error);
+}
+
+/* Other owners may have a server of the same id, so the report is on a catalog of this one alone. NULL while
+ * the store is away. */
+static char *report_on(Store *store, const Catalog *catalog, const ServerSpec *spec) {
+    GPtrArray *servers = g_ptr_array_new_with_free_func((GDestroyNotify)server_unref);
+    g_ptr_array_add(servers, server_new(spec, NULL, NULL, false, catalog->config));
+    g_autoptr(Catalog) alone = catalog_new(catalog->config, servers, NULL);
+    return review_report(store, alone, spec->id, NULL);
+}
+
+static void reply_status(WebRequest *request, int code, const Status *status, const GPtrArray *warnings) {
+    g_autoptr(GString) out = g_string_new("{");
+    status_write(status, out);
+
+    g_autoptr(Catalog) catalog = ingest_catalog(request->service->ingest);
+    /* Findings name other servers' tools, which are the operator's to know of. */
+    g_autofree char *quality = status->server && web_is_admin(request)
+                                   ? report_on(request->service->store, catalog, status->spec)
+                                   : NULL;
+    write_span(out, "quality", span_of(quality));
+    if (warnings) {
+        write_array(out, "warnings");
+        for (guint i = 0; i < warnings->len; i++)
+            write_string(out, NULL, warnings->pdata[i]);
+        write_array_end(out);
+    }
+    write_object_end(out);
+    web_reply_json(request, code, out->str);
+}
+
+static void reply_added(WebRequest *request, const ServerSpec *spec, bool by_user, bool finished,
+                        const GPtrArray *warnings) {
+    g_autofree char *owner = spec->owner && !by_user ? g_uri_escape_string(spec->owner, NULL, FALSE) : NULL;
+    g_autofree char *location = g_strconcat(by_user ? "/servers/" : "/admin/backends/", spec->id,
+                                            owner ? "?" : NULL, tier_name(spec->tier), "=", owner, NULL);
+    web_add_header(request, "Location", location);
+    StatusQuery query = {.id = spec->id, .one_owner = true, .tier = spec->tier, .owner = spec->owner};
+    g_autoptr(GPtrArray) found = ingest_statuses(request->service->ingest, &query);
+    Status starting = {.spec = (ServerSpec *)spec, .state = STATUS_STARTING};
+    reply_status(request, finished ? 201 : 202, finished && found->len ? found->pdata[0] : &starting,
+                 warnings);
+}
+
+void registry_add(WebRequest *request, const char *user) {
+    g_autoptr(Catalog) catalog = ingest_catalog(request->service->ingest);
+    const Settings *settings = &catalog->config->settings;
+    g_auto(Form) form = {.entry = g_string_new(NULL)};
+    g_autoptr(GError) error = NULL;
+    if (!read_form(&form, request->body, user, settings, &error)) {
+        web_fail(request, error);
+        return;
+    }
+    const char *async = web_query(request, "async");
+    /* Nothing that arrives over HTTP is expanded, or it could send the router's variables to a URL. */
+    Application application = {
+        .row = {.tier = (RegistrationTier)form.tier,
+                .owner = form.owner,
+                .id = form.id,
+                .entry = form.entry->str,
+                .allow_private = !user},
+        .proof = form.has_auth ? PROOF_LISTING : PROOF_LISTING_OR_SIGN_IN,
+        .by_user = user != NULL,
+        .cancel = web_hangup(request),
+        .in_background = async && list_has((char **)NAMES("1", "true"), async),
+    };
+    g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(ServerSpec) spec = ingest_admit(request->service->ingest, &application, warnings, &error);
+    if (!spec) {
+        web_fail(request, error);
+        return;
+    }
+    for (guint i = 0; i < warnings->len; i++)
+        log_warn("server \"%s\": %s", spec->id, (const char *)warnings->pdata[i]);
+    reply_added(request, spec, user != NULL, !application.in_background, warnings);
+}
+
+void registry_list(WebRequest *request, const StatusQuery *query) {
+    g_autoptr(GPtrArray) statuses = ingest_statuses(request->service->ingest, query);
+    g_autoptr(GString) out = g_string_new("{");
+    statuses_write(statuses, out);
+    write_object_end(out);
+    web_reply_json(request, 200, out->str);
+}
+
+void registry_show(WebRequest *request, const StatusQuery *query) {
+    g_autoptr(GPtrArray) found = ingest_statuses(request->service->ingest, query);
+    if (!found->len || ((const Status *)found->pdata[0])->state == STATUS_FAILED) {
+        g_autofree char *note =
+            ingest_trial_status(request->service->ingest, query->tier, query->owner, query->id);
+        if (note) {
+            web_reply_json(request, 200, note);
+            return;
+        }
+        g_ptr_array_unref(found);
+        found = ingest_statuses(request->service->ingest, query);
+    }
+    if (found->len)
+        reply_status(request, 200, found->pdata[0], NULL);
+    else
+        web_refuse(request, 404, "there is no server \"%s\"", query->id);
+}
+
+void registry_remove(WebRequest *request, const StatusQuery *query) {
+    g_autoptr(GError) error = NULL;
+    if (!ingest_remove(request->service->ingest, query->tier, query->owner, query->id, &error)) {
+        web_fail(request, error);
+        return;
+    }
+    g_autoptr(GString) out = g_string_new("{");
+    write_string(out, "server_id", query->id);
+    write_string(out, "state", "removed");
+    write_object_end(out);
+    web_reply_json(request, 200, out->str);
+}

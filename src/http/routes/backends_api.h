@@ -1,0 +1,11 @@
+/* backends_api.h: what /admin/backends and /servers share. Each function replies to the request. */
+#pragma once
+#include "http/request.h"
+#include "ingest/status.h"
+
+/* With a `user`, the request is that user's own: URLs only, and in their tier. */
+void registry_add(WebRequest *request, const char *user);
+void registry_list(WebRequest *request, const StatusQuery *query);
+/* For these two, `query` names one owner and one id. */
+void registry_show(WebRequest *request, const StatusQuery *query);
+void registry_remove(WebRequest *request, const StatusQuery *query);

@@ -1,0 +1,118 @@
+/* /mcp: Streamable HTTP, in both eras.
+ *
+ * A legacy session is all in its id, which is signed and bound to the caller. No replica keeps anything of
+ * it, so it outlives a restart and needs no sticky routing; for the same reason it cannot be ended by DELETE.
+ */
+#include "auth/signed_token.h"
+#include "base/bounds.h"
+#include "base/json/writer.h"
+#include "http/exchange.h"
+#include "mcp/batch.h"
+
+#include <string.h>
+
+#define SESSION_HEADER "Mcp-Session-Id"
+#define PURPOSE "session"
+
+static void issue_session(WebRequest *web, const Session *session) {
+    g_autofree char *nonce = random_token(16);
+    g_autoptr(GString) json = g_string_new("{");
+    write_string(json, "n", nonce);
+    write_string(json, "v", revision_name(session->revision));
+    write_bool(json, "f", session->takes_forms);
+    write_bool(json, "u", session->takes_urls);
+    write_object_end(json);
+    g_autofree char *caller = identity_key(&web->identity);
+    g_autofree char *id = signed_make(web->service->store, PURPOSE, caller, json->str);
+    web_add_header(web, SESSION_HEADER, id);
+}
+
+static bool resume_session(WebRequest *web, const char *id, Peer *peer) {
+    g_autofree char *caller = identity_key(&web->identity);
+    g_autofree char *json = signed_open(web->service->store, PURPOSE, caller, id);
+    if (!json)
+        return false;
+    Span fields = span_of(json);
+    g_autofree char *revision = span_string(span_get(fields, "v"));
+    peer->session = (Session){revision_parse(revision), span_is_true(span_get(fields, "f")),
+                              span_is_true(span_get(fields, "u"))};
+    peer->conversation = id;
+    /* An origin is only ever compared, so bits of the signature serve as one. */
+    memcpy(&peer->origin, id + strlen(id) - sizeof peer->origin, sizeof peer->origin);
+    return true;
+}
+
+static bool send_event(const GString *line, void *data) {
+    return web_event(data, line);
+}
+
+static const char *read_header(const char *name, void *data) {
+    return web_header(data, name);
+}
+
+static bool accepts(const WebRequest *web, const char *type, const char *family) {
+    const char *header = web_header(web, "Accept");
+    g_autofree char *accept = header ? g_ascii_strdown(header, -1) : NULL;
+    return !accept || strstr(accept, type) || strstr(accept, family) || strstr(accept, "*/*");
+}
+
+static bool is_json(const char *content_type) {
+    g_autofree char *type = content_type ? g_strndup(content_type, strcspn(content_type, ";")) : NULL;
+    return type && g_ascii_strcasecmp(g_strstrip(type), "application/json") == 0;
+}
+
+static void refuse(WebRequest *web, int status, const char *text) {
+    web_reply_take(web, status, "application/json",
+                   message_error(span_of("null"), RPC_INVALID_REQUEST, text, (Span){0}));
+}
+
+static void reply(WebRequest *web, int status, GString *answer) {
+    g_autoptr(GString) line = answer;
+    if (line && status == MHD_HTTP_OK && !accepts(web, "application/json", "application/*")) {
+        web_event(web, line);
+        web_events_finish(web, NULL);
+    } else if (!web_events_finish(web, line)) {
+        if (status == MHD_HTTP_SERVICE_UNAVAILABLE)
+            web_add_header(web, "Retry-After", "1");
+        if (line)
+            web_reply_take(web, status, "application/json", g_steal_pointer(&line));
+        else
+            web_reply(web, status, NULL, "", 0);
+    }
+}
+
+static void answer_post(WebRequest *web, const Peer *peer) {
+    Frame body = {.text = web->exchange->body, .limit = MAX_MESSAGE_BYTES};
+    g_autoptr(Envelope) envelope = envelope_open(web->exchange->site->hub, peer, &body);
+    const HostRequest *handshake = envelope_request(envelope, "initialize");
+    if (peer->send && !handshake && envelope_has_work(envelope))
+        web_events_allow(web);
+    int status = 0;
+    GString *line = envelope_answer(envelope, &status);
+    if (handshake && handshake->peer.session.revision)
+        issue_session(web, &handshake->peer.session);
+    reply(web, status, line);
+}
+
+static void post(WebRequest *web) {
+    Peer peer = {.identity = &web->identity,
+                 .hangup = web_hangup(web),
+                 .send = accepts(web, "text/event-stream", "text/*") ? send_event : NULL,
+                 .header = read_header,
+                 .data = web};
+    bool modern = revision_parse(web_header(web, "MCP-Protocol-Version")) == REVISION_MODERN;
+    const char *session = modern ? NULL : web_header(web, SESSION_HEADER);
+    if (!is_json(web_header(web, "Content-Type")))
+        refuse(web, MHD_HTTP_UNSUPPORTED_MEDIA_TYPE, "Content-Type must be application/json");
+    else if (!peer.send && !accepts(web, "application/json", "application/*"))
+        refuse(web, MHD_HTTP_NOT_ACCEPTABLE, "Accept must allow application/json or text/event-stream");
+    else if (session && !resume_session(web, session, &peer))
+        refuse(web, MHD_HTTP_NOT_FOUND, "Unknown session; initialize again without " SESSION_HEADER);
+    else
+        answer_post(web, &peer);
+}
+
+const Route mcp_routes[] = {
+    {"POST", "/mcp", GUARD_CALLER, post},
+    {0},
+};

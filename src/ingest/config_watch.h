@@ -1,0 +1,20 @@
+/* config_watch.h: notices that the config file has changed, and reads it again.
+ *
+ * It looks at the path each time, where a file monitor would follow one inode: so it also sees a rename over
+ * the file, a swapped symbolic link and a folder that is made later.
+ *
+ * Threads: one at a time. */
+#pragma once
+#include "config/config.h"
+
+typedef struct {
+    const char *path;
+    char stamp[HASH_SIZE];    /* of the file's metadata */
+    char contents[HASH_SIZE]; /* of its text */
+    GError *broken;           /* reported only if it lasts, since editors write in several steps */
+} Reload;
+
+/* The new config, or NULL. A file that is missing, empty or broken gives none. */
+Config *reload_check(Reload *self, const Config *current);
+void reload_clear(Reload *self);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Reload, reload_clear)

@@ -1,0 +1,150 @@
+#include "learning/advised_search.h"
+
+#include "base/text.h"
+#include "router/candidates.h"
+
+enum { MAX_EXCLUDED = 16, MAX_ID_CHARS = 256 };
+#define CLOSE_SECOND 0.6F /* so near that the judge offers it too, but not so near as to call a tie */
+#define DISTANT_SECOND 5.0F
+
+typedef struct {
+    const Advisor *advisor;
+    Models *models;
+    GHashTable *opinions; /* by Search, between the router's two calls for it */
+    GHashTable *seen;     /* a searched text to its Act */
+} Consultation;
+
+static size_t suggest(const Search *search, const char *ids[MAX_SUGGESTED], void *data) {
+    const Consultation *self = data;
+    if (!self->advisor || !search->phrase->vector.width)
+        return 0;
+    Opinion *opinion = opinion_new(self->advisor, search->phrase->vector);
+    g_hash_table_insert(self->opinions, (void *)search, opinion);
+    return opinion_favourites(opinion, ids, MAX_SUGGESTED);
+}
+
+/* Where a tool is asked for by name, or the best one is withheld or out of reach, the answer is not a matter
+ * of ranking: advice must not bury the note that says so, and the host's next move teaches nothing. */
+static bool is_open_question(const Search *search) {
+    if (search->exact || search->sparse_only || !search->phrase->vector.width || !search->candidates->len)
+        return false;
+    const Candidate *best = search_candidate(search, 0);
+    return candidate_is_usable(best) && !best->named;
+}
+
+static int by_fit(const void *a, const void *b) {
+    float first = ((const Option *)a)->fit;
+    float second = ((const Option *)b)->fit;
+    return (first < second) - (first > second);
+}
+
+static Option option_of(const Candidate *candidate) {
+    return (Option){candidate->tool->id, candidate->fit, candidate->odds};
+}
+
+static void bring_second_close(const Search *search) {
+    if (search->candidates->len < 2)
+        return;
+    Candidate *second = search_candidate(search, 1);
+    float gap = search_candidate(search, 0)->fit - second->fit;
+    if (gap <= CLOSE_SECOND || gap > DISTANT_SECOND)
+        return;
+    second->advice += gap - CLOSE_SECOND;
+    second->fit += gap - CLOSE_SECOND;
+}
+
+/* Gives the router's own scores, in its own order. The candidates end up in the advised one. */
+static GArray *apply(const Opinion *opinion, Search *search) {
+    GArray *own = g_array_new(FALSE, FALSE, sizeof(Option));
+    float best_odds = search_candidate(search, 0)->odds;
+    for (guint i = 0; i < search->candidates->len; i++) {
+        Candidate *candidate = search_candidate(search, i);
+        Option option = option_of(candidate);
+        if (candidate_is_usable(candidate))
+            g_array_append_val(own, option);
+        Option revised = opinion ? opinion_revise(opinion, option, best_odds) : option;
+        candidate->advice = revised.fit - option.fit;
+        candidate->fit = revised.fit;
+        candidate->odds = revised.odds;
+    }
+    search_sort(search);
+    if (opinion && opinion_expects_several(opinion))
+        bring_second_close(search);
+    return own;
+}
+
+static void keep_option(Sighting *sighting, const GArray *own, const char *tool_id) {
+    for (guint i = 0; i < own->len && sighting->option_count < MAX_OPTIONS; i++) {
+        Option option = g_array_index(own, Option, i);
+        if (option.tool_id != tool_id || sighting_rank(sighting, tool_id) < MAX_OPTIONS)
+            continue;
+        option.tool_id = g_strdup(tool_id);
+        sighting->options[sighting->option_count++] = option;
+    }
+}
+
+/* The best by either order, so that a tool which advice raised in vain is learned from too. */
+static void keep_options(Sighting *sighting, const GArray *own, const Search *search) {
+    for (guint i = 0; i < own->len; i++) {
+        keep_option(sighting, own, g_array_index(own, Option, i).tool_id);
+        keep_option(sighting, own, search_candidate(search, i)->tool->id);
+    }
+    qsort(sighting->options, sighting->option_count, sizeof(Option), by_fit);
+}
+
+static void advise(Search *search, void *data) {
+    const Consultation *self = data;
+    if (!is_open_question(search))
+        return;
+    g_autoptr(GArray) own = apply(g_hash_table_lookup(self->opinions, search), search);
+    const Phrase *phrase = search->phrase;
+    Act *act = g_new0(Act, 1);
+    act->sighting = (Sighting){.text = text_cut(phrase->text, MAX_KEPT_CHARS), .is_step = phrase->is_step};
+    sighting_set_vector(&act->sighting, network_fingerprint(models_get(self->models)->retrieval),
+                        phrase->vector);
+    keep_options(&act->sighting, own, search);
+    g_hash_table_insert(self->seen, g_strdup(phrase->text), act);
+}
+
+/* A tool is listed once though it may answer several texts, and an LLM's choices do not map onto them. */
+static GStrv offered_for(const Answer *answer, int step, const Sighting *sighting) {
+    GPtrArray *ids = g_ptr_array_new();
+    for (guint i = 0; i < answer->hits->len; i++) {
+        const Hit *hit = &g_array_index(answer->hits, Hit, i);
+        if (hit->step == step || sighting_rank(sighting, hit->tool->id) == 0)
+            g_ptr_array_add(ids, g_strdup(hit->tool->id));
+    }
+    return list_finish(ids);
+}
+
+static GStrv excluded_by(const Query *query) {
+    GPtrArray *ids = g_ptr_array_new();
+    for (char *const *id = query->exclude; id && *id && ids->len < MAX_EXCLUDED; id++)
+        g_ptr_array_add(ids, text_cut(*id, MAX_ID_CHARS));
+    return list_finish(ids);
+}
+
+Answer *consult_router(Router *router, const Scope *scope, const Query *query, const Advisor *advisor,
+                       Models *models, GPtrArray *acts) {
+    g_autoptr(GHashTable) opinions = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)opinion_free);
+    g_autoptr(GHashTable) seen =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)act_free);
+    Consultation self = {advisor, models, opinions, seen};
+    Query advised = *query;
+    advised.adviser = (Adviser){suggest, advise, &self};
+    Answer *answer = router_find(router, scope, &advised);
+
+    /* While a backend is being indexed, the tool that the host wants may be missing from the candidates. */
+    for (int step = 0; !answer->indexing && answer->searched[step]; step++) {
+        g_autofree void *text = NULL;
+        Act *act = NULL;
+        if (!g_hash_table_steal_extended(seen, answer->searched[step], &text, (void **)&act))
+            continue;
+        act->tools = offered_for(answer, step, &act->sighting);
+        act->excluded = excluded_by(query);
+        act->kind = query->widen || act->excluded[0] ? ACT_RETRY : ACT_SEARCH;
+        act->clarified = answer->outcome == OUTCOME_CLARIFY && !query->widen;
+        g_ptr_array_add(acts, act);
+    }
+    return answer;
+}

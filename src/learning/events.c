@@ -1,0 +1,110 @@
+#include "learning/events.h"
+
+#include "learning/labels.h"
+
+#define COLUMNS "at, settled, kind, clarified, tools, excluded, taught, " SIGHTING_COLUMNS
+enum { OWN_COLUMNS = 9, ROW_WIDTH = OWN_COLUMNS + SIGHTING_COLUMN_COUNT };
+enum { CONVERSATIONS_A_TURN = 64 }; /* other writers wait meanwhile */
+
+void act_free(Act *self) {
+    g_free(self->tenant);
+    g_strfreev(self->tools);
+    g_strfreev(self->excluded);
+    sighting_clear(&self->sighting);
+    g_free(self);
+}
+
+void acts_add(Sql *sql, const GPtrArray *acts) {
+    if (!acts->len)
+        return;
+    bool has_tokens = sql_query_int(sql, "SELECT tokens_created FROM store_header");
+    g_autoptr(GPtrArray) scratch = g_ptr_array_new_with_free_func(g_free);
+    g_autofree SqlValue *values = g_new(SqlValue, (size_t)acts->len * ROW_WIDTH);
+    for (size_t i = 0; i < acts->len; i++) {
+        const Act *act = acts->pdata[i];
+        SqlValue *row = values + i * ROW_WIDTH;
+        row[0] = SQL_TEXT(act->tenant);
+        row[1] = SQL_TEXT(act->conversation);
+        row[2] = SQL_INT(act->at);
+        row[3] = SQL_INT(false);
+        row[4] = SQL_INT(act->kind);
+        row[5] = SQL_INT(act->clarified);
+        row[6] = ids_value(act->tools, scratch);
+        row[7] = ids_value(act->excluded, scratch);
+        row[8] = SQL_INT(false);
+        Sighting sighting = act->sighting;
+        if (act->keep_text == UNSTATED ? has_tokens || *act->tenant : act->keep_text == STATED_NO)
+            sighting.text = NULL;
+        sighting_values(&sighting, scratch, row + OWN_COLUMNS);
+    }
+    sql_insert_rows(sql, "INSERT INTO learning_acts (user_id, conversation, " COLUMNS ")", "", values,
+                    acts->len, ROW_WIDTH);
+}
+
+gint64 acts_due(Sql *sql) {
+    gint64 unsettled = sql_query_int(sql, "SELECT MIN(at) FROM learning_acts WHERE settled = 0");
+    gint64 oldest = sql_query_int(sql, "SELECT MIN(at) FROM learning_acts WHERE settled = 1");
+    return unsettled || !oldest ? unsettled : oldest + LABEL_WINDOW;
+}
+
+static GPtrArray *read_conversation(Sql *sql, const char *conversation, gint64 until) {
+    GPtrArray *acts = g_ptr_array_new_with_free_func((GDestroyNotify)act_free);
+    g_autoptr(SqlRows) rows =
+        sql_query(sql,
+                  "SELECT id, user_id, " COLUMNS
+                  " FROM learning_acts WHERE conversation = ?1 AND at <= ?2 ORDER BY at, id",
+                  SQL_TEXT(conversation), SQL_INT(until));
+    while (sql_next(rows)) {
+        Act *act = g_new(Act, 1);
+        *act = (Act){.id = sql_int(rows, 0),
+                     .tenant = g_strdup(sql_text(rows, 1)),
+                     .at = sql_int(rows, 2),
+                     .settled = sql_int(rows, 3) != 0,
+                     .kind = (ActKind)sql_int(rows, 4),
+                     .clarified = sql_int(rows, 5) != 0,
+                     .tools = ids_read(rows, 6),
+                     .excluded = ids_read(rows, 7),
+                     .taught = sql_int(rows, 8) != 0,
+                     .sighting = sighting_read(rows, OWN_COLUMNS)};
+        g_ptr_array_add(acts, act);
+    }
+    return acts;
+}
+
+static void settle_conversation(Sql *sql, const char *conversation, gint64 until) {
+    g_autoptr(GPtrArray) acts = read_conversation(sql, conversation, until);
+    if (!acts->len)
+        return;
+    g_auto(Labels) labels = labels_draw(acts, until);
+    examples_add(sql, ((const Act *)acts->pdata[0])->tenant, labels.examples);
+    for (guint i = 0; i < labels.teachers->len; i++)
+        sql_exec(sql, "UPDATE learning_acts SET taught = 1 WHERE id = ?1",
+                 SQL_INT(((const Act *)labels.teachers->pdata[i])->id));
+    if (labels.spent) {
+        const Act *last = acts->pdata[labels.spent - 1];
+        sql_exec(sql,
+                 "DELETE FROM learning_acts WHERE conversation = ?1 AND at <= ?2 AND (at < ?2 OR id <= ?3)",
+                 SQL_TEXT(conversation), SQL_INT(last->at), SQL_INT(last->id));
+    }
+    sql_exec(sql, "UPDATE learning_acts SET settled = 1 WHERE conversation = ?1 AND at <= ?2 AND settled = 0",
+             SQL_TEXT(conversation), SQL_INT(until));
+}
+
+static GPtrArray *due_conversations(Sql *sql, gint64 until) {
+    GPtrArray *conversations = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(SqlRows) rows =
+        sql_query(sql,
+                  "SELECT conversation FROM learning_acts"
+                  " WHERE (settled = 0 AND at <= ?1) OR (settled = 1 AND at <= ?2)"
+                  " GROUP BY conversation ORDER BY MIN(at) LIMIT ?3",
+                  SQL_INT(until), SQL_INT(until - LABEL_WINDOW), SQL_INT(CONVERSATIONS_A_TURN));
+    while (sql_next(rows))
+        g_ptr_array_add(conversations, g_strdup(sql_text(rows, 0)));
+    return conversations;
+}
+
+void acts_settle(Sql *sql, gint64 until) {
+    g_autoptr(GPtrArray) conversations = due_conversations(sql, until);
+    for (guint i = 0; i < conversations->len; i++)
+        settle_conversation(sql, conversations->pdata[i], until);
+}

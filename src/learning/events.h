@@ -1,0 +1,36 @@
+/* events.h: the searches and calls of each conversation, kept in the store until they can label no more. */
+#pragma once
+#include "learning/query_sample.h"
+
+typedef enum { /* stored */
+               ACT_SEARCH,
+               ACT_RETRY, /* a search that is wide, or excludes tools */
+               ACT_CALL,
+               ACT_FAILED_CALL,
+} ActKind;
+
+/* A search leaves one for each text that it searched, all with the same `at`. */
+typedef struct {
+    gint64 id, at;
+    char *tenant;
+    char conversation[HASH_SIZE]; /* never equal for two tenants */
+    ActKind kind;
+    bool settled;   /* it has been through labels_draw */
+    bool taught;    /* it is a call that has made its examples */
+    bool clarified; /* the search was answered with a question */
+    GStrv tools;    /* what was offered for this text, or the one tool called */
+    GStrv excluded;
+    Sighting sighting; /* empty for a call */
+    Stated keep_text;  /* the config's word; not stored */
+} Act;
+
+void act_free(Act *self);
+
+/* Stores them, without the text that may not be kept. */
+void acts_add(Sql *sql, const GPtrArray *acts);
+/* When acts_settle will next have work: the time of the oldest act that is not settled, or else the time
+ * at which the oldest of all expires. 0 if there are none. */
+gint64 acts_due(Sql *sql);
+/* Makes the examples of the acts up to `until`, and deletes those that are spent. It leaves the rest for a
+ * later call if very many conversations are due. */
+void acts_settle(Sql *sql, gint64 until);

@@ -1,0 +1,27 @@
+/* example_vectors.h: the vectors of a tenant's examples, and how much a text resembles each.
+ *
+ * Cosines are taken about the examples' mean, since what all of a tenant's requests share says nothing of
+ * which tool one needs. The mean never exists as a vector: its products follow from those between examples.
+ *
+ * Threads: any number may read it while none changes it. */
+#pragma once
+#include "catalog/index.h"
+
+typedef struct {
+    size_t width;
+    GByteArray *values; /* [count, width] */
+    GArray *steps;      /* of float */
+    GArray *sums;       /* of float: each one's cosines with all of them, added up */
+    float total;        /* of `sums` */
+} Likeness;
+
+Likeness likeness_new(void);
+Likeness likeness_copy(const Likeness *self);
+void likeness_clear(Likeness *self);
+
+/* Whether `vector` may be added or measured: it is as wide as those held. */
+bool likeness_accepts(const Likeness *self, Vector vector);
+void likeness_add(Likeness *self, Vector vector);
+Vector likeness_vector(const Likeness *self, size_t index);
+/* A value from 0 to 1 for each vector held. The caller frees them. */
+float *likeness_measure(const Likeness *self, Vector vector);

@@ -1,0 +1,87 @@
+#include "learning/reranker_cache.h"
+
+enum { SEAT_COST = 16 }; /* what a tenant takes besides its examples, in examples */
+
+typedef struct {
+    Advisor *advisor;
+    gint64 first_id, last_id; /* of the examples that it was derived from */
+} Seat;
+
+struct Panel {
+    pthread_mutex_t lock; /* the refreshing thread needs it only to write */
+    GHashTable *seats;    /* by tenant */
+};
+
+static void seat_free(void *seat) {
+    advisor_unref(((Seat *)seat)->advisor);
+    g_free(seat);
+}
+
+Panel *panel_new(void) {
+    Panel *self = g_new(Panel, 1);
+    *self =
+        (Panel){PTHREAD_MUTEX_INITIALIZER, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, seat_free)};
+    return self;
+}
+
+void panel_free(Panel *self) {
+    g_hash_table_unref(self->seats);
+    g_free(self);
+}
+
+Advisor *panel_advisor(Panel *self, const char *tenant) {
+    LOCK(&self->lock);
+    const Seat *seat = g_hash_table_lookup(self->seats, tenant);
+    return seat && record_convinces(advisor_record(seat->advisor)) ? advisor_ref(seat->advisor) : NULL;
+}
+
+static bool refresh_seat(Panel *self, Store *store, const ModelSet *models, const Extent *extent,
+                         const atomic_bool *stop, GError **error) {
+    const Seat *old = g_hash_table_lookup(self->seats, extent->tenant);
+    bool extends = old && old->first_id == extent->first_id && old->last_id <= extent->last_id;
+    if (extends && old->last_id == extent->last_id)
+        return true;
+    g_autoptr(GPtrArray) examples =
+        examples_read(store, extent->tenant, extends ? old->last_id + 1 : 0, extent->last_id, error);
+    if (!examples || !examples_reembed(store, models, examples, stop, error))
+        return false;
+    Seat seat = {extends ? advisor_copy(old->advisor) : advisor_new(network_fingerprint(models->retrieval)),
+                 extent->first_id, extent->last_id};
+    for (guint i = 0; i < examples->len && !atomic_load(stop); i++)
+        advisor_teach(seat.advisor, examples->pdata[i]);
+    LOCK(&self->lock);
+    g_hash_table_insert(self->seats, g_strdup(extent->tenant), g_memdup2(&seat, sizeof seat));
+    return true;
+}
+
+static gboolean is_unwanted(void *tenant, G_GNUC_UNUSED void *seat, void *wanted) {
+    return !g_hash_table_contains(wanted, tenant);
+}
+
+/* Cuts `extents` to those that fit, and forgets all other tenants. */
+static void choose_tenants(Panel *self, GPtrArray *extents) {
+    g_autoptr(GHashTable) wanted = g_hash_table_new(g_str_hash, g_str_equal);
+    gint64 held = 0;
+    for (guint i = 0; i < extents->len; i++) {
+        const Extent *extent = extents->pdata[i];
+        held += extent->count + SEAT_COST;
+        if (held > MAX_EXAMPLES_HELD)
+            g_ptr_array_set_size(extents, (gint)i);
+        else
+            g_hash_table_add(wanted, extent->tenant);
+    }
+    LOCK(&self->lock);
+    g_hash_table_foreach_remove(self->seats, is_unwanted, wanted);
+}
+
+bool panel_refresh(Panel *self, Store *store, const ModelSet *models, const char *only,
+                   const atomic_bool *stop, GError **error) {
+    g_autoptr(GPtrArray) extents = tenants_list(store, only, error);
+    if (!extents)
+        return false;
+    choose_tenants(self, extents);
+    for (guint i = 0; i < extents->len && !atomic_load(stop); i++)
+        if (!refresh_seat(self, store, models, extents->pdata[i], stop, error))
+            return false;
+    return true;
+}

@@ -1,0 +1,190 @@
+#include "llm/client.h"
+
+#include "base/http_client.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "llm/api.h"
+
+#include <curl/curl.h>
+#include <string.h>
+
+#define FIRST_PAUSE_SECONDS 0.5
+#define LONGEST_PAUSE_SECONDS 3600.0 /* keeps a server's absurd figure from overflowing a deadline */
+enum { MAX_RETRIES = 2, MAX_REPLY_BYTES = 1 << 20, MAX_QUOTED_CHARS = 300 };
+
+struct Llm {
+    RefCount refs;
+    const LlmApi *api;
+    char *base_url, *model, *api_key;
+    Http *http;
+    atomic_uint adjusted; /* bits of the API's adjustments */
+};
+
+Llm *llm_new(const LlmOptions *options) {
+    Llm *self = g_new0(Llm, 1);
+    self->refs = 1;
+    self->api = options->anthropic ? &llm_anthropic : &llm_openai;
+    self->base_url = g_strdup(options->base_url);
+    self->model = g_strdup(options->model);
+    self->api_key = g_strdup(options->api_key);
+    self->http = http_new();
+    return self;
+}
+
+Llm *llm_ref(Llm *self) {
+    ref_take(&self->refs);
+    return self;
+}
+
+void llm_unref(Llm *self) {
+    if (!ref_drop(&self->refs))
+        return;
+    http_free(self->http);
+    g_free(self->base_url);
+    g_free(self->model);
+    g_free(self->api_key);
+    g_free(self);
+}
+
+bool llm_has_options(const Llm *self, const LlmOptions *options) {
+    return (self->api == &llm_anthropic) == options->anthropic &&
+           g_strcmp0(self->base_url, options->base_url) == 0 && g_strcmp0(self->model, options->model) == 0 &&
+           g_strcmp0(self->api_key, options->api_key) == 0;
+}
+
+static bool has_key(const Llm *self) {
+    return self->api_key && *self->api_key;
+}
+
+/* The path goes before any query, where some providers want their API's version. */
+static char *endpoint(const Llm *self) {
+    const char *query = self->base_url + strcspn(self->base_url, "?");
+    g_autofree char *base = g_strndup(self->base_url, (size_t)(query - self->base_url));
+    return g_strconcat(base, g_str_has_suffix(base, "/") ? "" : "/", self->api->path, query, NULL);
+}
+
+static bool post(const Llm *self, const LlmCall *call, unsigned adjusted, HttpResponse *response,
+                 GError **error) {
+    g_autoptr(GString) body = g_string_new(NULL);
+    self->api->write_request(body, self->model, call, adjusted);
+    g_autofree char *url = endpoint(self);
+    g_autofree char *key = has_key(self) ? g_strconcat(self->api->key_header, self->api_key, NULL) : NULL;
+    const char *headers[4] = {"Content-Type: application/json"};
+    headers[1] = key;
+    headers[key ? 2 : 1] = self->api->version_header;
+    HttpRequest request = {
+        .url = url,
+        .headers = headers,
+        .body = body->str,
+        .body_size = body->len,
+        .deadline = call->deadline,
+        .cancel = call->cancel,
+        .max_body = MAX_REPLY_BYTES,
+    };
+    if (http_send(self->http, &request, response, error))
+        return true;
+    g_prefix_error(error, "asking the LLM: ");
+    return false;
+}
+
+/* Whether the server refused a parameter that the request just `sent` can do without. The whole body is
+ * searched, since each server has its own place for the parameter's name. */
+static bool adjust(Llm *self, const HttpResponse *response, unsigned sent) {
+    if (response->status != 400 && response->status != 422)
+        return false;
+    for (const LlmAdjustment *a = self->api->adjustments; a->parameter; a++)
+        if (!(sent & a->bit) && strstr(response->body->str, a->parameter)) {
+            log_debug("the LLM refused a request over %s; adjusting it", a->parameter);
+            atomic_fetch_or(&self->adjusted, a->bit);
+            return true;
+        }
+    return false;
+}
+
+static bool may_pass(const HttpResponse *response) {
+    const char *advice = http_header(response, "x-should-retry");
+    if (advice)
+        return g_str_equal(advice, "true");
+    int status = response->status;
+    if (status == 429) /* unless the money has run out */
+        return !strstr(response->body->str, "insufficient_quota") &&
+               !strstr(response->body->str, "enforced_spend_limit_reached");
+    return status == 408 || status == 409 || status >= 500;
+}
+
+static bool parse_wait(const char *text, double *number) {
+    char *end = NULL;
+    *number = text ? g_ascii_strtod(text, &end) : 0;
+    return text && end != text && !*end && *number >= 0;
+}
+
+static double backoff(int retries) {
+    return FIRST_PAUSE_SECONDS * (1 << retries) * g_random_double_range(0.75, 1);
+}
+
+static double pause_after(const HttpResponse *response, int retries) {
+    double number = 0;
+    if (parse_wait(http_header(response, "retry-after-ms"), &number))
+        return number / 1000;
+    const char *after = http_header(response, "retry-after");
+    if (parse_wait(after, &number))
+        return number;
+    time_t date = after ? curl_getdate(after, NULL) : -1;
+    return date >= 0 ? MAX(difftime(date, time(NULL)), 0) : backoff(retries);
+}
+
+static void describe_refusal(const Llm *self, const HttpResponse *response, GError **error) {
+    int status = response->status;
+    bool unauthorized = status == 401 || status == 403;
+    g_autoptr(json_object) body = json_parse_object(response->body->str, response->body->len, NULL);
+    const char *message = json_string(json_member(body, "error", json_type_object), "message");
+    /* A refusal of the key often quotes part of it, which no search for the whole key would find. */
+    g_autoptr(GString) said = g_string_new(unauthorized ? "check llm.api_key"
+                                           : message    ? message
+                                                        : response->body->str);
+    if (has_key(self))
+        g_string_replace(said, self->api_key, "[key]", 0);
+    g_autofree char *printable = text_printable(said->str);
+    g_autofree char *quoted = text_flatten(printable, MAX_QUOTED_CHARS);
+    fail(error, unauthorized ? SB_ERROR_UNAUTHORIZED : SB_ERROR_FAILED, "the LLM answered with status %d%s%s",
+         status, *quoted ? ": " : "", quoted);
+}
+
+static json_object *read_answer(const Llm *self, const LlmCall *call, const GString *text, GError **error) {
+    g_autoptr(json_object) body = json_parse_object(text->str, text->len, NULL);
+    if (!body) {
+        fail(error, SB_ERROR_INVALID, "the LLM's reply is not a JSON object; check llm.base_url");
+        return NULL;
+    }
+    LlmReply reply = self->api->read_reply(body, call->tool);
+    return llm_arguments(&reply, call, error);
+}
+
+/* False, and at once, if the pause would outlast the deadline. */
+static bool wait_to_retry(const LlmCall *call, double seconds) {
+    Deadline until = deadline_in(MIN(seconds, LONGEST_PAUSE_SECONDS));
+    return until < call->deadline && cancel_sleep(call->cancel, until);
+}
+
+json_object *llm_call(Llm *self, const LlmCall *call, GError **error) {
+    for (int retries = 0;;) {
+        unsigned adjusted = self->adjusted;
+        g_auto(HttpResponse) response = {0};
+        g_autoptr(GError) fault = NULL;
+        bool answered = post(self, call, adjusted, &response, &fault);
+        if (answered && response.status / 100 == 2)
+            return read_answer(self, call, response.body, error);
+        if (answered && adjust(self, &response, adjusted))
+            continue;
+        if (answered)
+            describe_refusal(self, &response, &fault);
+        bool passing = answered ? may_pass(&response)
+                                : error_is(fault, SB_ERROR_UNAVAILABLE) || error_is(fault, SB_ERROR_BROKEN);
+        if (!passing || !call->retry || retries == MAX_RETRIES ||
+            !wait_to_retry(call, answered ? pause_after(&response, retries) : backoff(retries))) {
+            g_propagate_error(error, g_steal_pointer(&fault));
+            return NULL;
+        }
+        retries++;
+    }
+}

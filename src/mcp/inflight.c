@@ -1,0 +1,213 @@
+#include "mcp/inflight.h"
+
+#include "base/json/writer.h"
+#include "base/log.h"
+#include "mcp/limits.h"
+#include "store/tables/ephemeral.h"
+#include "store/watch.h"
+
+#include <string.h>
+
+#define MAIL "mail"
+#define MAIL_SECONDS 10
+#define MAX_MAIL_BYTES (1 << 20)
+
+struct Question {
+    const char *id;
+    Message *answer;
+    Cancel settled;
+};
+
+struct Hub {
+    Service *service;
+    gint64 started_at;
+    StoreWatch *watch; /* NULL unless it is replicated */
+    Cancel closing;
+
+    pthread_mutex_t lock;
+    GQueue requests;
+    size_t counts[2]; /* by HostRequest.lasting */
+    size_t held_bytes;
+    bool aborted;
+};
+
+static bool same_id(Span a, Span b) {
+    if (span_type(a) != SPAN_STRING)
+        return a.data && a.size == b.size && memcmp(a.data, b.data, a.size) == 0;
+    g_autofree char *text = span_string(a);
+    return span_is_string(b, text);
+}
+
+/* Whether the message was for this request. */
+static bool offer(HostRequest *request, const Message *message, Span cancelled_id) {
+    if (same_id(cancelled_id, request->message->id)) {
+        atomic_store(&request->withdrawn, true);
+        cancel_request(&request->cancel);
+        return true;
+    }
+    Question *question = request->question;
+    if (message->kind != MESSAGE_RESPONSE || !question || !span_is_string(message->id, question->id))
+        return false;
+    if (!question->answer)
+        question->answer = message_new(span_of(message->text));
+    cancel_request(&question->settled);
+    return true;
+}
+
+static bool deliver_here(Hub *self, const char *conversation, const Message *message) {
+    Span cancelled_id =
+        message->kind == MESSAGE_NOTIFICATION ? span_get(message->params, "requestId") : (Span){0};
+    LOCK(&self->lock);
+    for (GList *link = self->requests.head; link; link = link->next) {
+        HostRequest *request = link->data;
+        if (g_strcmp0(request->peer.conversation, conversation) == 0 && offer(request, message, cancelled_id))
+            return true;
+    }
+    return false;
+}
+
+static void post_mail(Hub *self, const char *conversation, const Message *message) {
+    g_autoptr(GString) letter = g_string_new("{");
+    write_string(letter, "to", conversation);
+    write_span(letter, "message", span_of(message->text));
+    write_object_end(letter);
+    g_autofree char *name = random_token(12);
+    g_autoptr(GError) error = NULL;
+    Shelf shelf = {.kind = MAIL, .seconds = MAIL_SECONDS, .announce = true};
+    if (letter->len <= MAX_MAIL_BYTES &&
+        !parcels_put(self->service->store, &shelf, &(Parcel){name, letter->str}, 1, &error))
+        log_debug("cannot pass a host's message to other replicas: %s", error->message);
+}
+
+/* A letter may be read more than once, which does no harm: ids are not used again within a session. */
+static void read_mail(const char *topic, void *data) {
+    Hub *self = data;
+    g_auto(GStrv) letters = g_str_equal(topic, MAIL) ? parcels_list(self->service->store, MAIL) : NULL;
+    for (char **letter = letters; letter && *letter; letter++) {
+        g_autofree char *conversation = span_string(span_get(span_of(*letter), "to"));
+        g_autoptr(Message) message = message_new(span_get(span_of(*letter), "message"));
+        deliver_here(self, conversation, message);
+    }
+}
+
+void hub_deliver(Hub *self, const char *conversation, const Message *message) {
+    bool matters =
+        message->kind == MESSAGE_RESPONSE || span_is_string(message->method, "notifications/cancelled");
+    if (matters && conversation && !deliver_here(self, conversation, message) && self->watch)
+        post_mail(self, conversation, message);
+}
+
+Hub *hub_new(Service *service, bool replicated) {
+    Hub *self = g_new(Hub, 1);
+    *self = (Hub){.service = service,
+                  .started_at = g_get_monotonic_time(),
+                  .closing = CANCEL_INIT,
+                  .lock = PTHREAD_MUTEX_INITIALIZER};
+    if (replicated)
+        self->watch = store_watch(service->store, read_mail, self);
+    return self;
+}
+
+void hub_free(Hub *self) {
+    g_clear_pointer(&self->watch, store_watch_stop);
+    g_assert(!self->requests.length);
+    g_free(self);
+}
+
+Service *hub_service(const Hub *self) {
+    return self->service;
+}
+
+gint64 hub_started_at(const Hub *self) {
+    return self->started_at;
+}
+
+static const char *find_obstacle(const Hub *self, const HostRequest *request) {
+    if (self->aborted)
+        return "Switchboard is shutting down. The request was not run.";
+    if (self->counts[request->lasting] >= MAX_CALLS_IN_FLIGHT)
+        return "The limit of " G_STRINGIFY(
+            MAX_CALLS_IN_FLIGHT) " requests in flight is reached. This one was not "
+                                 "run; send it again shortly.";
+    if (self->held_bytes + request->held_bytes > MAX_HELD_BYTES)
+        return "The requests in flight have reached the limit on memory. This one was not run; send it again "
+               "shortly.";
+    return NULL;
+}
+
+bool hub_enter(Hub *self, HostRequest *request) {
+    size_t size = strlen(request->message->text);
+    request->held_bytes = size > SMALL_REQUEST_BYTES ? size : 0;
+    LOCK(&self->lock);
+    const char *obstacle = find_obstacle(self, request);
+    if (obstacle)
+        return request_reject(request, 503, RPC_INTERNAL_ERROR, obstacle, (Span){0});
+    g_queue_push_tail_link(&self->requests, &request->link);
+    self->counts[request->lasting]++;
+    self->held_bytes += request->held_bytes;
+    request->in_flight = true;
+    return true;
+}
+
+void hub_leave(Hub *self, HostRequest *request) {
+    LOCK(&self->lock);
+    g_queue_unlink(&self->requests, &request->link);
+    self->counts[request->lasting]--;
+    self->held_bytes -= request->held_bytes;
+    request->in_flight = false;
+}
+
+static void set_question(Hub *self, HostRequest *request, Question *question) {
+    LOCK(&self->lock);
+    request->question = question;
+}
+
+static void withdraw_question(const Peer *peer, Span id) {
+    g_autofree char *params = g_strdup_printf("{\"requestId\":%.*s}", SPAN_ARG(id));
+    g_autoptr(GString) line = message_request((Span){0}, "notifications/cancelled", span_of(params));
+    peer->send(line, peer->data);
+}
+
+Message *hub_ask(Hub *self, HostRequest *request, const char *method, Span params, Deadline deadline,
+                 GError **error) {
+    const Peer *peer = &request->peer;
+    g_autofree char *id = random_token(12);
+    g_autofree char *quoted_id = g_strconcat("\"", id, "\"", NULL);
+    Question question = {.id = id, .settled = CANCEL_INIT};
+    g_auto(CancelWatch) cancelled = {0};
+    g_auto(CancelWatch) closing = {0};
+    g_auto(CancelWatch) gone = {0};
+    cancel_chain(&request->cancel, &cancelled, &question.settled);
+    cancel_chain(&self->closing, &closing, &question.settled);
+    cancel_chain(peer->hangup, &gone, &question.settled);
+
+    set_question(self, request, &question);
+    g_autoptr(GString) line = message_request(span_of(quoted_id), method, params);
+    bool sent = !cancel_requested(&question.settled) && peer->send(line, peer->data);
+    bool timed_out = sent && cancel_sleep(&question.settled, deadline);
+    set_question(self, request, NULL);
+    if (question.answer)
+        return question.answer;
+    if (sent)
+        withdraw_question(peer, span_of(quoted_id));
+    fail(error, timed_out ? SB_ERROR_TIMEOUT : SB_ERROR_CANCELLED, "%s",
+         timed_out ? "the user did not answer in time"
+                   : "the question was withdrawn before the user answered");
+    return NULL;
+}
+
+void hub_close(Hub *self) {
+    cancel_request(&self->closing);
+}
+
+Cancel *hub_closing(Hub *self) {
+    return &self->closing;
+}
+
+void hub_abort(Hub *self) {
+    hub_close(self);
+    LOCK(&self->lock);
+    self->aborted = true;
+    for (GList *link = self->requests.head; link; link = link->next)
+        cancel_request(&((HostRequest *)link->data)->cancel);
+}

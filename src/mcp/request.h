@@ -1,0 +1,71 @@
+/* request.h: one MCP request of a host, from its admission to its answer.
+ *
+ * Threads: one at a time owns it. While it is in flight the Hub reaches the fields marked as its own. */
+#pragma once
+#include "auth/identity.h"
+#include "protocol/revision.h"
+
+typedef struct Hub Hub;
+
+/* What a legacy handshake settled. */
+typedef struct {
+    Revision revision;            /* REVISION_UNKNOWN if there was none */
+    bool takes_forms, takes_urls; /* the kinds of elicitation */
+} Session;
+
+/* A host, as its transport knows it. Its pointers outlive the request. */
+typedef struct {
+    const Identity *identity;
+    Session session;
+    /* Names the host's space of request ids, so that a later message can refer to one. NULL if it has none.
+     */
+    const char *conversation;
+    const void *origin; /* see HostLink */
+    bool hears_changes; /* a legacy host that can be sent notifications unasked */
+    Cancel *hangup;     /* or NULL */
+    /* Sends a message ahead of the answer; false if the host is gone. NULL if it can take none. */
+    bool (*send)(const GString *line, void *data);
+    const char *(*header)(const char *name, void *data); /* NULL on stdio */
+    void *data;
+} Peer;
+
+/* NULL if absent, as every header is on stdio. */
+const char *peer_header(const Peer *self, const char *name);
+
+typedef struct Question Question;
+
+typedef struct {
+    Hub *hub;
+    Service *service;
+    Peer peer;
+    Message *message;
+    Span meta;
+    Revision revision;
+    GString *refusal; /* the error response, once it has failed */
+    int status;       /* the HTTP status that goes with it */
+
+    /* The Hub's own. */
+    GList link;
+    bool in_flight, lasting; /* the latter is a subscription */
+    size_t held_bytes;
+    Cancel cancel;
+    atomic_bool withdrawn; /* cancelled by its host, so it gets no answer */
+    Question *question;
+} HostRequest;
+
+/* Takes `message`. */
+HostRequest *request_new(Hub *hub, const Peer *peer, Message *message);
+void request_free(HostRequest *self);
+
+Span request_param(const HostRequest *self, const char *name);
+bool request_is_modern(const HostRequest *self);
+/* Each sets the refusal and returns false. The first goes with HTTP status 200. */
+bool request_fail(HostRequest *self, int code, const char *format, ...) G_GNUC_PRINTF(3, 4);
+bool request_reject(HostRequest *self, int status, int code, const char *text, Span data);
+/* Writes the members that the modern era wants in a result of our own. */
+void request_stamp(const HostRequest *self, GString *result);
+/* The ways back to the host, for a call to a backend. */
+HostLink request_link(HostRequest *self);
+
+/* Reads the kinds of elicitation from a client's capabilities. */
+void session_read_capabilities(Session *self, Span capabilities);

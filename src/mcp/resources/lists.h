@@ -1,0 +1,19 @@
+/* lists.h: the resources, templates and prompts that the backends in a scope list.
+ *
+ * Hosts ask for these whenever they start, which must not start every backend. So each list is kept in the
+ * store for a day, and a stopped command is started only if none is kept. Backends are asked in parallel, and
+ * one that is down or slow gives its kept list or none. */
+#pragma once
+#include "service/service.h"
+
+typedef struct {
+    const char *capability, *method, *member;
+} OfferKind;
+
+#define OFFER_RESOURCES (&(const OfferKind){"resources", "resources/list", "resources"})
+#define OFFER_TEMPLATES (&(const OfferKind){"resources", "resources/templates/list", "resourceTemplates"})
+#define OFFER_PROMPTS (&(const OfferKind){"prompts", "prompts/list", "prompts"})
+
+bool server_offers(const Server *server, const char *capability);
+/* For each server of the scope, in order, a JSON array of what it lists. The caller frees them. */
+GStrv offers_gather(Service *service, const Scope *scope, const OfferKind *kind, Cancel *cancel);

@@ -1,0 +1,220 @@
+#include "mcp/resources/resources.h"
+
+#include "base/json/writer.h"
+#include "base/text.h"
+#include "mcp/resources/links.h"
+#include "mcp/resources/lists.h"
+#include "mcp/result_compat.h"
+#include "mcp/tools/error_text.h"
+#include "mcp/wait_ready.h"
+
+#include <string.h>
+
+#define RPC_LEGACY_NO_RESOURCE (-32002)
+
+/* Lists every server's items. One that lacks a name or its `key`, or repeats a key, is left out. */
+static bool write_offers(HostRequest *request, const OfferKind *kind, const char *key, GString *out) {
+    g_autoptr(Scope) scope = readiness_scope(request);
+    g_auto(GStrv) lists = offers_gather(request->service, scope, kind, &request->cancel);
+    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    bool qualified = g_str_equal(key, "name");
+    write_array(out, kind->member);
+    for (size_t i = 0; i < scope->count; i++) {
+        for (SpanIter it = span_iter(span_of(lists[i])); span_next(&it);) {
+            g_autofree char *own = span_string(span_get(it.value, key));
+            if (!own || span_type(span_get(it.value, "name")) != SPAN_STRING)
+                continue;
+            char *shown =
+                qualified ? g_strconcat(scope->servers[i]->spec->id, ".", own, NULL) : g_strdup(own);
+            if (!g_hash_table_add(seen, shown))
+                continue;
+            write_object(out, NULL);
+            write_string(out, key, shown);
+            write_members(out, it.value, NAMES(key));
+            write_object_end(out);
+        }
+    }
+    write_array_end(out);
+    return true;
+}
+
+bool resources_list(HostRequest *request, GString *out) {
+    return write_offers(request, OFFER_RESOURCES, "uri", out);
+}
+
+bool resources_list_templates(HostRequest *request, GString *out) {
+    return write_offers(request, OFFER_TEMPLATES, "uriTemplate", out);
+}
+
+bool prompts_list(HostRequest *request, GString *out) {
+    return write_offers(request, OFFER_PROMPTS, "name", out);
+}
+
+static bool fail_unknown_uri(HostRequest *request, Span uri, const char *text) {
+    g_autoptr(GString) data = g_string_new("{");
+    write_span(data, "uri", uri);
+    write_object_end(data);
+    int code = request_is_modern(request) ? RPC_INVALID_PARAMS : RPC_LEGACY_NO_RESOURCE;
+    return request_reject(request, 200, code, text, span_of(data->str));
+}
+
+static bool relay_error(HostRequest *request, const Server *server, ResultKind kind,
+                        const Message *response) {
+    int code = message_error_code(response);
+    g_autofree char *text = trouble_of_response(server, response);
+    if (kind == RESULT_OF_RESOURCE && (code == RPC_LEGACY_NO_RESOURCE || code == RPC_INVALID_PARAMS))
+        return fail_unknown_uri(request, request_param(request, "uri"), text);
+    /* Other codes speak of our exchange with the backend, and the host would take them for its own. */
+    return request_fail(request, code == RPC_INVALID_PARAMS ? code : RPC_INTERNAL_ERROR, "%s", text);
+}
+
+/* Sends the host's request on, with the member `key` of its params set to `value`. */
+static bool relay(HostRequest *request, const Server *server, ResultKind kind, const char *key, Span value,
+                  GString *out) {
+    const Identity *identity = request->peer.identity;
+    g_autofree char *method = span_string(request->message->method);
+    g_autoptr(GString) params = g_string_new("{");
+    write_span(params, key, value);
+    write_members(params, request->message->params, NAMES(key, "_meta"));
+    write_object_end(params);
+    Call call = {.method = method,
+                 .params = span_of(params->str),
+                 .meta = request->meta,
+                 .repeatable = true,
+                 .cancel = &request->cancel,
+                 .host = request_link(request)};
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Message) response =
+        backends_call(request->service->backends, server->spec, identity->caller.user, &call, &error);
+    if (!response) {
+        g_autofree char *text = trouble_of_call(request->service, server, &identity->caller, error, true);
+        return request_fail(request, RPC_INTERNAL_ERROR, "%s", text);
+    }
+    /* We declare completions for all backends, so one that has none simply suggests nothing. */
+    bool none = kind == RESULT_OF_COMPLETION && message_error_code(response) == RPC_METHOD_NOT_FOUND;
+    Span result = none ? span_of("{\"completion\":{\"values\":[]}}") : response->result;
+    if (span_type(result) != SPAN_OBJECT)
+        return relay_error(request, server, kind, response);
+    links_remember(request->service->store, identity, server, result);
+    adapt_result(out, kind, result, request->revision);
+    return true;
+}
+
+/* How well a listed URI or template accounts for `uri`: by being it, by its text before the first variable,
+ * or at least by its scheme. 0 if it does not. */
+static size_t affinity(const char *listed, const char *uri) {
+    if (g_str_equal(listed, uri))
+        return G_MAXSIZE;
+    size_t fixed = strcspn(listed, "{");
+    if (listed[fixed] && strncmp(listed, uri, fixed) == 0)
+        return 2 + fixed;
+    return g_ascii_strncasecmp(listed, uri, strcspn(listed, ":") + 1) == 0;
+}
+
+typedef struct {
+    const Server *server;
+    size_t affinity;
+} Match;
+
+static void match_offers(HostRequest *request, const Scope *scope, const OfferKind *kind, const char *key,
+                         const char *uri, Match *best) {
+    g_auto(GStrv) lists = offers_gather(request->service, scope, kind, &request->cancel);
+    for (size_t i = 0; i < scope->count; i++) {
+        for (SpanIter it = span_iter(span_of(lists[i])); span_next(&it);) {
+            g_autofree char *listed = span_string(span_get(it.value, key));
+            size_t score = listed ? affinity(listed, uri) : 0;
+            if (score > best->affinity)
+                *best = (Match){scope->servers[i], score};
+        }
+    }
+}
+
+/* A URI may hold a secret, so it goes to one backend, and is never tried on each in turn. */
+static const Server *find_owner(HostRequest *request, const Scope *scope, const char *uri) {
+    const Server *linked = links_find(request->service->store, request->peer.identity, scope, uri);
+    if (linked)
+        return linked;
+    const Server *provider = NULL;
+    size_t providers = 0;
+    for (size_t i = 0; i < scope->count; i++) {
+        if (server_offers(scope->servers[i], "resources")) {
+            provider = scope->servers[i];
+            providers++;
+        }
+    }
+    if (providers <= 1)
+        return provider;
+    Match best = {0};
+    match_offers(request, scope, OFFER_RESOURCES, "uri", uri, &best);
+    if (best.affinity != G_MAXSIZE)
+        match_offers(request, scope, OFFER_TEMPLATES, "uriTemplate", uri, &best);
+    return best.server;
+}
+
+/* Relays a request about the resource or template `uri`. */
+static bool relay_by_uri(HostRequest *request, Span uri, ResultKind kind, const char *key, GString *out) {
+    g_autofree char *text = span_string(uri);
+    if (!text)
+        return request_fail(request, RPC_INVALID_PARAMS, "`uri` must be a string");
+    g_autoptr(Scope) scope = readiness_scope(request);
+    const Server *server = find_owner(request, scope, text);
+    return server ? relay(request, server, kind, key, request_param(request, key), out)
+                  : fail_unknown_uri(request, uri, "Resource not found");
+}
+
+bool resources_read(HostRequest *request, GString *out) {
+    return relay_by_uri(request, request_param(request, "uri"), RESULT_OF_RESOURCE, "uri", out);
+}
+
+/* A prompt's own name will do if only one server lists it: a backend's text refers to its prompts so. */
+static const Server *find_sole_lister(HostRequest *request, const Scope *scope, const char *name) {
+    g_auto(GStrv) lists = offers_gather(request->service, scope, OFFER_PROMPTS, &request->cancel);
+    const Server *found = NULL;
+    for (size_t i = 0; i < scope->count; i++) {
+        for (SpanIter it = span_iter(span_of(lists[i])); span_next(&it);) {
+            if (!span_is_string(span_get(it.value, "name"), name))
+                continue;
+            if (found && found != scope->servers[i])
+                return NULL;
+            found = scope->servers[i];
+        }
+    }
+    return found;
+}
+
+/* Relays a request about the prompt `name`, which stands in its params or, to complete it, in their `ref`. */
+static bool relay_by_name(HostRequest *request, Span name, bool in_ref, GString *out) {
+    g_autofree char *id = span_string(name);
+    if (!id)
+        return request_fail(request, RPC_INVALID_PARAMS, "`name` must be a string");
+    const char *dot = strchr(id, '.');
+    g_autofree char *server_id = g_strndup(id, dot ? dot - id : 0);
+    const Caller *caller = &request->peer.identity->caller;
+    g_autoptr(Scope) scope = readiness_scope_for(request->service, caller, server_id, &request->cancel);
+    const Server *named = scope_server(scope, server_id);
+    if (named && !named->listing) {
+        g_autofree char *text = trouble_of_unlisted(request->service, named, caller);
+        return request_fail(request, RPC_INTERNAL_ERROR, "%s", text);
+    }
+    const Server *server = named ? named : find_sole_lister(request, scope, id);
+    if (!server || !server_offers(server, "prompts"))
+        return request_fail(request, RPC_INVALID_PARAMS,
+                            "Unknown prompt: a prompt's name is \"server.prompt\"");
+    g_autoptr(GString) value = g_string_new(in_ref ? "{\"type\":\"ref/prompt\",\"name\":" : "");
+    write_string(value, NULL, id + (named ? strlen(server_id) + 1 : 0));
+    if (in_ref)
+        write_object_end(value);
+    return relay(request, server, in_ref ? RESULT_OF_COMPLETION : RESULT_OF_PROMPT, in_ref ? "ref" : "name",
+                 span_of(value->str), out);
+}
+
+bool prompts_get(HostRequest *request, GString *out) {
+    return relay_by_name(request, request_param(request, "name"), false, out);
+}
+
+bool completion_complete(HostRequest *request, GString *out) {
+    Span ref = request_param(request, "ref");
+    if (span_is_string(span_get(ref, "type"), "ref/prompt"))
+        return relay_by_name(request, span_get(ref, "name"), true, out);
+    return relay_by_uri(request, span_get(ref, "uri"), RESULT_OF_COMPLETION, "ref", out);
+}

@@ -1,0 +1,106 @@
+#include "mcp/subscription.h"
+
+#include "base/json/writer.h"
+#include "mcp/inflight.h"
+
+static const struct {
+    Change change;
+    const char *capability, *filter;
+} kinds[] = {
+    {CHANGE_RESOURCES, "resources", "resourcesListChanged"},
+    {CHANGE_PROMPTS, "prompts", "promptsListChanged"},
+};
+
+const char *change_method(Change change) {
+    return change == CHANGE_PROMPTS ? "notifications/prompts/list_changed"
+                                    : "notifications/resources/list_changed";
+}
+
+static char *describe_providers(const Scope *scope, const char *capability) {
+    GString *text = g_string_new(NULL);
+    for (size_t i = 0; i < scope->count; i++) {
+        const Server *server = scope->servers[i];
+        if (server->listing && listing_offers(server->listing, capability))
+            g_string_append_printf(text, "%s %s\n", server->spec->fingerprint, server->listing->content_hash);
+    }
+    return g_string_free(text, FALSE);
+}
+
+static void follow_from(Service *service, Scope *start, Cancel *until,
+                        void (*changed)(Change change, void *data), void *data) {
+    g_autoptr(Scope) seen = start;
+    while (ingest_wait(service->ingest, seen->catalog, NO_DEADLINE, until) && !cancel_requested(until)) {
+        Scope *now = service_scope(service, &seen->caller);
+        for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
+            g_autofree char *before = describe_providers(seen, kinds[i].capability);
+            g_autofree char *after = describe_providers(now, kinds[i].capability);
+            if (!g_str_equal(before, after))
+                changed(kinds[i].change, data);
+        }
+        scope_free(seen);
+        seen = now;
+    }
+}
+
+void changes_follow(Service *service, const Caller *caller, Cancel *until,
+                    void (*changed)(Change change, void *data), void *data) {
+    follow_from(service, service_scope(service, caller), until, changed, data);
+}
+
+typedef struct {
+    HostRequest *request;
+    unsigned granted;
+} Subscription;
+
+static void write_tag(const HostRequest *request, GString *out) {
+    write_object(out, "_meta");
+    write_span(out, META_SUBSCRIPTION, request->message->id);
+    write_object_end(out);
+}
+
+/* Takes `params`, an open object. */
+static void send_tagged(const HostRequest *request, const char *method, GString *params) {
+    write_tag(request, params);
+    write_object_end(params);
+    g_autoptr(GString) line = message_request((Span){0}, method, span_of(params->str));
+    request->peer.send(line, request->peer.data);
+    g_string_free(params, TRUE);
+}
+
+static void notify(Change change, void *data) {
+    const Subscription *self = data;
+    if (self->granted & change)
+        send_tagged(self->request, change_method(change), g_string_new("{"));
+}
+
+static void acknowledge(Subscription *self, Span wanted) {
+    GString *params = g_string_new("{\"notifications\":{");
+    for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
+        if (!span_is_true(span_get(wanted, kinds[i].filter)))
+            continue;
+        self->granted |= kinds[i].change;
+        write_bool(params, kinds[i].filter, true);
+    }
+    write_object_end(params);
+    send_tagged(self->request, "notifications/subscriptions/acknowledged", params);
+}
+
+bool subscription_listen(HostRequest *request, GString *out) {
+    Span wanted = request_param(request, "notifications");
+    if (span_type(wanted) != SPAN_OBJECT)
+        return request_fail(request, RPC_INVALID_PARAMS,
+                            "subscriptions/listen needs a `notifications` object");
+    if (!request->peer.send)
+        return request_reject(request, 406, RPC_INVALID_REQUEST, "Accept must allow text/event-stream",
+                              (Span){0});
+    Subscription self = {request, 0};
+    /* Taken first, so that no change after the acknowledgement is missed. */
+    Scope *start = service_scope(request->service, &request->peer.identity->caller);
+    acknowledge(&self, wanted);
+    g_auto(CancelWatch) closing = {0};
+    cancel_chain(hub_closing(request->hub), &closing, &request->cancel);
+    follow_from(request->service, start, &request->cancel, notify, &self);
+    write_string(out, "resultType", "complete");
+    write_tag(request, out);
+    return true;
+}

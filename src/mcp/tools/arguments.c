@@ -1,0 +1,118 @@
+#include "mcp/tools/arguments.h"
+
+#include "base/text.h"
+
+#include <string.h>
+
+#define MAX_LIST_ITEMS 10000
+#define MAX_SHOWN_SCHEMA_BYTES 16000
+#define MAX_SHOWN_NAMES_BYTES 1000
+
+static const char *describe_type(Span value) {
+    static const char *const names[] = {"absent",   "null",     "a boolean", "a number",
+                                        "a string", "an array", "an object"};
+    return names[span_type(value)];
+}
+
+bool arguments_text(Span arguments, const char *name, char **text, GError **error) {
+    Span value = span_get(arguments, name);
+    *text = span_string(value);
+    return *text || !span_is_given(value) ||
+           fail(error, SB_ERROR_INVALID, "`%s` must be a string, not %s.", name, describe_type(value));
+}
+
+static bool add_items(GPtrArray *items, Span array, const char *name, GError **error) {
+    for (SpanIter it = span_iter(array); span_next(&it);) {
+        if (span_type(it.value) != SPAN_STRING)
+            return fail(error, SB_ERROR_INVALID, "`%s` must be a list of strings, but holds %s.", name,
+                        describe_type(it.value));
+        if (items->len == MAX_LIST_ITEMS)
+            return fail(error, SB_ERROR_LIMIT, "`%s` has more items than the limit allows.", name);
+        g_ptr_array_add(items, span_string(it.value));
+    }
+    return true;
+}
+
+bool arguments_list(Span arguments, const char *name, GStrv *list, GError **error) {
+    Span value = span_get(arguments, name);
+    if (!span_is_given(value))
+        return true;
+    g_autofree char *text = span_string(value);
+    Span held = {0};
+    if (text && span_parse(text, strlen(text), &held, NULL) && span_type(held) == SPAN_ARRAY)
+        value = held;
+    GPtrArray *items = g_ptr_array_new();
+    bool valid = true;
+    if (span_type(value) == SPAN_ARRAY)
+        valid = add_items(items, value, name, error);
+    else if (!text)
+        valid = fail(error, SB_ERROR_INVALID, "`%s` must be a list of strings, not %s.", name,
+                     describe_type(value));
+    else if (!text_is_blank(text))
+        g_ptr_array_add(items, g_steal_pointer(&text));
+    *list = list_finish(items);
+    return valid;
+}
+
+static bool read_flag(Span value, const char *name, bool *flag, GError **error) {
+    *flag = span_is_true(value) || span_is_string(value, "true");
+    return *flag || !span_is_given(value) || span_is_false(value) || span_is_string(value, "false") ||
+           fail(error, SB_ERROR_INVALID, "`%s` must be true or false.", name);
+}
+
+bool arguments_flags(Span arguments, Flags *flags, GError **error) {
+    const char *const *names = NAMES("allow_destructive", "allow_pii");
+    Span values[2];
+    span_pick(arguments, names, values);
+    return read_flag(values[0], names[0], &flags->allow_destructive, error) &&
+           read_flag(values[1], names[1], &flags->allow_pii, error);
+}
+
+/* What was put beside `tool_id` was meant for the tool, and calling it without would be another call. */
+static bool check_no_strays(Span arguments, GError **error) {
+    for (SpanIter it = span_iter(arguments); span_next(&it);) {
+        g_autofree char *name = span_string(it.key);
+        if (!list_has((char **)NAMES("tool_id", "args", "allow_destructive", "allow_pii"), name))
+            return fail(error, SB_ERROR_INVALID,
+                        "`%.100s` is not an argument of invoke. Put the tool's own arguments in `args`.",
+                        name);
+    }
+    return true;
+}
+
+bool arguments_for_tool(Span arguments, Span *args, char **decoded, GError **error) {
+    *args = span_get(arguments, "args");
+    *decoded = span_string(*args);
+    g_autoptr(GError) cause = NULL;
+    if (*decoded && !span_parse(*decoded, strlen(*decoded), args, &cause))
+        return fail(error, SB_ERROR_INVALID,
+                    "`args` must be an object, but is a string that does not hold one: %s.", cause->message);
+    if (!*decoded && !span_is_given(*args))
+        *args = span_of("{}");
+    if (span_type(*args) != SPAN_OBJECT)
+        return fail(error, SB_ERROR_INVALID, "`args` must be an object, not %s%s.",
+                    *decoded ? "a string that holds " : "", describe_type(*args));
+    return span_is_given(span_get(arguments, "args")) || check_no_strays(arguments, error);
+}
+
+bool arguments_check_required(const Tool *tool, Span args, GError **error) {
+    g_autoptr(GString) missing = g_string_new(NULL);
+    Span required = span_get(tool->input_schema, "required");
+    for (SpanIter it = span_iter(required); missing->len < MAX_SHOWN_NAMES_BYTES && span_next(&it);) {
+        g_autofree char *name = it.in_object ? NULL : span_string(it.value);
+        /* Schemas made from code often call an argument required although it has a default. */
+        if (name && !span_get(args, name).data &&
+            !span_get(span_get(span_get(tool->input_schema, "properties"), name), "default").data)
+            g_string_append_printf(missing, "%s`%s`", missing->len ? ", " : "", name);
+    }
+    if (!missing->len)
+        return true;
+    g_autoptr(GString) schema = g_string_new(NULL);
+    if (tool->input_schema.size <= MAX_SHOWN_SCHEMA_BYTES)
+        span_append(schema, tool->input_schema);
+    else
+        g_string_append(schema, "too long to show here; call find_tools with the tool's id as `request`.");
+    return fail(error, SB_ERROR_INVALID,
+                "%s was not called: `args` lacks the required %s. Its inputSchema is %s", tool->id,
+                missing->str, schema->str);
+}

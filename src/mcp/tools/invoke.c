@@ -1,0 +1,203 @@
+#include "mcp/tools/invoke.h"
+
+#include "base/json/writer.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "mcp/resources/links.h"
+#include "mcp/result_compat.h"
+#include "mcp/tools/arguments.h"
+#include "mcp/tools/consent.h"
+#include "mcp/tools/error_text.h"
+#include "mcp/tools/result_pages.h"
+#include "mcp/tools/suggest_ids.h"
+#include "mcp/tools/tracing.h"
+#include "mcp/wait_ready.h"
+
+#include <string.h>
+
+#define MAX_QUOTED_CHARS 200
+
+/* What has been learnt of a call so far. */
+typedef struct {
+    Service *service;
+    const ToolCall *call;
+    char *tool_id;
+    Flags flags;
+    Span args;
+    char *decoded_args;
+    Scope *scope;
+    const Server *server;
+    const Tool *tool;
+} Attempt;
+
+static void attempt_clear(Attempt *self) {
+    g_free(self->tool_id);
+    g_free(self->decoded_args);
+    g_clear_pointer(&self->scope, scope_free);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Attempt, attempt_clear)
+
+void tool_result_clear(ToolResult *self) {
+    g_free(self->text);
+}
+
+/* Takes `json`. */
+static ToolResult result_of(InvokeOutcome outcome, char *json) {
+    return (ToolResult){outcome, span_of(json), json};
+}
+
+/* Takes `text`. */
+static ToolResult failure(InvokeOutcome outcome, char *text) {
+    GString *json = g_string_new("{\"content\":[{\"type\":\"text\"");
+    write_string(json, "text", text);
+    g_free(text);
+    return result_of(outcome, g_string_free(g_string_append(json, "}],\"isError\":true}"), FALSE));
+}
+
+static bool read_arguments(Attempt *self, GError **error) {
+    Span arguments = self->call->arguments;
+    if (!arguments_text(arguments, "tool_id", &self->tool_id, error))
+        return false;
+    if (text_is_blank(self->tool_id))
+        return fail(error, SB_ERROR_INVALID, "`tool_id` is missing. Call find_tools to get one.");
+    return arguments_flags(arguments, &self->flags, error) &&
+           arguments_for_tool(arguments, &self->args, &self->decoded_args, error);
+}
+
+static void look_up(Attempt *self) {
+    g_autofree char *server_id = g_strndup(self->tool_id, strcspn(self->tool_id, "."));
+    self->scope =
+        readiness_scope_for(self->service, &self->call->identity->caller, server_id, self->call->cancel);
+    self->tool = scope_tool(self->scope, self->tool_id, &self->server);
+}
+
+static char *describe_unknown(const Attempt *self) {
+    g_autofree char *wanted = text_cut(self->tool_id, MAX_QUOTED_CHARS);
+    g_autofree char *nearest = nearest_tool_ids(self->service->backends, self->scope, wanted);
+    if (!nearest)
+        return g_strdup_printf("There is no tool '%s'. Call find_tools to get a tool_id.", wanted);
+    return g_strdup_printf("There is no tool '%s'. The nearest ids are: %s. Otherwise call find_tools.",
+                           wanted, nearest);
+}
+
+/* NULL if nothing stands in the way but, perhaps, the person's consent. */
+static char *find_objection(const Attempt *self) {
+    const Tool *tool = self->tool;
+    Access access = gate_access(self->scope, self->server, tool, self->flags);
+    if (access <= ACCESS_NEEDS_FLAG && self->call->read_only &&
+        !server_policy(self->server, tool)->traits.read_only)
+        return g_strdup_printf("%s is not read-only, so invoke_read does not call it. Use invoke.", tool->id);
+    if (access >= ACCESS_NEEDS_FLAG)
+        return gate_explain(self->scope, self->server, tool, self->flags);
+    return NULL;
+}
+
+static ToolResult take_response(const Attempt *self, const Consent *consent, Message *response) {
+    if (response->error.data)
+        return failure(INVOKE_TOOL_ERROR, trouble_of_response(self->server, response));
+    Span result = response->result;
+    if (span_type(result) != SPAN_OBJECT)
+        return failure(INVOKE_BROKEN,
+                       g_strdup_printf("The server '%s' answered with something that is no tool result. "
+                                       "The outcome is unknown: the call may have run.",
+                                       self->server->spec->id));
+    if (self->call->host.modern && result_wants_input(result))
+        return result_of(INVOKE_INTERIM, consent_wrap(consent, result));
+    Store *store = self->service->store;
+    links_remember(store, self->call->identity, self->server, result);
+    InvokeOutcome outcome = span_is_true(span_get(result, "isError")) ? INVOKE_TOOL_ERROR : INVOKE_OK;
+    char *page = pager_split(store, self->call->identity, result,
+                             self->scope->catalog->config->settings.max_result_bytes);
+    return page ? result_of(outcome, page) : (ToolResult){outcome, result, g_steal_pointer(&response->text)};
+}
+
+static ToolResult call_backend(const Attempt *self, const Consent *consent) {
+    const ToolCall *call = self->call;
+    const Caller *caller = &call->identity->caller;
+    g_autoptr(GString) params = g_string_append_c(g_string_sized_new(self->args.size + 128), '{');
+    write_span(params, "name", span_get(self->tool->definition, "name"));
+    write_span(params, "arguments", self->args);
+    write_span(params, "inputResponses", consent->backend_responses);
+    write_span(params, "requestState", consent->backend_state);
+    write_object_end(params);
+    Call outgoing = {.method = "tools/call",
+                     .params = {params->str, params->len},
+                     .meta = call->meta,
+                     .input_schema = self->tool->input_schema,
+                     .cancel = call->cancel,
+                     .host = call->host};
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Message) response =
+        backends_call(self->service->backends, self->server->spec, caller->user, &outgoing, &error);
+    if (response)
+        return take_response(self, consent, response);
+    InvokeOutcome outcome = error_is(error, SB_ERROR_CANCELLED) ? INVOKE_CANCELLED
+                            : trouble_may_have_run(error)       ? INVOKE_BROKEN
+                                                                : INVOKE_UNREACHED;
+    bool harmless = server_policy(self->server, self->tool)->traits.read_only;
+    return failure(outcome, trouble_of_call(self->service, self->server, caller, error, harmless));
+}
+
+static ToolResult call_with_consent(const Attempt *self) {
+    g_auto(Consent) consent = {
+        .store = self->service->store, .call = self->call, .tool = self->tool, .args = self->args};
+    g_autoptr(GError) error = NULL;
+    char *interim = NULL;
+    bool asks = gate_access(self->scope, self->server, self->tool, self->flags) == ACCESS_ASK;
+    if (!consent_resume(&consent, &error) ||
+        (asks && !consent.granted &&
+         !consent_ask(&consent, &server_policy(self->server, self->tool)->traits, &interim, &error)))
+        return failure(INVOKE_WITHHELD, g_strdup(error->message));
+    return interim ? result_of(INVOKE_INTERIM, interim) : call_backend(self, &consent);
+}
+
+/* Takes `text`. Someone who has yet to sign in learns nothing from a listing that may be another's. */
+static ToolResult refusal(const Attempt *self, InvokeOutcome outcome, char *text) {
+    const Caller *caller = &self->scope->caller;
+    if (!self->server ||
+        backends_state(self->service->backends, self->server->spec, caller->user) != BACKEND_SIGN_IN)
+        return failure(outcome, text);
+    g_free(text);
+    return failure(INVOKE_UNREACHED, trouble_of_unlisted(self->service, self->server, caller));
+}
+
+static ToolResult attempt(Attempt *self) {
+    g_autoptr(GError) error = NULL;
+    if (!read_arguments(self, &error))
+        return failure(INVOKE_INVALID, g_strdup(error->message));
+    if (g_str_equal(self->tool_id, PAGE_TOOL_ID)) {
+        char *page = pager_read(self->service->store, self->call->identity, self->args, &error);
+        return page ? result_of(INVOKE_OK, page) : failure(INVOKE_INVALID, g_strdup(error->message));
+    }
+    look_up(self);
+    if (self->server && !self->server->listing)
+        return failure(INVOKE_UNREACHED,
+                       trouble_of_unlisted(self->service, self->server, &self->scope->caller));
+    if (!self->tool)
+        return refusal(self, INVOKE_UNKNOWN, describe_unknown(self));
+    char *objection = find_objection(self);
+    if (objection)
+        return refusal(self, INVOKE_WITHHELD, objection);
+    if (!arguments_check_required(self->tool, self->args, &error))
+        return refusal(self, INVOKE_INVALID, g_strdup(error->message));
+    return call_with_consent(self);
+}
+
+/* The one place that sees every invoke end. Its `scope`, `server` and `tool` are NULL if it never got that
+ * far. */
+static void record(const Attempt *self, const ToolResult *result, gint64 micros) {
+    log_debug("invoke %s: outcome %d in %" G_GINT64_FORMAT " us", self->tool ? self->tool->id : "(no tool)",
+              (int)result->outcome, micros);
+    observe_invoke(self->service, self->call, self->scope, self->server, self->tool, result->outcome, micros);
+    Visitor visitor = {self->scope, self->call->identity->token_id, self->call->session};
+    if (self->tool && result->outcome != INVOKE_INTERIM)
+        learning_called(self->service->learning, &visitor, self->tool, result->outcome == INVOKE_OK);
+}
+
+ToolResult invoke_run(Service *service, const ToolCall *call) {
+    gint64 start = g_get_monotonic_time();
+    g_auto(Attempt) self = {.service = service, .call = call};
+    ToolResult result = attempt(&self);
+    record(&self, &result, g_get_monotonic_time() - start);
+    return result;
+}

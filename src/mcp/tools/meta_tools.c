@@ -1,0 +1,171 @@
+#include "mcp/tools/meta_tools.h"
+
+#include "base/json/writer.h"
+#include "base/text.h"
+#include "mcp/result_compat.h"
+#include "mcp/tools/arguments.h"
+#include "mcp/tools/tracing.h"
+#include "mcp/wait_ready.h"
+#include "service/search.h"
+
+#define MAX_NAMED_SERVERS 60
+#define MAX_INSTRUCTION_CHARS 1900 /* before the count of the servers that are left out */
+#define MAX_QUOTED_CHARS 100
+
+char *meta_tools_instructions(const Scope *scope) {
+    GString *text = g_string_new(
+        "Switchboard gives you the tools of many servers, but does not list them. Whenever a request may "
+        "need an "
+        "outside system or its data, call find_tools first, with the request and the steps you expect, and "
+        "never "
+        "say that you lack a tool without searching. Then run what it returns: invoke_read for a tool marked "
+        "read_only, invoke for any other. If it asks a question, put that to the user. If the tools do not "
+        "fit, try "
+        "find_more_tools once. Set allow_destructive or allow_pii only when the user's request calls for "
+        "it.\n");
+    g_string_append(text, scope->count ? "Connected servers: " : "No servers are connected yet");
+    size_t named = 0;
+    for (; named < MIN(scope->count, MAX_NAMED_SERVERS) && text->len < MAX_INSTRUCTION_CHARS; named++)
+        g_string_append_printf(text, "%s%s", named ? ", " : "", scope->servers[named]->spec->id);
+    if (named < scope->count)
+        g_string_append_printf(text, " and %zu more", scope->count - named);
+    return g_string_free(g_string_append_c(text, '.'), FALSE);
+}
+
+static void write_text_result(GString *out, const char *text) {
+    write_array(out, "content");
+    write_object(out, NULL);
+    write_string(out, "type", "text");
+    write_string(out, "text", text);
+    write_object_end(out);
+    write_array_end(out);
+}
+
+static bool read_query(Span arguments, Query *query, char **request, GStrv *steps, GStrv *exclude,
+                       GError **error) {
+    if (!arguments_text(arguments, "request", request, error) ||
+        !arguments_list(arguments, "steps", steps, error) ||
+        !arguments_list(arguments, "exclude", exclude, error))
+        return false;
+    query->request = *request ? *request : "";
+    query->steps = *steps;
+    query->exclude = *exclude;
+    return arguments_flags(arguments, &query->flags, error);
+}
+
+static void search(HostRequest *request, bool widen, GString *out) {
+    g_autofree char *text = NULL;
+    g_auto(GStrv) steps = NULL;
+    g_auto(GStrv) exclude = NULL;
+    g_autoptr(GError) error = NULL;
+    Query query = {.widen = widen, .cancel = &request->cancel};
+    bool valid = read_query(request_param(request, "arguments"), &query, &text, &steps, &exclude, &error);
+    g_autoptr(Scope) scope = valid ? readiness_scope(request) : NULL;
+    g_auto(Trace) trace = observe_trace(request);
+    Asker asker = {request->peer.identity->token_id, trace.context, request->peer.conversation};
+    g_autoptr(Answer) answer = valid ? search_run(request->service, scope, &query, &asker, &error) : NULL;
+    if (answer) {
+        g_autofree char *prose = answer_text(answer);
+        g_autofree char *json = answer_json(answer);
+        write_text_result(out, prose);
+        write_span(out, "structuredContent", span_of(json));
+    } else {
+        write_text_result(out, error->message);
+        write_bool(out, "isError", true);
+    }
+    request_stamp(request, out);
+}
+
+static void invoke(HostRequest *request, bool read_only, GString *out) {
+    enum { ARGUMENTS, RESPONSES, STATE, FIELDS };
+    Span field[FIELDS];
+    span_pick(request->message->params, NAMES("arguments", "inputResponses", "requestState"), field);
+    g_auto(Trace) trace = observe_trace(request);
+    ToolCall call = {.identity = request->peer.identity,
+                     .arguments = field[ARGUMENTS],
+                     .read_only = read_only,
+                     .session = request->peer.conversation,
+                     .meta = trace.meta,
+                     .input_responses = field[RESPONSES],
+                     .request_state = field[STATE],
+                     .cancel = &request->cancel,
+                     .host = request_link(request),
+                     .trace = &trace};
+    g_auto(ToolResult) result = invoke_run(request->service, &call);
+    adapt_result(out, RESULT_OF_TOOL, result.json, request->revision);
+}
+
+#define PII "\"allow_pii\":{\"type\":\"boolean\"}"
+#define FLAGS "\"allow_destructive\":{\"type\":\"boolean\"}," PII
+#define STRINGS "\"type\":\"array\",\"items\":{\"type\":\"string\"}"
+#define TARGET                                                                                       \
+    "\"tool_id\":{\"type\":\"string\"},\"args\":{\"type\":\"object\",\"additionalProperties\":true," \
+    "\"description\":\"As the tool's inputSchema asks.\"},"
+#define SCHEMA(properties, required) \
+    "{\"type\":\"object\",\"properties\":{" properties "},\"required\":[" required "]}"
+#define STEPS_MEANING                                                                                        \
+    "The tool calls you expect, in order, one short English phrase each, worded like a tool's description: " \
+    "the service if you can tell, the action, the kind of object. No ids, names or message text. Example: "  \
+    "[\\\"jira: search issues by text\\\", \\\"zoom: schedule a meeting\\\"]. Empty if you cannot tell "     \
+    "what is wanted."
+
+/* A host pays for these in every prompt, so all four stay under 3,000 characters. */
+static const struct {
+    const char *name, *description, *schema, *annotations;
+    void (*call)(HostRequest *request, bool variant, GString *out);
+    bool variant;
+} tools[] = {
+    {"find_tools",
+     "Find the connected servers' tools that fit a request, with their schemas. Call it first. It returns "
+     "tools in "
+     "order of use, a question for the user, or a note on why there are none. Tools that delete, overwrite "
+     "or run "
+     "code need allow_destructive; those for personal data, allow_pii.",
+     SCHEMA("\"request\":{\"type\":\"string\",\"description\":\"What the user wants, in their words.\"},"
+            "\"steps\":{" STRINGS ",\"description\":\"" STEPS_MEANING "\"}," FLAGS,
+            "\"request\",\"steps\""),
+     "{\"readOnlyHint\":true,\"openWorldHint\":false}", search, false},
+    {"find_more_tools", "Search again, more widely, when find_tools gave nothing that fits. Same arguments.",
+     SCHEMA("\"request\":{\"type\":\"string\"},\"steps\":{" STRINGS "},\"exclude\":{" STRINGS
+            ",\"description\":\"Tool ids already seen.\"}," FLAGS,
+            "\"request\",\"steps\""),
+     "{\"readOnlyHint\":true,\"openWorldHint\":false}", search, true},
+    {"invoke", "Call a tool that a search returned. Pass the same allow_ flags that finding it needed.",
+     SCHEMA(TARGET FLAGS, "\"tool_id\""), "{\"readOnlyHint\":false,\"destructiveHint\":true}", invoke, false},
+    {"invoke_read",
+     "Call a tool that a search marked read_only. It refuses any other, so prefer it for look-ups.",
+     SCHEMA(TARGET PII, "\"tool_id\""), "{\"readOnlyHint\":true}", invoke, true},
+};
+
+bool meta_tools_list(HostRequest *request, GString *out) {
+    write_array(out, "tools");
+    for (size_t i = 0; i < G_N_ELEMENTS(tools); i++) {
+        write_object(out, NULL);
+        write_string(out, "name", tools[i].name);
+        write_string(out, "description", tools[i].description);
+        write_span(out, "inputSchema", span_of(tools[i].schema));
+        if (request->revision >= REVISION_2025_03_26)
+            write_span(out, "annotations", span_of(tools[i].annotations));
+        write_object_end(out);
+    }
+    write_array_end(out);
+    return true;
+}
+
+bool meta_tools_call(HostRequest *request, GString *out) {
+    Span name = request_param(request, "name");
+    SpanType arguments = span_type(request_param(request, "arguments"));
+    if (span_type(name) != SPAN_STRING || (arguments > SPAN_NULL && arguments != SPAN_OBJECT))
+        return request_fail(request, RPC_INVALID_PARAMS,
+                            "tools/call takes a `name` and an `arguments` object");
+    for (size_t i = 0; i < G_N_ELEMENTS(tools); i++) {
+        if (span_is_string(name, tools[i].name)) {
+            tools[i].call(request, tools[i].variant, out);
+            return true;
+        }
+    }
+    g_autofree char *text = span_string(name);
+    g_autofree char *brief = text_cut(text, MAX_QUOTED_CHARS);
+    return request_fail(request, RPC_INVALID_PARAMS,
+                        "Unknown tool: %s. Search with find_tools, then pass the tool_id to invoke.", brief);
+}

@@ -1,0 +1,42 @@
+#include "mcp/wait_ready.h"
+
+#include "mcp/inflight.h"
+
+#define WAIT_SECONDS 5
+#define STRAGGLER_SECONDS 1 /* once something can be served, and only just after our start */
+#define INDEXING_SECONDS 30 /* on top of a backend's time to start */
+
+Scope *readiness_scope(HostRequest *request) {
+    Deadline deadline = deadline_in(WAIT_SECONDS);
+    for (;;) {
+        g_autoptr(Scope) scope = service_scope(request->service, &request->peer.identity->caller);
+        bool pending = false;
+        bool ready = false;
+        for (size_t i = 0; i < scope->count; i++) {
+            pending |= scope->servers[i]->pending;
+            ready |= scope->servers[i]->listing != NULL;
+        }
+        if (pending && ready) {
+            deadline = MIN(deadline, deadline_in(STRAGGLER_SECONDS));
+            deadline = MIN(deadline, hub_started_at(request->hub) + WAIT_SECONDS * G_TIME_SPAN_SECOND);
+        }
+        if (!pending || !ingest_wait(request->service->ingest, scope->catalog, deadline, &request->cancel))
+            return g_steal_pointer(&scope);
+    }
+}
+
+Scope *readiness_scope_for(Service *service, const Caller *caller, const char *server_id, Cancel *cancel) {
+    for (Deadline deadline = 0;;) {
+        g_autoptr(Scope) scope = service_scope(service, caller);
+        const Server *server = scope_server(scope, server_id);
+        if (!server || server->listing || server->spec->problem)
+            return g_steal_pointer(&scope);
+        if (!deadline) {
+            deadline = deadline_in(server->spec->start_seconds + INDEXING_SECONDS);
+            if (!server->pending)
+                ingest_refresh(service->ingest, server->spec, caller->user);
+        } else if (!server->pending || !ingest_wait(service->ingest, scope->catalog, deadline, cancel)) {
+            return g_steal_pointer(&scope);
+        }
+    }
+}

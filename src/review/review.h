@@ -1,0 +1,49 @@
+/* review.h: what ingest decides about tools that strangers describe. The work is in review/.
+ *
+ * 1. review_listing, before a Listing is shared: traits and admission, from words and the store's history.
+ * 2. A Reviewer, in the background: twins, clusters and quality, across the whole catalog.
+ * 3. review_report: what both found, for the owner.
+ *
+ * Threads: any. */
+#pragma once
+#include "catalog/catalog.h"
+#include "store/tables/reviews.h"
+
+/* Sets each tool's traits, admission and reason, and records what changed. A listing that the store knows
+ * costs one read. `previous` (may be NULL) is what this process served until now. For `lineage`, see
+ * store/tables/review_history.h.
+ *
+ * False if the store failed, with its error. The listing is then still safe to serve, since no tool gains
+ * trust that history could deny it; build and review it again once the store is back. */
+bool review_listing(Store *store, const BackendKey *key, const char *lineage, Listing *listing,
+                    const Listing *previous, GError **error);
+/* Whether review_listing would say the same again; false too if the store cannot tell. Ask it on
+ * STORE_TOPIC_REVIEWS, which `mcp approve` sends. */
+bool review_is_current(Store *store, const BackendKey *key, const char *lineage, const Listing *listing);
+
+/* The same verdicts and twins for a catalog that has no history, such as a suite's. `servers` is of Server.
+ */
+void review_listing_alone(Listing *listing);
+GHashTable *review_kinship_alone(const GPtrArray *servers);
+
+typedef struct Reviewer Reviewer;
+
+/* Starts a thread, which calls `changed`, with no lock held, when reviewer_kinship has more to say. */
+Reviewer *reviewer_new(Store *store, void (*changed)(void *data), void *data, GError **error);
+void reviewer_free(Reviewer *self); /* cancels the pass, and waits for a `changed` under way */
+/* Neither of these waits for a pass, so both may be called under the caller's locks. */
+void reviewer_offer(Reviewer *self, const Catalog *catalog);            /* each new snapshot */
+GHashTable *reviewer_kinship(Reviewer *self, const GPtrArray *servers); /* for catalog_new */
+
+/* A Reviewer's pass, here and now and without the LLM: for `doctor`, before it reads the report. */
+bool review_survey(Store *store, const Catalog *catalog, GError **error);
+
+/* What a pass would find, with nothing written and no lock awaited: for a command that searches once. */
+GHashTable *review_glance(Store *store, const Catalog *catalog);
+/* Tool pointer to Kinship, for catalog_new. `results` is a pass's or a glance's, or NULL. */
+GHashTable *survey_kinship(GHashTable *results, const GPtrArray *servers);
+
+/* The owner's report as a JSON object, whose form docs/catalog-quality.md gives. Of `catalog` it reads only
+ * the config and the servers' specs, so one from before ingest_start will do; with NULL it covers the whole
+ * store. `server_id` (may be NULL) narrows it to one backend. Its strings are strangers' text. */
+char *review_report(Store *store, const Catalog *catalog, const char *server_id, GError **error);

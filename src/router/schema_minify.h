@@ -1,0 +1,8 @@
+/* schema_minify.h: a tool's input schema in fewer tokens, accepting exactly the same values.
+ *
+ * Left out: white space, comments, titles that repeat a property's name, definitions that nothing refers to,
+ * and `$schema` where no dialect would read the rest differently. All that stays keeps its text. */
+#pragma once
+#include "base/json/span.h"
+
+void schema_append_compact(GString *out, Span schema);

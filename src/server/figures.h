@@ -1,8 +1,0 @@
-/* figures.h: the dashboard's figures as one JSON object, which is also the body of /admin/stats. */
-#pragma once
-#include "server/web.h"
-
-/* Answers a request that has been let in. It reads `range` from the query. */
-void figures_reply(WebRequest *request);
-/* The same, with the owner's report on the catalog, which is also the body of /admin/quality. */
-void figures_reply_quality(WebRequest *request);

@@ -1,9 +1,0 @@
-/* readiness.h: the caller's scope, once it is worth reading. Both may block. */
-#pragma once
-#include "server/request.h"
-
-/* For a search or a list. During first indexing it waits a little, as a host's first request comes within
- * milliseconds of our start; but one slow backend never holds up the others for long. */
-Scope *readiness_scope(HostRequest *request);
-/* For a call. If the server is in scope and has no listing, it is tried again now and waited for. */
-Scope *readiness_scope_for(Service *service, const Caller *caller, const char *server_id, Cancel *cancel);

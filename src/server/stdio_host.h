@@ -1,7 +1,0 @@
-/* stdio_host.h: serves the one host that is on standard input and output. */
-#pragma once
-#include "server/identity.h"
-#include "server/stop.h"
-
-/* Returns once the input has ended or `stop` was asked, and the requests in flight have been answered. */
-bool stdio_host_run(Service *service, const Identity *identity, Stop *stop, GError **error);

@@ -1,0 +1,135 @@
+#include "service/search.h"
+
+#include "base/bounds.h"
+
+#define MAX_ERROR_CHARS 300
+#define CHARS_PER_TOKEN 4
+
+typedef struct {
+    Service *service;
+    const Scope *scope;
+    bool in_disguise; /* the answer goes to someone other than the scope's caller */
+} Search;
+
+static Reach reach_of(const Server *server, void *data) {
+    const Search *search = data;
+    if (server->spec->problem)
+        return REACH_DOWN;
+    switch (backends_state(search->service->backends, server->spec, search->scope->caller.user)) {
+    case BACKEND_DOWN:
+        return REACH_DOWN;
+    case BACKEND_SIGN_IN:
+        return REACH_SIGN_IN;
+    default:
+        return server->listing ? REACH_OK : server->pending ? REACH_STARTING : REACH_DOWN;
+    }
+}
+
+static char *describe_missed(const Server *server, Reach reach, void *data) {
+    const Search *search = data;
+    const ServerSpec *spec = server->spec;
+    const char *user = search->scope->caller.user;
+    if (reach == REACH_SIGN_IN)
+        return backends_sign_in_advice(search->service->backends, spec, user);
+    if (reach != REACH_DOWN)
+        return NULL;
+    backends_retry(search->service->backends, spec, user);
+    g_auto(BackendHealth) health = backends_health(search->service->backends, spec, user);
+    g_autofree char *cause = text_flatten(spec->problem ? spec->problem : health.error, MAX_ERROR_CHARS);
+    return *cause ? g_strdup_printf("Its last error: %s.", cause) : NULL;
+}
+
+static bool check_query(const Query *query, GError **error) {
+    size_t steps = 0;
+    size_t step_chars = 0;
+    for (; query->steps && query->steps[steps]; steps++)
+        step_chars += g_utf8_strlen(query->steps[steps], -1);
+    if (text_is_blank(query->request) && !step_chars)
+        return fail(error, SB_ERROR_INVALID, "`request` is empty: say what the user wants done");
+    if (steps > MAX_STEPS)
+        return fail(error, SB_ERROR_LIMIT, "`steps` has more than the limit of %d items", MAX_STEPS);
+    if (g_utf8_strlen(query->request, -1) > MAX_REQUEST_CHARS || step_chars > MAX_REQUEST_CHARS)
+        return fail(error, SB_ERROR_LIMIT,
+                    "`%s` is longer than the limit of %d characters; leave out pasted content",
+                    step_chars > MAX_REQUEST_CHARS ? "steps" : "request", MAX_REQUEST_CHARS);
+    return true;
+}
+
+static const char *outcome_name(Outcome outcome) {
+    static const char *const names[] = {
+        [OUTCOME_FOUND] = "found", [OUTCOME_NONE] = "none", [OUTCOME_CLARIFY] = "clarify"};
+    return names[outcome];
+}
+
+gint64 search_tokens(size_t chars) {
+    return (gint64)((chars + CHARS_PER_TOKEN - 1) / CHARS_PER_TOKEN);
+}
+
+static size_t chars_of(const char *text) {
+    size_t count = 0;
+    for (; text && *text; text++)
+        count += (*text & 0xC0) != 0x80;
+    return count;
+}
+
+static size_t answer_chars(const Answer *answer) {
+    size_t count = chars_of(answer->question) + chars_of(answer->note);
+    for (guint i = 0; i < answer->shown->len; i++)
+        count += chars_of(answer->shown->pdata[i]);
+    return count;
+}
+
+static void record(const Search *search, const Query *query, const Asker *asker, const Answer *answer,
+                   gint64 micros) {
+    const Scope *scope = search->scope;
+    g_autofree const char **tools = g_new0(const char *, answer->hits->len + 1);
+    for (guint i = 0; i < answer->hits->len; i++)
+        tools[i] = g_array_index(answer->hits, Hit, i).tool->id;
+    Event event = {.kind = EVENT_SEARCH,
+                   .caller = scope->caller,
+                   .token_id = asker->token_id,
+                   .outcome = outcome_name(answer->outcome),
+                   .micros = micros,
+                   .trace = asker->trace,
+                   .request = query->request,
+                   .label = judge_kind_name(answer->judge),
+                   .tools = tools,
+                   .steps = (const char *const *)query->steps,
+                   .degraded = answer->degraded,
+                   .retry = query->widen || (query->exclude && *query->exclude),
+                   .routed_tokens = search_tokens(answer_chars(answer)),
+                   .catalog_tokens = search_tokens(scope_prompt_chars(scope)),
+                   .retrieval_micros = answer->retrieval_micros,
+                   .judge_micros = answer->judge_micros};
+    telemetry_record(search->service->telemetry, &scope->catalog->config->settings, &event);
+}
+
+static Answer *find(Search *search, const Query *query, const Asker *asker) {
+    Query full = *query;
+    full.surroundings = (Surroundings){
+        .reach = reach_of, .missed = search->in_disguise ? NULL : describe_missed, .data = search};
+    Visitor visitor = {search->scope, asker->token_id, asker->session};
+    return learning_find(search->service->learning, search->service->router, &visitor, &full);
+}
+
+Answer *search_run(Service *service, const Scope *scope, const Query *query, const Asker *asker,
+                   GError **error) {
+    if (!check_query(query, error))
+        return NULL;
+    gint64 start = g_get_monotonic_time();
+    Search search = {.service = service, .scope = scope};
+    const Asker nobody = {0};
+    asker = asker ? asker : &nobody;
+    Answer *answer = find(&search, query, asker);
+    if (!query->explain)
+        record(&search, query, asker, answer, g_get_monotonic_time() - start);
+    return answer;
+}
+
+Answer *search_try(Service *service, const Scope *scope, const Query *query, GError **error) {
+    Query trial = *query;
+    trial.explain = true;
+    return check_query(query, error)
+               ? find(&(Search){.service = service, .scope = scope, .in_disguise = true}, &trial, &(Asker){0})
+               : NULL;
+}

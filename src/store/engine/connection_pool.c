@@ -1,0 +1,145 @@
+#include "store/engine/connection_pool.h"
+
+#include "base/sync.h"
+
+#define RETRY_AFTER (100 * G_TIME_SPAN_MILLISECOND)
+
+struct Pool {
+    const Engine *engine;
+    char *address;
+    char *damage_marker;
+    guint size;
+
+    pthread_mutex_t lock; /* guards what follows */
+    pthread_cond_t changed;
+    GQueue idle;
+    guint taken;
+    bool writing;
+    char *outage; /* why the database is away; NULL while it is not */
+    gint64 retry_at;
+};
+
+Pool *pool_new(const Engine *engine, const char *address, guint size) {
+    Pool *self = g_new0(Pool, 1);
+    self->engine = engine;
+    self->address = g_strdup(address);
+    self->size = size;
+    pthread_mutex_init(&self->lock, NULL);
+    pthread_cond_init(&self->changed, NULL);
+    return self;
+}
+
+static void close_all(GQueue *connections) {
+    for (Connection *connection; (connection = g_queue_pop_head(connections));)
+        connection->engine->close(connection);
+}
+
+void pool_free(Pool *self) {
+    g_assert(self->taken == 0);
+    close_all(&self->idle);
+    pthread_cond_destroy(&self->changed);
+    pthread_mutex_destroy(&self->lock);
+    g_free(self->outage);
+    g_free(self->damage_marker);
+    g_free(self->address);
+    g_free(self);
+}
+
+void pool_set_damage_marker(Pool *self, const char *path) {
+    g_free(self->damage_marker);
+    self->damage_marker = g_strdup(path);
+}
+
+/* With the lock held. */
+static bool reserve(Pool *self, bool writer, gint64 deadline, GError **error) {
+    for (;;) {
+        gint64 now = g_get_monotonic_time();
+        if (self->outage && now < self->retry_at) {
+            g_set_error_literal(error, STORE_ERROR, STORE_ERROR_UNAVAILABLE, self->outage);
+            return false;
+        }
+        if (self->taken < self->size && !(writer && self->writing))
+            break;
+        if (now >= deadline) {
+            g_set_error_literal(error, STORE_ERROR, STORE_ERROR_BUSY, "other work holds it");
+            return false;
+        }
+        cond_wait_until(&self->changed, &self->lock, deadline);
+    }
+    self->taken++;
+    self->writing |= writer;
+    if (self->outage)
+        self->retry_at = G_MAXINT64; /* until this caller has tried */
+    return true;
+}
+
+/* NULL ends an outage. Idle connections are dropped, since they lead to the same server. */
+static void set_outage(Pool *self, const char *reason) {
+    GQueue stale = G_QUEUE_INIT;
+    pthread_mutex_lock(&self->lock);
+    g_free(self->outage);
+    self->outage = g_strdup(reason);
+    self->retry_at = g_get_monotonic_time() + RETRY_AFTER;
+    if (reason) {
+        stale = self->idle;
+        g_queue_init(&self->idle);
+    }
+    pthread_cond_broadcast(&self->changed);
+    pthread_mutex_unlock(&self->lock);
+    close_all(&stale);
+}
+
+static Connection *connect_anew(Pool *self, GError **error) {
+    GError *failure = NULL;
+    Connection *connection = self->engine->connect(self->address, &failure);
+    bool away = g_error_matches(failure, STORE_ERROR, STORE_ERROR_UNAVAILABLE);
+    set_outage(self, away ? failure->message : NULL);
+    if (failure)
+        g_propagate_error(error, failure);
+    return connection;
+}
+
+Connection *pool_take(Pool *self, bool writer, gint64 deadline, GError **error) {
+    pthread_mutex_lock(&self->lock);
+    bool reserved = reserve(self, writer, deadline, error);
+    Connection *connection = reserved && !self->outage ? g_queue_pop_head(&self->idle) : NULL;
+    pthread_mutex_unlock(&self->lock);
+    if (!reserved)
+        return NULL;
+
+    if (connection && self->engine->is_usable(connection))
+        return connection;
+    g_clear_pointer(&connection, self->engine->close);
+    connection = connect_anew(self, error);
+    if (!connection) {
+        if (writer)
+            pool_end_turn(self);
+        pool_put(self, NULL, false);
+    }
+    return connection;
+}
+
+void pool_end_turn(Pool *self) {
+    pthread_mutex_lock(&self->lock);
+    self->writing = false;
+    pthread_cond_broadcast(&self->changed);
+    pthread_mutex_unlock(&self->lock);
+}
+
+void pool_put(Pool *self, Connection *connection, bool reusable) {
+    pthread_mutex_lock(&self->lock);
+    if (reusable && !self->outage)
+        g_queue_push_head(&self->idle, g_steal_pointer(&connection));
+    self->taken--;
+    pthread_cond_broadcast(&self->changed);
+    pthread_mutex_unlock(&self->lock);
+    if (connection)
+        self->engine->close(connection);
+}
+
+void pool_note_failure(Pool *self, const GError *failure) {
+    if (g_error_matches(failure, STORE_ERROR, STORE_ERROR_UNAVAILABLE))
+        set_outage(self, failure->message);
+    if (g_error_matches(failure, STORE_ERROR, STORE_ERROR_CORRUPT) && self->damage_marker)
+        g_file_set_contents_full(self->damage_marker, "", 0, G_FILE_SET_CONTENTS_NONE, 0600, NULL);
+}

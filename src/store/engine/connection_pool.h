@@ -1,0 +1,37 @@
+/* connection_pool.h: the connections to one database, and whether it is away. Private to this folder.
+ *
+ * Writers queue here, before they take a connection, so a locked database never leaves readers
+ * without one. While the database is away, one caller at a time tries it and the rest fail at once.
+ *
+ * Ownership: free a pool once every connection is back.
+ * Threads:   any. The pool's lock is never held across I/O. */
+#pragma once
+#include "store/engine/engine.h"
+
+typedef struct Pool Pool;
+
+Pool *pool_new(const Engine *engine, const char *address, guint size); /* connects on demand */
+void pool_free(Pool *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Pool, pool_free)
+
+/* Names a file to create if a query meets corruption. Set it before the pool is shared. */
+void pool_set_damage_marker(Pool *self, const char *path);
+
+/* A writer also takes the turn, and gives it up with pool_end_turn. */
+Connection *pool_take(Pool *self, bool writer, gint64 deadline, GError **error);
+void pool_end_turn(Pool *self);
+void pool_put(Pool *self, Connection *connection, bool reusable);
+void pool_note_failure(Pool *self, const GError *failure);
+
+/* The parts of sql.c that table files have no use for. */
+
+Sql *sql_begin(Pool *pool, Access access, int wait_ms);
+Connection *sql_connection(Sql *self); /* NULL once it has failed or finished */
+Sql *sql_of_rows(SqlRows *rows);
+void sql_script(Sql *self, const char *statements);
+void sql_set_timeout(Sql *self, int timeout_ms);
+void sql_adopt_error(Sql *self, GError *error); /* takes `error`; NULL does nothing */
+GError *sql_copy_error(const Sql *self);        /* NULL if it has not failed */
+void sql_notify_all(Sql *self);
+
+enum { SQL_BULK_TIMEOUT_MS = 600000 }; /* for statements over whole tables */

@@ -1,0 +1,53 @@
+#include "store/tables/credentials.h"
+
+#include "store/private.h"
+#include "store/watch.h"
+
+static char *sealing_context(const BackendKey *key, const char *kind) {
+    return g_strdup_printf("credential\n%s\n%s\n%s", key->definition, kind, key->user ? key->user : "");
+}
+
+bool credential_get(Store *store, const BackendKey *key, const char *kind, char **text, GError **error) {
+    g_autofree char *context = sealing_context(key, kind);
+    g_autoptr(Sql) sql = store_read(store);
+    g_autoptr(SqlRows) rows =
+        sql_query(sql, "SELECT sealed FROM credentials WHERE definition = ?1 AND user_id = ?2 AND kind = ?3",
+                  SQL_TEXT(key->definition), sql_or_empty(key->user), SQL_TEXT(kind));
+    *text = sql_next(rows) ? store_unseal_column(store, context, rows, 0) : NULL;
+    return sql_finish(sql, error);
+}
+
+static bool write_with(const char *statement, Store *store, const BackendKey *key, const char *kind,
+                       const char *text, GError **error) {
+    g_autofree char *context = sealing_context(key, kind);
+    g_autoptr(GBytes) sealed = store_seal(store, context, text);
+    g_autoptr(Sql) sql = store_write_patiently_for(store, key);
+    if (!sql_exec(sql, statement, SQL_TEXT(key->definition), sql_or_empty(key->user), SQL_TEXT(kind),
+                  sql_bytes(sealed)))
+        sql_fail(sql, STORE_ERROR_NOT_FOUND, "the credential has been removed");
+    sql_notify(sql, STORE_TOPIC_CREDENTIALS);
+    return sql_finish(sql, error);
+}
+
+bool credential_put(Store *store, const BackendKey *key, const char *kind, const char *text, GError **error) {
+    return write_with("INSERT INTO credentials (definition, user_id, kind, sealed) VALUES (?1, ?2, ?3, ?4)"
+                      " ON CONFLICT (definition, user_id, kind) DO UPDATE SET sealed = ?4",
+                      store, key, kind, text, error);
+}
+
+bool credential_replace(Store *store, const BackendKey *key, const char *kind, const char *text,
+                        GError **error) {
+    return write_with(
+        "UPDATE credentials SET sealed = ?4 WHERE definition = ?1 AND user_id = ?2 AND kind = ?3", store, key,
+        kind, text, error);
+}
+
+bool credential_remove(Store *store, const BackendKey *key, const char *kind, GError **error) {
+    g_autoptr(Sql) sql = store_write(store);
+    if (sql_exec(
+            sql,
+            "DELETE FROM credentials WHERE definition = ?1 AND user_id = ?2 AND kind = COALESCE(?3, kind)",
+            SQL_TEXT(key->definition), sql_or_empty(key->user), SQL_TEXT(kind)))
+        sql_notify(sql, STORE_TOPIC_CREDENTIALS);
+    return sql_finish(sql, error);
+}

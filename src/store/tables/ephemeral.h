@@ -1,0 +1,26 @@
+/* ephemeral.h: short-lived texts that one process leaves for any other, so that a host's next request may
+ * reach any replica. They are sealed, and the expired ones go with the next write.
+ *
+ * Threads: any. A call on behalf of a host is waiting, so a write gives up sooner than others do. */
+#pragma once
+#include "store/store.h"
+
+typedef struct {
+    const char *name, *text;
+} Parcel;
+
+typedef struct {
+    const char *kind;
+    double seconds;   /* how long they are kept */
+    BackendKey owner; /* they are deleted with this backend or user; either may be NULL */
+    gint64 max_bytes; /* of all of this kind; past it a write fails with STORE_ERROR_BUSY. 0: no limit */
+    bool once;        /* a name that is taken fails with STORE_ERROR_EXISTS, and is not overwritten */
+    bool announce;    /* notify the watchers of the topic `kind` */
+} Shelf;
+
+/* All or none. */
+bool parcels_put(Store *store, const Shelf *shelf, const Parcel *parcels, size_t count, GError **error);
+/* NULL if it is absent or expired, or the store is away. The caller frees it. */
+char *parcel_get(Store *store, const char *kind, const char *name);
+/* The texts of one kind. The caller frees them. */
+GStrv parcels_list(Store *store, const char *kind);

@@ -1,0 +1,108 @@
+#include "store/tables/listings.h"
+
+#include "store/private.h"
+#include "store/tables/retention.h"
+#include "store/watch.h"
+
+#define STDERR_CONTEXT "stderr tail"
+
+void stored_listing_free(StoredListing *self) {
+    g_free(self->instructions);
+    g_free(self->capabilities);
+    g_free(self->era);
+    g_free(self->tools);
+    g_free(self->content_hash);
+    g_free(self);
+}
+
+void stored_status_free(StoredStatus *self) {
+    g_free(self->state);
+    g_free(self->error);
+    g_free(self->stderr_tail);
+    g_free(self);
+}
+
+bool listing_get(Store *store, const BackendKey *key, StoredListing **listing, GError **error) {
+    g_autoptr(Sql) sql = store_read(store);
+    g_autoptr(SqlRows) rows =
+        sql_query(sql,
+                  "SELECT instructions, capabilities, era, content_hash, listed_at, tools"
+                  " FROM listings WHERE definition = ?1 AND user_id = ?2",
+                  SQL_TEXT(key->definition), sql_or_empty(key->user));
+    *listing = NULL;
+    if (sql_next(rows)) {
+        size_t size = 0;
+        const char *tools = sql_blob(rows, 5, &size);
+        *listing = g_new(StoredListing, 1);
+        **listing = (StoredListing){
+            .instructions = g_strdup(sql_text(rows, 0)),
+            .capabilities = g_strdup(sql_text(rows, 1)),
+            .era = g_strdup(sql_text(rows, 2)),
+            .content_hash = g_strdup(sql_text(rows, 3)),
+            .listed_at = sql_int(rows, 4),
+            .tools = g_strndup(tools, size),
+        };
+    }
+    return sql_finish(sql, error);
+}
+
+bool listing_put(Store *store, const BackendKey *key, const StoredListing *listing, GError **error) {
+    g_autoptr(Sql) sql = store_write_for(store, key);
+    if (!sql_query_int(sql,
+                       "SELECT 1 FROM listings WHERE definition = ?1 AND user_id = ?2 AND content_hash = ?3",
+                       SQL_TEXT(key->definition), sql_or_empty(key->user), SQL_TEXT(listing->content_hash)))
+        sql_notify(sql, STORE_TOPIC_LISTINGS);
+    sql_exec(
+        sql,
+        "INSERT INTO listings (definition, user_id, instructions, capabilities, era, content_hash,"
+        " listed_at, tools) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)"
+        " ON CONFLICT (definition, user_id) DO UPDATE SET instructions = ?3, capabilities = ?4, era = ?5,"
+        " content_hash = ?6, listed_at = ?7, tools = ?8",
+        SQL_TEXT(key->definition), sql_or_empty(key->user), SQL_TEXT(listing->instructions),
+        SQL_TEXT(listing->capabilities), SQL_TEXT(listing->era), SQL_TEXT(listing->content_hash),
+        SQL_INT(listing->listed_at), SQL_BLOB(listing->tools, strlen(listing->tools)));
+    return sql_finish(sql, error);
+}
+
+bool listing_status_get(Store *store, const BackendKey *key, StoredStatus **status, GError **error) {
+    g_autoptr(Sql) sql = store_read(store);
+    g_autoptr(SqlRows) rows = sql_query(sql,
+                                        "SELECT state, error, updated_at, stderr_tail FROM listing_statuses"
+                                        " WHERE definition = ?1 AND user_id = ?2",
+                                        SQL_TEXT(key->definition), sql_or_empty(key->user));
+    *status = NULL;
+    if (sql_next(rows)) {
+        size_t size = 0;
+        const void *tail = sql_blob(rows, 3, &size);
+        *status = g_new(StoredStatus, 1);
+        **status = (StoredStatus){
+            .state = g_strdup(sql_text(rows, 0)),
+            .error = g_strdup(sql_text(rows, 1)),
+            .updated_at = sql_int(rows, 2),
+            .stderr_tail = store_unseal(store, STDERR_CONTEXT, tail, size),
+        };
+    }
+    return sql_finish(sql, error);
+}
+
+bool listing_status_put(Store *store, const BackendKey *key, const StoredStatus *status, GError **error) {
+    g_autoptr(GBytes) tail =
+        status->stderr_tail ? store_seal(store, STDERR_CONTEXT, status->stderr_tail) : NULL;
+    g_autoptr(Sql) sql = store_write_for(store, key);
+    sql_exec(sql,
+             "INSERT INTO listing_statuses (definition, user_id, state, error, stderr_tail, updated_at)"
+             " VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (definition, user_id)"
+             " DO UPDATE SET state = ?3, error = ?4, stderr_tail = ?5, updated_at = ?6",
+             SQL_TEXT(key->definition), sql_or_empty(key->user), SQL_TEXT(status->state),
+             SQL_TEXT(status->error), tail ? sql_bytes(tail) : SQL_NULL, SQL_INT(status->updated_at));
+    return sql_finish(sql, error);
+}
+
+bool listings_keep(Store *store, const BackendKey *keys, size_t count, gint64 now, GError **error) {
+    g_autoptr(Sql) sql = store_write(store);
+    for (size_t i = 0; i < count; i++)
+        claim_renew(sql, &keys[i], now);
+    claims_expire(sql, now - LISTINGS_KEPT_FOR);
+    claims_expire_models(sql, now - REPLACED_MODEL_KEPT_FOR);
+    return sql_finish(sql, error);
+}
