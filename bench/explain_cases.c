@@ -1,7 +1,7 @@
 /* explain_cases CATALOG CASES: prints the router's answer and explanation for each case, a line each.
  * training/ranker.py learns from these, so the ranker is fitted to the very features that serve. */
 #include "router/router.h"
-#include "support/shelf.h"
+#include "support/scope_fixture.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -41,7 +41,7 @@ int main(int argc, char **argv) {
     const ModelSet *loaded = models_wait(models, NO_DEADLINE);
     if (!loaded)
         return 1;
-    g_autoptr(Scope) scope = shelf_scope(parse(catalog), "{}", loaded);
+    g_autoptr(Scope) scope = fixture_scope(parse(catalog), "{}", loaded);
     g_autoptr(Router) router = router_new(models);
     g_auto(GStrv) lines = g_strsplit(cases, "\n", -1);
     for (char **line = lines; *line; line++)

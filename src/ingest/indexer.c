@@ -76,7 +76,7 @@ static Listing *served_listing(Ingest *self, const Source *source) {
 }
 
 /* One registration, or one name in one config file: projects reuse names. */
-static char *lineage_of(const Ingest *self, const ServerSpec *spec) {
+static char *history_key_of(const Ingest *self, const ServerSpec *spec) {
     g_autofree char *file =
         spec->registration ? NULL : g_canonicalize_filename(self->config_path, self->folder);
     g_autoptr(GString) text = g_string_new(NULL);
@@ -90,18 +90,18 @@ static char *lineage_of(const Ingest *self, const ServerSpec *spec) {
 
 static void add_verdicts(Build *b) {
     g_autoptr(Listing) previous = served_listing(b->ingest, b->source);
-    g_autofree char *lineage = lineage_of(b->ingest, b->source->spec);
+    g_autofree char *history_key = history_key_of(b->ingest, b->source->spec);
     BackendKey key = source_key(b->source);
     g_autoptr(GError) error = NULL;
-    if (!review_listing(b->ingest->store, &key, lineage, b->listing, previous, &error) && !b->unsaved)
+    if (!review_listing(b->ingest->store, &key, history_key, b->listing, previous, &error) && !b->unsaved)
         note_unsaved(b, error);
 }
 
 static bool verdicts_are_stale(Ingest *self, const Source *source) {
     g_autoptr(Listing) listing = served_listing(self, source);
     BackendKey key = source_key(source);
-    g_autofree char *lineage = lineage_of(self, source->spec);
-    return listing && !review_is_current(self->store, &key, lineage, listing);
+    g_autofree char *history_key = history_key_of(self, source->spec);
+    return listing && !review_is_current(self->store, &key, history_key, listing);
 }
 
 static void save_text(Build *b) {

@@ -14,15 +14,15 @@ static void name_note(Tier tier, const char *owner, const char *id, char name[HA
 static bool write_note(Store *store, Tier tier, const char *owner, const char *id, const char *text) {
     char name[HASH_SIZE];
     name_note(tier, owner, id, name);
-    Shelf shelf = {
+    EphemeralOptions expiry = {
         .kind = KIND, .seconds = TRIAL_NOTE_SECONDS, .owner.user = tier == TIER_USER ? owner : NULL};
-    return parcels_put(store, &shelf, &(Parcel){name, text}, 1, NULL);
+    return ephemeral_put(store, &expiry, &(EphemeralEntry){name, text}, 1, NULL);
 }
 
 static char *read_note(Store *store, Tier tier, const char *owner, const char *id) {
     char name[HASH_SIZE];
     name_note(tier, owner, id, name);
-    return parcel_get(store, KIND, name);
+    return ephemeral_get(store, KIND, name);
 }
 
 void trial_note_put(Store *store, const ServerSpec *spec, const char *error) {

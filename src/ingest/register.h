@@ -30,7 +30,7 @@ ServerSpec *registration_spec(const Registration *row, GError **error);
 
 /* Gives the backend's spec and, if the Ingest has started, returns once its tools are findable. Adds to
  * `warnings` (of text). SB_ERROR_CONFLICT if the name is taken, SB_ERROR_BROKEN if the backend did not list,
- * and a STORE_ERROR if the store is away. */
+ * and a STORE_ERROR if the store is unavailable. */
 ServerSpec *ingest_admit(Ingest *self, const Application *application, GPtrArray *warnings, GError **error);
 
 /* The status, as JSON, of an addition that any replica is making in the background, or that failed there.

@@ -73,16 +73,16 @@ static void post_mail(Hub *self, const char *conversation, const Message *messag
     write_object_end(letter);
     g_autofree char *name = random_token(12);
     g_autoptr(GError) error = NULL;
-    Shelf shelf = {.kind = MAIL, .seconds = MAIL_SECONDS, .announce = true};
+    EphemeralOptions expiry = {.kind = MAIL, .seconds = MAIL_SECONDS, .announce = true};
     if (letter->len <= MAX_MAIL_BYTES &&
-        !parcels_put(self->service->store, &shelf, &(Parcel){name, letter->str}, 1, &error))
+        !ephemeral_put(self->service->store, &expiry, &(EphemeralEntry){name, letter->str}, 1, &error))
         log_debug("cannot pass a host's message to other replicas: %s", error->message);
 }
 
 /* A letter may be read more than once, which does no harm: ids are not used again within a session. */
 static void read_mail(const char *topic, void *data) {
     Hub *self = data;
-    g_auto(GStrv) letters = g_str_equal(topic, MAIL) ? parcels_list(self->service->store, MAIL) : NULL;
+    g_auto(GStrv) letters = g_str_equal(topic, MAIL) ? ephemeral_list(self->service->store, MAIL) : NULL;
     for (char **letter = letters; letter && *letter; letter++) {
         g_autofree char *conversation = span_string(span_get(span_of(*letter), "to"));
         g_autoptr(Message) message = message_new(span_get(span_of(*letter), "message"));

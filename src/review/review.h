@@ -10,16 +10,16 @@
 #include "store/tables/reviews.h"
 
 /* Sets each tool's traits, admission and reason, and records what changed. A listing that the store knows
- * costs one read. `previous` (may be NULL) is what this process served until now. For `lineage`, see
+ * costs one read. `previous` (may be NULL) is what this process served until now. For `history_key`, see
  * store/tables/review_history.h.
  *
  * False if the store failed, with its error. The listing is then still safe to serve, since no tool gains
  * trust that history could deny it; build and review it again once the store is back. */
-bool review_listing(Store *store, const BackendKey *key, const char *lineage, Listing *listing,
+bool review_listing(Store *store, const BackendKey *key, const char *history_key, Listing *listing,
                     const Listing *previous, GError **error);
 /* Whether review_listing would say the same again; false too if the store cannot tell. Ask it on
  * STORE_TOPIC_REVIEWS, which `mcp approve` sends. */
-bool review_is_current(Store *store, const BackendKey *key, const char *lineage, const Listing *listing);
+bool review_is_current(Store *store, const BackendKey *key, const char *history_key, const Listing *listing);
 
 /* The same verdicts and twins for a catalog that has no history, such as a suite's. `servers` is of Server.
  */

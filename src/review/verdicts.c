@@ -275,41 +275,41 @@ static void pronounce(const Hearing *self) {
 }
 
 /* True if the store is behind. */
-static bool read_reviews(Hearing *self, Store *store, const BackendKey *key, const char *lineage,
+static bool read_reviews(Hearing *self, Store *store, const BackendKey *key, const char *history_key,
                          GError **error) {
     g_autoptr(Sql) sql = store_snapshot(store);
-    bool joined = history_has_joined(sql, lineage, key);
-    g_autofree char *history = history_source(sql, lineage, key);
+    bool joined = history_has_joined(sql, history_key, key);
+    g_autofree char *history = history_source(sql, history_key, key);
     g_autoptr(GHashTable) reviews = reviews_get(sql, &(BackendKey){.definition = history, .user = key->user});
     return decide_all(self, sql_finish(sql, error) ? g_steal_pointer(&reviews) : NULL) || !joined;
 }
 
 /* Decides again, since another process may have written first. The texts have been read by now, so other
  * writers do not wait for that. */
-static bool write_reviews(Hearing *self, Store *store, const BackendKey *key, const char *lineage,
+static bool write_reviews(Hearing *self, Store *store, const BackendKey *key, const char *history_key,
                           GError **error) {
     g_autoptr(Sql) sql = store_write_for(store, key);
-    history_join(sql, lineage, key);
+    history_join(sql, history_key, key);
     g_autoptr(GHashTable) reviews = reviews_get(sql, key);
     if (sql_ok(sql) && decide_all(self, g_steal_pointer(&reviews)))
         record(self, sql, key);
     return sql_finish(sql, error);
 }
 
-bool review_listing(Store *store, const BackendKey *key, const char *lineage, Listing *listing,
+bool review_listing(Store *store, const BackendKey *key, const char *history_key, Listing *listing,
                     const Listing *previous, GError **error) {
     g_auto(Hearing) self = {0};
     hearing_init(&self, listing, previous);
-    bool behind = read_reviews(&self, store, key, lineage, error);
-    bool stored = self.reviews && (!behind || write_reviews(&self, store, key, lineage, error));
+    bool behind = read_reviews(&self, store, key, history_key, error);
+    bool stored = self.reviews && (!behind || write_reviews(&self, store, key, history_key, error));
     pronounce(&self);
     return stored;
 }
 
-bool review_is_current(Store *store, const BackendKey *key, const char *lineage, const Listing *listing) {
+bool review_is_current(Store *store, const BackendKey *key, const char *history_key, const Listing *listing) {
     g_auto(Hearing) self = {0};
     hearing_init(&self, (Listing *)listing, listing);
-    read_reviews(&self, store, key, lineage, NULL);
+    read_reviews(&self, store, key, history_key, NULL);
     for (size_t i = 0; i < listing->count; i++)
         if (admission_of(&self, i) != listing->tools[i].admission)
             return false;

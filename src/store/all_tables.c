@@ -10,9 +10,9 @@ static void table_free(void *data) {
     g_free(self);
 }
 
-GPtrArray *tables_list(Sql *sql) {
+GPtrArray *all_tables_list(Sql *sql) {
     GPtrArray *tables = g_ptr_array_new_with_free_func(table_free);
-    Connection *connection = sql_connection(sql);
+    DbConnection *connection = sql_connection(sql);
     if (!connection)
         return tables;
     Table *table = NULL;
@@ -35,7 +35,7 @@ bool table_has_column(const Table *self, const char *column) {
     return g_ptr_array_find_with_equal_func(self->columns, column, g_str_equal, NULL);
 }
 
-gint64 tables_delete_where(Sql *sql, const GPtrArray *tables, const char *column, const char *value) {
+gint64 all_tables_delete_where(Sql *sql, const GPtrArray *tables, const char *column, const char *value) {
     gint64 deleted = 0;
     for (guint i = 0; i < tables->len; i++) {
         const Table *table = tables->pdata[i];
@@ -95,11 +95,11 @@ static void raise_counter(Sql *target, const Table *table) {
     sql_exec(target, text, SQL_TEXT(table->name), SQL_TEXT(table->counter));
 }
 
-gint64 tables_copy(Sql *source, Sql *target, const char *const *merged) {
+gint64 all_tables_copy(Sql *source, Sql *target, const char *const *merged) {
     sql_set_timeout(source, SQL_BULK_TIMEOUT_MS);
     sql_set_timeout(target, SQL_BULK_TIMEOUT_MS);
     gint64 copied = 0;
-    g_autoptr(GPtrArray) tables = tables_list(target);
+    g_autoptr(GPtrArray) tables = all_tables_list(target);
     for (guint i = 0; i < tables->len && sql_ok(source); i++) {
         const Table *table = tables->pdata[i];
         bool merge = merged && g_strv_contains(merged, table->name);

@@ -8,13 +8,13 @@ typedef struct {
     char *counter; /* the column that a PostgreSQL sequence feeds, or NULL */
 } Table;
 
-GPtrArray *tables_list(Sql *sql); /* of Table, by name */
+GPtrArray *all_tables_list(Sql *sql); /* of Table, by name */
 bool table_has_column(const Table *self, const char *column);
 
 /* Deletes from every table that has `column` the rows where it is `value`, and returns how many. */
-gint64 tables_delete_where(Sql *sql, const GPtrArray *tables, const char *column, const char *value);
+gint64 all_tables_delete_where(Sql *sql, const GPtrArray *tables, const char *column, const char *value);
 
 /* Gives each table of `target` the rows of `source`, which has the same format. The tables in `merged`
  * (NULL-terminated) also keep their own rows, which win a clash. A failure to read fails `target`
  * too. Returns the number of rows read. */
-gint64 tables_copy(Sql *source, Sql *target, const char *const *merged);
+gint64 all_tables_copy(Sql *source, Sql *target, const char *const *merged);

@@ -9,8 +9,8 @@
 
 #include <sys/stat.h>
 
-static Header read_header(Sql *sql) {
-    Header header = format_read_header(sql);
+static StoreHeader read_header(Sql *sql) {
+    StoreHeader header = migrate_read_header(sql);
     if (header.version == 0)
         sql_fail(sql, STORE_ERROR_INVALID, "it is empty");
     return header;
@@ -23,8 +23,8 @@ static bool may_replace(const char *path) {
         return true;
     if (!S_ISREG(file.st_mode) || file.st_size == 0)
         return S_ISREG(file.st_mode);
-    g_autoptr(Pool) pool = pool_new(&sqlite_engine, path, 1);
-    g_autoptr(Sql) sql = sql_begin(pool, ACCESS_READ, SQL_DEFAULT_WAIT_MS);
+    g_autoptr(DbPool) pool = db_pool_new(&sqlite_engine, path, 1);
+    g_autoptr(Sql) sql = sql_begin(pool, TRANSACTION_READ, SQL_DEFAULT_WAIT_MS);
     read_header(sql);
     return sql_query_int(sql, "SELECT journal_mode <> 'wal' FROM pragma_journal_mode");
 }
@@ -40,7 +40,7 @@ bool store_backup(Store *store, const char *path, GError **error) {
         return false;
     }
     g_autoptr(Sql) source = store_snapshot(store);
-    return format_export_atomically(source, store->formats, absolute, error);
+    return migrate_export_atomically(source, store->formats, absolute, error);
 }
 
 static gint64 count_live_tokens(Sql *sql, gint64 now) {
@@ -55,9 +55,10 @@ static gint64 count_live_tokens(Sql *sql, gint64 now) {
 
 /* `source` and `target` have this build's format and the same key. */
 static bool replace_contents(Store *store, Sql *source, Sql *target, RestoreReport *report, GError **error) {
-    bool tokens_created = format_read_header(target).tokens_created;
-    tokens_created |= format_read_header(source).tokens_created;
-    report->rows = tables_copy(source, target, (const char *const[]){"revocations", "store_topics", NULL});
+    bool tokens_created = migrate_read_header(target).tokens_created;
+    tokens_created |= migrate_read_header(source).tokens_created;
+    report->rows =
+        all_tables_copy(source, target, (const char *const[]){"revocations", "store_topics", NULL});
     if (tokens_created)
         store_note_token_created(store, target);
     sql_notify_all(target);
@@ -74,9 +75,9 @@ static bool holds_originals(Sql *sql) {
         sql, "SELECT 1 FROM registrations UNION SELECT 1 FROM tokens UNION SELECT 1 FROM credentials");
 }
 
-static Header check_backup(Store *store, Sql *backup) {
-    Header header = read_header(backup);
-    format_check_pages(backup);
+static StoreHeader check_backup(Store *store, Sql *backup) {
+    StoreHeader header = read_header(backup);
+    migrate_check_pages(backup);
     if (header.version > g_strv_length(store->formats))
         sql_fail(backup, STORE_ERROR_NEWER, "a later Switchboard wrote it, in format %u", header.version);
     GError *error = NULL;
@@ -108,11 +109,11 @@ static bool restore_current(Store *store, Sql *backup, RestoreReport *report, GE
 static bool restore_older(Store *store, Sql *backup, guint version, RestoreReport *report, GError **error) {
     g_autofree char *base = g_build_filename(store->state_dir, "restore", NULL);
     g_auto(TempFile) temp = files_make_folder(store->state_dir, error) ? temp_file_beside(base, error) : NULL;
-    if (!temp || !format_export(backup, store->formats, temp, error))
+    if (!temp || !migrate_export(backup, store->formats, temp, error))
         return false;
-    g_autoptr(Pool) pool = pool_new(&sqlite_engine, temp, 1);
-    g_autoptr(Sql) upgraded = sql_begin(pool, ACCESS_WRITE, SQL_DEFAULT_WAIT_MS);
-    format_apply(upgraded, store->formats, version, g_strv_length(store->formats));
+    g_autoptr(DbPool) pool = db_pool_new(&sqlite_engine, temp, 1);
+    g_autoptr(Sql) upgraded = sql_begin(pool, TRANSACTION_WRITE, SQL_DEFAULT_WAIT_MS);
+    migrate_apply(upgraded, store->formats, version, g_strv_length(store->formats));
     return restore_current(store, upgraded, report, error);
 }
 
@@ -125,9 +126,9 @@ bool store_restore(const StoreOptions *options, const char *path, RestoreReport 
         return false;
     }
     g_autofree char *absolute = g_canonicalize_filename(path, NULL);
-    g_autoptr(Pool) pool = pool_new(&sqlite_engine, absolute, 1);
-    g_autoptr(Sql) backup = sql_begin(pool, ACCESS_SNAPSHOT, SQL_DEFAULT_WAIT_MS);
-    Header header = check_backup(store, backup);
+    g_autoptr(DbPool) pool = db_pool_new(&sqlite_engine, absolute, 1);
+    g_autoptr(Sql) backup = sql_begin(pool, TRANSACTION_SNAPSHOT, SQL_DEFAULT_WAIT_MS);
+    StoreHeader header = check_backup(store, backup);
     if (!sql_ok(backup)) {
         bool usable = sql_finish(backup, error);
         g_prefix_error(error, "%s is not a usable backup: ", path);
@@ -141,9 +142,9 @@ bool store_restore(const StoreOptions *options, const char *path, RestoreReport 
 bool store_copy(Store *source, Store *target, RestoreReport *report, GError **error) {
     g_autoptr(Sql) from = store_snapshot(source);
     g_autoptr(Sql) to = store_write(target);
-    Header header = format_read_header(from);
+    StoreHeader header = migrate_read_header(from);
     if (header.version > g_strv_length(target->formats))
-        format_fail_newer(to, "source", header.version, target->formats);
+        migrate_fail_newer(to, "source", header.version, target->formats);
     if (!g_str_equal(source->key.check, target->key.check))
         sql_fail(to, STORE_ERROR_KEY, "%s was sealed with another key", target->location);
     if (holds_originals(to))

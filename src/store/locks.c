@@ -19,7 +19,7 @@
 enum { FIRST_PAUSE_US = 1000, LONGEST_PAUSE_US = 32000 };
 
 struct LockTable {
-    Pool *session;        /* PostgreSQL only */
+    DbPool *session;      /* PostgreSQL only */
     char *folder;         /* SQLite only */
     pthread_mutex_t lock; /* guards `held` */
     GHashTable *held;     /* the hashes of the names that this process holds or is trying */
@@ -35,7 +35,7 @@ struct StoreLock {
 LockTable *lock_table_new(const Store *store) {
     LockTable *self = g_new0(LockTable, 1);
     if (store->engine == &postgres_engine)
-        self->session = pool_new(store->engine, store->address, 1);
+        self->session = db_pool_new(store->engine, store->address, 1);
     else
         self->folder = g_build_filename(store->state_dir, "locks", NULL);
     pthread_mutex_init(&self->lock, NULL);
@@ -44,7 +44,7 @@ LockTable *lock_table_new(const Store *store) {
 }
 
 void lock_table_free(LockTable *self) {
-    g_clear_pointer(&self->session, pool_free);
+    g_clear_pointer(&self->session, db_pool_free);
     g_hash_table_destroy(self->held);
     pthread_mutex_destroy(&self->lock);
     g_free(self->folder);
@@ -63,7 +63,7 @@ static void leave(StoreLock *self) {
 }
 
 static bool run_advisory(StoreLock *self, const char *statement, GError **error) {
-    g_autoptr(Sql) sql = sql_begin(self->table->session, ACCESS_READ, SQL_DEFAULT_WAIT_MS);
+    g_autoptr(Sql) sql = sql_begin(self->table->session, TRANSACTION_READ, SQL_DEFAULT_WAIT_MS);
     bool granted = sql_query_int(sql, statement, SQL_TEXT(self->hash));
     return sql_finish(sql, error) && granted;
 }

@@ -22,9 +22,9 @@ GStrv store_formats(void) {
     }
 }
 
-Header format_read_header(Sql *sql) {
-    Header header = {0};
-    g_autoptr(GPtrArray) tables = tables_list(sql);
+StoreHeader migrate_read_header(Sql *sql) {
+    StoreHeader header = {0};
+    g_autoptr(GPtrArray) tables = all_tables_list(sql);
     if (tables->len == 0)
         return header;
     bool ours = false;
@@ -44,9 +44,9 @@ Header format_read_header(Sql *sql) {
     return header;
 }
 
-void format_apply(Sql *sql, char *const *formats, guint from, guint to) {
+void migrate_apply(Sql *sql, char *const *formats, guint from, guint to) {
     sql_set_timeout(sql, SQL_BULK_TIMEOUT_MS);
-    Connection *connection = sql_connection(sql);
+    DbConnection *connection = sql_connection(sql);
     if (from == 0 && connection && connection->engine->prepare)
         sql_script(sql, connection->engine->prepare);
     for (guint version = from; version < to; version++)
@@ -54,28 +54,28 @@ void format_apply(Sql *sql, char *const *formats, guint from, guint to) {
     sql_exec(sql, "UPDATE store_header SET version = ?1", SQL_INT(to));
 }
 
-void format_fail_newer(Sql *sql, const char *what, guint found, char *const *formats) {
+void migrate_fail_newer(Sql *sql, const char *what, guint found, char *const *formats) {
     sql_fail(sql, STORE_ERROR_NEWER,
              "the %s is in format %u, but this Switchboard knows only format %u and will not write to it; "
              "upgrade Switchboard",
              what, found, g_strv_length((GStrv)formats));
 }
 
-bool format_export(Sql *source, char *const *formats, const char *path, GError **error) {
-    Header header = format_read_header(source);
+bool migrate_export(Sql *source, char *const *formats, const char *path, GError **error) {
+    StoreHeader header = migrate_read_header(source);
     if (header.version > g_strv_length((GStrv)formats))
-        format_fail_newer(source, "store", header.version, formats);
-    g_autoptr(Pool) file = pool_new(&sqlite_engine, path, 1);
-    g_autoptr(Sql) target = sql_begin(file, ACCESS_WRITE, SQL_DEFAULT_WAIT_MS);
+        migrate_fail_newer(source, "store", header.version, formats);
+    g_autoptr(DbPool) file = db_pool_new(&sqlite_engine, path, 1);
+    g_autoptr(Sql) target = sql_begin(file, TRANSACTION_WRITE, SQL_DEFAULT_WAIT_MS);
     if (sql_ok(source))
-        format_apply(target, formats, 0, header.version);
-    tables_copy(source, target, NULL);
+        migrate_apply(target, formats, 0, header.version);
+    all_tables_copy(source, target, NULL);
     return sql_finish(target, error);
 }
 
-bool format_export_atomically(Sql *source, char *const *formats, const char *path, GError **error) {
+bool migrate_export_atomically(Sql *source, char *const *formats, const char *path, GError **error) {
     g_auto(TempFile) temp = temp_file_beside(path, error);
-    if (!temp || !format_export(source, formats, temp, error))
+    if (!temp || !migrate_export(source, formats, temp, error))
         return false;
     if (rename(temp, path) != 0)
         return files_fail(error, "write", path);
@@ -83,7 +83,7 @@ bool format_export_atomically(Sql *source, char *const *formats, const char *pat
     return true;
 }
 
-void format_check_pages(Sql *sql) {
+void migrate_check_pages(Sql *sql) {
     g_autoptr(SqlRows) rows = sql_query(sql, "PRAGMA integrity_check(1)");
     if (sql_next(rows) && g_strcmp0(sql_text(rows, 0), "ok") != 0) {
         g_autofree char *finding = g_strdelimit(g_strdup(sql_text(rows, 0)), "\n", ' ');

@@ -8,19 +8,19 @@ typedef struct {
     guint version; /* 0 for an empty database */
     char key_check[HASH_SIZE];
     bool tokens_created;
-} Header;
+} StoreHeader;
 
 /* Fails the Sql if the database holds tables, but is no store. */
-Header format_read_header(Sql *sql);
+StoreHeader migrate_read_header(Sql *sql);
 
 /* Applies the scripts that lead from format `from` to format `to`. */
-void format_apply(Sql *sql, char *const *formats, guint from, guint to);
+void migrate_apply(Sql *sql, char *const *formats, guint from, guint to);
 
 /* Writes all that `source` sees into the empty SQLite file `path`, in the same format. */
-bool format_export(Sql *source, char *const *formats, const char *path, GError **error);
+bool migrate_export(Sql *source, char *const *formats, const char *path, GError **error);
 /* The same, to a file that appears whole or not at all. */
-bool format_export_atomically(Sql *source, char *const *formats, const char *path, GError **error);
+bool migrate_export_atomically(Sql *source, char *const *formats, const char *path, GError **error);
 
 /* Fails the Sql with STORE_ERROR_CORRUPT unless SQLite finds every page of the file sound. */
-void format_check_pages(Sql *sql);
-void format_fail_newer(Sql *sql, const char *what, guint found, char *const *formats);
+void migrate_check_pages(Sql *sql);
+void migrate_fail_newer(Sql *sql, const char *what, guint found, char *const *formats);

@@ -36,10 +36,10 @@ static void create_tables(Store *self, Sql *sql) {
     if (!key_load_or_create(&self->key, self->key_file, &error))
         sql_adopt_error(sql, error);
     guint version = g_strv_length(self->formats);
-    format_apply(sql, self->formats, 0, version);
+    migrate_apply(sql, self->formats, 0, version);
     g_autofree char *marker = tokens_marker(self);
     sql_exec(sql, "INSERT INTO store_header (version, key_check, tokens_created) VALUES (?1, ?2, ?3)",
-             SQL_INT(version), SQL_TEXT(self->key.check), SQL_INT(marker && access(marker, F_OK) == 0));
+             SQL_INT(version), SQL_TEXT(self->key.check), SQL_INT(marker && mode(marker, F_OK) == 0));
 }
 
 void store_keep_backup(Store *store, Sql *sql, const char *label) {
@@ -47,7 +47,7 @@ void store_keep_backup(Store *store, Sql *sql, const char *label) {
     g_autofree char *path = files_dated_name(base, label);
     GError *error = NULL;
     if (files_make_folder(store->state_dir, &error) &&
-        format_export_atomically(sql, store->formats, path, &error))
+        migrate_export_atomically(sql, store->formats, path, &error))
         log_info("the store as it was is kept in %s", path);
     g_prefix_error(&error, "backing the store up first: ");
     sql_adopt_error(sql, error);
@@ -58,12 +58,12 @@ static void upgrade_tables(Store *self, Sql *sql, guint from) {
     guint to = g_strv_length(self->formats);
     log_info("upgrading the store from format %u to %u", from, to);
     store_keep_backup(self, sql, label);
-    format_apply(sql, self->formats, from, to);
+    migrate_apply(sql, self->formats, from, to);
 }
 
 /* Reads the header and, unless the store is empty, the key that goes with it. */
-static Header recognise(Store *self, Sql *sql) {
-    Header header = format_read_header(sql);
+static StoreHeader recognise(Store *self, Sql *sql) {
+    StoreHeader header = migrate_read_header(sql);
     GError *error = NULL;
     if (header.version > 0 &&
         !key_load_matching(&self->key, self->key_file, header.key_check, "store", &error))
@@ -74,7 +74,7 @@ static Header recognise(Store *self, Sql *sql) {
 static bool prepare_tables(Store *self, GError **error) {
     guint known = g_strv_length(self->formats);
     g_autoptr(Sql) reader = store_read(self);
-    Header header = recognise(self, reader);
+    StoreHeader header = recognise(self, reader);
     if (!sql_finish(reader, error) || (header.version == 0 && !may_create(self, error)))
         return false;
     if (header.version > known) {
@@ -86,7 +86,7 @@ static bool prepare_tables(Store *self, GError **error) {
     if (header.version >= known)
         return true;
 
-    g_autoptr(Sql) writer = sql_begin(self->pool, ACCESS_WRITE, OPEN_WAIT_SECONDS * 1000);
+    g_autoptr(Sql) writer = sql_begin(self->pool, TRANSACTION_WRITE, OPEN_WAIT_SECONDS * 1000);
     header = recognise(self, writer); /* another process may have been first */
     if (sql_ok(writer) && header.version == 0)
         create_tables(self, writer);
@@ -101,7 +101,7 @@ static bool prepare_file(Store *self, bool suspect, GError **error) {
     g_autoptr(Sql) sql = store_read(self);
     sql_script(sql, "PRAGMA journal_mode = WAL");
     if (suspect)
-        format_check_pages(sql);
+        migrate_check_pages(sql);
     return sql_finish(sql, error) && prepare_tables(self, error);
 }
 
@@ -123,15 +123,15 @@ static bool set_aside(Store *self, const GError *damage, GError **error) {
 
 /* Checking every page at each start would be slow, so only a process that has met damage asks for it. */
 static bool connect_sqlite(Store *self, GError **error) {
-    if (access(self->address, F_OK) != 0 && errno == ENOENT && !may_create(self, error))
+    if (mode(self->address, F_OK) != 0 && errno == ENOENT && !may_create(self, error))
         return false;
     g_autofree char *marker = g_strconcat(self->address, ".suspect", NULL);
-    pool_set_damage_marker(self->pool, marker);
+    db_pool_set_damage_marker(self->pool, marker);
     g_autoptr(StoreLock) lock = store_lock(self, "open", deadline_in(OPEN_WAIT_SECONDS), error);
     if (!lock)
         return false;
     g_autoptr(GError) failure = NULL;
-    bool ready = prepare_file(self, access(marker, F_OK) == 0, &failure);
+    bool ready = prepare_file(self, mode(marker, F_OK) == 0, &failure);
     if (g_error_matches(failure, STORE_ERROR, STORE_ERROR_CORRUPT))
         ready = set_aside(self, failure, error) && prepare_file(self, false, error);
     else if (failure)

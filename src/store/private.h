@@ -18,7 +18,7 @@ struct Store {
     GStrv formats;
     bool must_exist;
     StoreKey key;
-    Pool *pool;
+    DbPool *pool;
     LockTable *locks;
     atomic_bool said_newer, hurried;
     atomic_bool locked; /* store_write_for has waited in vain, and nobody has written since */

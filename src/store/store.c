@@ -33,7 +33,7 @@ Store *store_new(const StoreOptions *options, GError **error) {
     self->key_file = choose_key_file(options, self->state_dir);
     self->formats = options->formats ? g_strdupv((GStrv)options->formats) : store_formats();
     self->must_exist = options->must_exist;
-    self->pool = pool_new(self->engine, self->address, POOL_SIZE);
+    self->pool = db_pool_new(self->engine, self->address, POOL_SIZE);
     self->locks = lock_table_new(self);
     return self;
 }
@@ -49,7 +49,7 @@ void store_hurry(Store *self) {
 
 void store_close(Store *self) {
     lock_table_free(self->locks);
-    pool_free(self->pool);
+    db_pool_free(self->pool);
     sodium_memzero(&self->key, sizeof self->key);
     g_strfreev(self->formats);
     g_free(self->key_file);
@@ -72,13 +72,13 @@ Sql *store_read(Store *store) {
 }
 
 Sql *store_read_within(Store *store, int timeout_ms) {
-    Sql *sql = sql_begin(store->pool, ACCESS_READ, timeout_ms);
+    Sql *sql = sql_begin(store->pool, TRANSACTION_READ, timeout_ms);
     sql_set_timeout(sql, timeout_ms);
     return sql;
 }
 
 Sql *store_snapshot(Store *store) {
-    return sql_begin(store->pool, ACCESS_SNAPSHOT, SQL_DEFAULT_WAIT_MS);
+    return sql_begin(store->pool, TRANSACTION_SNAPSHOT, SQL_DEFAULT_WAIT_MS);
 }
 
 /* Another process may have upgraded or replaced the store since this one opened it. */
@@ -87,7 +87,7 @@ static void check_header(Store *self, Sql *sql) {
     bool found = sql_next(rows);
     guint known = g_strv_length(self->formats);
     if (found && sql_int(rows, 0) > known) {
-        format_fail_newer(sql, "store", (guint)sql_int(rows, 0), self->formats);
+        migrate_fail_newer(sql, "store", (guint)sql_int(rows, 0), self->formats);
         g_autoptr(GError) newer = sql_copy_error(sql);
         if (!atomic_exchange(&self->said_newer, true))
             log_warn("%s", newer->message);
@@ -103,7 +103,7 @@ Sql *store_write(Store *store) {
 /* In slices, since neither engine's wait can be interrupted. */
 static Sql *await_turn(Store *store, int wait_ms) {
     for (;; wait_ms -= WAIT_SLICE_MS) {
-        g_autoptr(Sql) sql = sql_begin(store->pool, ACCESS_WRITE, MIN(wait_ms, WAIT_SLICE_MS));
+        g_autoptr(Sql) sql = sql_begin(store->pool, TRANSACTION_WRITE, MIN(wait_ms, WAIT_SLICE_MS));
         g_autoptr(GError) failure = sql_copy_error(sql);
         bool busy = g_error_matches(failure, STORE_ERROR, STORE_ERROR_BUSY);
         if (busy && wait_ms > WAIT_SLICE_MS && !atomic_load(&store->hurried))
@@ -123,10 +123,10 @@ Sql *store_write_within(Store *store, int wait_ms) {
 bool store_check(Store *self, GError **error) {
     g_autoptr(Sql) sql = store_snapshot(self);
     if (self->engine == &sqlite_engine)
-        format_check_pages(sql);
+        migrate_check_pages(sql);
     check_header(self, sql);
     g_autoptr(GError) failure = sql_copy_error(sql);
     if (g_error_matches(failure, STORE_ERROR, STORE_ERROR_CORRUPT))
-        pool_note_failure(self->pool, failure);
+        db_pool_note_failure(self->pool, failure);
     return sql_finish(sql, error);
 }

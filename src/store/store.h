@@ -15,7 +15,7 @@ GQuark store_error_quark(void);
 
 typedef enum {
     STORE_ERROR_FAILED,
-    STORE_ERROR_UNAVAILABLE, /* the database is away; a later call reconnects */
+    STORE_ERROR_UNAVAILABLE, /* the database is unavailable; a later call reconnects */
     STORE_ERROR_BUSY,        /* another writer or a lock's holder outlasted the wait */
     STORE_ERROR_NEWER,       /* a later Switchboard upgraded the store; this one may not write */
     STORE_ERROR_CORRUPT,

@@ -14,22 +14,22 @@
 enum { RETRY_MS = 200 };
 
 struct StoreWatch {
-    Pool *pool; /* of one connection, which stays subscribed */
+    DbPool *pool; /* of one connection, which stays subscribed */
     StoreWatchFunc changed;
     void *data;
     int stop_pipe[2];
     pthread_t thread;
     GHashTable *stamps; /* topic -> gint64, as last read */
-    bool away;
+    bool unavailable;
 };
 
 static GHashTable *stamps_new(void) {
     return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
 }
 
-static GHashTable *read_stamps(Pool *pool, GError **error) {
+static GHashTable *read_stamps(DbPool *pool, GError **error) {
     g_autoptr(GHashTable) stamps = stamps_new();
-    g_autoptr(Sql) sql = sql_begin(pool, ACCESS_READ, SQL_DEFAULT_WAIT_MS);
+    g_autoptr(Sql) sql = sql_begin(pool, TRANSACTION_READ, SQL_DEFAULT_WAIT_MS);
     g_autoptr(SqlRows) rows = sql_query(sql, "SELECT topic, stamp FROM store_topics");
     while (sql_next(rows)) {
         gint64 stamp = sql_int(rows, 1);
@@ -59,15 +59,15 @@ static void report_changes(StoreWatch *self, GHashTable *stamps) {
 static void look(StoreWatch *self) {
     g_autoptr(GError) error = NULL;
     GHashTable *stamps = read_stamps(self->pool, &error);
-    bool was_away = self->away;
-    self->away = !stamps;
+    bool was_unavailable = self->unavailable;
+    self->unavailable = !stamps;
     if (!stamps) {
-        if (!was_away)
+        if (!was_unavailable)
             log_warn("%s", error->message);
         return;
     }
     report_changes(self, stamps);
-    if (was_away) {
+    if (was_unavailable) {
         log_info("the store is back");
         self->changed(STORE_TOPIC_RECOVERED, self->data);
     }
@@ -78,8 +78,8 @@ static bool stopped_within(StoreWatch *self, int timeout_ms) {
 }
 
 static void await_change(StoreWatch *self) {
-    g_autoptr(Sql) sql = sql_begin(self->pool, ACCESS_READ, SQL_DEFAULT_WAIT_MS);
-    Connection *connection = sql_connection(sql);
+    g_autoptr(Sql) sql = sql_begin(self->pool, TRANSACTION_READ, SQL_DEFAULT_WAIT_MS);
+    DbConnection *connection = sql_connection(sql);
     if (connection)
         connection->engine->await_change(connection, self->stop_pipe[0]);
 }
@@ -87,9 +87,9 @@ static void await_change(StoreWatch *self) {
 static void *run(void *data) {
     StoreWatch *self = data;
     for (;;) {
-        if (!self->away)
+        if (!self->unavailable)
             await_change(self);
-        if (stopped_within(self, self->away ? RETRY_MS : 0))
+        if (stopped_within(self, self->unavailable ? RETRY_MS : 0))
             return NULL;
         look(self);
     }
@@ -97,7 +97,7 @@ static void *run(void *data) {
 
 StoreWatch *store_watch(Store *store, StoreWatchFunc changed, void *data) {
     StoreWatch *self = g_new0(StoreWatch, 1);
-    self->pool = pool_new(store->engine, store->address, 1);
+    self->pool = db_pool_new(store->engine, store->address, 1);
     self->changed = changed;
     self->data = data;
     self->stamps = read_stamps(store->pool, NULL);
@@ -117,6 +117,6 @@ void store_watch_stop(StoreWatch *self) {
     close(self->stop_pipe[0]);
     close(self->stop_pipe[1]);
     g_hash_table_destroy(self->stamps);
-    pool_free(self->pool);
+    db_pool_free(self->pool);
     g_free(self);
 }

@@ -11,7 +11,7 @@ typedef struct {
     Deadline next_expiry;
     size_t unexamined; /* rows written since the last expiry */
     bool has_expired;
-    bool locked_out; /* the last attempt found the store busy or away */
+    bool locked_out; /* the last attempt found the store busy or unavailable */
 } Recorder;
 
 /* Fills in `self`, which must outlive the queue. */

@@ -30,7 +30,7 @@ static const char *sample_value(Sql *sql, const Table *table, const char *column
 /* So that a table which this file does not know is covered from the day that it is added. */
 static void fill_empty_tables(Store *store) {
     g_autoptr(Sql) sql = store_write(store);
-    g_autoptr(GPtrArray) tables = tables_list(sql);
+    g_autoptr(GPtrArray) tables = all_tables_list(sql);
     for (guint i = 0; i < tables->len; i++) {
         const Table *table = tables->pdata[i];
         g_autofree char *any = g_strdup_printf("SELECT 1 FROM %s", table->name);
@@ -94,8 +94,8 @@ void store_fixture_write(void) {
     g_autofree char *path = store_fixture_path(g_strv_length(formats));
     ASSERT_OK(store_backup(store, path, &error));
 
-    g_autoptr(Pool) pool = pool_new(&sqlite_engine, path, 1);
-    g_autoptr(Sql) sql = sql_begin(pool, ACCESS_READ, SQL_DEFAULT_WAIT_MS);
+    g_autoptr(DbPool) pool = db_pool_new(&sqlite_engine, path, 1);
+    g_autoptr(Sql) sql = sql_begin(pool, TRANSACTION_READ, SQL_DEFAULT_WAIT_MS);
     sql_script(sql, "PRAGMA page_size = 512; VACUUM"); /* small, for the repository's sake */
     ASSERT_OK(sql_finish(sql, &error));
     g_print("wrote %s\n", path);

@@ -88,7 +88,7 @@ static int compare_lines(const void *a, const void *b) {
 
 char *rows_dump(Sql *sql, Sql *shape) {
     g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GPtrArray) tables = tables_list(shape);
+    g_autoptr(GPtrArray) tables = all_tables_list(shape);
     for (guint i = 0; i < tables->len; i++) {
         const Table *table = tables->pdata[i];
         if (g_str_has_prefix(table->name, "store_"))

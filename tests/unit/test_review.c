@@ -2,7 +2,7 @@
 #include "base/text.h"
 #include "review/diff.h"
 #include "review/review.h"
-#include "support/shelf.h"
+#include "support/scope_fixture.h"
 #include "support/test_store.h"
 
 #include <string.h>
@@ -127,12 +127,12 @@ static void test_diff(void) {
 
 static void test_twins(void) {
     g_autoptr(Scope) scope =
-        shelf_scope(span_of("{\"servers\":[{\"id\":\"hub\",\"tools\":[{\"name\":\"hub_open_ticket\","
-                            "\"description\":\"Open a ticket in Hub\"},"
-                            "{\"name\":\"close_ticket\",\"description\":\"Open a ticket in Hub\"}]},"
-                            "{\"id\":\"lab\",\"tools\":[{\"name\":\"openTicket\",\"description\":\"Opens a "
-                            "Lab ticket\"}," READER "]}]}"),
-                    "{}", NULL);
+        fixture_scope(span_of("{\"servers\":[{\"id\":\"hub\",\"tools\":[{\"name\":\"hub_open_ticket\","
+                              "\"description\":\"Open a ticket in Hub\"},"
+                              "{\"name\":\"close_ticket\",\"description\":\"Open a ticket in Hub\"}]},"
+                              "{\"id\":\"lab\",\"tools\":[{\"name\":\"openTicket\",\"description\":\"Opens a "
+                              "Lab ticket\"}," READER "]}]}"),
+                      "{}", NULL);
     g_autoptr(GHashTable) kinship = review_kinship_alone(scope->catalog->servers);
     guint twins[4];
     for (size_t i = 0; i < 4; i++)
@@ -209,7 +209,7 @@ static void test_report(TestStore *t) {
     first_admission(t->store, WRITER "," READER);
     g_assert_cmpint(test_store_count(t->store, "tool_changes"), ==, 0);
     g_autoptr(Scope) scope =
-        shelf_scope(span_of("{\"servers\":[{\"id\":\"s\",\"tools\":[" CLAIMANT "]}]}"), "{}", NULL);
+        fixture_scope(span_of("{\"servers\":[{\"id\":\"s\",\"tools\":[" CLAIMANT "]}]}"), "{}", NULL);
     const Server *server = scope->servers[0];
     ASSERT_OK(review_listing(t->store, &(BackendKey){.definition = server->spec->definition},
                              server->spec->id, server->listing, NULL, &error));

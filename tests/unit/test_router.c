@@ -1,7 +1,7 @@
 /* Searches with the shipped models, over a small catalog. */
 #include "base/text.h"
 #include "router/render.h"
-#include "support/shelf.h"
+#include "support/scope_fixture.h"
 
 #include <string.h>
 
@@ -144,7 +144,7 @@ static void test_size_budget(gconstpointer data) {
         "{\"servers\":[{\"id\":\"pdf\",\"tools\":[{\"name\":\"merge\",\"description\":\"Merge PDF files.\","
         "\"inputSchema\":{\"description\":\"%s\"}}]}]}",
         filler);
-    g_autoptr(Scope) scope = shelf_scope(span_of(catalog), "{}", world->models);
+    g_autoptr(Scope) scope = fixture_scope(span_of(catalog), "{}", world->models);
     g_autoptr(Answer) cut = router_find(world->router, scope, &(Query){.request = "merge these PDF files"});
     g_assert_cmpuint(cut->hits->len, ==, 0);
     g_assert_nonnull(strstr(cut->note, "size budget: pdf.merge"));
@@ -187,8 +187,8 @@ int main(int argc, char **argv) {
     g_assert_nonnull(loaded);
     const char *config = "{\"governance\":{\"tools\":{\"gitea.list_issues\":{\"hidden\":true}}}}";
     g_autoptr(Router) router = router_new(models);
-    g_autoptr(Scope) scope = shelf_scope(span_of(g_strstrip(catalog)), config, loaded);
-    g_autoptr(Scope) without_vectors = shelf_scope(span_of(catalog), config, NULL);
+    g_autoptr(Scope) scope = fixture_scope(span_of(g_strstrip(catalog)), config, loaded);
+    g_autoptr(Scope) without_vectors = fixture_scope(span_of(catalog), config, NULL);
     World world = {loaded, router, scope, without_vectors};
 
     Run runs[G_N_ELEMENTS(cases)];

@@ -142,16 +142,17 @@ static void test_replaced_model(TestStore *t) {
     g_assert_cmpint(test_store_count(t->store, "listing_vectors WHERE model = 'older/a'"), ==, 1);
 }
 
-static void test_full_shelf(TestStore *t) {
+static void test_full_ephemeral(TestStore *t) {
     g_autofree char *text = g_strnfill(1000, 'x');
-    Shelf shelf = {.kind = "page", .seconds = 600, .max_bytes = 2500};
-    Parcel parcels[] = {{"a", text}, {"b", text}, {"c", text}};
-    ASSERT_OK(parcels_put(t->store, &(Shelf){.kind = "other", .seconds = 600}, parcels, 3, &error));
-    ASSERT_OK(parcels_put(t->store, &shelf, parcels, 1, &error));
-    ASSERT_FAILS(parcels_put(t->store, &shelf, parcels + 1, 2, &error), STORE_ERROR_BUSY);
+    EphemeralOptions expiry = {.kind = "page", .seconds = 600, .max_bytes = 2500};
+    EphemeralEntry entries[] = {{"a", text}, {"b", text}, {"c", text}};
+    ASSERT_OK(
+        ephemeral_put(t->store, &(EphemeralOptions){.kind = "other", .seconds = 600}, entries, 3, &error));
+    ASSERT_OK(ephemeral_put(t->store, &expiry, entries, 1, &error));
+    ASSERT_FAILS(ephemeral_put(t->store, &expiry, entries + 1, 2, &error), STORE_ERROR_BUSY);
     g_assert_cmpint(test_store_count(t->store, "parcels WHERE kind = 'page'"), ==, 1);
     test_store_exec(t->store, "UPDATE parcels SET expires_at = 0");
-    ASSERT_OK(parcels_put(t->store, &shelf, parcels + 1, 2, &error));
+    ASSERT_OK(ephemeral_put(t->store, &expiry, entries + 1, 2, &error));
 }
 
 /* Listings take random subsets of the hashes; the store must hold exactly their union. */
@@ -275,7 +276,7 @@ int main(int argc, char **argv) {
     test_store_add("/removal/user", test_user_removal);
     test_store_add("/pruning", test_pruning);
     test_store_add("/replaced-model", test_replaced_model);
-    test_store_add("/full-shelf", test_full_shelf);
+    test_store_add("/full-shelf", test_full_ephemeral);
     test_store_add("/vectors-follow-listings", test_vectors_follow_listings);
     test_store_add_sqlite("/no-secret-on-disk", test_no_secret_on_disk);
     test_store_add("/credentials", test_credentials);

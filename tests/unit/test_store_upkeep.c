@@ -213,8 +213,8 @@ static void test_bad_backups_change_nothing(TestStore *t) {
     ASSERT_FAILS(store_restore(&t->options, t->options.key_file, &report, &error), STORE_ERROR_CORRUPT);
 
     /* This one fails only once other tables have been emptied. */
-    g_autoptr(Pool) pool = pool_new(&sqlite_engine, backup, 1);
-    g_autoptr(Sql) edit = sql_begin(pool, ACCESS_WRITE, 0);
+    g_autoptr(DbPool) pool = db_pool_new(&sqlite_engine, backup, 1);
+    g_autoptr(Sql) edit = sql_begin(pool, TRANSACTION_WRITE, 0);
     sql_script(edit, "DELETE FROM claims; ALTER TABLE vectors DROP COLUMN vector");
     ASSERT_OK(sql_finish(edit, &error));
     ASSERT_FAILS(store_restore(&t->options, backup, &report, &error), STORE_ERROR_FAILED);
@@ -249,8 +249,8 @@ static void test_copy_and_back(TestStore *t) {
 }
 
 static void assert_holds_rows_of(Store *store, const char *path) {
-    g_autoptr(Pool) pool = pool_new(&sqlite_engine, path, 1);
-    g_autoptr(Sql) kept = sql_begin(pool, ACCESS_SNAPSHOT, SQL_DEFAULT_WAIT_MS);
+    g_autoptr(DbPool) pool = db_pool_new(&sqlite_engine, path, 1);
+    g_autoptr(Sql) kept = sql_begin(pool, TRANSACTION_SNAPSHOT, SQL_DEFAULT_WAIT_MS);
     g_autofree char *expected = rows_dump(kept, kept);
     g_autoptr(Sql) sql = store_snapshot(store);
     g_autofree char *found = rows_dump(sql, kept);
@@ -258,8 +258,8 @@ static void assert_holds_rows_of(Store *store, const char *path) {
 }
 
 static char *schema_of(const char *path) {
-    g_autoptr(Pool) pool = pool_new(&sqlite_engine, path, 1);
-    g_autoptr(Sql) sql = sql_begin(pool, ACCESS_READ, SQL_DEFAULT_WAIT_MS);
+    g_autoptr(DbPool) pool = db_pool_new(&sqlite_engine, path, 1);
+    g_autoptr(Sql) sql = sql_begin(pool, TRANSACTION_READ, SQL_DEFAULT_WAIT_MS);
     g_autoptr(SqlRows) rows = sql_query(sql, sqlite_engine.list_columns);
     GString *columns = g_string_new(NULL);
     while (sql_next(rows))

@@ -109,7 +109,7 @@ static bool read_form(Form *f, const GString *body, const char *user, const Sett
 }
 
 /* Other owners may have a server of the same id, so the report is on a catalog of this one alone. NULL while
- * the store is away. */
+ * the store is unavailable. */
 static char *report_on(Store *store, const Catalog *catalog, const ServerSpec *spec) {
     GPtrArray *servers = g_ptr_array_new_with_free_func((GDestroyNotify)server_unref);
     g_ptr_array_add(servers, server_new(spec, NULL, NULL, false, catalog->config));

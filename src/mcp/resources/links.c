@@ -34,19 +34,19 @@ void links_remember(Store *store, const Identity *identity, const Server *server
     if (!names->len)
         return;
     const ServerSpec *spec = server->spec;
-    g_autofree Parcel *parcels = g_new(Parcel, names->len);
+    g_autofree EphemeralEntry *entries = g_new(EphemeralEntry, names->len);
     for (guint i = 0; i < names->len; i++)
-        parcels[i] = (Parcel){names->pdata[i], spec->id};
-    Shelf shelf = {.kind = KIND,
-                   .seconds = KEPT_SECONDS,
-                   .owner = {spec->definition, identity->caller.user, spec->registration}};
+        entries[i] = (EphemeralEntry){names->pdata[i], spec->id};
+    EphemeralOptions expiry = {.kind = KIND,
+                               .seconds = KEPT_SECONDS,
+                               .owner = {spec->definition, identity->caller.user, spec->registration}};
     g_autoptr(GError) error = NULL;
-    if (!parcels_put(store, &shelf, parcels, names->len, &error))
+    if (!ephemeral_put(store, &expiry, entries, names->len, &error))
         log_debug("cannot note the links that '%s' gave: %s", spec->id, error->message);
 }
 
 const Server *links_find(Store *store, const Identity *identity, const Scope *scope, const char *uri) {
     g_autofree char *name = name_link(identity, uri);
-    g_autofree char *server_id = parcel_get(store, KIND, name);
+    g_autofree char *server_id = ephemeral_get(store, KIND, name);
     return server_id ? scope_server(scope, server_id) : NULL;
 }

@@ -78,12 +78,12 @@ static char *list_of(Gathering *self, const Server *server) {
     const char *user = spec->shared ? NULL : self->scope->caller.user;
     g_autofree char *name =
         g_strjoin(" ", self->kind->member, spec->definition, server->listing->content_hash, user, NULL);
-    g_autofree char *kept = parcel_get(self->service->store, KIND, name);
+    g_autofree char *kept = ephemeral_get(self->service->store, KIND, name);
     char *fresh = is_worth_asking(self, server, kept) ? fetch(self, server) : NULL;
-    Shelf shelf = {
+    EphemeralOptions expiry = {
         .kind = KIND, .seconds = KEPT_SECONDS, .owner = {spec->definition, user, spec->registration}};
     if (fresh && g_strcmp0(fresh, kept) != 0)
-        parcels_put(self->service->store, &shelf, &(Parcel){name, fresh}, 1, NULL);
+        ephemeral_put(self->service->store, &expiry, &(EphemeralEntry){name, fresh}, 1, NULL);
     return fresh ? fresh : g_steal_pointer(&kept);
 }
 

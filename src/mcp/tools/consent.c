@@ -40,9 +40,9 @@ static void write_state(const Consent *self, GString *out, Round round, Span bac
 
 static bool spend(const Consent *self, Span state, GError **error) {
     g_autofree char *nonce = span_string(span_get(state, "nonce"));
-    Shelf shelf = {.kind = "spent", .seconds = 2 * ANSWER_SECONDS, .once = true};
+    EphemeralOptions expiry = {.kind = "spent", .seconds = 2 * ANSWER_SECONDS, .once = true};
     g_autoptr(GError) cause = NULL;
-    return parcels_put(self->store, &shelf, &(Parcel){nonce, ""}, 1, &cause) ||
+    return ephemeral_put(self->store, &expiry, &(EphemeralEntry){nonce, ""}, 1, &cause) ||
            fail(error, SB_ERROR_FORBIDDEN,
                 "%s was not called: the user's consent cannot be used (%s). Call it anew to ask again.",
                 self->tool->id, cause->message);

@@ -121,18 +121,18 @@ static char *name_page(const Identity *identity, const char *handle, double page
 static bool keep_pages(Store *store, const Identity *identity, const GArray *pieces, const char *handle,
                        GError **error) {
     g_autoptr(GPtrArray) texts = g_ptr_array_new_with_free_func(g_free);
-    g_autofree Parcel *parcels = g_new(Parcel, pieces->len);
+    g_autofree EphemeralEntry *entries = g_new(EphemeralEntry, pieces->len);
     for (guint i = 0; i < pieces->len; i++) {
-        parcels[i] =
-            (Parcel){name_page(identity, handle, i + 1), write_page(pieces, i, handle, "", (Span){0})};
-        g_ptr_array_add(texts, (char *)parcels[i].name);
-        g_ptr_array_add(texts, (char *)parcels[i].text);
+        entries[i] = (EphemeralEntry){name_page(identity, handle, i + 1),
+                                      write_page(pieces, i, handle, "", (Span){0})};
+        g_ptr_array_add(texts, (char *)entries[i].name);
+        g_ptr_array_add(texts, (char *)entries[i].text);
     }
-    Shelf shelf = {.kind = KIND,
-                   .seconds = KEPT_SECONDS,
-                   .max_bytes = MAX_KEPT_BYTES,
-                   .owner.user = identity->caller.user};
-    return parcels_put(store, &shelf, parcels, pieces->len, error);
+    EphemeralOptions expiry = {.kind = KIND,
+                               .seconds = KEPT_SECONDS,
+                               .max_bytes = MAX_KEPT_BYTES,
+                               .owner.user = identity->caller.user};
+    return ephemeral_put(store, &expiry, entries, pieces->len, error);
 }
 
 char *pager_split(Store *store, const Identity *identity, Span result, size_t max_bytes) {
@@ -165,7 +165,7 @@ char *pager_read(Store *store, const Identity *identity, Span args, GError **err
         return NULL;
     }
     g_autofree char *name = name_page(identity, handle, number);
-    char *page = parcel_get(store, KIND, name);
+    char *page = ephemeral_get(store, KIND, name);
     if (!page)
         fail(error, SB_ERROR_NOT_FOUND,
              "There is no such page. Pages are kept for an hour, for the caller who got the first; after "

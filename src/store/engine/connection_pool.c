@@ -4,7 +4,7 @@
 
 #define RETRY_AFTER (100 * G_TIME_SPAN_MILLISECOND)
 
-struct Pool {
+struct DbPool {
     const Engine *engine;
     char *address;
     char *damage_marker;
@@ -15,12 +15,12 @@ struct Pool {
     GQueue idle;
     guint taken;
     bool writing;
-    char *outage; /* why the database is away; NULL while it is not */
+    char *outage; /* why the database is unavailable; NULL while it is not */
     gint64 retry_at;
 };
 
-Pool *pool_new(const Engine *engine, const char *address, guint size) {
-    Pool *self = g_new0(Pool, 1);
+DbPool *db_pool_new(const Engine *engine, const char *address, guint size) {
+    DbPool *self = g_new0(DbPool, 1);
     self->engine = engine;
     self->address = g_strdup(address);
     self->size = size;
@@ -30,11 +30,11 @@ Pool *pool_new(const Engine *engine, const char *address, guint size) {
 }
 
 static void close_all(GQueue *connections) {
-    for (Connection *connection; (connection = g_queue_pop_head(connections));)
+    for (DbConnection *connection; (connection = g_queue_pop_head(connections));)
         connection->engine->close(connection);
 }
 
-void pool_free(Pool *self) {
+void db_pool_free(DbPool *self) {
     g_assert(self->taken == 0);
     close_all(&self->idle);
     pthread_cond_destroy(&self->changed);
@@ -45,13 +45,13 @@ void pool_free(Pool *self) {
     g_free(self);
 }
 
-void pool_set_damage_marker(Pool *self, const char *path) {
+void db_pool_set_damage_marker(DbPool *self, const char *path) {
     g_free(self->damage_marker);
     self->damage_marker = g_strdup(path);
 }
 
 /* With the lock held. */
-static bool reserve(Pool *self, bool writer, gint64 deadline, GError **error) {
+static bool reserve(DbPool *self, bool writer, gint64 deadline, GError **error) {
     for (;;) {
         gint64 now = g_get_monotonic_time();
         if (self->outage && now < self->retry_at) {
@@ -74,7 +74,7 @@ static bool reserve(Pool *self, bool writer, gint64 deadline, GError **error) {
 }
 
 /* NULL ends an outage. Idle connections are dropped, since they lead to the same server. */
-static void set_outage(Pool *self, const char *reason) {
+static void set_outage(DbPool *self, const char *reason) {
     GQueue stale = G_QUEUE_INIT;
     pthread_mutex_lock(&self->lock);
     g_free(self->outage);
@@ -89,20 +89,20 @@ static void set_outage(Pool *self, const char *reason) {
     close_all(&stale);
 }
 
-static Connection *connect_anew(Pool *self, GError **error) {
+static DbConnection *connect_anew(DbPool *self, GError **error) {
     GError *failure = NULL;
-    Connection *connection = self->engine->connect(self->address, &failure);
-    bool away = g_error_matches(failure, STORE_ERROR, STORE_ERROR_UNAVAILABLE);
-    set_outage(self, away ? failure->message : NULL);
+    DbConnection *connection = self->engine->connect(self->address, &failure);
+    bool unavailable = g_error_matches(failure, STORE_ERROR, STORE_ERROR_UNAVAILABLE);
+    set_outage(self, unavailable ? failure->message : NULL);
     if (failure)
         g_propagate_error(error, failure);
     return connection;
 }
 
-Connection *pool_take(Pool *self, bool writer, gint64 deadline, GError **error) {
+DbConnection *db_pool_take(DbPool *self, bool writer, gint64 deadline, GError **error) {
     pthread_mutex_lock(&self->lock);
     bool reserved = reserve(self, writer, deadline, error);
-    Connection *connection = reserved && !self->outage ? g_queue_pop_head(&self->idle) : NULL;
+    DbConnection *connection = reserved && !self->outage ? g_queue_pop_head(&self->idle) : NULL;
     pthread_mutex_unlock(&self->lock);
     if (!reserved)
         return NULL;
@@ -113,20 +113,20 @@ Connection *pool_take(Pool *self, bool writer, gint64 deadline, GError **error) 
     connection = connect_anew(self, error);
     if (!connection) {
         if (writer)
-            pool_end_turn(self);
-        pool_put(self, NULL, false);
+            db_pool_end_turn(self);
+        db_pool_put(self, NULL, false);
     }
     return connection;
 }
 
-void pool_end_turn(Pool *self) {
+void db_pool_end_turn(DbPool *self) {
     pthread_mutex_lock(&self->lock);
     self->writing = false;
     pthread_cond_broadcast(&self->changed);
     pthread_mutex_unlock(&self->lock);
 }
 
-void pool_put(Pool *self, Connection *connection, bool reusable) {
+void db_pool_put(DbPool *self, DbConnection *connection, bool reusable) {
     pthread_mutex_lock(&self->lock);
     if (reusable && !self->outage)
         g_queue_push_head(&self->idle, g_steal_pointer(&connection));
@@ -137,7 +137,7 @@ void pool_put(Pool *self, Connection *connection, bool reusable) {
         self->engine->close(connection);
 }
 
-void pool_note_failure(Pool *self, const GError *failure) {
+void db_pool_note_failure(DbPool *self, const GError *failure) {
     if (g_error_matches(failure, STORE_ERROR, STORE_ERROR_UNAVAILABLE))
         set_outage(self, failure->message);
     if (g_error_matches(failure, STORE_ERROR, STORE_ERROR_CORRUPT) && self->damage_marker)

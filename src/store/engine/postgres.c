@@ -25,7 +25,7 @@ enum {
 };
 
 typedef struct {
-    Connection base;
+    DbConnection base;
     PGconn *link;
     GHashTable *prepared; /* SQL text and parameter types -> statement name */
     bool listening;
@@ -85,24 +85,24 @@ static Parameters parameters_new(const SqlValue *values, size_t count) {
 
 static bool command(Postgres *self, const char *text, int timeout_ms, GError **error) {
     g_autoptr(PGresult) result =
-        postgres_link_result(self->link, PQsendQuery(self->link, text), timeout_ms, error);
+        postgres_io_result(self->link, PQsendQuery(self->link, text), timeout_ms, error);
     return result != NULL;
 }
 
-static bool pg_script(Connection *base, const char *statements, GError **error) {
+static bool pg_script(DbConnection *base, const char *statements, GError **error) {
     g_autofree char *text = dialect_translate(DIALECT_POSTGRES, statements);
     return command((Postgres *)base, text, base->timeout_ms, error);
 }
 
-static void pg_close(Connection *base) {
+static void pg_close(DbConnection *base) {
     Postgres *self = (Postgres *)base;
     PQfinish(self->link);
     g_hash_table_destroy(self->prepared);
     g_free(self);
 }
 
-static Connection *pg_connect(const char *url, GError **error) {
-    PGconn *link = postgres_link_open(url, error);
+static DbConnection *pg_connect(const char *url, GError **error) {
+    PGconn *link = postgres_io_open(url, error);
     if (!link)
         return NULL;
     Postgres *self = g_new0(Postgres, 1);
@@ -122,7 +122,7 @@ static Connection *pg_connect(const char *url, GError **error) {
 }
 
 /* A server that stopped has left a last message, and then the end of the stream. */
-static bool pg_is_usable(Connection *base) {
+static bool pg_is_usable(DbConnection *base) {
     PGconn *link = ((Postgres *)base)->link;
     struct pollfd socket = {.fd = PQsocket(link), .events = POLLIN};
     while (poll(&socket, 1, 0) > 0)
@@ -131,10 +131,10 @@ static bool pg_is_usable(Connection *base) {
     return PQstatus(link) == CONNECTION_OK;
 }
 
-static bool pg_begin(Connection *base, Access access, int wait_ms, GError **error) {
-    if (access == ACCESS_READ)
+static bool pg_begin(DbConnection *base, TransactionMode mode, int wait_ms, GError **error) {
+    if (mode == TRANSACTION_READ)
         return true;
-    if (access == ACCESS_SNAPSHOT)
+    if (mode == TRANSACTION_SNAPSHOT)
         return pg_script(base, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", error);
     /* Writers take turns, as in SQLite. SERIALIZABLE would let them overlap, but then every caller
      * would need a retry loop. The idle timeout evicts a writer that has frozen. */
@@ -145,7 +145,7 @@ static bool pg_begin(Connection *base, Access access, int wait_ms, GError **erro
     return command((Postgres *)base, text, wait_ms + base->timeout_ms, error);
 }
 
-static bool pg_end(Connection *base, bool commit, GError **error) {
+static bool pg_end(DbConnection *base, bool commit, GError **error) {
     return command((Postgres *)base, commit ? "COMMIT" : "ROLLBACK", base->timeout_ms, error);
 }
 
@@ -162,7 +162,7 @@ static const char *prepare(Postgres *self, const char *text, const Oid *types, s
     g_autofree char *name = cached < MAX_CACHED_STATEMENTS ? g_strdup_printf("s%u", cached) : NULL;
     g_autofree char *translated = dialect_translate(DIALECT_POSTGRES, text);
     int sent = PQsendPrepare(self->link, name ? name : "", translated, (int)count, types);
-    g_autoptr(PGresult) result = postgres_link_result(self->link, sent, self->base.timeout_ms, error);
+    g_autoptr(PGresult) result = postgres_io_result(self->link, sent, self->base.timeout_ms, error);
     if (!result)
         return NULL;
     if (!name)
@@ -171,7 +171,7 @@ static const char *prepare(Postgres *self, const char *text, const Oid *types, s
     return g_steal_pointer(&name);
 }
 
-static Cursor *pg_run(Connection *base, const char *text, const SqlValue *values, size_t count,
+static Cursor *pg_run(DbConnection *base, const char *text, const SqlValue *values, size_t count,
                       GError **error) {
     Postgres *self = (Postgres *)base;
     g_auto(Parameters) parameters = parameters_new(values, count);
@@ -180,7 +180,7 @@ static Cursor *pg_run(Connection *base, const char *text, const SqlValue *values
         return NULL;
     int sent = PQsendQueryPrepared(self->link, name, (int)count, parameters.data, parameters.lengths,
                                    parameters.formats, 0);
-    PGresult *result = postgres_link_result(self->link, sent, base->timeout_ms, error);
+    PGresult *result = postgres_io_result(self->link, sent, base->timeout_ms, error);
     if (!result)
         return NULL;
     Cursor *cursor = g_new0(Cursor, 1);
@@ -241,7 +241,7 @@ static bool take_notices(PGconn *link) {
     return any;
 }
 
-static void pg_await_change(Connection *base, int stop_fd) {
+static void pg_await_change(DbConnection *base, int stop_fd) {
     Postgres *self = (Postgres *)base;
     if (!self->listening) {
         self->listening = pg_script(base, "LISTEN switchboard", NULL);

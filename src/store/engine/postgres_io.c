@@ -40,7 +40,7 @@ static void set_error(GError **error, StoreError code, const char *message) {
 static void ignore_notice(void *data G_GNUC_UNUSED, const char *message G_GNUC_UNUSED) {
 }
 
-PGconn *postgres_link_open(const char *url, GError **error) {
+PGconn *postgres_io_open(const char *url, GError **error) {
     /* The URL comes last, so that its own parameters override these. */
     const char *const keywords[] = {"connect_timeout", "keepalives_idle", "application_name",
                                     "client_encoding", "dbname",          NULL};
@@ -85,7 +85,7 @@ static StoreError classify(const char *state) {
     return g_str_equal(state, "55P03") ? STORE_ERROR_BUSY : STORE_ERROR_FAILED;
 }
 
-PGresult *postgres_link_result(PGconn *link, int sent, int timeout_ms, GError **error) {
+PGresult *postgres_io_result(PGconn *link, int sent, int timeout_ms, GError **error) {
     if (!sent) {
         set_error(error, STORE_ERROR_UNAVAILABLE, PQerrorMessage(link));
         return NULL;

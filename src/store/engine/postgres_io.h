@@ -8,8 +8,8 @@
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PGresult, PQclear)
 
-PGconn *postgres_link_open(const char *url, GError **error);
+PGconn *postgres_io_open(const char *url, GError **error);
 
 /* The last result of what a PQsend function, which returned `sent`, has just sent. After
  * STORE_ERROR_UNAVAILABLE the connection is only good for closing. */
-PGresult *postgres_link_result(PGconn *link, int sent, int timeout_ms, GError **error);
+PGresult *postgres_io_result(PGconn *link, int sent, int timeout_ms, GError **error);

@@ -5,9 +5,9 @@
 enum { ROWS_PER_INSERT = 32 };
 
 struct Sql {
-    Pool *pool;
-    Connection *connection; /* held until the transaction has ended and every cursor with it */
-    Access access;
+    DbPool *pool;
+    DbConnection *connection; /* held until the transaction has ended and every cursor with it */
+    TransactionMode mode;
     guint open_cursors;
     bool ended;
     bool broken; /* the connection cannot be used again */
@@ -45,10 +45,10 @@ static void adopt_engine_error(Sql *self, GError *error) {
     };
     if (!error)
         return;
-    bool away = error->code == STORE_ERROR_UNAVAILABLE;
-    if (self->connection || !away) /* the pool knows of its own failures to connect */
-        pool_note_failure(self->pool, error);
-    self->broken |= away;
+    bool unavailable = error->code == STORE_ERROR_UNAVAILABLE;
+    if (self->connection || !unavailable) /* the pool knows of its own failures to connect */
+        db_pool_note_failure(self->pool, error);
+    self->broken |= unavailable;
     g_prefix_error(&error, "%s: ", prefixes[error->code]);
     sql_adopt_error(self, error);
 }
@@ -68,7 +68,7 @@ bool sql_ok(const Sql *self) {
     return !self->error;
 }
 
-Connection *sql_connection(Sql *self) {
+DbConnection *sql_connection(Sql *self) {
     return self->error || self->ended ? NULL : self->connection;
 }
 
@@ -81,17 +81,17 @@ void sql_set_timeout(Sql *self, int timeout_ms) {
         self->connection->timeout_ms = timeout_ms;
 }
 
-Sql *sql_begin(Pool *pool, Access access, int wait_ms) {
+Sql *sql_begin(DbPool *pool, TransactionMode mode, int wait_ms) {
     Sql *self = g_new0(Sql, 1);
     self->pool = pool;
-    self->access = access;
+    self->mode = mode;
     GError *error = NULL;
     gint64 deadline = g_get_monotonic_time() + wait_ms * G_TIME_SPAN_MILLISECOND;
-    self->connection = pool_take(pool, access == ACCESS_WRITE, deadline, &error);
+    self->connection = db_pool_take(pool, mode == TRANSACTION_WRITE, deadline, &error);
     if (self->connection) {
         sql_set_timeout(self, SQL_DEFAULT_WAIT_MS);
         gint64 left_ms = MAX(deadline - g_get_monotonic_time(), 0) / G_TIME_SPAN_MILLISECOND;
-        self->connection->engine->begin(self->connection, access, (int)left_ms, &error);
+        self->connection->engine->begin(self->connection, mode, (int)left_ms, &error);
     }
     adopt_engine_error(self, error);
     return self;
@@ -99,19 +99,19 @@ Sql *sql_begin(Pool *pool, Access access, int wait_ms) {
 
 static void release_if_done(Sql *self) {
     if (self->connection && self->ended && self->open_cursors == 0)
-        pool_put(self->pool, g_steal_pointer(&self->connection), !self->broken);
+        db_pool_put(self->pool, g_steal_pointer(&self->connection), !self->broken);
 }
 
 static void end(Sql *self, bool commit) {
-    Connection *connection = self->connection;
-    if (connection && !self->ended && self->access != ACCESS_READ) {
+    DbConnection *connection = self->connection;
+    if (connection && !self->ended && self->mode != TRANSACTION_READ) {
         GError *error = NULL;
         bool committed = commit && connection->engine->end(connection, true, &error);
         adopt_engine_error(self, error);
         if (!committed && !self->broken)
             self->broken = !connection->engine->end(connection, false, NULL);
-        if (self->access == ACCESS_WRITE)
-            pool_end_turn(self->pool);
+        if (self->mode == TRANSACTION_WRITE)
+            db_pool_end_turn(self->pool);
     }
     self->ended = true;
     release_if_done(self);
@@ -212,7 +212,7 @@ void sql_notify_all(Sql *self) {
 }
 
 bool sql_next(SqlRows *rows) {
-    Connection *connection = sql_connection(rows->sql);
+    DbConnection *connection = sql_connection(rows->sql);
     GError *error = NULL;
     bool found = connection && connection->engine->next(rows->cursor, &error);
     adopt_engine_error(rows->sql, error);

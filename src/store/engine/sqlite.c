@@ -7,7 +7,7 @@
 enum { POLL_MS = 100, BUSY_RETRY_US = 2000, MAX_CACHED_STATEMENTS = 200 };
 
 typedef struct {
-    Connection base;
+    DbConnection base;
     sqlite3 *db;
     GHashTable *idle_statements; /* by SQL text; one in use is out, so that queries can nest */
     int wait_ms;
@@ -54,7 +54,7 @@ static int on_busy(void *data, int attempts) {
     return 1;
 }
 
-static bool lite_script(Connection *base, const char *statements, GError **error) {
+static bool lite_script(DbConnection *base, const char *statements, GError **error) {
     Sqlite *self = (Sqlite *)base;
     g_autofree char *text = dialect_translate(DIALECT_SQLITE, statements);
     return sqlite3_exec(self->db, text, NULL, NULL, NULL) == SQLITE_OK || report(self, error);
@@ -64,14 +64,14 @@ static void finalize(void *statement) {
     sqlite3_finalize(statement);
 }
 
-static void lite_close(Connection *base) {
+static void lite_close(DbConnection *base) {
     Sqlite *self = (Sqlite *)base;
     g_hash_table_destroy(self->idle_statements);
     sqlite3_close(self->db);
     g_free(self);
 }
 
-static Connection *lite_connect(const char *path, GError **error) {
+static DbConnection *lite_connect(const char *path, GError **error) {
     Sqlite *self = g_new0(Sqlite, 1);
     self->base.engine = &sqlite_engine;
     self->wait_ms = SQL_DEFAULT_WAIT_MS;
@@ -91,19 +91,19 @@ static Connection *lite_connect(const char *path, GError **error) {
 }
 
 /* Another process may have set the file aside and made a new one. */
-static bool lite_is_usable(Connection *base) {
+static bool lite_is_usable(DbConnection *base) {
     int moved = 0;
     sqlite3_file_control(((Sqlite *)base)->db, "main", SQLITE_FCNTL_HAS_MOVED, &moved);
     return !moved;
 }
 
-static bool lite_begin(Connection *base, Access access, int wait_ms, GError **error) {
+static bool lite_begin(DbConnection *base, TransactionMode mode, int wait_ms, GError **error) {
     ((Sqlite *)base)->wait_ms = wait_ms;
-    return access == ACCESS_READ ||
-           lite_script(base, access == ACCESS_WRITE ? "BEGIN IMMEDIATE" : "BEGIN", error);
+    return mode == TRANSACTION_READ ||
+           lite_script(base, mode == TRANSACTION_WRITE ? "BEGIN IMMEDIATE" : "BEGIN", error);
 }
 
-static bool lite_end(Connection *base, bool commit, GError **error) {
+static bool lite_end(DbConnection *base, bool commit, GError **error) {
     sqlite3 *db = ((Sqlite *)base)->db;
     /* An INSERT ... RETURNING that was not read to its end would block the commit. */
     for (sqlite3_stmt *s = sqlite3_next_stmt(db, NULL); s; s = sqlite3_next_stmt(db, s))
@@ -157,7 +157,7 @@ static int prepare(Cursor *cursor, const char *text) {
     return sqlite3_prepare_v2(cursor->connection->db, translated, -1, &cursor->statement, NULL);
 }
 
-static Cursor *lite_run(Connection *base, const char *text, const SqlValue *values, size_t count,
+static Cursor *lite_run(DbConnection *base, const char *text, const SqlValue *values, size_t count,
                         GError **error) {
     Cursor *cursor = g_new0(Cursor, 1);
     cursor->connection = (Sqlite *)base;
@@ -203,7 +203,7 @@ static gint64 lite_changes(Cursor *cursor) {
     return sqlite3_changes64(cursor->connection->db);
 }
 
-static void lite_await_change(Connection *base G_GNUC_UNUSED, int stop_fd) {
+static void lite_await_change(DbConnection *base G_GNUC_UNUSED, int stop_fd) {
     poll(&(struct pollfd){.fd = stop_fd, .events = POLLIN}, 1, POLL_MS);
 }
 

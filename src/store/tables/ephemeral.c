@@ -14,27 +14,28 @@ static char *context_of(const char *kind, const char *name) {
     return g_strjoin("\n", "parcels", kind, name, NULL);
 }
 
-bool parcels_put(Store *store, const Shelf *shelf, const Parcel *parcels, size_t count, GError **error) {
+bool ephemeral_put(Store *store, const EphemeralOptions *expiry, const EphemeralEntry *entries, size_t count,
+                   GError **error) {
     gint64 now = g_get_real_time();
-    g_autoptr(Sql) sql = shelf->owner.registration ? store_write_for(store, &shelf->owner)
-                                                   : store_write_within(store, WAIT_MS);
+    g_autoptr(Sql) sql = expiry->owner.registration ? store_write_for(store, &expiry->owner)
+                                                    : store_write_within(store, WAIT_MS);
     sql_exec(sql, "DELETE FROM parcels WHERE expires_at <= ?1", SQL_INT(now));
     for (size_t i = 0; i < count && sql_ok(sql); i++) {
-        g_autofree char *context = context_of(shelf->kind, parcels[i].name);
-        g_autoptr(GBytes) sealed = store_seal(store, context, parcels[i].text);
-        if (!sql_exec(sql, shelf->once ? INSERT "NOTHING" : INSERT OVERWRITE, SQL_TEXT(shelf->kind),
-                      SQL_TEXT(parcels[i].name), sql_or_empty(shelf->owner.definition),
-                      sql_or_empty(shelf->owner.user),
-                      SQL_INT(now + (gint64)(shelf->seconds * G_USEC_PER_SEC)), sql_bytes(sealed)))
+        g_autofree char *context = context_of(expiry->kind, entries[i].name);
+        g_autoptr(GBytes) sealed = store_seal(store, context, entries[i].text);
+        if (!sql_exec(sql, expiry->once ? INSERT "NOTHING" : INSERT OVERWRITE, SQL_TEXT(expiry->kind),
+                      SQL_TEXT(entries[i].name), sql_or_empty(expiry->owner.definition),
+                      sql_or_empty(expiry->owner.user),
+                      SQL_INT(now + (gint64)(expiry->seconds * G_USEC_PER_SEC)), sql_bytes(sealed)))
             sql_fail(sql, STORE_ERROR_EXISTS, "it has been used before");
     }
-    if (shelf->max_bytes &&
+    if (expiry->max_bytes &&
         sql_query_int(sql, "SELECT CAST(SUM(LENGTH(sealed)) AS BIGINT) FROM parcels WHERE kind = ?1",
-                      SQL_TEXT(shelf->kind)) > shelf->max_bytes)
+                      SQL_TEXT(expiry->kind)) > expiry->max_bytes)
         sql_fail(sql, STORE_ERROR_BUSY, "past the limit of %" G_GINT64_FORMAT " MB for all that are kept",
-                 shelf->max_bytes >> 20);
-    if (shelf->announce)
-        sql_notify(sql, shelf->kind);
+                 expiry->max_bytes >> 20);
+    if (expiry->announce)
+        sql_notify(sql, expiry->kind);
     return sql_finish(sql, error);
 }
 
@@ -45,7 +46,7 @@ static char *unseal_row(const Store *store, const char *kind, SqlRows *rows) {
     return store_unseal(store, context, sealed, size);
 }
 
-char *parcel_get(Store *store, const char *kind, const char *name) {
+char *ephemeral_get(Store *store, const char *kind, const char *name) {
     g_autoptr(Sql) sql = store_read(store);
     g_autoptr(SqlRows) rows =
         sql_query(sql, "SELECT name, sealed FROM parcels WHERE kind = ?1 AND name = ?2 AND expires_at > ?3",
@@ -53,7 +54,7 @@ char *parcel_get(Store *store, const char *kind, const char *name) {
     return sql_next(rows) ? unseal_row(store, kind, rows) : NULL;
 }
 
-GStrv parcels_list(Store *store, const char *kind) {
+GStrv ephemeral_list(Store *store, const char *kind) {
     GPtrArray *texts = g_ptr_array_new();
     g_autoptr(Sql) sql = store_read(store);
     g_autoptr(SqlRows) rows =

@@ -7,7 +7,7 @@
 
 typedef struct {
     const char *name, *text;
-} Parcel;
+} EphemeralEntry;
 
 typedef struct {
     const char *kind;
@@ -16,11 +16,12 @@ typedef struct {
     gint64 max_bytes; /* of all of this kind; past it a write fails with STORE_ERROR_BUSY. 0: no limit */
     bool once;        /* a name that is taken fails with STORE_ERROR_EXISTS, and is not overwritten */
     bool announce;    /* notify the watchers of the topic `kind` */
-} Shelf;
+} EphemeralOptions;
 
 /* All or none. */
-bool parcels_put(Store *store, const Shelf *shelf, const Parcel *parcels, size_t count, GError **error);
-/* NULL if it is absent or expired, or the store is away. The caller frees it. */
-char *parcel_get(Store *store, const char *kind, const char *name);
+bool ephemeral_put(Store *store, const EphemeralOptions *expiry, const EphemeralEntry *entries, size_t count,
+                   GError **error);
+/* NULL if it is absent or expired, or the store is unavailable. The caller frees it. */
+char *ephemeral_get(Store *store, const char *kind, const char *name);
 /* The texts of one kind. The caller frees them. */
-GStrv parcels_list(Store *store, const char *kind);
+GStrv ephemeral_list(Store *store, const char *kind);

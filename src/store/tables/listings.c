@@ -101,8 +101,8 @@ bool listing_status_put(Store *store, const BackendKey *key, const StoredStatus 
 bool listings_keep(Store *store, const BackendKey *keys, size_t count, gint64 now, GError **error) {
     g_autoptr(Sql) sql = store_write(store);
     for (size_t i = 0; i < count; i++)
-        claim_renew(sql, &keys[i], now);
-    claims_expire(sql, now - LISTINGS_KEPT_FOR);
-    claims_expire_models(sql, now - REPLACED_MODEL_KEPT_FOR);
+        retention_renew(sql, &keys[i], now);
+    retention_expire(sql, now - LISTINGS_KEPT_FOR);
+    retention_expire_models(sql, now - REPLACED_MODEL_KEPT_FOR);
     return sql_finish(sql, error);
 }

@@ -56,8 +56,8 @@ bool registration_add(Store *store, Registration *registration, GError **error) 
     if (!r->number)
         sql_fail(sql, STORE_ERROR_EXISTS, "a backend named '%s' is already registered", r->id);
     if (r->definition)
-        claim_renew(sql, &(BackendKey){.definition = r->definition, .registration = r->number},
-                    r->created_at);
+        retention_renew(sql, &(BackendKey){.definition = r->definition, .registration = r->number},
+                        r->created_at);
     sql_notify(sql, STORE_TOPIC_REGISTRATIONS);
     return sql_finish(sql, error);
 }
@@ -109,7 +109,7 @@ bool registration_remove(Store *store, gint64 number, GError **error) {
     g_autoptr(Sql) sql = store_write(store);
     if (!sql_exec(sql, "DELETE FROM registrations WHERE number = ?1", SQL_INT(number)))
         sql_fail(sql, STORE_ERROR_NOT_FOUND, "the backend has been removed already");
-    claims_release(sql, number);
+    retention_release(sql, number);
     sql_notify(sql, STORE_TOPIC_REGISTRATIONS);
     return sql_finish(sql, error);
 }

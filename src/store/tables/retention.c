@@ -8,7 +8,7 @@
 
 enum { BRIEF_WAIT_MS = 2000, LOCKED_WAIT_MS = 20 };
 
-bool claim_renew(Sql *sql, const BackendKey *key, gint64 now) {
+bool retention_renew(Sql *sql, const BackendKey *key, gint64 now) {
     if (key->registration &&
         !sql_query_int(sql, "SELECT 1 FROM registrations WHERE number = ?1", SQL_INT(key->registration)))
         return false;
@@ -20,7 +20,7 @@ bool claim_renew(Sql *sql, const BackendKey *key, gint64 now) {
 }
 
 static Sql *claim_for(Sql *sql, const BackendKey *key) {
-    if (!claim_renew(sql, key, g_get_real_time()))
+    if (!retention_renew(sql, key, g_get_real_time()))
         sql_fail(sql, STORE_ERROR_NOT_FOUND, "the backend has been removed");
     return sql;
 }
@@ -37,7 +37,7 @@ Sql *store_write_for(Store *store, const BackendKey *key) {
     return claim_for(sql, key);
 }
 
-void claims_sweep_vectors(Sql *sql) {
+void retention_sweep_vectors(Sql *sql) {
     sql_exec(sql, "DELETE FROM vectors WHERE NOT EXISTS (SELECT 1 FROM listing_vectors used"
                   " WHERE used.model = vectors.model AND used.hash = vectors.hash)");
     sql_exec(sql,
@@ -76,25 +76,25 @@ static void delete_rows_of_other_users(Sql *sql, const GPtrArray *tables, const 
 static void forget_unclaimed(Sql *sql, const GPtrArray *definitions) {
     if (definitions->len == 0)
         return;
-    g_autoptr(GPtrArray) tables = tables_list(sql);
+    g_autoptr(GPtrArray) tables = all_tables_list(sql);
     for (guint i = 0; i < definitions->len; i++) {
         const char *definition = definitions->pdata[i];
         if (sql_query_int(sql, "SELECT 1 FROM claims WHERE definition = ?1", SQL_TEXT(definition)))
             delete_rows_of_other_users(sql, tables, definition);
         else
-            tables_delete_where(sql, tables, "definition", definition);
+            all_tables_delete_where(sql, tables, "definition", definition);
     }
-    claims_sweep_vectors(sql);
+    retention_sweep_vectors(sql);
     sql_notify_all(sql); /* any table may have lost rows */
 }
 
-void claims_release(Sql *sql, gint64 registration) {
+void retention_release(Sql *sql, gint64 registration) {
     g_autoptr(GPtrArray) definitions = first_column(
         sql, "DELETE FROM claims WHERE registration = ?1 RETURNING definition", SQL_INT(registration));
     forget_unclaimed(sql, definitions);
 }
 
-void claims_expire(Sql *sql, gint64 cutoff) {
+void retention_expire(Sql *sql, gint64 cutoff) {
     static const char *const caches[] = {"listings", "listing_statuses", "listing_vectors"};
     gint64 pruned = 0;
     for (size_t i = 0; i < G_N_ELEMENTS(caches); i++) {
@@ -105,14 +105,14 @@ void claims_expire(Sql *sql, gint64 cutoff) {
         pruned += sql_exec(sql, text, SQL_INT(cutoff));
     }
     if (pruned > 0)
-        claims_sweep_vectors(sql);
+        retention_sweep_vectors(sql);
     g_autoptr(GPtrArray) abandoned =
         first_column(sql, "DELETE FROM claims WHERE registration = 0 AND used_at < ?1 RETURNING definition",
                      SQL_INT(cutoff));
     forget_unclaimed(sql, abandoned);
 }
 
-void claims_expire_models(Sql *sql, gint64 cutoff) {
+void retention_expire_models(Sql *sql, gint64 cutoff) {
     gint64 latest = sql_query_int(
         sql, "SELECT MAX(CAST(plain AS BIGINT)) FROM settings WHERE name LIKE '" MODEL_WRITTEN "%'");
     /* CASE, because PostgreSQL may evaluate the sides of an AND in any order. */
@@ -125,5 +125,5 @@ void claims_expire_models(Sql *sql, gint64 cutoff) {
         sql_exec(sql, "DELETE FROM listing_vectors WHERE model = ?1 OR model LIKE ?1 || '/%'",
                  SQL_TEXT((const char *)settings->pdata[i] + strlen(MODEL_WRITTEN)));
     if (settings->len)
-        claims_sweep_vectors(sql);
+        retention_sweep_vectors(sql);
 }

@@ -6,15 +6,15 @@
 #include "store/engine/connection_pool.h"
 
 /* False, with nothing done, if the key's registration is gone. */
-bool claim_renew(Sql *sql, const BackendKey *key, gint64 now);
+bool retention_renew(Sql *sql, const BackendKey *key, gint64 now);
 /* Drops a registration's claims, and every row that no other claim needs. */
-void claims_release(Sql *sql, gint64 registration);
+void retention_release(Sql *sql, gint64 registration);
 /* Prunes the definitions that were last used before `cutoff`. */
-void claims_expire(Sql *sql, gint64 cutoff);
+void retention_expire(Sql *sql, gint64 cutoff);
 /* Deletes the vectors that no listing uses, and the dates of models that have none left. */
-void claims_sweep_vectors(Sql *sql);
+void retention_sweep_vectors(Sql *sql);
 
 /* With a model's fingerprint after it, the setting that says when its vectors were last written. */
 #define MODEL_WRITTEN "vectors written:"
 /* Deletes the vectors of the models that were last written before `cutoff`, but never the latest's. */
-void claims_expire_models(Sql *sql, gint64 cutoff);
+void retention_expire_models(Sql *sql, gint64 cutoff);

@@ -10,7 +10,7 @@ enum { CHECK_TIMEOUT_MS = 2000 };
 
 struct TokenCache {
     Store *store;
-    StoreWatch *watch; /* keeps an idle replica's copy fresh, for when the store goes away */
+    StoreWatch *watch; /* keeps an idle replica's copy fresh, for when the store becomes unavailable */
 
     pthread_mutex_t reloading; /* held across a reload, so that an older copy never replaces a newer */
     pthread_mutex_t lock;      /* guards what follows, and is never held across I/O */

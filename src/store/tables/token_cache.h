@@ -1,4 +1,4 @@
-/* token_cache.h: check tokens at once, and keep checking them while the store is away.
+/* token_cache.h: check tokens at once, and keep checking them while the store is unavailable.
  *
  * Each call asks the store whether any token has changed, which is one small read, so a new token
  * works and a revoked one stops at once. If the store cannot answer, the last copy does.

@@ -11,7 +11,7 @@ static gint64 remove_registrations(Sql *sql, const char *user) {
         if (!number)
             return removed;
         sql_exec(sql, "DELETE FROM registrations WHERE number = ?1", SQL_INT(number));
-        claims_release(sql, number);
+        retention_release(sql, number);
     }
 }
 
@@ -29,10 +29,10 @@ bool user_remove(Store *store, const char *user, gint64 *rows, GError **error) {
              "INSERT INTO revocations (token_id, revoked_at) VALUES (?1, ?2)"
              " ON CONFLICT (token_id) DO UPDATE SET revoked_at = ?2",
              SQL_TEXT(mark), SQL_INT(g_get_real_time()));
-    g_autoptr(GPtrArray) tables = tables_list(sql);
-    gint64 removed = tables_delete_where(sql, tables, "user_id", user);
+    g_autoptr(GPtrArray) tables = all_tables_list(sql);
+    gint64 removed = all_tables_delete_where(sql, tables, "user_id", user);
     removed += remove_registrations(sql, user);
-    claims_sweep_vectors(sql);
+    retention_sweep_vectors(sql);
     sql_notify_all(sql);
     if (rows)
         *rows = removed;

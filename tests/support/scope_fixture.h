@@ -1,8 +1,8 @@
-/* shelf.h: a Scope built from a catalog's JSON, with no backend, store or ingest behind it. */
+/* scope_fixture.h: a Scope built from a catalog's JSON, with no backend, store or ingest behind it. */
 #pragma once
 #include "catalog/scope.h"
 #include "encoder/loader.h"
 
 /* `catalog` is {"servers": [{"id", "tools"}]}; a server with no `tools` has never been listed. Traits follow
  * the annotations. `config` is a config file's text. With NULL `models` the indexes have words alone. */
-Scope *shelf_scope(Span catalog, const char *config, const ModelSet *models);
+Scope *fixture_scope(Span catalog, const char *config, const ModelSet *models);

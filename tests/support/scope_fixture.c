@@ -1,4 +1,4 @@
-#include "support/shelf.h"
+#include "support/scope_fixture.h"
 
 #include "catalog/index.h"
 
@@ -24,7 +24,7 @@ static Listing *index_tools(const char *id, Span tools_json, const ModelSet *mod
     return listing;
 }
 
-Scope *shelf_scope(Span catalog_json, const char *config_text, const ModelSet *models) {
+Scope *fixture_scope(Span catalog_json, const char *config_text, const ModelSet *models) {
     g_autoptr(GError) error = NULL;
     g_autoptr(Config) config = config_parse(NULL, config_text, strlen(config_text), &error);
     g_assert_no_error(error);
