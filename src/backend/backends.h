@@ -34,9 +34,9 @@ typedef struct {
     char *revision;
     char *tools;   /* a JSON array of every page's items, byte for byte; each name once */
     bool personal; /* made with this user's own sign-in, so it is not for others to see */
-} Discovery;
-void discovery_clear(Discovery *self);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Discovery, discovery_clear)
+} ToolList;
+void tool_list_clear(ToolList *self);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ToolList, tool_list_clear)
 
 typedef enum {
     BACKEND_TOOLS_CHANGED, /* it said so, a call has connected it anew, or the sign-in has changed */
@@ -58,8 +58,8 @@ void backends_configure(Backends *self, const Config *config, const GPtrArray *s
 
 /* Connects if need be, and reads the whole listing or fails. A process that was started only for this is
  * stopped again. At most 8 start at once, though a slow one gives up its turn. */
-bool backends_discover(Backends *self, const ServerSpec *spec, const char *user, Cancel *cancel,
-                       Discovery *discovery, GError **error);
+bool backends_list_tools(Backends *self, const ServerSpec *spec, const char *user, Cancel *cancel,
+                         ToolList *listed, GError **error);
 
 /* Gives the backend's response, a JSON-RPC error included. With NULL, SB_ERROR_BROKEN, TIMEOUT, LIMIT and
  * CANCELLED mean that the call may have run; any other code (UNAVAILABLE, UNAUTHORIZED, ...) that it did not.

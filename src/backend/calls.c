@@ -5,8 +5,8 @@ static bool may_try_again(const Work *work, const GError *error, Failure failure
     if (cancel_requested(work->cancel) || failure.continued)
         return false;
     if (error_is(error, SB_ERROR_UNAVAILABLE))
-        return failure.trouble == TROUBLE_SESSION;
-    return work->repeatable && error_is(error, SB_ERROR_BROKEN) && failure.trouble != TROUBLE_CALL;
+        return failure.scope == FAILURE_SESSION;
+    return work->repeatable && error_is(error, SB_ERROR_BROKEN) && failure.scope != FAILURE_CALL;
 }
 
 /* A backend that was replaced by one of the other era has no session to turn away, so it refuses the
@@ -16,22 +16,23 @@ static void suspect_era(GError *error, Failure *failure) {
     if (error_is(error, SB_ERROR_FAILED) && (status == 400 || status == 404 || status == 405) &&
         !failure->continued) {
         error->code = SB_ERROR_UNAVAILABLE;
-        failure->trouble = TROUBLE_SESSION;
+        failure->scope = FAILURE_SESSION;
     }
 }
 
-bool slot_run(Slot *self, const Work *work, GError **error) {
+bool pool_entry_run(PoolEntry *self, const Work *work, GError **error) {
     for (bool last = false;; last = true) {
         bool fresh = false;
-        g_autoptr(Link) link = slot_connect(self, work->serving, work->cancel, &fresh, error);
-        if (!link)
+        g_autoptr(SessionRef) connection =
+            pool_entry_connect(self, work->serving, work->cancel, &fresh, error);
+        if (!connection)
             return false;
         Failure failure = {0};
         g_autoptr(GError) cause = NULL;
-        bool done = work->attempt(link->session, work->data, &failure, &cause);
+        bool done = work->attempt(connection->session, work->data, &failure, &cause);
         suspect_era(cause, &failure);
-        bool recovered = link_report(link, cause, failure);
-        if (work->serving && (fresh || recovered) && failure.trouble == TROUBLE_CALL)
+        bool recovered = session_ref_report(connection, cause, failure);
+        if (work->serving && (fresh || recovered) && failure.scope == FAILURE_CALL)
             pool_announce(self, BACKEND_TOOLS_CHANGED);
         if (done)
             return true;
@@ -49,7 +50,7 @@ typedef struct {
     Message *response;
 } Calling;
 
-static bool attempt_call(Session *session, void *data, Failure *failure, GError **error) {
+static bool attempt_call(BackendSession *session, void *data, Failure *failure, GError **error) {
     Calling *calling = data;
     calling->response = session_call(session, calling->call, calling->seconds, failure, error);
     return calling->response;
@@ -57,10 +58,11 @@ static bool attempt_call(Session *session, void *data, Failure *failure, GError 
 
 Message *backends_call(Backends *self, const ServerSpec *spec, const char *user, const Call *call,
                        GError **error) {
-    g_autoptr(Slot) slot = pool_slot(self, spec, user, error);
+    g_autoptr(PoolEntry) entry = pool_entry(self, spec, user, error);
     Calling calling = {call, spec->call_seconds, NULL};
     Work work = {true, call->repeatable, call->cancel, attempt_call, &calling};
-    if (slot && slot_run(slot, &work, error) && message_error_code(calling.response) == RPC_HEADER_MISMATCH)
-        pool_announce(slot, BACKEND_TOOLS_CHANGED); /* our copy of the schema is out of date */
+    if (entry && pool_entry_run(entry, &work, error) &&
+        message_error_code(calling.response) == RPC_HEADER_MISMATCH)
+        pool_announce(entry, BACKEND_TOOLS_CHANGED); /* our copy of the schema is out of date */
     return calling.response;
 }

@@ -8,7 +8,7 @@
 
 #define MAX_TRACE_BYTES 512
 
-static void write_meta(GString *out, const Session *self, const Call *call, gint64 id) {
+static void write_meta(GString *out, const BackendSession *self, const Call *call, gint64 id) {
     size_t before = out->len;
     write_object(out, "_meta");
     size_t empty = out->len;
@@ -48,7 +48,7 @@ static void add_trace_headers(GStrvBuilder *headers, Span meta) {
 }
 
 /* `call` is NULL for a message that has no method. */
-static GStrv headers_for(const Session *self, const Call *call) {
+static GStrv headers_for(const BackendSession *self, const Call *call) {
     if (self->kind == TRANSPORT_STDIO || self->revision == REVISION_UNKNOWN)
         return NULL;
     g_autoptr(GStrvBuilder) headers = g_strv_builder_new();
@@ -69,7 +69,7 @@ static GStrv headers_for(const Session *self, const Call *call) {
     return g_strv_builder_end(headers);
 }
 
-Outgoing session_compose(const Session *self, const Call *call, gint64 id) {
+Outgoing session_encode_request(const BackendSession *self, const Call *call, gint64 id) {
     if (!call)
         return (Outgoing){.headers = headers_for(self, NULL)};
     GString *line = g_string_append(g_string_sized_new(call->params.size + 256), "{\"jsonrpc\":\"2.0\"");

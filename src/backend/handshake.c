@@ -11,7 +11,7 @@ typedef struct {
     const SessionOwner *owner;
     Cancel *cancel;
     double seconds;
-    Session *session;
+    BackendSession *session;
     Failure failure; /* of the latest request */
     GError *error;
 } Opening;
@@ -19,7 +19,7 @@ typedef struct {
 static bool connect_by(Opening *self, TransportKind kind) {
     g_clear_pointer(&self->session, session_free);
     g_clear_error(&self->error);
-    Session *session = self->session = session_new(self->setup, self->owner, kind);
+    BackendSession *session = self->session = session_new(self->setup, self->owner, kind);
     if (kind == TRANSPORT_STDIO)
         session->transport = stdio_transport_new(&session->setup, &self->error);
     else if (kind == TRANSPORT_SSE)
@@ -42,7 +42,7 @@ static Message *request(Opening *self, const char *method, const char *params, d
     return response;
 }
 
-static void keep_greeting(Session *session, Span result) {
+static void keep_greeting(BackendSession *session, Span result) {
     Span capabilities = span_get(result, "capabilities");
     session->instructions = span_string(span_get(result, "instructions"));
     session->capabilities = span_type(capabilities) == SPAN_OBJECT ? span_dup(capabilities) : NULL;
@@ -56,7 +56,7 @@ static bool names_modern(Span versions) {
 }
 
 static bool discover(Opening *self, double seconds) {
-    Session *session = self->session;
+    BackendSession *session = self->session;
     session->revision = REVISION_MODERN;
     g_autoptr(Message) response = request(self, "server/discover", NULL, seconds);
     if (response && names_modern(span_get(span_get(response->error, "data"), "supported"))) {
@@ -73,14 +73,15 @@ static bool discover(Opening *self, double seconds) {
         Call listen = {.method = "subscriptions/listen",
                        .params = span_of("{\"notifications\":{\"toolsListChanged\":true}}")};
         Transport *transport = session->transport;
-        transport->ops->listen(transport,
-                               session_compose(session, &listen, mailbox_next_id(session->setup.mailbox)));
+        transport->ops->listen(
+            transport,
+            session_encode_request(session, &listen, pending_calls_next_id(session->setup.pending)));
     }
     return true;
 }
 
 static bool initialize(Opening *self) {
-    Session *session = self->session;
+    BackendSession *session = self->session;
     g_autoptr(GString) params = g_string_new("{");
     write_string(params, "protocolVersion", revision_name(REVISION_LAST_LEGACY));
     write_span(params, "capabilities", span_of("{\"elicitation\":{\"form\":{},\"url\":{}}}"));
@@ -98,15 +99,15 @@ static bool initialize(Opening *self) {
     keep_greeting(session, response->result);
 
     Transport *transport = session->transport;
-    Outgoing initialized = session_compose(session, &(Call){.method = "notifications/initialized"}, 0);
+    Outgoing initialized = session_encode_request(session, &(Call){.method = "notifications/initialized"}, 0);
     initialized.wait = deadline_in(PROBE_SECONDS);
     transport->ops->send(transport, initialized);
-    transport->ops->listen(transport, session_compose(session, NULL, 0));
+    transport->ops->listen(transport, session_encode_request(session, NULL, 0));
     return true;
 }
 
 static bool has_died(const Opening *self) {
-    return self->failure.trouble == TROUBLE_SESSION && !cancel_requested(self->cancel);
+    return self->failure.scope == FAILURE_SESSION && !cancel_requested(self->cancel);
 }
 
 static bool open_command(Opening *self, Era era) {
@@ -169,8 +170,8 @@ static bool open_session(Opening *self, Era remembered) {
            open_command(self, ERA_UNKNOWN);
 }
 
-Session *handshake(const TransportSetup *setup, const SessionOwner *owner, Era *era, Cancel *cancel,
-                   GError **error) {
+BackendSession *handshake(const TransportSetup *setup, const SessionOwner *owner, Era *era, Cancel *cancel,
+                          GError **error) {
     const ServerSpec *spec = setup->spec;
     Opening opening = {setup, owner, cancel,
                        .seconds = spec->url ? MIN(spec->start_seconds, REMOTE_SECONDS) : spec->start_seconds};

@@ -3,5 +3,5 @@
 #include "backend/session.h"
 
 /* `*era` is what a command spoke the last time, to spare it the probe, and is updated. */
-Session *handshake(const TransportSetup *setup, const SessionOwner *owner, Era *era, Cancel *cancel,
-                   GError **error);
+BackendSession *handshake(const TransportSetup *setup, const SessionOwner *owner, Era *era, Cancel *cancel,
+                          GError **error);

@@ -7,11 +7,11 @@
 #define MAX_PAUSE_SECONDS 60
 
 /* A user who has not tried a backend goes by whether it is down for everyone. */
-static Slot *witness_locked(Backends *self, const ServerSpec *spec, const char *user) {
-    Slot *own = pool_find_locked(self, spec, user);
+static PoolEntry *witness_locked(Backends *self, const ServerSpec *spec, const char *user) {
+    PoolEntry *own = pool_find_locked(self, spec, user);
     if (!user || (own && own->state != BACKEND_IDLE))
         return own;
-    Slot *common = pool_find_locked(self, spec, NULL);
+    PoolEntry *common = pool_find_locked(self, spec, NULL);
     return common && common->state == BACKEND_DOWN ? common : own;
 }
 
@@ -19,19 +19,19 @@ static Slot *witness_locked(Backends *self, const ServerSpec *spec, const char *
 static bool lacks_sign_in_locked(Backends *self, const ServerSpec *spec, const char *user) {
     BackendKey own = grant_key(spec, user);
     BackendKey operators = grant_key(spec, NULL);
-    if (!own.user || !oauth_applies(spec) || keyring_has(self->keyring, &own))
+    if (!own.user || !oauth_applies(spec) || grant_cache_has(self->grants, &own))
         return false;
-    const Slot *common = pool_find_locked(self, spec, NULL);
-    return (common && common->state == BACKEND_SIGN_IN) || keyring_has(self->keyring, &operators);
+    const PoolEntry *common = pool_find_locked(self, spec, NULL);
+    return (common && common->state == BACKEND_SIGN_IN) || grant_cache_has(self->grants, &operators);
 }
 
 /* One that is down stays so while it is being tried again. */
 static BackendState state_locked(Backends *self, const ServerSpec *spec, const char *user) {
-    const Slot *slot = witness_locked(self, spec, user);
-    if (slot && slot->state != BACKEND_IDLE)
-        return slot->state;
+    const PoolEntry *entry = witness_locked(self, spec, user);
+    if (entry && entry->state != BACKEND_IDLE)
+        return entry->state;
     return lacks_sign_in_locked(self, spec, user) ? BACKEND_SIGN_IN
-           : slot && slot->starting               ? BACKEND_STARTING
+           : entry && entry->starting             ? BACKEND_STARTING
                                                   : BACKEND_IDLE;
 }
 
@@ -44,10 +44,10 @@ BackendHealth backends_health(Backends *self, const ServerSpec *spec, const char
     if (spec->problem)
         return (BackendHealth){BACKEND_DOWN, g_strdup(spec->problem), NULL};
     LOCK(&self->lock);
-    Slot *slot = witness_locked(self, spec, user);
+    PoolEntry *entry = witness_locked(self, spec, user);
     return (BackendHealth){state_locked(self, spec, user),
-                           slot && slot->error ? g_strdup(slot->error->message) : NULL,
-                           slot ? tail_text(slot->tail, spec, TAIL_BYTES) : NULL};
+                           entry && entry->error ? g_strdup(entry->error->message) : NULL,
+                           entry ? stderr_tail_text(entry->tail, spec, TAIL_BYTES) : NULL};
 }
 
 void backend_health_clear(BackendHealth *self) {
@@ -56,32 +56,33 @@ void backend_health_clear(BackendHealth *self) {
 }
 
 static void retry(void *data) {
-    g_autoptr(Slot) slot = data;
-    g_auto(Discovery) discovery = {0};
-    /* Not the slot's own Cancel: that is requested under the pool's lock, which our watches take. */
-    if (backends_discover(slot->pool, slot->spec, slot->user, &slot->pool->stopping, &discovery, NULL))
-        pool_announce(slot, BACKEND_TOOLS_CHANGED);
-    LOCK(&slot->pool->lock);
-    slot->retrying = false;
-    if (slot->state == BACKEND_DOWN || slot->state == BACKEND_SIGN_IN) {
-        slot->retry_pause = CLAMP(slot->retry_pause * 2, FIRST_PAUSE_SECONDS, MAX_PAUSE_SECONDS);
-        slot->next_retry = deadline_in(slot->retry_pause);
+    g_autoptr(PoolEntry) entry = data;
+    g_auto(ToolList) listed = {0};
+    /* Not the entry's own Cancel: that is requested under the pool's lock, which our watches take. */
+    if (backends_list_tools(entry->pool, entry->spec, entry->user, &entry->pool->stopping, &listed, NULL))
+        pool_announce(entry, BACKEND_TOOLS_CHANGED);
+    LOCK(&entry->pool->lock);
+    entry->retrying = false;
+    if (entry->state == BACKEND_DOWN || entry->state == BACKEND_SIGN_IN) {
+        entry->retry_pause = CLAMP(entry->retry_pause * 2, FIRST_PAUSE_SECONDS, MAX_PAUSE_SECONDS);
+        entry->next_retry = deadline_in(entry->retry_pause);
     }
 }
 
 /* A 401 to credentials that we hold may have been a passing fault. With none, there is nothing to try. */
-static bool may_recover(const Slot *slot) {
-    BackendKey key = grant_key(slot->spec, slot->user);
-    if (slot->state == BACKEND_SIGN_IN)
-        return slot->spec->headers[0] || keyring_has(slot->pool->keyring, &key);
-    return slot->state == BACKEND_DOWN;
+static bool may_recover(const PoolEntry *entry) {
+    BackendKey key = grant_key(entry->spec, entry->user);
+    if (entry->state == BACKEND_SIGN_IN)
+        return entry->spec->headers[0] || grant_cache_has(entry->pool->grants, &key);
+    return entry->state == BACKEND_DOWN;
 }
 
 void backends_retry(Backends *self, const ServerSpec *spec, const char *user) {
     LOCK(&self->lock);
-    Slot *slot = witness_locked(self, spec, user);
-    if (!slot || !may_recover(slot) || slot->starting || slot->retrying || !deadline_passed(slot->next_retry))
+    PoolEntry *entry = witness_locked(self, spec, user);
+    if (!entry || !may_recover(entry) || entry->starting || entry->retrying ||
+        !deadline_passed(entry->next_retry))
         return;
-    slot->retrying = tasks_start(&self->tasks, retry, slot, NULL);
-    slot->refs += slot->retrying;
+    entry->retrying = tasks_start(&self->tasks, retry, entry, NULL);
+    entry->refs += entry->retrying;
 }

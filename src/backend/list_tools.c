@@ -12,7 +12,7 @@
 #define PAGE_SECONDS 60
 
 typedef struct {
-    Session *session;
+    BackendSession *session;
     GString *tools;
     GHashTable *names, *cursors;
 } Pages;
@@ -27,7 +27,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Pages, pages_clear)
 static bool add_page(Pages *self, Span tools, GError **error) {
     if (span_type(tools) != SPAN_ARRAY && span_type(tools) != SPAN_NULL)
         return fail(error, SB_ERROR_FAILED, "its answer to tools/list has no list of tools");
-    const Session *session = self->session;
+    const BackendSession *session = self->session;
     bool uses_headers = session->kind == TRANSPORT_HTTP && session->revision == REVISION_MODERN;
     for (SpanIter it = span_iter(tools); span_next(&it);) {
         char *name = span_string(span_get(it.value, "name"));
@@ -74,29 +74,30 @@ static bool read_pages(Pages *self, Cancel *cancel, Failure *failure, GError **e
 
 typedef struct {
     Cancel *cancel;
-    Discovery *discovery;
+    ToolList *listed;
     bool personal; /* the user was signed in at the start; a sign-out meanwhile must not make it public */
 } Discovering;
 
-static bool read_listing(Session *session, const Discovering *discovering, Failure *failure, GError **error) {
+static bool read_listing(BackendSession *session, const Discovering *discovering, Failure *failure,
+                         GError **error) {
     g_auto(Pages) pages = {session, g_string_new("["),
                            g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                            g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
     if (!read_pages(&pages, discovering->cancel, failure, error))
         return false;
     BackendKey key = grant_key(session->setup.spec, session->setup.user);
-    discovery_clear(discovering->discovery);
-    *discovering->discovery = (Discovery){
-        .instructions = g_strdup(session->instructions),
-        .capabilities = g_strdup(session->capabilities),
-        .revision = g_strdup(revision_name(session->revision)),
-        .tools = g_strconcat(pages.tools->str, "]", NULL),
-        .personal = discovering->personal || (key.user && keyring_has(session->setup.keyring, &key))};
+    tool_list_clear(discovering->listed);
+    *discovering->listed = (ToolList){.instructions = g_strdup(session->instructions),
+                                      .capabilities = g_strdup(session->capabilities),
+                                      .revision = g_strdup(revision_name(session->revision)),
+                                      .tools = g_strconcat(pages.tools->str, "]", NULL),
+                                      .personal = discovering->personal ||
+                                                  (key.user && grant_cache_has(session->setup.grants, &key))};
     return true;
 }
 
 /* Pages are no snapshot, so a listing during which the tools changed is read again. */
-static bool attempt_discovery(Session *session, void *data, Failure *failure, GError **error) {
+static bool attempt_listing(BackendSession *session, void *data, Failure *failure, GError **error) {
     for (int readings = 1;; readings++) {
         int changes = session->changes;
         if (!read_listing(session, data, failure, error))
@@ -107,37 +108,37 @@ static bool attempt_discovery(Session *session, void *data, Failure *failure, GE
 }
 
 /* A sound connection has no error of its own, and a caller should still learn why there are no tools. */
-static void keep_cause(Slot *slot, const GError *cause) {
-    LOCK(&slot->pool->lock);
-    if (!slot->error)
-        slot->error = g_error_copy(cause);
+static void keep_cause(PoolEntry *entry, const GError *cause) {
+    LOCK(&entry->pool->lock);
+    if (!entry->error)
+        entry->error = g_error_copy(cause);
 }
 
-bool backends_discover(Backends *self, const ServerSpec *spec, const char *user, Cancel *cancel,
-                       Discovery *discovery, GError **error) {
-    g_autoptr(Slot) slot = pool_slot(self, spec, user, error);
-    if (!slot)
+bool backends_list_tools(Backends *self, const ServerSpec *spec, const char *user, Cancel *cancel,
+                         ToolList *listed, GError **error) {
+    g_autoptr(PoolEntry) entry = pool_entry(self, spec, user, error);
+    if (!entry)
         return false;
-    g_auto(Turn) turn = {0};
+    g_auto(StartPermit) permit = {0};
     bool starts_process = spec->argv && backends_state(self, spec, user) != BACKEND_UP;
-    if (starts_process && !turn_take(&self->turns, &turn, cancel))
+    if (starts_process && !start_permit_take(&self->limiter, &permit, cancel))
         return fail(error, SB_ERROR_CANCELLED, "cancelled");
-    *discovery = (Discovery){0};
+    *listed = (ToolList){0};
     BackendKey key = grant_key(spec, user);
-    Discovering discovering = {cancel, discovery, key.user && keyring_has(self->keyring, &key)};
+    Discovering discovering = {cancel, listed, key.user && grant_cache_has(self->grants, &key)};
     GError *cause = NULL;
-    if (slot_run(slot, &(Work){false, true, cancel, attempt_discovery, &discovering}, &cause))
+    if (pool_entry_run(entry, &(Work){false, true, cancel, attempt_listing, &discovering}, &cause))
         return true;
     if (!cancel_requested(cancel))
-        keep_cause(slot, cause);
+        keep_cause(entry, cause);
     g_propagate_error(error, cause);
     return false;
 }
 
-void discovery_clear(Discovery *self) {
+void tool_list_clear(ToolList *self) {
     g_free(self->instructions);
     g_free(self->capabilities);
     g_free(self->revision);
     g_free(self->tools);
-    *self = (Discovery){0};
+    *self = (ToolList){0};
 }

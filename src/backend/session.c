@@ -6,8 +6,8 @@
 #define MAX_INPUT_ROUNDS 10
 
 /* Takes `line`, a response to the backend's request. */
-static void respond(Session *self, GString *line) {
-    Outgoing message = session_compose(self, NULL, 0);
+static void respond(BackendSession *self, GString *line) {
+    Outgoing message = session_encode_request(self, NULL, 0);
     message.line = line;
     Transport *transport = self->transport;
     if (transport)
@@ -17,7 +17,7 @@ static void respond(Session *self, GString *line) {
 }
 
 static void on_stray(const Message *message, void *data) {
-    Session *self = data;
+    BackendSession *self = data;
     if (span_is_string(message->method, "notifications/tools/list_changed")) {
         self->changes++;
         self->owner.tools_changed(self->owner.data);
@@ -35,22 +35,22 @@ static void on_stray(const Message *message, void *data) {
 }
 
 static void on_closed(const GError *cause, void *data) {
-    Session *self = data;
+    BackendSession *self = data;
     self->owner.closed(cause, self->owner.data);
 }
 
-Session *session_new(const TransportSetup *setup, const SessionOwner *owner, TransportKind kind) {
-    Session *self = g_new(Session, 1);
-    *self = (Session){.setup = *setup, .owner = *owner, .kind = kind};
-    self->setup.mailbox = mailbox_new(setup->spec, &(MailboxOwner){on_stray, on_closed, self});
+BackendSession *session_new(const TransportSetup *setup, const SessionOwner *owner, TransportKind kind) {
+    BackendSession *self = g_new(BackendSession, 1);
+    *self = (BackendSession){.setup = *setup, .owner = *owner, .kind = kind};
+    self->setup.pending = pending_calls_new(setup->spec, &(PendingCallsOwner){on_stray, on_closed, self});
     return self;
 }
 
-void session_free(Session *self) {
+void session_free(BackendSession *self) {
     Transport *transport = self->transport;
     if (transport)
         transport->ops->free(transport);
-    mailbox_free(self->setup.mailbox);
+    pending_calls_free(self->setup.pending);
     g_free(self->instructions);
     g_free(self->capabilities);
     g_free(self);
@@ -73,7 +73,7 @@ static Message *ask_host(const HostLink *host, Span method, Span params, GError 
     return NULL;
 }
 
-static void relay_question(Session *self, const HostLink *host, const Message *question) {
+static void relay_question(BackendSession *self, const HostLink *host, const Message *question) {
     g_autoptr(GError) error = NULL;
     g_autoptr(Message) answer = ask_host(host, question->method, question->params, &error);
     if (!answer) {
@@ -87,10 +87,10 @@ static void relay_question(Session *self, const HostLink *host, const Message *q
     }
 }
 
-static Message *await_response(Session *self, const Call *call, Waiter *waiter, double seconds, Deadline cap,
-                               GError **error) {
+static Message *await_response(BackendSession *self, const Call *call, PendingCall *awaited, double seconds,
+                               Deadline cap, GError **error) {
     for (;;) {
-        Message *message = mailbox_wait(waiter, MIN(deadline_in(seconds), cap), call->cancel, error);
+        Message *message = pending_calls_wait(awaited, MIN(deadline_in(seconds), cap), call->cancel, error);
         if (!message || message->kind == MESSAGE_RESPONSE)
             return message;
         if (message->kind == MESSAGE_REQUEST)
@@ -101,18 +101,18 @@ static Message *await_response(Session *self, const Call *call, Waiter *waiter, 
     }
 }
 
-static void notify_cancelled(Session *self, const Call *call, gint64 id) {
+static void notify_cancelled(BackendSession *self, const Call *call, gint64 id) {
     bool opening = g_str_equal(call->method, "initialize") || g_str_equal(call->method, "server/discover");
     if (opening || (self->kind == TRANSPORT_HTTP && self->revision == REVISION_MODERN))
         return; /* the one cannot be cancelled, and closing the response has cancelled the other */
     g_autofree char *params = g_strdup_printf("{\"requestId\":%" G_GINT64_FORMAT "}", id);
     Call notice = {.method = "notifications/cancelled", .params = span_of(params)};
     Transport *transport = self->transport;
-    transport->ops->send(transport, session_compose(self, &notice, 0));
+    transport->ops->send(transport, session_encode_request(self, &notice, 0));
 }
 
 /* Takes `cause`, and gives it back with what is now known of the call's fate. */
-static GError *give_up(Session *self, const Call *call, gint64 id, double seconds, GError *cause) {
+static GError *give_up(BackendSession *self, const Call *call, gint64 id, double seconds, GError *cause) {
     Transport *transport = self->transport;
     bool unsent = transport->ops->withdraw(transport, id);
     bool timed_out = error_is(cause, SB_ERROR_TIMEOUT);
@@ -128,32 +128,34 @@ static GError *give_up(Session *self, const Call *call, gint64 id, double second
     return cause;
 }
 
-Message *session_request(Session *self, const Call *call, double seconds, Failure *failure, GError **error) {
-    Waiter waiter = {.host = g_str_equal(call->method, "tools/list") ? NULL : &call->host};
+Message *session_request(BackendSession *self, const Call *call, double seconds, Failure *failure,
+                         GError **error) {
+    PendingCall awaited = {.host = g_str_equal(call->method, "tools/list") ? NULL : &call->host};
     Message *response = NULL;
-    if (mailbox_enter(self->setup.mailbox, &waiter, error)) {
+    if (pending_calls_enter(self->setup.pending, &awaited, error)) {
         Transport *transport = self->transport;
-        transport->ops->send(transport, session_compose(self, call, waiter.id));
-        if (transport->ops->attend)
-            transport->ops->attend(transport, waiter.id);
+        transport->ops->send(transport, session_encode_request(self, call, awaited.id));
+        if (transport->ops->read_inline)
+            transport->ops->read_inline(transport, awaited.id);
         GError *cause = NULL;
         double longest = MAX(seconds, self->setup.spec->max_call_seconds);
         Deadline cap = deadline_in(longest);
-        response = await_response(self, call, &waiter, seconds, cap, &cause);
-        mailbox_leave(&waiter);
+        response = await_response(self, call, &awaited, seconds, cap, &cause);
+        pending_calls_leave(&awaited);
         if (!response)
             g_propagate_error(
-                error, give_up(self, call, waiter.id, deadline_passed(cap) ? longest : seconds, cause));
+                error, give_up(self, call, awaited.id, deadline_passed(cap) ? longest : seconds, cause));
     }
-    *failure = (Failure){waiter.trouble, waiter.http_status, false};
+    *failure = (Failure){awaited.scope, awaited.http_status, false};
     return response;
 }
 
-Message *session_ask(Session *self, const Call *call, double seconds, Failure *failure, GError **error) {
+Message *session_ask(BackendSession *self, const Call *call, double seconds, Failure *failure,
+                     GError **error) {
     g_autoptr(Message) response = session_request(self, call, seconds, failure, error);
     if (!response || message_error_code(response) != RPC_UNSUPPORTED_VERSION || self->kind != TRANSPORT_HTTP)
         return g_steal_pointer(&response);
-    *failure = (Failure){TROUBLE_SESSION, 400, false};
+    *failure = (Failure){FAILURE_SESSION, 400, false};
     fail(error, SB_ERROR_UNAVAILABLE, "it no longer speaks %s", revision_name(self->revision));
     return NULL;
 }
@@ -180,7 +182,8 @@ static char *answer_inputs(const Call *call, Span result, GError **error) {
     return g_strconcat(params->str, "}", NULL);
 }
 
-Message *session_call(Session *self, const Call *call, double seconds, Failure *failure, GError **error) {
+Message *session_call(BackendSession *self, const Call *call, double seconds, Failure *failure,
+                      GError **error) {
     Call round = *call;
     g_autofree char *params = NULL;
     for (int i = 0; i < MAX_INPUT_ROUNDS; i++) {

@@ -7,7 +7,7 @@
 #include "backend/transport/transport.h"
 #include "protocol/revision.h"
 
-typedef struct Session Session;
+typedef struct BackendSession BackendSession;
 
 typedef struct {
     void (*tools_changed)(void *data);
@@ -15,7 +15,7 @@ typedef struct {
     void *data;
 } SessionOwner;
 
-struct Session {
+struct BackendSession {
     TransportSetup setup;
     SessionOwner owner;
     TransportKind kind;
@@ -27,24 +27,27 @@ struct Session {
 };
 
 /* Has no transport yet: handshake.h gives it one. */
-Session *session_new(const TransportSetup *setup, const SessionOwner *owner, TransportKind kind);
-void session_free(Session *self);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Session, session_free)
+BackendSession *session_new(const TransportSetup *setup, const SessionOwner *owner, TransportKind kind);
+void session_free(BackendSession *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(BackendSession, session_free)
 
 typedef struct {
-    Trouble trouble;
+    FailureScope scope;
     int http_status;
     bool continued; /* an earlier round of the call was answered, so it must never start over */
 } Failure;
 
 /* One request and its response. Each progress notification gives it `seconds` more. Errors are as for
  * backends_call, but not yet masked. */
-Message *session_request(Session *self, const Call *call, double seconds, Failure *failure, GError **error);
+Message *session_request(BackendSession *self, const Call *call, double seconds, Failure *failure,
+                         GError **error);
 /* The same once it is open, when a refusal of our revision means that the backend has been replaced. */
-Message *session_ask(Session *self, const Call *call, double seconds, Failure *failure, GError **error);
+Message *session_ask(BackendSession *self, const Call *call, double seconds, Failure *failure,
+                     GError **error);
 /* The same, through any rounds of `input_required` that the host cannot take itself. */
-Message *session_call(Session *self, const Call *call, double seconds, Failure *failure, GError **error);
+Message *session_call(BackendSession *self, const Call *call, double seconds, Failure *failure,
+                      GError **error);
 
 /* A message of ours, with the `_meta` and headers that the revision wants. An `id` of 0 is a notification,
  * and a NULL `call` gives the headers alone. */
-Outgoing session_compose(const Session *self, const Call *call, gint64 id);
+Outgoing session_encode_request(const BackendSession *self, const Call *call, gint64 id);

@@ -5,22 +5,22 @@
 #pragma once
 #include "base/cancel.h"
 
-#define TURNS 8
+#define MAX_STARTS 8
 
 typedef struct {
     pthread_mutex_t lock;
     pthread_cond_t freed;
-    Deadline lapses[TURNS];
-} Turns;
-#define TURNS_INIT ((Turns){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, {0}})
+    Deadline lapses[MAX_STARTS];
+} StartLimiter;
+#define START_LIMITER_INIT ((StartLimiter){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, {0}})
 
 typedef struct {
-    Turns *turns;
+    StartLimiter *limiter;
     size_t place;
     Deadline lapses;
-} Turn;
+} StartPermit;
 
-/* False if it was cancelled while waiting. Declare the turn `g_auto(Turn) turn = {0}`. */
-bool turn_take(Turns *self, Turn *turn, Cancel *cancel);
-void turn_end(Turn *turn);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Turn, turn_end)
+/* False if it was cancelled while waiting. Declare the turn `g_auto(StartPermit) turn = {0}`. */
+bool start_permit_take(StartLimiter *self, StartPermit *permit, Cancel *cancel);
+void start_permit_end(StartPermit *permit);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(StartPermit, start_permit_end)

@@ -9,14 +9,14 @@
 /* Between two listings, should a backend announce a change each time it is listed. */
 #define PAUSE_SECONDS 0.25
 
-StoredListing *stored_listing_from(Discovery *discovery) {
+StoredListing *stored_listing_from(ToolList *listed) {
     char hash[HASH_SIZE];
-    listing_hash(discovery->instructions, discovery->capabilities, discovery->tools, hash);
+    listing_hash(listed->instructions, listed->capabilities, listed->tools, hash);
     StoredListing *listing = g_new(StoredListing, 1);
-    *listing = (StoredListing){.instructions = g_steal_pointer(&discovery->instructions),
-                               .capabilities = g_steal_pointer(&discovery->capabilities),
-                               .era = g_steal_pointer(&discovery->revision),
-                               .tools = g_steal_pointer(&discovery->tools),
+    *listing = (StoredListing){.instructions = g_steal_pointer(&listed->instructions),
+                               .capabilities = g_steal_pointer(&listed->capabilities),
+                               .era = g_steal_pointer(&listed->revision),
+                               .tools = g_steal_pointer(&listed->tools),
                                .content_hash = g_strdup(hash),
                                .listed_at = g_get_real_time()};
     return listing;
@@ -108,13 +108,13 @@ static void forget_listing(Ingest *self, Source *source) {
 }
 
 static void list(Ingest *self, Source *source) {
-    g_auto(Discovery) discovery = {0};
+    g_auto(ToolList) listed = {0};
     g_autoptr(GError) error = NULL;
     if (source->spec->problem) {
         fail(&error, SB_ERROR_INVALID, "%s", source->spec->problem);
-    } else if (backends_discover(self->backends, source->spec, source->user, &source->removed, &discovery,
-                                 &error)) {
-        bool kept = accept_listing(self, source, stored_listing_from(&discovery), discovery.personal);
+    } else if (backends_list_tools(self->backends, source->spec, source->user, &source->removed, &listed,
+                                   &error)) {
+        bool kept = accept_listing(self, source, stored_listing_from(&listed), listed.personal);
         if (!kept && has_listing(self, source))
             forget_listing(self, source);
     }

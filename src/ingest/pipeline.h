@@ -163,7 +163,7 @@ bool roster_is_self(Ingest *self, const Config *config, const ServerSpec *spec);
 /* lister.c */
 void lister_run(void *job, void *data);
 void lister_hear(BackendEvent event, const ServerSpec *spec, const char *user, void *data);
-StoredListing *stored_listing_from(Discovery *discovery); /* takes its strings */
+StoredListing *stored_listing_from(ToolList *listed); /* takes its strings */
 
 /* indexer.c */
 void indexer_run(void *job, void *data);

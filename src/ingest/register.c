@@ -155,17 +155,17 @@ static void set_contacting(Admitting *a, bool contacting) {
 static bool try_backend(Admitting *a, GError **error) {
     const ServerSpec *spec = a->trial->spec;
 
-    g_auto(Discovery) discovery = {0};
+    g_auto(ToolList) listed = {0};
     g_autoptr(GError) cause = NULL;
     set_contacting(a, true);
-    bool listed = backends_discover(a->ingest->backends, spec, NULL, &a->trial->cancel, &discovery, &cause);
+    bool listed = backends_list_tools(a->ingest->backends, spec, NULL, &a->trial->cancel, &listed, &cause);
     set_contacting(a, false);
     if (listed) {
-        a->listing = stored_listing_from(&discovery);
+        a->listing = stored_listing_from(&listed);
         return true;
     }
     if (error_is(cause, SB_ERROR_UNAUTHORIZED) && a->proof == PROOF_LISTING_OR_SIGN_IN) {
-        if (!authority_is_published(spec))
+        if (!oauth_metadata_is_published(spec))
             return fail(
                 error, SB_ERROR_BROKEN,
                 "\"%s\" was not added: %s, and it offers no sign-in; give it the header that holds its key",

@@ -5,9 +5,9 @@
 
 #define METHODS "token_endpoint_auth_methods_supported"
 
-static const char *secret_method(const Authority *authority) {
-    bool only_post = authority_lists(authority, METHODS, "client_secret_post") &&
-                     !authority_lists(authority, METHODS, "client_secret_basic");
+static const char *secret_method(const OAuthMetadata *authority) {
+    bool only_post = oauth_metadata_lists(authority, METHODS, "client_secret_post") &&
+                     !oauth_metadata_lists(authority, METHODS, "client_secret_basic");
     return only_post ? "client_secret_post" : "client_secret_basic";
 }
 
@@ -27,13 +27,14 @@ static GString *describe_client(const Grant *attempt, const char *method) {
     return out;
 }
 
-static bool register_client(Grant *attempt, const ServerSpec *spec, const Authority *authority,
+static bool register_client(Grant *attempt, const ServerSpec *spec, const OAuthMetadata *authority,
                             GError **error) {
     static const char remedy[] = "register one with its provider, and set \"oauth\": {\"clientId\": ...}";
-    g_autofree char *url = span_string(authority_get(authority, "registration_endpoint"));
+    g_autofree char *url = span_string(oauth_metadata_get(authority, "registration_endpoint"));
     if (!url)
         return fail(error, SB_ERROR_FAILED, "its authorization server does not register clients; %s", remedy);
-    bool public = !authority_get(authority, METHODS).data || authority_lists(authority, METHODS, "none");
+    bool public =
+        !oauth_metadata_get(authority, METHODS).data || oauth_metadata_lists(authority, METHODS, "none");
     g_autoptr(GString) client = describe_client(attempt, public ? "none" : secret_method(authority));
     HttpRequest request = {.url = url,
                            .headers = NAMES("Content-Type: application/json", "Accept: application/json"),
@@ -56,7 +57,7 @@ static bool register_client(Grant *attempt, const ServerSpec *spec, const Author
     return true;
 }
 
-bool oauth_choose_client(Grant *attempt, const ServerSpec *spec, const Authority *authority,
+bool oauth_choose_client(Grant *attempt, const ServerSpec *spec, const OAuthMetadata *authority,
                          const Grant *known, GError **error) {
     const OAuthSettings *settings = &spec->oauth;
     if (settings->client_id) {
@@ -64,7 +65,7 @@ bool oauth_choose_client(Grant *attempt, const ServerSpec *spec, const Authority
         attempt->auth_method =
             g_strdup(secret_method(authority)); /* which counts only if there is a secret */
     } else if (settings->client_metadata_url &&
-               span_is_true(authority_get(authority, "client_id_metadata_document_supported"))) {
+               span_is_true(oauth_metadata_get(authority, "client_id_metadata_document_supported"))) {
         attempt->client_id = g_strdup(settings->client_metadata_url);
     } else if (known && g_str_equal(known->issuer, attempt->issuer) &&
                g_str_equal(known->redirect_uri, attempt->redirect_uri) &&

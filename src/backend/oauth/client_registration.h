@@ -5,5 +5,5 @@
 
 /* Fills in the client of an attempt whose issuer and redirect URI are set. It takes the configured one, else
  * the configured URL, else `known` (may be NULL) if that fits, and else registers a new one. */
-bool oauth_choose_client(Grant *attempt, const ServerSpec *spec, const Authority *authority,
+bool oauth_choose_client(Grant *attempt, const ServerSpec *spec, const OAuthMetadata *authority,
                          const Grant *known, GError **error);

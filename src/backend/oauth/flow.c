@@ -23,7 +23,7 @@ bool oauth_applies(const ServerSpec *spec) {
 
 /* What is asked for now, what the last sign-in had, and what a 403 has asked for since. */
 static bool choose_scope(Grant *attempt, Store *store, const BackendKey *key, const char *basic,
-                         const Authority *authority, GError **error) {
+                         const OAuthMetadata *authority, GError **error) {
     g_autoptr(Grant) last = NULL;
     g_autofree char *wanted = NULL;
     if (!grant_load(store, key, KIND_GRANT, &last, error) ||
@@ -33,7 +33,7 @@ static bool choose_scope(Grant *attempt, Store *store, const BackendKey *key, co
     g_autofree char *earlier = same_issuer ? scopes_join(last->scope, wanted) : NULL;
     g_autofree char *scope = scopes_join(basic, earlier);
     /* On its own it would replace the server's default scopes. */
-    bool offline = scope && authority_lists(authority, "scopes_supported", "offline_access");
+    bool offline = scope && oauth_metadata_lists(authority, "scopes_supported", "offline_access");
     attempt->scope = scopes_join(scope, offline ? "offline_access" : NULL);
     return true;
 }
@@ -47,7 +47,7 @@ static bool load_known_client(Store *store, const BackendKey *key, Grant **known
            (unfinished || grant_load(store, &everyone, KIND_CLIENT, known, error));
 }
 
-static char *authorization_url(const Grant *attempt, const Authority *authority) {
+static char *authorization_url(const Grant *attempt, const OAuthMetadata *authority) {
     unsigned char digest[crypto_hash_sha256_BYTES];
     crypto_hash_sha256(digest, (const unsigned char *)attempt->verifier, strlen(attempt->verifier));
     g_autofree char *challenge = base64url(digest, sizeof digest);
@@ -59,27 +59,27 @@ static char *authorization_url(const Grant *attempt, const Authority *authority)
     form_add(query, "code_challenge_method", "S256");
     form_add(query, "resource", attempt->resource);
     form_add(query, "scope", attempt->scope);
-    g_autofree char *given = span_string(authority_get(authority, "authorization_endpoint"));
+    g_autofree char *given = span_string(oauth_metadata_get(authority, "authorization_endpoint"));
     g_autofree char *endpoint = text_printable(given);
     return g_strconcat(endpoint, strchr(endpoint, '?') ? "&" : "?", query->str, NULL);
 }
 
 static char *begin(Store *store, const ServerSpec *spec, const BackendKey *key, const char *redirect_uri,
                    GError **error) {
-    g_auto(Authority) authority = {0};
-    if (!authority_find(&authority, spec, error))
+    g_auto(OAuthMetadata) authority = {0};
+    if (!oauth_metadata_find(&authority, spec, error))
         return NULL;
     g_autoptr(Grant) attempt = g_new(Grant, 1);
     *attempt = (Grant){.sign_in = random_token(12),
                        .issuer = g_strdup(authority.issuer),
-                       .token_endpoint = span_string(authority_get(&authority, "token_endpoint")),
+                       .token_endpoint = span_string(oauth_metadata_get(&authority, "token_endpoint")),
                        .resource = g_strdup(authority.resource),
                        .guarded = authority.guarded,
                        .redirect_uri = g_strdup(redirect_uri),
                        .state = ticket_new(key),
                        .verifier = random_token(32),
                        .iss_required = span_is_true(
-                           authority_get(&authority, "authorization_response_iss_parameter_supported")),
+                           oauth_metadata_get(&authority, "authorization_response_iss_parameter_supported")),
                        .due = time_from_now(OAUTH_ATTEMPT_SECONDS)};
     g_autoptr(Grant) known = NULL;
     const char *scope = spec->oauth.scope ? spec->oauth.scope : authority.scope;

@@ -15,9 +15,9 @@ typedef struct {
     Grant *grant; /* NULL until it is first used */
 } Entry;
 
-struct Keyring {
+struct GrantCache {
     Store *store;
-    KeyringFunc changed;
+    GrantCacheFunc changed;
     void *data;
     atomic_bool started;
     _Atomic(StoreWatch *) watch;
@@ -53,19 +53,19 @@ static void add_entry(const BackendKey *key, const char *stamp, void *table) {
     g_hash_table_insert(table, name_of(key), entry);
 }
 
-Keyring *keyring_new(Store *store, KeyringFunc changed, void *data) {
-    Keyring *self = g_new(Keyring, 1);
-    *self = (Keyring){store,
-                      changed,
-                      data,
-                      .reading = PTHREAD_MUTEX_INITIALIZER,
-                      .lock = PTHREAD_MUTEX_INITIALIZER,
-                      .entries = table_new()};
+GrantCache *grant_cache_new(Store *store, GrantCacheFunc changed, void *data) {
+    GrantCache *self = g_new(GrantCache, 1);
+    *self = (GrantCache){store,
+                         changed,
+                         data,
+                         .reading = PTHREAD_MUTEX_INITIALIZER,
+                         .lock = PTHREAD_MUTEX_INITIALIZER,
+                         .entries = table_new()};
     return self;
 }
 
 /* Takes `grant`, which is NULL after a sign-out. True if it is another sign-in than before. */
-static bool adopt(Keyring *self, const BackendKey *key, Grant *grant) {
+static bool adopt(GrantCache *self, const BackendKey *key, Grant *grant) {
     LOCK(&self->lock);
     Entry *entry = find(self->entries, key);
     if (!grant) {
@@ -81,7 +81,7 @@ static bool adopt(Keyring *self, const BackendKey *key, Grant *grant) {
     return another;
 }
 
-static bool reread_locked(Keyring *self, const BackendKey *key, GError **error) {
+static bool reread_locked(GrantCache *self, const BackendKey *key, GError **error) {
     Grant *grant = NULL;
     g_autoptr(GError) cause = NULL;
     if (!grant_load(self->store, key, KIND_GRANT, &grant, &cause))
@@ -91,13 +91,13 @@ static bool reread_locked(Keyring *self, const BackendKey *key, GError **error) 
     return true;
 }
 
-bool keyring_reread(Keyring *self, const BackendKey *key, GError **error) {
+bool grant_cache_reread(GrantCache *self, const BackendKey *key, GError **error) {
     LOCK(&self->reading);
     return reread_locked(self, key, error);
 }
 
 /* Only a row that is in use is unsealed. */
-static void follow_row(Keyring *self, const Entry *row) {
+static void follow_row(GrantCache *self, const Entry *row) {
     BackendKey key = {row->definition, row->user, 0};
     Entry *entry = find(self->entries, &key);
     if (!entry) {
@@ -112,7 +112,7 @@ static void follow_row(Keyring *self, const Entry *row) {
     }
 }
 
-static void read_all(Keyring *self) {
+static void read_all(GrantCache *self) {
     LOCK(&self->reading);
     g_autoptr(GHashTable) rows = table_new();
     g_autoptr(GError) error = NULL;
@@ -140,24 +140,24 @@ static void on_store_changed(const char *topic, void *data) {
         read_all(data);
 }
 
-void keyring_start(Keyring *self) {
+void grant_cache_start(GrantCache *self) {
     if (atomic_exchange(&self->started, true))
         return;
     self->watch = store_watch(self->store, on_store_changed, self);
     read_all(self);
 }
 
-void keyring_stop(Keyring *self) {
+void grant_cache_stop(GrantCache *self) {
     StoreWatch *watch = atomic_exchange(&self->watch, NULL);
     g_clear_pointer(&watch, store_watch_stop);
 }
 
-void keyring_free(Keyring *self) {
+void grant_cache_free(GrantCache *self) {
     g_hash_table_unref(self->entries);
     g_free(self);
 }
 
-bool keyring_has(Keyring *self, const BackendKey *key) {
+bool grant_cache_has(GrantCache *self, const BackendKey *key) {
     LOCK(&self->lock);
     return find(self->entries, key);
 }
@@ -167,7 +167,7 @@ typedef struct {
     bool unread, due, renewable;
 } Held;
 
-static Held look_up(Keyring *self, const BackendKey *key) {
+static Held look_up(GrantCache *self, const BackendKey *key) {
     LOCK(&self->lock);
     const Entry *entry = find(self->entries, key);
     const Grant *grant = entry ? entry->grant : NULL;
@@ -176,23 +176,23 @@ static Held look_up(Keyring *self, const BackendKey *key) {
     return (Held){g_strdup(grant->access_token), false, grant_is_due(grant), grant->refresh_token};
 }
 
-char *keyring_peek(Keyring *self, const BackendKey *key) {
+char *grant_cache_peek(GrantCache *self, const BackendKey *key) {
     return look_up(self, key).token;
 }
 
-static bool refresh(Keyring *self, const ServerSpec *spec, const BackendKey *key, const char *stale,
+static bool refresh(GrantCache *self, const ServerSpec *spec, const BackendKey *key, const char *stale,
                     Cancel *cancel, char **token, GError **error) {
     bool done = refresh_grant(self->store, spec, key, stale, cancel, token, error);
-    keyring_reread(self, key, NULL);
+    grant_cache_reread(self, key, NULL);
     return done;
 }
 
-bool keyring_token(Keyring *self, const ServerSpec *spec, const char *user, Cancel *cancel, char **token,
-                   GError **error) {
+bool grant_cache_token(GrantCache *self, const ServerSpec *spec, const char *user, Cancel *cancel,
+                       char **token, GError **error) {
     BackendKey key = grant_key(spec, user);
     Held held = look_up(self, &key);
     if (held.unread) {
-        if (!keyring_reread(self, &key, error))
+        if (!grant_cache_reread(self, &key, error))
             return false;
         held = look_up(self, &key);
     }
@@ -204,11 +204,11 @@ bool keyring_token(Keyring *self, const ServerSpec *spec, const char *user, Canc
     return true;
 }
 
-bool keyring_renew(Keyring *self, const ServerSpec *spec, const char *user, const char *refused,
-                   Cancel *cancel, char **token, GError **error) {
+bool grant_cache_renew(GrantCache *self, const ServerSpec *spec, const char *user, const char *refused,
+                       Cancel *cancel, char **token, GError **error) {
     BackendKey key = grant_key(spec, user);
     *token = NULL;
-    if (!keyring_reread(self, &key, refused ? error : NULL))
+    if (!grant_cache_reread(self, &key, refused ? error : NULL))
         return !refused;
     Held held = look_up(self, &key);
     if (g_strcmp0(held.token, refused) != 0) {
@@ -219,7 +219,7 @@ bool keyring_renew(Keyring *self, const ServerSpec *spec, const char *user, cons
     return !held.renewable || refresh(self, spec, &key, refused, cancel, token, error);
 }
 
-bool keyring_want(Keyring *self, const BackendKey *key, const char *scope) {
+bool grant_cache_want(GrantCache *self, const BackendKey *key, const char *scope) {
     g_autoptr(Grant) grant = NULL;
     g_autofree char *wanted = NULL;
     if (!grant_load(self->store, key, KIND_GRANT, &grant, NULL) || !grant ||

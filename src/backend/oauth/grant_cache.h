@@ -9,28 +9,28 @@
 #include "backend/oauth/grant.h"
 #include "base/cancel.h"
 
-typedef struct Keyring Keyring;
+typedef struct GrantCache GrantCache;
 /* Someone has signed in, out, or in anew; a refresh does not count. Runs on any thread, and may call
- * keyring_has. */
-typedef void (*KeyringFunc)(const BackendKey *key, void *data);
+ * grant_cache_has. */
+typedef void (*GrantCacheFunc)(const BackendKey *key, void *data);
 
-Keyring *keyring_new(Store *store, KeyringFunc changed, void *data);
+GrantCache *grant_cache_new(Store *store, GrantCacheFunc changed, void *data);
 /* Reads who is signed in, and follows the store from then on. Later calls do nothing. */
-void keyring_start(Keyring *self);
+void grant_cache_start(GrantCache *self);
 /* After this, the store's changes are no longer heard of. */
-void keyring_stop(Keyring *self);
-void keyring_free(Keyring *self);
+void grant_cache_stop(GrantCache *self);
+void grant_cache_free(GrantCache *self);
 
-bool keyring_has(Keyring *self, const BackendKey *key);   /* never blocks */
-char *keyring_peek(Keyring *self, const BackendKey *key); /* the same; the token last used, or NULL */
+bool grant_cache_has(GrantCache *self, const BackendKey *key);   /* never blocks */
+char *grant_cache_peek(GrantCache *self, const BackendKey *key); /* the same; the token last used, or NULL */
 /* Reads one sign-in now, ahead of the store's notice. */
-bool keyring_reread(Keyring *self, const BackendKey *key, GError **error);
+bool grant_cache_reread(GrantCache *self, const BackendKey *key, GError **error);
 
 /* The access token, refreshed first if it is due. `*token` is NULL if this user has not signed in. */
-bool keyring_token(Keyring *self, const ServerSpec *spec, const char *user, Cancel *cancel, char **token,
-                   GError **error);
+bool grant_cache_token(GrantCache *self, const ServerSpec *spec, const char *user, Cancel *cancel,
+                       char **token, GError **error);
 /* After a 401: a token other than `refused` (which may be NULL), or else NULL. */
-bool keyring_renew(Keyring *self, const ServerSpec *spec, const char *user, const char *refused,
-                   Cancel *cancel, char **token, GError **error);
+bool grant_cache_renew(GrantCache *self, const ServerSpec *spec, const char *user, const char *refused,
+                       Cancel *cancel, char **token, GError **error);
 /* After a 403: has the next sign-in ask for these scopes too. False if the last one already did. */
-bool keyring_want(Keyring *self, const BackendKey *key, const char *scope);
+bool grant_cache_want(GrantCache *self, const BackendKey *key, const char *scope);

@@ -128,6 +128,6 @@ ServerSpec *sign_in_finish(Backends *self, const OAuthReturn *answer, char **use
     if (!oauth_finish(self->store, spec, *user, answer, error))
         return NULL;
     BackendKey key = grant_key(spec, *user);
-    keyring_reread(self->keyring, &key, NULL);
+    grant_cache_reread(self->grants, &key, NULL);
     return g_steal_pointer(&spec);
 }

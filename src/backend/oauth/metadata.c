@@ -15,7 +15,7 @@
 #define OPENID_DOCUMENT "/.well-known/openid-configuration"
 
 typedef struct {
-    Authority *found;
+    OAuthMetadata *found;
     const ServerSpec *spec;
     GUri *backend;
     bool challenged; /* it answered 401 */
@@ -41,7 +41,7 @@ static bool knock(Search *self, GError **error) {
                                .deadline = deadline_in(posting ? OAUTH_SECONDS : 2),
                                .classify_peer = true,
                                .on_data = skip_body};
-        if (!remote_send_as(http, self->spec, NULL, &request, &response, posting ? error : NULL))
+        if (!http_common_send_as(http, self->spec, NULL, &request, &response, posting ? error : NULL))
             return !posting;
         self->challenged = response.status == 401;
         if (posting)
@@ -108,7 +108,7 @@ static char *join_strings(Span list) {
 }
 
 static bool read_resource_document(Search *self, Span document, GError **error) {
-    Authority *found = self->found;
+    OAuthMetadata *found = self->found;
     found->resource = span_string(span_get(document, "resource"));
     if (!is_own_resource(self, found->resource))
         return fail(error, SB_ERROR_FORBIDDEN, "its sign-in metadata is for another resource than its URL");
@@ -120,7 +120,7 @@ static bool read_resource_document(Search *self, Span document, GError **error) 
 }
 
 static bool find_metadata(Search *self, GError **error) {
-    Authority *found = self->found;
+    OAuthMetadata *found = self->found;
     g_autoptr(GUri) issuer = url_parse(found->issuer);
     if (!issuer)
         return fail(error, SB_ERROR_FAILED, "it names a malformed URL as its authorization server");
@@ -147,7 +147,7 @@ static char *default_metadata(const char *origin) {
 
 /* With no authorization server named, it is the backend's own origin. */
 static bool find_own_metadata(Search *self, GError **error) {
-    Authority *found = self->found;
+    OAuthMetadata *found = self->found;
     found->issuer = url_with_path(self->backend, "");
     if (!find_metadata(self, error))
         return false;
@@ -157,7 +157,7 @@ static bool find_own_metadata(Search *self, GError **error) {
     if (!found->metadata)
         found->metadata = default_metadata(found->issuer);
     g_autofree char *with_slash = url_with_path(self->backend, "/");
-    if (span_is_string(authority_get(found, "issuer"), with_slash)) {
+    if (span_is_string(oauth_metadata_get(found, "issuer"), with_slash)) {
         g_free(found->issuer);
         found->issuer = g_steal_pointer(&with_slash);
     }
@@ -165,15 +165,15 @@ static bool find_own_metadata(Search *self, GError **error) {
 }
 
 static bool check_metadata(const Search *self, GError **error) {
-    const Authority *found = self->found;
+    const OAuthMetadata *found = self->found;
     if (!found->metadata)
         return fail(error, SB_ERROR_FAILED, "its authorization server publishes no metadata");
-    if (!span_is_string(authority_get(found, "issuer"), found->issuer))
+    if (!span_is_string(oauth_metadata_get(found, "issuer"), found->issuer))
         return fail(error, SB_ERROR_FORBIDDEN, "its authorization server's metadata names another issuer");
-    if (!authority_lists(found, "code_challenge_methods_supported", "S256"))
+    if (!oauth_metadata_lists(found, "code_challenge_methods_supported", "S256"))
         return fail(error, SB_ERROR_FORBIDDEN, "its authorization server does not offer PKCE with S256");
     for (const char *const *key = NAMES("authorization_endpoint", "token_endpoint"); *key; key++) {
-        g_autofree char *url = span_string(authority_get(found, *key));
+        g_autofree char *url = span_string(oauth_metadata_get(found, *key));
         if (!oauth_check_url(self->spec, found->guarded, url, error))
             return false;
     }
@@ -193,7 +193,7 @@ static bool search(Search *self, GError **error) {
            check_metadata(self, error);
 }
 
-bool authority_find(Authority *self, const ServerSpec *spec, GError **error) {
+bool oauth_metadata_find(OAuthMetadata *self, const ServerSpec *spec, GError **error) {
     g_autoptr(GUri) backend = url_parse(spec->url);
     Search state = {self, spec, backend, false, NULL};
     bool found = search(&state, error);
@@ -201,24 +201,24 @@ bool authority_find(Authority *self, const ServerSpec *spec, GError **error) {
     return found;
 }
 
-bool authority_is_published(const ServerSpec *spec) {
-    g_auto(Authority) authority = {0};
-    authority_find(&authority, spec, NULL);
+bool oauth_metadata_is_published(const ServerSpec *spec) {
+    g_auto(OAuthMetadata) authority = {0};
+    oauth_metadata_find(&authority, spec, NULL);
     return authority.published;
 }
 
-Span authority_get(const Authority *self, const char *key) {
+Span oauth_metadata_get(const OAuthMetadata *self, const char *key) {
     return span_get(span_of(self->metadata), key);
 }
 
-bool authority_lists(const Authority *self, const char *key, const char *item) {
-    for (SpanIter it = span_iter(authority_get(self, key)); span_next(&it);)
+bool oauth_metadata_lists(const OAuthMetadata *self, const char *key, const char *item) {
+    for (SpanIter it = span_iter(oauth_metadata_get(self, key)); span_next(&it);)
         if (span_is_string(it.value, item))
             return true;
     return false;
 }
 
-void authority_clear(Authority *self) {
+void oauth_metadata_clear(OAuthMetadata *self) {
     g_free(self->resource);
     g_free(self->scope);
     g_free(self->issuer);

@@ -11,15 +11,15 @@ typedef struct {
     char *scope; /* what the backend asks for, or NULL */
     char *issuer;
     char *metadata; /* the authorization server's, as JSON */
-} Authority;
+} OAuthMetadata;
 
-void authority_clear(Authority *self);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Authority, authority_clear)
+void oauth_metadata_clear(OAuthMetadata *self);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(OAuthMetadata, oauth_metadata_clear)
 
-/* Declare it `g_auto(Authority) authority = {0}`. */
-bool authority_find(Authority *self, const ServerSpec *spec, GError **error);
+/* Declare it `g_auto(OAuthMetadata) authority = {0}`. */
+bool oauth_metadata_find(OAuthMetadata *self, const ServerSpec *spec, GError **error);
 /* Tells a backend that answers 401 for want of a sign-in from one that wants a fixed key. */
-bool authority_is_published(const ServerSpec *spec);
+bool oauth_metadata_is_published(const ServerSpec *spec);
 /* Whether the metadata's list under `key` holds `item`. */
-bool authority_lists(const Authority *self, const char *key, const char *item);
-Span authority_get(const Authority *self, const char *key);
+bool oauth_metadata_lists(const OAuthMetadata *self, const char *key, const char *item);
+Span oauth_metadata_get(const OAuthMetadata *self, const char *key);

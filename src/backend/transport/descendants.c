@@ -6,15 +6,15 @@
 #include <unistd.h>
 
 /* Far above any limit that a person would set, and below "unlimited". */
-Lineage lineage_new(void) {
-    Lineage bits = 0;
+ProcessTag descendants_new_tag(void) {
+    ProcessTag bits = 0;
     randombytes_buf(&bits, sizeof bits);
     return bits >> 2 | G_GUINT64_CONSTANT(1) << 62;
 }
 
 #ifdef __linux__
 
-void lineage_join(Lineage self) {
+void descendants_join(ProcessTag self) {
     struct rlimit locks;
     if (getrlimit(RLIMIT_LOCKS, &locks) != 0)
         return;
@@ -22,7 +22,7 @@ void lineage_join(Lineage self) {
     setrlimit(RLIMIT_LOCKS, &locks);
 }
 
-void lineage_signal(Lineage self, GPid group, int number) {
+void descendants_signal(ProcessTag self, GPid group, int number) {
     g_autoptr(GDir) processes = self ? g_dir_open("/proc", 0, NULL) : NULL;
     for (const char *name; processes && (name = g_dir_read_name(processes));) {
         GPid pid = (GPid)g_ascii_strtoll(name, NULL, 10);
@@ -35,10 +35,10 @@ void lineage_signal(Lineage self, GPid group, int number) {
 
 #else
 
-void lineage_join(Lineage self G_GNUC_UNUSED) {
+void descendants_join(ProcessTag self G_GNUC_UNUSED) {
 }
 
-void lineage_signal(Lineage self G_GNUC_UNUSED, GPid group G_GNUC_UNUSED, int number G_GNUC_UNUSED) {
+void descendants_signal(ProcessTag self G_GNUC_UNUSED, GPid group G_GNUC_UNUSED, int number G_GNUC_UNUSED) {
 }
 
 #endif

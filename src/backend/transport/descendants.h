@@ -10,14 +10,14 @@
 #pragma once
 #include <glib.h>
 
-typedef guint64 Lineage;
-#define NO_LINEAGE 0
+typedef guint64 ProcessTag;
+#define NO_PROCESS_TAG 0
 
-/* The same search for a shell, whose $1 is the Lineage. It gives process ids. */
-#define LINEAGE_SHELL_MEMBERS "$(grep -ls \"^Max file locks  *$1 \" /proc/[0-9]*/limits | cut -d/ -f3)"
+/* The same search for a shell, whose $1 is the ProcessTag. It gives process ids. */
+#define DESCENDANTS_SHELL_MEMBERS "$(grep -ls \"^Max file locks  *$1 \" /proc/[0-9]*/limits | cut -d/ -f3)"
 
-Lineage lineage_new(void);
-/* For a child, between fork and exec. With NO_LINEAGE, it gives up any that it has inherited. */
-void lineage_join(Lineage self);
+ProcessTag descendants_new_tag(void);
+/* For a child, between fork and exec. With NO_PROCESS_TAG, it gives up any that it has inherited. */
+void descendants_join(ProcessTag self);
 /* Signals the members that are outside `group`. */
-void lineage_signal(Lineage self, GPid group, int number);
+void descendants_signal(ProcessTag self, GPid group, int number);

@@ -10,22 +10,22 @@
 #define BODY_CHARS 200
 #define MAX_NOTICES 512 /* each takes a thread, and a backend can ask for replies without end */
 
-void remote_init(Remote *self, const TransportSetup *setup) {
-    *self = (Remote){*setup,
-                     http_new(),
-                     TASKS_INIT,
-                     CANCEL_INIT,
-                     PTHREAD_MUTEX_INITIALIZER,
-                     g_hash_table_new(g_int64_hash, g_int64_equal),
-                     0};
+void http_common_init(HttpCommon *self, const TransportSetup *setup) {
+    *self = (HttpCommon){*setup,
+                         http_new(),
+                         TASKS_INIT,
+                         CANCEL_INIT,
+                         PTHREAD_MUTEX_INITIALIZER,
+                         g_hash_table_new(g_int64_hash, g_int64_equal),
+                         0};
 }
 
-void remote_close(Remote *self) {
+void http_common_close(HttpCommon *self) {
     cancel_request(&self->closing);
     tasks_wait(&self->tasks, NO_DEADLINE);
 }
 
-void remote_clear(Remote *self) {
+void http_common_clear(HttpCommon *self) {
     g_hash_table_unref(self->posts);
     http_free(self->http);
 }
@@ -48,7 +48,7 @@ static void run_post(void *data) {
     finish_post(post);
 }
 
-void remote_post(Remote *self, Outgoing message, void (*run)(Post *post), void *transport) {
+void http_common_post(HttpCommon *self, Outgoing message, void (*run)(Post *post), void *transport) {
     Post *post = g_new(Post, 1);
     *post = (Post){self, message, CANCEL_INIT, run, transport};
     if (message.id) {
@@ -62,12 +62,12 @@ void remote_post(Remote *self, Outgoing message, void (*run)(Post *post), void *
         run_post(post);
     } else if (!tasks_start(&self->tasks, run_post, post, &error)) {
         error->code = SB_ERROR_FAILED; /* nothing was sent */
-        mailbox_fail(self->setup.mailbox, message.id, error, TROUBLE_CALL, 0);
+        pending_calls_fail(self->setup.pending, message.id, error, FAILURE_CALL, 0);
         finish_post(post);
     }
 }
 
-void remote_withdraw(Remote *self, gint64 id) {
+void http_common_withdraw(HttpCommon *self, gint64 id) {
     LOCK(&self->lock);
     Post *post = g_hash_table_lookup(self->posts, &id);
     if (post)
@@ -93,8 +93,8 @@ static GPtrArray *merge_headers(const char *const *protocol, char *const *config
     return headers;
 }
 
-bool remote_send_as(Http *http, const ServerSpec *spec, const char *token, HttpRequest *request,
-                    HttpResponse *response, GError **error) {
+bool http_common_send_as(Http *http, const ServerSpec *spec, const char *token, HttpRequest *request,
+                         HttpResponse *response, GError **error) {
     const HttpRequest given = *request;
     g_autofree char *bearer = token ? g_strconcat("Authorization: Bearer ", token, NULL) : NULL;
     g_autoptr(GPtrArray) headers = merge_headers(given.headers, spec->headers);
@@ -120,7 +120,7 @@ bool remote_send_as(Http *http, const ServerSpec *spec, const char *token, HttpR
 }
 
 /* A sign-in is offered once for each new scope, so a backend that is never content cannot keep asking. */
-static bool check_scope(Remote *self, const HttpResponse *response, GError **error) {
+static bool check_scope(HttpCommon *self, const HttpResponse *response, GError **error) {
     const char *challenge = response->status == 403 ? http_header(response, "www-authenticate") : NULL;
     g_autofree char *cause = challenge_get(challenge, "error");
     g_autofree char *scope = challenge_get(challenge, "scope");
@@ -129,33 +129,33 @@ static bool check_scope(Remote *self, const HttpResponse *response, GError **err
     BackendKey key = grant_key(self->setup.spec, self->setup.user);
     g_autofree char *printable = text_printable(scope);
     g_autofree char *shown = text_cut(printable, BODY_CHARS);
-    if (keyring_want(self->setup.keyring, &key, scope))
+    if (grant_cache_want(self->setup.grants, &key, scope))
         return fail(error, SB_ERROR_UNAUTHORIZED, "this needs a sign-in with further rights (%s)", shown);
     return fail(error, SB_ERROR_FORBIDDEN,
                 "this needs rights (%s) that the sign-in asked for and did not get", shown);
 }
 
-bool remote_send(Remote *self, HttpRequest *request, HttpResponse *response, GError **error) {
+bool http_common_send(HttpCommon *self, HttpRequest *request, HttpResponse *response, GError **error) {
     const TransportSetup *setup = &self->setup;
     const ServerSpec *spec = setup->spec;
     if (!oauth_applies(spec))
-        return remote_send_as(self->http, spec, NULL, request, response, error);
+        return http_common_send_as(self->http, spec, NULL, request, response, error);
     http_response_clear(response);
     g_autofree char *token = NULL;
     g_autofree char *renewed = NULL;
-    if (!keyring_token(setup->keyring, spec, setup->user, request->cancel, &token, error) ||
-        !remote_send_as(self->http, spec, token, request, response, error))
+    if (!grant_cache_token(setup->grants, spec, setup->user, request->cancel, &token, error) ||
+        !http_common_send_as(self->http, spec, token, request, response, error))
         return false;
     if (response->status == 401 &&
-        !keyring_renew(setup->keyring, spec, setup->user, token, request->cancel, &renewed, error))
+        !grant_cache_renew(setup->grants, spec, setup->user, token, request->cancel, &renewed, error))
         return false;
-    return (!renewed || remote_send_as(self->http, spec, renewed, request, response, error)) &&
+    return (!renewed || http_common_send_as(self->http, spec, renewed, request, response, error)) &&
            check_scope(self, response, error);
 }
 
-GError *remote_status_error(const HttpResponse *response, Trouble *trouble) {
+GError *http_common_status_error(const HttpResponse *response, FailureScope *scope) {
     int status = response->status;
-    *trouble = status >= 502 && status <= 504 ? TROUBLE_TRANSPORT : TROUBLE_CALL;
+    *scope = status >= 502 && status <= 504 ? FAILURE_TRANSPORT : FAILURE_CALL;
     if (status / 100 == 3)
         return g_error_new(SB_ERROR, SB_ERROR_FAILED, "HTTP %d: it has moved; configure its new URL", status);
     SbError code = status == 401   ? SB_ERROR_UNAUTHORIZED
@@ -169,12 +169,12 @@ GError *remote_status_error(const HttpResponse *response, Trouble *trouble) {
                        g_strstrip(printable));
 }
 
-void remote_fail(Remote *self, gint64 id, const HttpResponse *response, const GError *error) {
+void http_common_fail(HttpCommon *self, gint64 id, const HttpResponse *response, const GError *error) {
     bool down = error_is(error, SB_ERROR_UNAVAILABLE) || error_is(error, SB_ERROR_BROKEN);
-    Trouble trouble = down ? TROUBLE_TRANSPORT : TROUBLE_CALL;
-    g_autoptr(GError) refusal = error ? NULL : remote_status_error(response, &trouble);
-    mailbox_fail(self->setup.mailbox, id, error ? error : refusal, trouble,
-                 response->status >= 300 ? response->status : 0);
+    FailureScope scope = down ? FAILURE_TRANSPORT : FAILURE_CALL;
+    g_autoptr(GError) refusal = error ? NULL : http_common_status_error(response, &scope);
+    pending_calls_fail(self->setup.pending, id, error ? error : refusal, scope,
+                       response->status >= 300 ? response->status : 0);
 }
 
 bool response_is_event_stream(const HttpResponse *response) {

@@ -8,7 +8,7 @@
 
 typedef struct {
     Transport base;
-    Remote remote;
+    HttpCommon remote;
     SseParser *events;
     /* Exactly one is set, by the stream's thread, before `opened` is requested. */
     char *endpoint;
@@ -19,7 +19,7 @@ typedef struct {
 static void on_event(const char *name, Frame *data, void *user) {
     SseTransport *self = user;
     if (g_str_equal(name, "message")) {
-        mailbox_deliver(self->remote.setup.mailbox, data, 0);
+        pending_calls_deliver(self->remote.setup.pending, data, 0);
     } else if (g_str_equal(name, "endpoint") && !self->endpoint && !self->failure) {
         self->endpoint = url_resolve_within(self->remote.setup.spec->url, data->text->str);
         if (!self->endpoint)
@@ -46,11 +46,11 @@ static void read_stream(Post *post) {
                            .user = self};
     g_auto(HttpResponse) response = {0};
     g_autoptr(GError) error = NULL;
-    Trouble trouble;
-    if (remote_send(&self->remote, &request, &response, &error) && response.status / 100 != 2)
-        error = remote_status_error(&response, &trouble);
+    FailureScope scope;
+    if (http_common_send(&self->remote, &request, &response, &error) && response.status / 100 != 2)
+        error = http_common_status_error(&response, &scope);
     if (self->endpoint)
-        mailbox_close(self->remote.setup.mailbox, "its event stream ended");
+        pending_calls_close(self->remote.setup.pending, "its event stream ended");
     else if (!self->failure && !(self->failure = g_steal_pointer(&error)))
         fail(&self->failure, SB_ERROR_FAILED, "it sent no `endpoint` event");
     cancel_request(&self->opened);
@@ -72,21 +72,22 @@ static void send_message(Post *post) {
                            .cancel = &post->cancel};
     g_auto(HttpResponse) response = {0};
     g_autoptr(GError) error = NULL;
-    if (!remote_send(&self->remote, &request, &response, &error) || response.status / 100 != 2) {
+    if (!http_common_send(&self->remote, &request, &response, &error) || response.status / 100 != 2) {
         if (response.status == 404 && !error) {
             fail(&error, SB_ERROR_UNAVAILABLE, "HTTP 404: it does not know our session");
-            mailbox_fail(self->remote.setup.mailbox, message->id, error, TROUBLE_SESSION, response.status);
+            pending_calls_fail(self->remote.setup.pending, message->id, error, FAILURE_SESSION,
+                               response.status);
         }
-        remote_fail(&self->remote, message->id, &response, error);
+        http_common_fail(&self->remote, message->id, &response, error);
     }
 }
 
 static void sse_send(Transport *base, Outgoing message) {
-    remote_post(&((SseTransport *)base)->remote, message, send_message, base);
+    http_common_post(&((SseTransport *)base)->remote, message, send_message, base);
 }
 
 static bool sse_withdraw(Transport *base, gint64 id) {
-    remote_withdraw(&((SseTransport *)base)->remote, id);
+    http_common_withdraw(&((SseTransport *)base)->remote, id);
     return false;
 }
 
@@ -96,8 +97,8 @@ static void sse_listen(Transport *base G_GNUC_UNUSED, Outgoing subscription) {
 
 static void sse_transport_free(Transport *base) {
     SseTransport *self = (SseTransport *)base;
-    remote_close(&self->remote);
-    remote_clear(&self->remote);
+    http_common_close(&self->remote);
+    http_common_clear(&self->remote);
     sse_free(self->events);
     g_clear_error(&self->failure);
     g_free(self->endpoint);
@@ -109,8 +110,8 @@ Transport *sse_transport_new(const TransportSetup *setup, Deadline deadline, Can
     SseTransport *self = g_new(SseTransport, 1);
     *self =
         (SseTransport){{&ops}, .events = sse_new(MAX_MESSAGE_BYTES, on_event, self), .opened = CANCEL_INIT};
-    remote_init(&self->remote, setup);
-    remote_post(&self->remote, (Outgoing){0}, read_stream, self);
+    http_common_init(&self->remote, setup);
+    http_common_post(&self->remote, (Outgoing){0}, read_stream, self);
 
     CancelWatch watch;
     cancel_chain(cancel, &watch, &self->opened);

@@ -10,72 +10,72 @@
 #define MAX_NOISE_LINES 20
 #define NOISE_CHARS 200
 
-struct Mailbox {
+struct PendingCalls {
     const ServerSpec *spec;
-    MailboxOwner owner;
+    PendingCallsOwner owner;
     _Atomic gint64 last_id;
     atomic_int noise_lines;
 
-    pthread_mutex_t lock; /* guards the rest, and every Waiter's own fields */
-    GHashTable *waiters;  /* by id */
+    pthread_mutex_t lock; /* guards the rest, and every PendingCall's own fields */
+    GHashTable *calls;    /* by id */
     char *closed;
 };
 
-Mailbox *mailbox_new(const ServerSpec *spec, const MailboxOwner *owner) {
-    Mailbox *self = g_new(Mailbox, 1);
-    *self = (Mailbox){spec, *owner, .lock = PTHREAD_MUTEX_INITIALIZER,
-                      .waiters = g_hash_table_new(g_int64_hash, g_int64_equal)};
+PendingCalls *pending_calls_new(const ServerSpec *spec, const PendingCallsOwner *owner) {
+    PendingCalls *self = g_new(PendingCalls, 1);
+    *self = (PendingCalls){spec, *owner, .lock = PTHREAD_MUTEX_INITIALIZER,
+                           .calls = g_hash_table_new(g_int64_hash, g_int64_equal)};
     return self;
 }
 
-void mailbox_free(Mailbox *self) {
-    g_hash_table_unref(self->waiters);
+void pending_calls_free(PendingCalls *self) {
+    g_hash_table_unref(self->calls);
     g_free(self->closed);
     g_free(self);
 }
 
-gint64 mailbox_next_id(Mailbox *self) {
+gint64 pending_calls_next_id(PendingCalls *self) {
     return ++self->last_id;
 }
 
-bool mailbox_enter(Mailbox *self, Waiter *waiter, GError **error) {
-    *waiter =
-        (Waiter){waiter->host, mailbox_next_id(self), .mailbox = self, .arrived = PTHREAD_COND_INITIALIZER};
+bool pending_calls_enter(PendingCalls *self, PendingCall *awaited, GError **error) {
+    *awaited = (PendingCall){awaited->host, pending_calls_next_id(self), .pending = self,
+                             .arrived = PTHREAD_COND_INITIALIZER};
     LOCK(&self->lock);
     if (self->closed) {
-        waiter->trouble = TROUBLE_SESSION;
+        awaited->scope = FAILURE_SESSION;
         return fail(error, SB_ERROR_UNAVAILABLE, "%s", self->closed);
     }
-    return g_hash_table_insert(self->waiters, &waiter->id, waiter);
+    return g_hash_table_insert(self->calls, &awaited->id, awaited);
 }
 
-void mailbox_leave(Waiter *waiter) {
-    LOCK(&waiter->mailbox->lock);
-    g_hash_table_remove(waiter->mailbox->waiters, &waiter->id);
-    g_queue_clear_full(&waiter->messages, (GDestroyNotify)message_free);
-    g_clear_error(&waiter->error);
-    pthread_cond_destroy(&waiter->arrived);
+void pending_calls_leave(PendingCall *awaited) {
+    LOCK(&awaited->pending->lock);
+    g_hash_table_remove(awaited->pending->calls, &awaited->id);
+    g_queue_clear_full(&awaited->messages, (GDestroyNotify)message_free);
+    g_clear_error(&awaited->error);
+    pthread_cond_destroy(&awaited->arrived);
 }
 
 static void wake(void *data) {
-    Waiter *waiter = data;
-    LOCK(&waiter->mailbox->lock);
-    pthread_cond_signal(&waiter->arrived);
+    PendingCall *awaited = data;
+    LOCK(&awaited->pending->lock);
+    pthread_cond_signal(&awaited->arrived);
 }
 
-Message *mailbox_wait(Waiter *waiter, Deadline deadline, Cancel *cancel, GError **error) {
+Message *pending_calls_wait(PendingCall *awaited, Deadline deadline, Cancel *cancel, GError **error) {
     g_auto(CancelWatch) watch = {0};
-    cancel_watch(cancel, &watch, wake, waiter);
-    LOCK(&waiter->mailbox->lock);
-    while (!waiter->messages.length && !waiter->error && !cancel_requested(cancel) &&
-           cond_wait_until(&waiter->arrived, &waiter->mailbox->lock, deadline))
+    cancel_watch(cancel, &watch, wake, awaited);
+    LOCK(&awaited->pending->lock);
+    while (!awaited->messages.length && !awaited->error && !cancel_requested(cancel) &&
+           cond_wait_until(&awaited->arrived, &awaited->pending->lock, deadline))
         continue;
     if (cancel_requested(cancel))
         fail(error, SB_ERROR_CANCELLED, "cancelled");
-    else if (waiter->settled ? waiter->messages.length : !deadline_passed(deadline))
-        return g_queue_pop_head(&waiter->messages);
-    else if (waiter->error)
-        g_propagate_error(error, g_steal_pointer(&waiter->error));
+    else if (awaited->settled ? awaited->messages.length : !deadline_passed(deadline))
+        return g_queue_pop_head(&awaited->messages);
+    else if (awaited->error)
+        g_propagate_error(error, g_steal_pointer(&awaited->error));
     else
         fail(error, SB_ERROR_TIMEOUT, "no reply in time");
     return NULL;
@@ -91,24 +91,24 @@ static gint64 read_id(Span id) {
     return number >= 1 && number < 1e15 && !*rest && number == floor(number) ? (gint64)number : 0;
 }
 
-static Waiter *find_waiter(Mailbox *self, gint64 id) {
-    Waiter *waiter = g_hash_table_lookup(self->waiters, &id);
-    return waiter && !waiter->settled ? waiter : NULL;
+static PendingCall *find_call(PendingCalls *self, gint64 id) {
+    PendingCall *awaited = g_hash_table_lookup(self->calls, &id);
+    return awaited && !awaited->settled ? awaited : NULL;
 }
 
 /* The newest call, if all that are in flight come from one host. A guess could ask the wrong person. */
-static Waiter *find_sole_host(Mailbox *self) {
-    Waiter *found = NULL;
+static PendingCall *find_sole_host(PendingCalls *self) {
+    PendingCall *found = NULL;
     GHashTableIter iter;
-    g_hash_table_iter_init(&iter, self->waiters);
+    g_hash_table_iter_init(&iter, self->calls);
     for (void *value; g_hash_table_iter_next(&iter, NULL, &value);) {
-        Waiter *waiter = value;
-        if (!waiter->host || waiter->settled)
+        PendingCall *awaited = value;
+        if (!awaited->host || awaited->settled)
             continue;
-        if (found && (!waiter->host->origin || waiter->host->origin != found->host->origin))
+        if (found && (!awaited->host->origin || awaited->host->origin != found->host->origin))
             return NULL;
-        if (!found || waiter->id > found->id)
-            found = waiter;
+        if (!found || awaited->id > found->id)
+            found = awaited;
     }
     return found;
 }
@@ -117,29 +117,29 @@ static bool is_progress(const Message *message) {
     return span_is_string(message->method, "notifications/progress");
 }
 
-static Waiter *find_addressee(Mailbox *self, const Message *message, gint64 related) {
+static PendingCall *find_addressee(PendingCalls *self, const Message *message, gint64 related) {
     if (message->kind == MESSAGE_RESPONSE)
-        return find_waiter(self, related && message->error.data ? related : read_id(message->id));
+        return find_call(self, related && message->error.data ? related : read_id(message->id));
     if (is_progress(message))
-        return find_waiter(self, read_id(span_get(message->params, "progressToken")));
+        return find_call(self, read_id(span_get(message->params, "progressToken")));
     if (message->kind != MESSAGE_REQUEST || !span_is_string(message->method, "elicitation/create"))
         return NULL;
-    return related ? find_waiter(self, related) : find_sole_host(self);
+    return related ? find_call(self, related) : find_sole_host(self);
 }
 
 /* Takes the message if it returns true. */
-static bool hand_over(Mailbox *self, Message *message, gint64 related) {
+static bool hand_over(PendingCalls *self, Message *message, gint64 related) {
     LOCK(&self->lock);
-    Waiter *waiter = find_addressee(self, message, related);
-    if (!waiter || (message->kind != MESSAGE_RESPONSE && waiter->messages.length >= MAX_QUEUED))
+    PendingCall *awaited = find_addressee(self, message, related);
+    if (!awaited || (message->kind != MESSAGE_RESPONSE && awaited->messages.length >= MAX_QUEUED))
         return false;
-    waiter->settled = message->kind == MESSAGE_RESPONSE;
-    g_queue_push_tail(&waiter->messages, message);
-    pthread_cond_signal(&waiter->arrived);
+    awaited->settled = message->kind == MESSAGE_RESPONSE;
+    g_queue_push_tail(&awaited->messages, message);
+    pthread_cond_signal(&awaited->arrived);
     return true;
 }
 
-static void log_noise(Mailbox *self, const char *text) {
+static void log_noise(PendingCalls *self, const char *text) {
     if (self->noise_lines >= MAX_NOISE_LINES)
         return;
     self->noise_lines++;
@@ -148,9 +148,9 @@ static void log_noise(Mailbox *self, const char *text) {
     log_info("%s: skipped output that is not JSON-RPC: %s", self->spec->id, shown);
 }
 
-static void fail_reply(Mailbox *self, gint64 id, SbError code, const char *cause) {
+static void fail_reply(PendingCalls *self, gint64 id, SbError code, const char *cause) {
     g_autoptr(GError) error = g_error_new(SB_ERROR, (int)code, "its reply cannot be read: %s", cause);
-    mailbox_fail(self, id, error, TROUBLE_CALL, 0);
+    pending_calls_fail(self, id, error, FAILURE_CALL, 0);
 }
 
 /* A reply may lack "jsonrpc", but a line of a JSON log may have an "id" and a "result" or "error" too. */
@@ -165,7 +165,7 @@ static bool is_log_line(const Message *message) {
     return span_type(message->error.data ? message->error : message->result) != SPAN_OBJECT;
 }
 
-static void deliver_one(Mailbox *self, Span value, gint64 related) {
+static void deliver_one(PendingCalls *self, Span value, gint64 related) {
     Message *message = message_new(value);
     if (message->kind == MESSAGE_INVALID || (!related && is_log_line(message))) {
         log_noise(self, message->text);
@@ -193,7 +193,7 @@ static bool looks_like_message(const char *text) {
     return opens && strstr(start, "\"jsonrpc\"");
 }
 
-void mailbox_deliver(Mailbox *self, Frame *frame, gint64 related) {
+void pending_calls_deliver(PendingCalls *self, Frame *frame, gint64 related) {
     Span value = {0};
     Salvage salvage = {0};
     g_autoptr(GError) error = NULL;
@@ -211,50 +211,51 @@ void mailbox_deliver(Mailbox *self, Frame *frame, gint64 related) {
     }
 }
 
-bool mailbox_awaits(Mailbox *self, gint64 id) {
+bool pending_calls_awaits(PendingCalls *self, gint64 id) {
     LOCK(&self->lock);
-    return find_waiter(self, id);
+    return find_call(self, id);
 }
 
-bool mailbox_awaits_only(Mailbox *self, gint64 id) {
+bool pending_calls_awaits_only(PendingCalls *self, gint64 id) {
     LOCK(&self->lock);
-    return g_hash_table_size(self->waiters) == 1 && find_waiter(self, id);
+    return g_hash_table_size(self->calls) == 1 && find_call(self, id);
 }
 
-static void settle(Waiter *waiter, const GError *error, Trouble trouble, int http_status) {
-    if (!waiter || waiter->settled)
+static void settle(PendingCall *awaited, const GError *error, FailureScope scope, int http_status) {
+    if (!awaited || awaited->settled)
         return;
-    waiter->settled = true;
-    waiter->error = g_error_copy(error);
-    waiter->trouble = trouble;
-    waiter->http_status = http_status;
-    pthread_cond_signal(&waiter->arrived);
+    awaited->settled = true;
+    awaited->error = g_error_copy(error);
+    awaited->scope = scope;
+    awaited->http_status = http_status;
+    pthread_cond_signal(&awaited->arrived);
 }
 
-void mailbox_fail(Mailbox *self, gint64 id, const GError *error, Trouble trouble, int http_status) {
+void pending_calls_fail(PendingCalls *self, gint64 id, const GError *error, FailureScope scope,
+                        int http_status) {
     LOCK(&self->lock);
-    settle(find_waiter(self, id), error, trouble, http_status);
+    settle(find_call(self, id), error, scope, http_status);
 }
 
-static bool close_once(Mailbox *self, const GError *error) {
+static bool close_once(PendingCalls *self, const GError *error) {
     LOCK(&self->lock);
     if (self->closed)
         return false;
     self->closed = g_strdup(error->message);
     GHashTableIter iter;
-    g_hash_table_iter_init(&iter, self->waiters);
-    for (void *waiter; g_hash_table_iter_next(&iter, NULL, &waiter);)
-        settle(waiter, error, TROUBLE_SESSION, 0);
+    g_hash_table_iter_init(&iter, self->calls);
+    for (void *awaited; g_hash_table_iter_next(&iter, NULL, &awaited);)
+        settle(awaited, error, FAILURE_SESSION, 0);
     return true;
 }
 
-void mailbox_close(Mailbox *self, const char *cause) {
+void pending_calls_close(PendingCalls *self, const char *cause) {
     g_autoptr(GError) error = g_error_new_literal(SB_ERROR, SB_ERROR_BROKEN, cause);
     if (close_once(self, error))
         self->owner.closed(error, self->owner.data);
 }
 
-bool mailbox_is_closed(Mailbox *self) {
+bool pending_calls_is_closed(PendingCalls *self) {
     LOCK(&self->lock);
     return self->closed;
 }

@@ -8,51 +8,53 @@
 #include "config/spec.h"
 #include "protocol/frame.h"
 
-typedef struct Mailbox Mailbox;
+typedef struct PendingCalls PendingCalls;
 
 typedef struct {
     /* A notification other than progress, or a request that no call could take. Borrowed. */
     void (*stray)(const Message *message, void *data);
     void (*closed)(const GError *cause, void *data); /* once */
     void *data;
-} MailboxOwner;
+} PendingCallsOwner;
 
 /* Why a request got no response, beyond its GError. */
 typedef enum {
-    TROUBLE_CALL,      /* this call alone: the backend is there */
-    TROUBLE_TRANSPORT, /* the backend is down, though the session may work again */
-    TROUBLE_SESSION,   /* the session is over, and a new handshake may mend that */
-} Trouble;
+    FAILURE_CALL,      /* this call alone: the backend is there */
+    FAILURE_TRANSPORT, /* the backend is down, though the session may work again */
+    FAILURE_SESSION,   /* the session is over, and a new handshake may mend that */
+} FailureScope;
 
 /* One request in flight, on its caller's stack. Set `host` (NULL if it is our own), and zero the rest. */
 typedef struct {
     const HostLink *host;
     gint64 id;
-    Trouble trouble;
+    FailureScope scope;
     int http_status; /* if it failed by one */
 
-    Mailbox *mailbox;
+    PendingCalls *pending;
     pthread_cond_t arrived;
     GQueue messages;
     GError *error;
     bool settled;
-} Waiter;
+} PendingCall;
 
-Mailbox *mailbox_new(const ServerSpec *spec, const MailboxOwner *owner); /* borrows `spec` */
-void mailbox_free(Mailbox *self);
+PendingCalls *pending_calls_new(const ServerSpec *spec, const PendingCallsOwner *owner); /* borrows `spec` */
+void pending_calls_free(PendingCalls *self);
 
-gint64 mailbox_next_id(Mailbox *self);
-bool mailbox_enter(Mailbox *self, Waiter *waiter, GError **error); /* fails once it is closed */
-void mailbox_leave(Waiter *waiter);
+gint64 pending_calls_next_id(PendingCalls *self);
+bool pending_calls_enter(PendingCalls *self, PendingCall *awaited,
+                         GError **error); /* fails once it is closed */
+void pending_calls_leave(PendingCall *awaited);
 /* The next progress notification, request or, last, the response. */
-Message *mailbox_wait(Waiter *waiter, Deadline deadline, Cancel *cancel, GError **error);
+Message *pending_calls_wait(PendingCall *awaited, Deadline deadline, Cancel *cancel, GError **error);
 
 /* `related` is the id of the request on whose stream it came, or 0. */
-void mailbox_deliver(Mailbox *self, Frame *frame, gint64 related);
-bool mailbox_awaits(Mailbox *self, gint64 id);
-bool mailbox_awaits_only(Mailbox *self, gint64 id); /* and no other request is in flight */
+void pending_calls_deliver(PendingCalls *self, Frame *frame, gint64 related);
+bool pending_calls_awaits(PendingCalls *self, gint64 id);
+bool pending_calls_awaits_only(PendingCalls *self, gint64 id); /* and no other request is in flight */
 /* Does nothing if that request has been answered. */
-void mailbox_fail(Mailbox *self, gint64 id, const GError *error, Trouble trouble, int http_status);
+void pending_calls_fail(PendingCalls *self, gint64 id, const GError *error, FailureScope scope,
+                        int http_status);
 /* Fails every request in flight as SB_ERROR_BROKEN, and all later ones as SB_ERROR_UNAVAILABLE. */
-void mailbox_close(Mailbox *self, const char *cause);
-bool mailbox_is_closed(Mailbox *self);
+void pending_calls_close(PendingCalls *self, const char *cause);
+bool pending_calls_is_closed(PendingCalls *self);

@@ -68,14 +68,14 @@ static void join_group(void *data) {
     sigprocmask(SIG_SETMASK, &none, NULL);
     signal(SIGXFSZ, SIG_DFL);
     setpgid(0, self->leader);
-    lineage_join(self->leader ? self->lineage : NO_LINEAGE);
+    descendants_join(self->leader ? self->tag : NO_PROCESS_TAG);
 }
 
 static bool start_leader(Process *self, GError **error) {
     static const char script[] = "trap '' TERM HUP INT; read -r _; kill -TERM 0; sleep 1; "
-                                 "kill -KILL ${1:+" LINEAGE_SHELL_MEMBERS "} 0";
-    g_autofree char *lineage = self->lineage ? g_strdup_printf("%" G_GUINT64_FORMAT, self->lineage) : NULL;
-    const char *argv[] = {"/bin/sh", "-c", script, "switchboard-supervisor", lineage, NULL};
+                                 "kill -KILL ${1:+" DESCENDANTS_SHELL_MEMBERS "} 0";
+    g_autofree char *tag = self->tag ? g_strdup_printf("%" G_GUINT64_FORMAT, self->tag) : NULL;
+    const char *argv[] = {"/bin/sh", "-c", script, "switchboard-supervisor", tag, NULL};
     const char *env[] = {"PATH=/usr/bin:/bin", NULL};
     GSpawnFlags flags = G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_STDOUT_TO_DEV_NULL | G_SPAWN_STDERR_TO_DEV_NULL |
                         G_SPAWN_CLOEXEC_PIPES;
@@ -85,7 +85,7 @@ static bool start_leader(Process *self, GError **error) {
 
 /* The group comes last, since its leader does this for us if we are killed midway. */
 static void signal_all(const Process *self, int number) {
-    lineage_signal(self->lineage, self->leader, number);
+    descendants_signal(self->tag, self->leader, number);
     killpg(self->leader, number);
 }
 
@@ -119,7 +119,7 @@ static bool explain_failure(const ServerSpec *spec, GStrv env, const GError *cau
 }
 
 bool process_start(Process *self, const ServerSpec *spec, GError **error) {
-    *self = (Process){.lineage = spec->keep_daemons ? NO_LINEAGE : lineage_new()};
+    *self = (Process){.tag = spec->keep_daemons ? NO_PROCESS_TAG : descendants_new_tag()};
     gint64 depth = g_getenv(DEPTH_VARIABLE) ? g_ascii_strtoll(g_getenv(DEPTH_VARIABLE), NULL, 10) : 0;
     if (depth >= MAX_DEPTH)
         return fail(error, SB_ERROR_UNAVAILABLE, "Switchboard is its own backend, %d levels deep", MAX_DEPTH);

@@ -15,7 +15,7 @@ typedef struct {
     int status;
     int input, output, errors; /* non-blocking */
     int lifeline;
-    Lineage lineage; /* none if its daemons are to be kept */
+    ProcessTag tag; /* none if its daemons are to be kept */
 } Process;
 
 bool process_start(Process *self, const ServerSpec *spec, GError **error);

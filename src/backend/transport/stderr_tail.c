@@ -7,28 +7,28 @@
 /* Well above what is shown, so that a secret is whole when it is masked. */
 #define KEPT_BYTES 16384
 
-struct Tail {
+struct StderrTail {
     pthread_mutex_t lock;
     GString *text;
 };
 
-Tail *tail_new(void) {
-    Tail *self = g_new(Tail, 1);
-    *self = (Tail){PTHREAD_MUTEX_INITIALIZER, g_string_new(NULL)};
+StderrTail *stderr_tail_new(void) {
+    StderrTail *self = g_new(StderrTail, 1);
+    *self = (StderrTail){PTHREAD_MUTEX_INITIALIZER, g_string_new(NULL)};
     return self;
 }
 
-void tail_free(Tail *self) {
+void stderr_tail_free(StderrTail *self) {
     g_string_free(self->text, TRUE);
     g_free(self);
 }
 
-void tail_reset(Tail *self) {
+void stderr_tail_reset(StderrTail *self) {
     LOCK(&self->lock);
     g_string_truncate(self->text, 0);
 }
 
-void tail_append(Tail *self, const char *data, size_t size) {
+void stderr_tail_append(StderrTail *self, const char *data, size_t size) {
     LOCK(&self->lock);
     size_t kept = MIN(size, KEPT_BYTES);
     if (self->text->len + kept > KEPT_BYTES)
@@ -36,12 +36,12 @@ void tail_append(Tail *self, const char *data, size_t size) {
     g_string_append_len(self->text, data + size - kept, (gssize)kept);
 }
 
-static char *copy_text(Tail *self) {
+static char *copy_text(StderrTail *self) {
     LOCK(&self->lock);
     return g_utf8_make_valid(self->text->str, (gssize)self->text->len);
 }
 
-char *tail_text(Tail *self, const ServerSpec *spec, size_t max_bytes) {
+char *stderr_tail_text(StderrTail *self, const ServerSpec *spec, size_t max_bytes) {
     g_autofree char *raw = copy_text(self);
     g_autofree char *masked = g_strchomp(secrets_mask(spec, raw));
     size_t size = strlen(masked);

@@ -4,13 +4,13 @@
 #pragma once
 #include "config/spec.h"
 
-typedef struct Tail Tail;
+typedef struct StderrTail StderrTail;
 
-Tail *tail_new(void);
-void tail_free(Tail *self);
+StderrTail *stderr_tail_new(void);
+void stderr_tail_free(StderrTail *self);
 
-void tail_reset(Tail *self);
-void tail_append(Tail *self, const char *data, size_t size);
+void stderr_tail_reset(StderrTail *self);
+void stderr_tail_append(StderrTail *self, const char *data, size_t size);
 /* At most `max_bytes` of whole lines, printable and with the backend's secrets masked. NULL if there is none.
  */
-char *tail_text(Tail *self, const ServerSpec *spec, size_t max_bytes);
+char *stderr_tail_text(StderrTail *self, const ServerSpec *spec, size_t max_bytes);

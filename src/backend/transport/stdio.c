@@ -13,7 +13,7 @@
 #define CHUNK_BYTES 65536
 #define MAX_QUEUED_NOTICES 10000
 #define EXIT_CHECK_MILLIS 500 /* a grandchild may hold the pipes open, which hides the exit */
-#define ATTEND_MILLIS 1
+#define INLINE_MILLIS 1
 #define LOAN_SECONDS 0.005
 #define LAST_WORDS_BYTES 300
 
@@ -23,7 +23,7 @@ typedef struct {
     Process process;
     pthread_mutex_t reading; /* guards `frame`, and reading standard output. Taken before `lock`. */
     Frame frame;
-    _Atomic Deadline lent_until; /* callers read standard output, and the thread leaves it alone */
+    _Atomic Deadline inline_until; /* callers read standard output, and the thread leaves it alone */
     pthread_t thread;
     int wake[2];
     atomic_bool stopping;
@@ -96,7 +96,7 @@ static void stdio_listen(Transport *base, Outgoing subscription) {
 }
 
 static void deliver_line(Frame *frame, void *data) {
-    mailbox_deliver(((StdioTransport *)data)->setup.mailbox, frame, 0);
+    pending_calls_deliver(((StdioTransport *)data)->setup.pending, frame, 0);
 }
 
 /* Reads once from standard output or error. At its end, stops watching it. True if there may be more now. */
@@ -106,7 +106,7 @@ static bool take_input(StdioTransport *self, struct pollfd *watch) {
     if (count > 0 && watch->fd == self->process.output)
         frame_feed_lines(&self->frame, chunk, count, deliver_line, self);
     else if (count > 0)
-        tail_append(self->setup.tail, chunk, count);
+        stderr_tail_append(self->setup.tail, chunk, count);
     else if (count == 0 || (errno != EAGAIN && errno != EINTR))
         watch->fd = -1;
     return count > 0;
@@ -114,19 +114,19 @@ static bool take_input(StdioTransport *self, struct pollfd *watch) {
 
 /* Passing a reply from our thread to its caller costs as much as all the rest of a quick call. So a lone
  * caller reads for itself, and our thread keeps away until such calls stop coming or one turns out slow. */
-static void stdio_attend(Transport *base, gint64 id) {
+static void stdio_read_inline(Transport *base, gint64 id) {
     StdioTransport *self = (StdioTransport *)base;
-    Mailbox *mailbox = self->setup.mailbox;
+    PendingCalls *pending = self->setup.pending;
     if (pthread_mutex_trylock(&self->reading) == 0) {
         struct pollfd output = {self->process.output, POLLIN, 0};
-        if (mailbox_awaits_only(mailbox, id)) {
-            self->lent_until = deadline_in(LOAN_SECONDS);
-            if (poll(&output, 1, ATTEND_MILLIS) > 0)
+        if (pending_calls_awaits_only(pending, id)) {
+            self->inline_until = deadline_in(LOAN_SECONDS);
+            if (poll(&output, 1, INLINE_MILLIS) > 0)
                 take_input(self, &output);
         }
         pthread_mutex_unlock(&self->reading);
     }
-    if (mailbox_awaits(mailbox, id) && atomic_exchange(&self->lent_until, 0))
+    if (pending_calls_awaits(pending, id) && atomic_exchange(&self->inline_until, 0))
         wake_thread(self);
 }
 
@@ -152,10 +152,10 @@ static void report_end(StdioTransport *self, struct pollfd *watches) {
     frame_feed_lines(&self->frame, "\n", 1, deliver_line, self);
     g_autofree char *end =
         ended ? process_describe_end(&self->process) : g_strdup("closed its input or output");
-    g_autofree char *words = tail_text(self->setup.tail, self->setup.spec, LAST_WORDS_BYTES);
+    g_autofree char *words = stderr_tail_text(self->setup.tail, self->setup.spec, LAST_WORDS_BYTES);
     g_autofree char *flat = text_flatten(words, LAST_WORDS_BYTES);
     g_autofree char *cause = g_strconcat("the process ", end, words ? "; it last wrote: " : "", flat, NULL);
-    mailbox_close(self->setup.mailbox, cause);
+    pending_calls_close(self->setup.pending, cause);
 }
 
 static void *serve(void *data) {
@@ -170,9 +170,9 @@ static void *serve(void *data) {
             if (process_ended(&self->process, 0))
                 break;
         }
-        int lent_millis = deadline_millis_left(self->lent_until);
-        watches[OUTPUT].events = lent_millis ? 0 : POLLIN;
-        if (poll(watches, WATCHES, lent_millis ? lent_millis : EXIT_CHECK_MILLIS) <= 0)
+        int inline_millis = deadline_millis_left(self->inline_until);
+        watches[OUTPUT].events = inline_millis ? 0 : POLLIN;
+        if (poll(watches, WATCHES, inline_millis ? inline_millis : EXIT_CHECK_MILLIS) <= 0)
             continue;
         if (watches[OUTPUT].revents) {
             LOCK(&self->reading);
@@ -207,7 +207,7 @@ static void stdio_free(Transport *base) {
 }
 
 Transport *stdio_transport_new(const TransportSetup *setup, GError **error) {
-    static const TransportOps ops = {stdio_send, stdio_withdraw, stdio_listen, stdio_free, stdio_attend};
+    static const TransportOps ops = {stdio_send, stdio_withdraw, stdio_listen, stdio_free, stdio_read_inline};
     int wake[2];
     if (!g_unix_open_pipe(wake, FD_CLOEXEC, error))
         return NULL;
@@ -220,7 +220,7 @@ Transport *stdio_transport_new(const TransportSetup *setup, GError **error) {
                              .reading = PTHREAD_MUTEX_INITIALIZER,
                              .lock = PTHREAD_MUTEX_INITIALIZER};
     frame_init(&self->frame, MAX_MESSAGE_BYTES);
-    tail_reset(setup->tail);
+    stderr_tail_reset(setup->tail);
     if (process_start(&self->process, setup->spec, error)) {
         if (thread_start(&self->thread, serve, self, error))
             return &self->base;

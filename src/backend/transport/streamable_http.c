@@ -14,8 +14,8 @@
 
 typedef struct {
     Transport base;
-    Remote remote;
-    char *session; /* its header; guarded by the Remote's lock */
+    HttpCommon remote;
+    char *session; /* its header; guarded by the HttpCommon's lock */
 } Streamable;
 
 /* One message's HTTP exchanges. */
@@ -29,14 +29,14 @@ typedef struct {
     bool had_session, lingering;
 } Exchange;
 
-static Mailbox *mailbox_of(const Exchange *exchange) {
-    return exchange->transport->remote.setup.mailbox;
+static PendingCalls *pending_of(const Exchange *exchange) {
+    return exchange->transport->remote.setup.pending;
 }
 
 static void on_event(const char *name, Frame *data, void *user) {
     const Exchange *exchange = user;
     if (g_str_equal(name, "message"))
-        mailbox_deliver(mailbox_of(exchange), data, exchange->post->message.id);
+        pending_calls_deliver(pending_of(exchange), data, exchange->post->message.id);
 }
 
 static void keep_session(Streamable *self, const HttpResponse *response) {
@@ -55,7 +55,7 @@ static bool on_data(const HttpResponse *response, const char *data, size_t size,
     }
     sse_feed(exchange->events, data, size);
     gint64 id = exchange->post->message.id;
-    if (id && !exchange->lingering && !mailbox_awaits(mailbox_of(exchange), id)) {
+    if (id && !exchange->lingering && !pending_calls_awaits(pending_of(exchange), id)) {
         exchange->lingering = true;
         exchange->request.deadline = deadline_in(LINGER_SECONDS);
     }
@@ -96,7 +96,7 @@ static GStrv headers_for(Exchange *self, const GString *body) {
 
 /* POSTs `body`, or with none GETs the stream from where it broke off. */
 static bool exchange_run(Exchange *self, const GString *body, Deadline deadline, GError **error) {
-    Remote *remote = &self->transport->remote;
+    HttpCommon *remote = &self->transport->remote;
     g_auto(GStrv) headers = headers_for(self, body);
     sse_restart(self->events);
     frame_reset(&self->body);
@@ -108,10 +108,10 @@ static bool exchange_run(Exchange *self, const GString *body, Deadline deadline,
                                   .cancel = &self->post->cancel,
                                   .on_data = on_data,
                                   .user = self};
-    if (!remote_send(remote, &self->request, &self->response, error))
+    if (!http_common_send(remote, &self->request, &self->response, error))
         return false;
     if (self->body.text->len || self->body.too_large)
-        mailbox_deliver(mailbox_of(self), &self->body, self->post->message.id);
+        pending_calls_deliver(pending_of(self), &self->body, self->post->message.id);
     return true;
 }
 
@@ -124,7 +124,8 @@ static bool pause_before_retry(Exchange *self, double at_least_seconds) {
 /* A legacy server that numbers its events may end a stream early, and give the rest to a GET. */
 static void resume(Exchange *self) {
     for (int fruitless = 0; sse_last_id(self->events) && fruitless < MAX_FRUITLESS_RESUMES;) {
-        if (!mailbox_awaits(mailbox_of(self), self->post->message.id) || !pause_before_retry(self, 0.01))
+        if (!pending_calls_awaits(pending_of(self), self->post->message.id) ||
+            !pause_before_retry(self, 0.01))
             return;
         bool answered = exchange_run(self, NULL, NO_DEADLINE, NULL);
         if (answered && self->response.status / 100 == 4)
@@ -154,13 +155,13 @@ static void report_refusal(Exchange *self) {
     if (self->had_session && forgot_session(response, about_call)) {
         g_autoptr(GError) error = g_error_new(SB_ERROR, SB_ERROR_UNAVAILABLE,
                                               "HTTP %d: it does not know our session", response->status);
-        mailbox_fail(mailbox_of(self), id, error, TROUBLE_SESSION, response->status);
+        pending_calls_fail(pending_of(self), id, error, FAILURE_SESSION, response->status);
     } else if (about_call || (code <= RPC_HEADER_MISMATCH && code >= RPC_UNSUPPORTED_VERSION)) {
         frame_append(&self->body, body.data, body.size);
         if (response->status != 401 && response->status != 403)
-            mailbox_deliver(mailbox_of(self), &self->body, id);
+            pending_calls_deliver(pending_of(self), &self->body, id);
     }
-    remote_fail(&self->transport->remote, id, response, NULL);
+    http_common_fail(&self->transport->remote, id, response, NULL);
 }
 
 static void send_message(Post *post) {
@@ -186,15 +187,15 @@ static void send_message(Post *post) {
     if (sent)
         fail(&error, SB_ERROR_BROKEN,
              streamed ? "the stream ended before the reply" : "its reply is not an MCP response");
-    remote_fail(post->remote, message->id, &exchange.response, error);
+    http_common_fail(post->remote, message->id, &exchange.response, error);
 }
 
 static void streamable_send(Transport *base, Outgoing message) {
-    remote_post(&((Streamable *)base)->remote, message, send_message, base);
+    http_common_post(&((Streamable *)base)->remote, message, send_message, base);
 }
 
 static bool streamable_withdraw(Transport *base, gint64 id) {
-    remote_withdraw(&((Streamable *)base)->remote, id);
+    http_common_withdraw(&((Streamable *)base)->remote, id);
     return false;
 }
 
@@ -203,7 +204,7 @@ static void assume_changed(Exchange *self) {
     static const char notice[] = "{\"method\":\"notifications/tools/list_changed\"}";
     frame_reset(&self->body);
     frame_append(&self->body, notice, strlen(notice));
-    mailbox_deliver(mailbox_of(self), &self->body, 0);
+    pending_calls_deliver(pending_of(self), &self->body, 0);
 }
 
 static void keep_listening(Post *post) {
@@ -232,28 +233,28 @@ static void keep_listening(Post *post) {
 
 static void streamable_listen(Transport *base, Outgoing subscription) {
     subscription.id = 0;
-    remote_post(&((Streamable *)base)->remote, subscription, keep_listening, base);
+    http_common_post(&((Streamable *)base)->remote, subscription, keep_listening, base);
 }
 
 /* With the token as it is, since there is no time to refresh it. */
 static void say_goodbye(Streamable *self) {
     const TransportSetup *setup = &self->remote.setup;
     BackendKey key = grant_key(setup->spec, setup->user);
-    g_autofree char *token = keyring_peek(setup->keyring, &key);
+    g_autofree char *token = grant_cache_peek(setup->grants, &key);
     HttpRequest goodbye = {.method = "DELETE",
                            .url = setup->spec->url,
                            .headers = NAMES(self->session),
                            .deadline = deadline_in(GOODBYE_SECONDS)};
     g_auto(HttpResponse) response = {0};
-    remote_send_as(self->remote.http, setup->spec, token, &goodbye, &response, NULL);
+    http_common_send_as(self->remote.http, setup->spec, token, &goodbye, &response, NULL);
 }
 
 static void streamable_free(Transport *base) {
     Streamable *self = (Streamable *)base;
-    remote_close(&self->remote);
+    http_common_close(&self->remote);
     if (self->session)
         say_goodbye(self);
-    remote_clear(&self->remote);
+    http_common_clear(&self->remote);
     g_free(self->session);
     g_free(self);
 }
@@ -263,6 +264,6 @@ Transport *streamable_transport_new(const TransportSetup *setup) {
                                      NULL};
     Streamable *self = g_new0(Streamable, 1);
     self->base.ops = &ops;
-    remote_init(&self->remote, setup);
+    http_common_init(&self->remote, setup);
     return &self->base;
 }

@@ -1,7 +1,7 @@
-/* transport.h: carries messages to one backend, and delivers what comes back to a Mailbox.
+/* transport.h: carries messages to one backend, and delivers what comes back to a PendingCalls.
  *
  * Ownership: borrows all of its TransportSetup, which outlives it.
- * Threads:   any, but for `free`, which comes last and never from a Mailbox callback. */
+ * Threads:   any, but for `free`, which comes last and never from a PendingCalls callback. */
 #pragma once
 #include "backend/oauth/grant_cache.h"
 #include "backend/transport/pending_calls.h"
@@ -17,7 +17,7 @@ typedef struct {
 
 typedef struct Transport Transport;
 typedef struct {
-    /* Does not block. A request's failure goes to the Mailbox. */
+    /* Does not block. A request's failure goes to the PendingCalls. */
     void (*send)(Transport *self, Outgoing message);
     /* Nobody waits for this request any more. True if it is certain that the backend never got it. */
     bool (*withdraw)(Transport *self, gint64 id);
@@ -27,7 +27,7 @@ typedef struct {
     void (*free)(Transport *self);
     /* Optional. Lets the thread that has just sent this request read a quick reply itself. Takes 1 ms at
      * most. */
-    void (*attend)(Transport *self, gint64 id);
+    void (*read_inline)(Transport *self, gint64 id);
 } TransportOps;
 
 struct Transport {
@@ -37,9 +37,9 @@ struct Transport {
 typedef struct {
     const ServerSpec *spec;
     const char *user; /* whose sign-in to use; NULL for the shared one */
-    Keyring *keyring;
-    Tail *tail;
-    Mailbox *mailbox;
+    GrantCache *grants;
+    StderrTail *tail;
+    PendingCalls *pending;
 } TransportSetup;
 
 Transport *stdio_transport_new(const TransportSetup *setup, GError **error);

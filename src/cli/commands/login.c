@@ -75,11 +75,11 @@ static bool sign_in(Login *self, GError **error) {
 
 /* A router lists a backend for a user only once that user calls it, so searches need this first listing. */
 static bool store_listing(const Login *self, GError **error) {
-    g_auto(Discovery) discovery = {0};
-    if (!backends_discover(self->service->backends, self->spec, self->user, NULL, &discovery, error))
+    g_auto(ToolList) listed = {0};
+    if (!backends_list_tools(self->service->backends, self->spec, self->user, NULL, &listed, error))
         return false;
     BackendKey key = grant_key(self->spec, self->user);
-    g_autoptr(StoredListing) listing = stored_listing_from(&discovery);
+    g_autoptr(StoredListing) listing = stored_listing_from(&listed);
     StoredStatus status = {"ready", NULL, NULL, listing->listed_at};
     return listing_put(self->service->store, &key, listing, error) &&
            listing_status_put(self->service->store, &key, &status, error);
