@@ -15,11 +15,11 @@ char *dashboard_key_new(Store *store, double days, GError **error) {
     gint64 until = g_get_real_time() / G_USEC_PER_SEC + (gint64)(days * DAY_SECONDS);
     g_autofree char *json =
         g_strdup_printf("{\"until\":%" G_GINT64_FORMAT ",\"after\":%" G_GINT64_FORMAT "}", until, revoked_at);
-    return signed_make(store, PURPOSE, "", json);
+    return signed_token_make(store, PURPOSE, "", json);
 }
 
 bool dashboard_key_check(Store *store, const char *key, GError **error) {
-    g_autofree char *json = signed_open(store, PURPOSE, "", key);
+    g_autofree char *json = signed_token_open(store, PURPOSE, "", key);
     bool live = json && span_number(span_get(span_of(json), "until"), 0) > (double)g_get_real_time() / 1e6;
     gint64 revoked_at = 0;
     if (live && !revocation_get(store, PURPOSE, &revoked_at, error))

@@ -17,7 +17,7 @@ char *run_token_issue(const Store *store, const Caller *run, const char *token_i
     write_int(claims, "issued", g_get_real_time());
     write_int(claims, "expires", g_get_real_time() + (gint64)(seconds * G_USEC_PER_SEC));
     write_object_end(claims);
-    g_autofree char *ticket = signed_make(store, PURPOSE, "", claims->str);
+    g_autofree char *ticket = signed_token_make(store, PURPOSE, "", claims->str);
     return g_strconcat(RUN_TOKEN_PREFIX, ticket, NULL);
 }
 
@@ -30,7 +30,7 @@ void run_claims_clear(RunClaims *self) {
 
 bool run_token_read(const Store *store, const char *token, RunClaims *claims, GError **error) {
     g_autofree char *json = g_str_has_prefix(token, RUN_TOKEN_PREFIX)
-                                ? signed_open(store, PURPOSE, "", token + strlen(RUN_TOKEN_PREFIX))
+                                ? signed_token_open(store, PURPOSE, "", token + strlen(RUN_TOKEN_PREFIX))
                                 : NULL;
     if (!json)
         return fail(error, SB_ERROR_UNAUTHORIZED, "the run token was not issued here");

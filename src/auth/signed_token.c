@@ -19,13 +19,13 @@ static char *signature(const Store *store, const char *purpose, const char *bind
     return base64url(mac, sizeof mac);
 }
 
-char *signed_make(const Store *store, const char *purpose, const char *binding, const char *json) {
+char *signed_token_make(const Store *store, const char *purpose, const char *binding, const char *json) {
     g_autofree char *body = base64url(json, strlen(json));
     g_autofree char *mac = signature(store, purpose, binding, body, strlen(body));
     return g_strconcat(body, ".", mac, NULL);
 }
 
-char *signed_open(const Store *store, const char *purpose, const char *binding, const char *ticket) {
+char *signed_token_open(const Store *store, const char *purpose, const char *binding, const char *ticket) {
     const char *dot = ticket ? strchr(ticket, '.') : NULL;
     if (!dot)
         return NULL;

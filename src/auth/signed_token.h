@@ -8,6 +8,6 @@
 #include "store/store.h"
 
 /* Of A-Za-z0-9_.- alone. The caller frees it. */
-char *signed_make(const Store *store, const char *purpose, const char *binding, const char *json);
+char *signed_token_make(const Store *store, const char *purpose, const char *binding, const char *json);
 /* The JSON, or NULL if the ticket is not ours. The caller frees it. */
-char *signed_open(const Store *store, const char *purpose, const char *binding, const char *ticket);
+char *signed_token_open(const Store *store, const char *purpose, const char *binding, const char *ticket);

@@ -11,13 +11,14 @@
 #define SILENT_SECONDS 2
 #define LONGEST_WAIT_SECONDS 86400
 
-Service *statuses_open_service(const Invocation *invocation, GError **error) {
+Service *backend_table_open_service(const Invocation *invocation, GError **error) {
     ServiceOptions options = invocation_service_options(invocation);
     options.progress = false;
     return service_open(&options, error);
 }
 
-GPtrArray *statuses_gather(Service *service, const char *user, bool refresh, double wait, GError **error) {
+GPtrArray *backend_table_gather(Service *service, const char *user, bool refresh, double wait,
+                                GError **error) {
     if (!(wait >= 0 && wait <= LONGEST_WAIT_SECONDS)) {
         fail(error, SB_ERROR_USAGE, "--wait must be from 0 to %d seconds", LONGEST_WAIT_SECONDS);
         return NULL;
@@ -34,7 +35,7 @@ GPtrArray *statuses_gather(Service *service, const char *user, bool refresh, dou
     return ingest_statuses(service->ingest, &(StatusQuery){.user = user});
 }
 
-void statuses_print_stderr(const char *stderr_tail, const char *indent) {
+void backend_table_print_stderr(const char *stderr_tail, const char *indent) {
     g_autofree char *tail = g_strchomp(g_strdup(stderr_tail ? stderr_tail : ""));
     g_auto(GStrv) lines = g_strsplit(tail, "\n", -1);
     guint count = g_strv_length(lines);
@@ -68,10 +69,10 @@ static void print_row(const Status *status, int name_width) {
         printf("    error: %s\n", error);
     }
     if (status->error || status->state == STATUS_STARTING)
-        statuses_print_stderr(status->stderr_tail, "    ");
+        backend_table_print_stderr(status->stderr_tail, "    ");
 }
 
-void statuses_print(const GPtrArray *statuses) {
+void backend_table_print(const GPtrArray *statuses) {
     if (!statuses->len) {
         puts("No backends yet. Add one with `switchboard mcp add`, or bring a host's in with `switchboard "
              "mcp import`.");

@@ -4,11 +4,12 @@
 #include "ingest/status.h"
 
 /* Not started, and quiet about a model's download, which these commands do not wait for. */
-Service *statuses_open_service(const Invocation *invocation, GError **error);
+Service *backend_table_open_service(const Invocation *invocation, GError **error);
 /* Starts the service, and gives every backend's Status once they have settled or `wait` seconds are up. */
-GPtrArray *statuses_gather(Service *service, const char *user, bool refresh, double wait, GError **error);
+GPtrArray *backend_table_gather(Service *service, const char *user, bool refresh, double wait,
+                                GError **error);
 
 /* A table on standard output. */
-void statuses_print(const GPtrArray *statuses);
+void backend_table_print(const GPtrArray *statuses);
 /* The last lines that a backend wrote to standard error, each after `indent`. */
-void statuses_print_stderr(const char *stderr_tail, const char *indent);
+void backend_table_print_stderr(const char *stderr_tail, const char *indent);

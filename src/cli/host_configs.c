@@ -40,7 +40,7 @@ static const Host hosts[] = {
 static const Host unknown_host = {"a host", NULL, IN_HOME, VARIABLES_BRACED};
 
 typedef struct {
-    HostFiles *found;
+    HostConfigs *found;
     GStrv declined; /* the servers of this folder's .mcp.json that the user turned down */
     bool named;     /* the user named the file, which is to trust it */
     const Host *host;
@@ -206,9 +206,9 @@ static void read_usual_files(Reader *r) {
                             codex));
 }
 
-HostFiles host_files_read(const char *path) {
-    HostFiles found = {g_ptr_array_new_with_free_func(entry_free), g_ptr_array_new_with_free_func(g_free),
-                       g_ptr_array_new_with_free_func(g_free), g_ptr_array_new_with_free_func(g_free)};
+HostConfigs host_configs_read(const char *path) {
+    HostConfigs found = {g_ptr_array_new_with_free_func(entry_free), g_ptr_array_new_with_free_func(g_free),
+                         g_ptr_array_new_with_free_func(g_free), g_ptr_array_new_with_free_func(g_free)};
     Reader reader = {.found = &found, .named = path != NULL};
     g_autofree char *absolute = path ? g_canonicalize_filename(path, NULL) : NULL;
     if (absolute)
@@ -219,7 +219,7 @@ HostFiles host_files_read(const char *path) {
     return found;
 }
 
-void host_files_clear(HostFiles *self) {
+void host_configs_clear(HostConfigs *self) {
     g_clear_pointer(&self->entries, g_ptr_array_unref);
     g_clear_pointer(&self->files, g_ptr_array_unref);
     g_clear_pointer(&self->errors, g_ptr_array_unref);

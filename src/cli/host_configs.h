@@ -18,9 +18,9 @@ typedef struct {
     GPtrArray *files;  /* the paths that held any */
     GPtrArray *errors; /* of text: the files that could not be read */
     GPtrArray *notes;  /* of text */
-} HostFiles;
+} HostConfigs;
 
 /* Reads one file or, with a NULL `path`, those of every known host and of the current folder. */
-HostFiles host_files_read(const char *path);
-void host_files_clear(HostFiles *self);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(HostFiles, host_files_clear)
+HostConfigs host_configs_read(const char *path);
+void host_configs_clear(HostConfigs *self);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(HostConfigs, host_configs_clear)

@@ -17,10 +17,10 @@
 #define OPENER "xdg-open"
 #endif
 
-struct Browser {
+struct LoginBrowser {
     struct MHD_Daemon *daemon;
     char *return_url;
-    BrowserFunc judge;
+    LoginBrowserFunc judge;
     void *data;
     bool ended;
     GError *failure;
@@ -28,7 +28,7 @@ struct Browser {
 };
 
 /* Gives what to tell the user. */
-static char *take(Browser *self, const OAuthReturn *answer, bool *signed_in) {
+static char *take(LoginBrowser *self, const OAuthReturn *answer, bool *signed_in) {
     g_autoptr(GError) error = NULL;
     *signed_in = self->judge(answer, self->data, &error);
     char *text = *signed_in ? g_strdup("Signed in. You can close this tab.")
@@ -62,8 +62,8 @@ static enum MHD_Result on_request(void *data, struct MHD_Connection *connection,
     return queued;
 }
 
-Browser *browser_listen(int port, GError **error) {
-    g_autoptr(Browser) self = g_new0(Browser, 1);
+LoginBrowser *login_browser_listen(int port, GError **error) {
+    g_autoptr(LoginBrowser) self = g_new0(LoginBrowser, 1);
     struct sockaddr_in address = {
         .sin_family = AF_INET, .sin_port = htons(port), .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
     self->daemon = MHD_start_daemon(MHD_USE_AUTO, port, NULL, NULL, on_request, self, MHD_OPTION_SOCK_ADDR,
@@ -79,7 +79,7 @@ Browser *browser_listen(int port, GError **error) {
     return g_steal_pointer(&self);
 }
 
-void browser_free(Browser *self) {
+void login_browser_free(LoginBrowser *self) {
     g_clear_pointer(&self->daemon, MHD_stop_daemon);
     if (self->pasted)
         g_string_free(self->pasted, TRUE);
@@ -88,11 +88,11 @@ void browser_free(Browser *self) {
     g_free(self);
 }
 
-const char *browser_return_url(const Browser *self) {
+const char *login_browser_return_url(const LoginBrowser *self) {
     return self->return_url;
 }
 
-bool browser_open(const char *url) {
+bool login_browser_open(const char *url) {
     g_auto(GStrv) words = NULL;
     if (!g_shell_parse_argv(text_is_blank(g_getenv("BROWSER")) ? OPENER : g_getenv("BROWSER"), NULL, &words,
                             NULL))
@@ -108,7 +108,7 @@ bool browser_open(const char *url) {
                          NULL, NULL, NULL);
 }
 
-static void take_pasted(Browser *self, const char *address) {
+static void take_pasted(LoginBrowser *self, const char *address) {
     const char *query = strchr(address, '?');
     g_autoptr(GHashTable) fields = query ? g_uri_parse_params(query + 1, (gssize)strcspn(query + 1, "# \r\n"),
                                                               "&", G_URI_PARAMS_WWW_FORM, NULL)
@@ -124,7 +124,7 @@ static void take_pasted(Browser *self, const char *address) {
         log_warn("that is not the address to which this sign-in sent the browser");
 }
 
-static void read_input(Browser *self) {
+static void read_input(LoginBrowser *self) {
     /* A background job that reads its terminal is stopped. */
     bool in_background = isatty(STDIN_FILENO) && tcgetpgrp(STDIN_FILENO) != getpgrp();
     if (!self->pasted || in_background || poll(&(struct pollfd){STDIN_FILENO, POLLIN, 0}, 1, 0) <= 0)
@@ -139,7 +139,8 @@ static void read_input(Browser *self) {
     }
 }
 
-bool browser_wait(Browser *self, Deadline deadline, BrowserFunc judge, void *data, GError **error) {
+bool login_browser_wait(LoginBrowser *self, Deadline deadline, LoginBrowserFunc judge, void *data,
+                        GError **error) {
     self->judge = judge;
     self->data = data;
     while (!self->ended) {

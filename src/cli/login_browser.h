@@ -1,19 +1,20 @@
 /* login_browser.h: sends the user's browser somewhere, and waits on loopback for it to come back.
  *
- * Threads: one. Requests are served only inside browser_wait. */
+ * Threads: one. Requests are served only inside login_browser_wait. */
 #pragma once
 #include "backend/oauth/flow.h"
 
-typedef struct Browser Browser;
+typedef struct LoginBrowser LoginBrowser;
 /* Judges a return. SB_ERROR_NOT_FOUND means that it is not the awaited one. */
-typedef bool (*BrowserFunc)(const OAuthReturn *answer, void *data, GError **error);
+typedef bool (*LoginBrowserFunc)(const OAuthReturn *answer, void *data, GError **error);
 
-Browser *browser_listen(int port, GError **error); /* 0: any */
-void browser_free(Browser *self);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Browser, browser_free)
+LoginBrowser *login_browser_listen(int port, GError **error); /* 0: any */
+void login_browser_free(LoginBrowser *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(LoginBrowser, login_browser_free)
 
-const char *browser_return_url(const Browser *self);
+const char *login_browser_return_url(const LoginBrowser *self);
 /* With $BROWSER, or else the desktop's opener. False if that could not be started. */
-bool browser_open(const char *url);
+bool login_browser_open(const char *url);
 /* Until the browser has come back, or the address that it was sent to is pasted on standard input. */
-bool browser_wait(Browser *self, Deadline deadline, BrowserFunc judge, void *data, GError **error);
+bool login_browser_wait(LoginBrowser *self, Deadline deadline, LoginBrowserFunc judge, void *data,
+                        GError **error);

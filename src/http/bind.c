@@ -61,7 +61,7 @@ bool bind_address(const char *address, Bound *bound, GError **error) {
 
 /* Linux has no call to stop listening and keep the queue, so a filter drops SYNs. Their clients send them
  * again in a second, and are refused then, before any request is out. */
-void bind_run_dry(int socket) {
+void listen_drain(int socket) {
     struct sock_filter drop_syn[] = {
         BPF_STMT(BPF_LD | BPF_B | BPF_ABS, offsetof(struct tcphdr, th_flags)),
         BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, TH_SYN, 0, 1),

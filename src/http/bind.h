@@ -13,4 +13,4 @@ bool bind_address(const char *address, Bound *bound, GError **error);
 
 /* Closing a listening socket resets the connections in its queue, whose clients may have sent a request
  * already. This lets no more in, and waits a moment for another thread to accept those that are there. */
-void bind_run_dry(int socket);
+void listen_drain(int socket);

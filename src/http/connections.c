@@ -6,7 +6,7 @@
 #define SWEEP_SECONDS 0.2
 #define FIRST_REQUEST_SECONDS 2
 
-struct Connection {
+struct HttpConnection {
     GList link;
     int socket;
     pthread_mutex_t lock;
@@ -29,7 +29,7 @@ static bool has_hung_up(int socket) {
 }
 
 static void inspect(void *item, G_GNUC_UNUSED void *data) {
-    Connection *self = item;
+    HttpConnection *self = item;
     LOCK(&self->lock);
     if (!self->handling) {
         if (deadline_passed(self->deadline))
@@ -62,19 +62,19 @@ void connections_free(Connections *self) {
     g_free(self);
 }
 
-Connection *connections_add(Connections *self, int socket, Deadline deadline) {
-    Connection *connection = g_new(Connection, 1);
-    *connection = (Connection){.link.data = connection,
-                               .socket = socket,
-                               .lock = PTHREAD_MUTEX_INITIALIZER,
-                               .deadline = deadline,
-                               .new_until = deadline_in(FIRST_REQUEST_SECONDS)};
+HttpConnection *connections_add(Connections *self, int socket, Deadline deadline) {
+    HttpConnection *connection = g_new(HttpConnection, 1);
+    *connection = (HttpConnection){.link.data = connection,
+                                   .socket = socket,
+                                   .lock = PTHREAD_MUTEX_INITIALIZER,
+                                   .deadline = deadline,
+                                   .new_until = deadline_in(FIRST_REQUEST_SECONDS)};
     LOCK(&self->lock);
     g_queue_push_tail_link(&self->open, &connection->link);
     return connection;
 }
 
-void connections_remove(Connections *self, Connection *connection) {
+void connections_remove(Connections *self, HttpConnection *connection) {
     LOCK(&self->lock);
     g_queue_unlink(&self->open, &connection->link);
     g_free(connection);
@@ -83,7 +83,7 @@ void connections_remove(Connections *self, Connection *connection) {
 void connections_hang_up(Connections *self) {
     LOCK(&self->lock);
     for (GList *link = self->open.head; link; link = link->next) {
-        Connection *connection = link->data;
+        HttpConnection *connection = link->data;
         LOCK(&connection->lock);
         if (connection->handling)
             cancel_request(&connection->handling->hangup);
@@ -93,7 +93,7 @@ void connections_hang_up(Connections *self) {
 bool connections_any_new(Connections *self) {
     LOCK(&self->lock);
     for (GList *link = self->open.head; link; link = link->next) {
-        Connection *connection = link->data;
+        HttpConnection *connection = link->data;
         LOCK(&connection->lock);
         if (!deadline_passed(connection->new_until))
             return true;
@@ -101,14 +101,14 @@ bool connections_any_new(Connections *self) {
     return false;
 }
 
-void connection_await_client(Connection *self, Deadline deadline) {
+void connection_await_client(HttpConnection *self, Deadline deadline) {
     LOCK(&self->lock);
     self->deadline = deadline;
     self->new_until = 0;
     self->handling = NULL;
 }
 
-void connection_handle(Connection *self, WebExchange *exchange) {
+void connection_handle(HttpConnection *self, WebExchange *exchange) {
     LOCK(&self->lock);
     self->handling = exchange;
 }

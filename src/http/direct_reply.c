@@ -13,12 +13,12 @@
 #define QUIET_SECONDS 15
 
 static bool send_all(WebExchange *self, const char *data, size_t size) {
-    for (Deadline stalled = deadline_in(self->site->patience); size;) {
+    for (Deadline stalled = deadline_in(self->site->client_timeout_seconds); size;) {
         ssize_t sent = send(self->socket, data, size, MSG_DONTWAIT);
         if (sent >= 0) {
             data += sent;
             size -= sent;
-            stalled = deadline_in(self->site->patience);
+            stalled = deadline_in(self->site->client_timeout_seconds);
         } else if ((errno != EAGAIN && errno != EINTR) || deadline_passed(stalled)) {
             return false;
         } else {

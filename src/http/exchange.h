@@ -11,13 +11,13 @@
 /* The same for every request of one listener. */
 typedef struct {
     Service *service;
-    Hub *hub;
+    RequestTable *requests;
     TokenCache *tokens;
     const Route *const *tables;
     char *admin_token; /* or NULL */
     char *url;
     bool loopback;
-    double patience; /* seconds for which a client may make no progress */
+    double client_timeout_seconds; /* seconds for which a client may make no progress */
     atomic_bool draining;
 } Site;
 

@@ -31,7 +31,7 @@ struct Listener {
 /* An exchange, and what only this file knows of it. */
 typedef struct {
     WebExchange exchange;
-    Connection *connection;
+    HttpConnection *connection;
     Deadline upload_deadline;
     size_t held_bytes;
 } Visit;
@@ -44,7 +44,7 @@ static void on_connection(void *data, struct MHD_Connection *connection, void **
         return;
     }
     int socket = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
-    *context = connections_add(self->connections, socket, deadline_in(self->site.patience));
+    *context = connections_add(self->connections, socket, deadline_in(self->site.client_timeout_seconds));
 }
 
 static Visit *visit_new(Listener *self, struct MHD_Connection *connection, const char *method) {
@@ -52,7 +52,7 @@ static Visit *visit_new(Listener *self, struct MHD_Connection *connection, const
     Visit *visit = g_new0(Visit, 1);
     visit->connection =
         MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
-    visit->upload_deadline = deadline_in(self->site.patience);
+    visit->upload_deadline = deadline_in(self->site.client_timeout_seconds);
     GString *body = g_string_new(NULL);
     visit->exchange = (WebExchange){
         .request = {.service = self->site.service,
@@ -83,7 +83,7 @@ static void on_completed(void *data, G_GNUC_UNUSED struct MHD_Connection *connec
     Visit *visit = g_steal_pointer(context);
     if (!visit)
         return;
-    connection_await_client(visit->connection, deadline_in(IDLE_FACTOR * self->site.patience));
+    connection_await_client(visit->connection, deadline_in(IDLE_FACTOR * self->site.client_timeout_seconds));
     release_body(self, visit);
     g_string_chunk_free(visit->exchange.strings);
     g_ptr_array_unref(visit->exchange.headers);
@@ -142,7 +142,7 @@ static void on_upload(Listener *self, Visit *visit, const char *data, size_t siz
     /* Bytes earn time, but none can be saved up to sit on a large body with. */
     Deadline earned =
         visit->upload_deadline + (gint64)((double)size / SLOWEST_BYTES_A_SECOND * G_USEC_PER_SEC);
-    visit->upload_deadline = MIN(earned, deadline_in(self->site.patience));
+    visit->upload_deadline = MIN(earned, deadline_in(self->site.client_timeout_seconds));
     connection_await_client(visit->connection, visit->upload_deadline);
 }
 
@@ -152,7 +152,8 @@ static void run_handler(Listener *self, Visit *visit) {
     connection_handle(visit->connection, exchange);
     exchange->route->handle(&exchange->request);
     g_assert(exchange->replied);
-    double seconds = self->site.patience + (double)exchange->reply_size / SLOWEST_BYTES_A_SECOND;
+    double seconds =
+        self->site.client_timeout_seconds + (double)exchange->reply_size / SLOWEST_BYTES_A_SECOND;
     connection_await_client(visit->connection, deadline_in(seconds));
     release_body(self, visit);
 }
@@ -195,15 +196,15 @@ Listener *listener_start(Service *service, const ListenerOptions *options, GErro
     g_autoptr(Listener) self = g_new0(Listener, 1);
     self->socket = bound.socket;
     self->port = bound.port;
-    self->site =
-        (Site){.service = service,
-               .hub = hub_new(service, true),
-               .tokens = token_cache_new(service->store, error),
-               .tables = options->tables ? options->tables : all_routes,
-               .admin_token = text_is_blank(admin_token) ? NULL : g_strstrip(g_strdup(admin_token)),
-               .url = bound.url,
-               .loopback = bound.loopback,
-               .patience = options->client_seconds > 0 ? options->client_seconds : DEFAULT_CLIENT_SECONDS};
+    self->site = (Site){.service = service,
+                        .requests = inflight_new(service, true),
+                        .tokens = token_cache_new(service->store, error),
+                        .tables = options->tables ? options->tables : all_routes,
+                        .admin_token = text_is_blank(admin_token) ? NULL : g_strstrip(g_strdup(admin_token)),
+                        .url = bound.url,
+                        .loopback = bound.loopback,
+                        .client_timeout_seconds =
+                            options->client_seconds > 0 ? options->client_seconds : DEFAULT_CLIENT_SECONDS};
     self->connections = self->site.tokens ? connections_new(error) : NULL;
     return self->connections && start_daemon(self, error) ? g_steal_pointer(&self) : NULL;
 }
@@ -222,12 +223,12 @@ bool listener_on_loopback(const Listener *self) {
 
 void listener_drain(Listener *self, Deadline deadline, Cancel *hurry) {
     if (!atomic_exchange(&self->site.draining, true)) {
-        bind_run_dry(self->socket);
+        listen_drain(self->socket);
         MHD_quiesce_daemon(self->daemon);
         /* New clients are refused at once, and try another replica. The library may still be polling the
          * descriptor, so it is closed later. */
         shutdown(self->socket, SHUT_RDWR);
-        hub_close(self->site.hub);
+        inflight_close(self->site.requests);
     }
     while ((connections_any_new(self->connections) || atomic_load(&self->requests) ||
             !deadline_passed(atomic_load(&self->quiet_at))) &&
@@ -237,7 +238,7 @@ void listener_drain(Listener *self, Deadline deadline, Cancel *hurry) {
 
 void listener_free(Listener *self) {
     if (self->daemon) {
-        hub_abort(self->site.hub);
+        inflight_abort(self->site.requests);
         connections_hang_up(self->connections);
         listener_drain(self, deadline_in(LAST_WORDS_SECONDS), NULL);
         MHD_stop_daemon(self->daemon);
@@ -245,7 +246,7 @@ void listener_free(Listener *self) {
     close(self->socket);
     g_clear_pointer(&self->connections, connections_free);
     g_clear_pointer(&self->site.tokens, token_cache_free);
-    hub_free(self->site.hub);
+    inflight_free(self->site.requests);
     g_free(self->site.admin_token);
     g_free(self->site.url);
     g_free(self);

@@ -9,20 +9,21 @@ typedef struct {
     const Method *method; /* NULL if it was refused */
 } Item;
 
-struct Envelope {
+struct MessageBatch {
     GArray *items;
     bool batch;
 };
 
-static void add_refusal(Envelope *self, Hub *hub, const Peer *peer, Span id, int code, const char *text) {
+static void add_refusal(MessageBatch *self, RequestTable *requests, const Peer *peer, Span id, int code,
+                        const char *text) {
     g_autoptr(GString) bare = message_request(id, "", (Span){0});
-    Item item = {request_new(hub, peer, message_new(span_of(bare->str))), NULL};
+    Item item = {request_new(requests, peer, message_new(span_of(bare->str))), NULL};
     request_reject(item.request, 400, code, text, (Span){0});
     g_array_append_val(self->items, item);
 }
 
 static const Method *admit(HostRequest *request, bool in_batch) {
-    if (!era_settle(request))
+    if (!negotiate_revision(request))
         return NULL;
     const Method *method = method_find(request);
     if (!method)
@@ -33,27 +34,27 @@ static const Method *admit(HostRequest *request, bool in_batch) {
         request_fail(request, RPC_INVALID_REQUEST, "This request cannot be part of a batch");
     else if (params > SPAN_NULL && params != SPAN_OBJECT)
         request_fail(request, RPC_INVALID_PARAMS, "params must be an object");
-    else if (hub_enter(request->hub, request))
+    else if (inflight_enter(request->requests, request))
         return method;
     return NULL;
 }
 
-static void add_message(Envelope *self, Hub *hub, const Peer *peer, Span value) {
+static void add_message(MessageBatch *self, RequestTable *requests, const Peer *peer, Span value) {
     g_autoptr(Message) message = message_new(value);
     if (message->kind == MESSAGE_INVALID || (message->kind == MESSAGE_REQUEST && !message->versioned)) {
-        add_refusal(self, hub, peer, message->id, RPC_INVALID_REQUEST,
+        add_refusal(self, requests, peer, message->id, RPC_INVALID_REQUEST,
                     "Invalid request: it needs \"jsonrpc\":\"2.0\", a method, and a string or integer as id");
     } else if (message->kind == MESSAGE_REQUEST) {
-        Item item = {request_new(hub, peer, g_steal_pointer(&message)), NULL};
+        Item item = {request_new(requests, peer, g_steal_pointer(&message)), NULL};
         item.method = admit(item.request, self->batch);
         g_array_append_val(self->items, item);
     } else {
-        hub_deliver(hub, peer->conversation, message);
+        inflight_deliver(requests, peer->conversation, message);
     }
 }
 
 static const char *find_batch_fault(const Peer *peer, Span batch) {
-    if (era_legacy_revision(peer) != REVISION_2025_03_26)
+    if (negotiate_legacy_revision(peer) != REVISION_2025_03_26)
         return "Only MCP 2025-03-26 has batches; send one message at a time";
     size_t count = 0;
     for (SpanIter it = span_iter(batch); count <= MAX_BATCH_MESSAGES && span_next(&it);)
@@ -63,57 +64,58 @@ static const char *find_batch_fault(const Peer *peer, Span batch) {
     return NULL;
 }
 
-static void add_batch(Envelope *self, Hub *hub, const Peer *peer, Span batch) {
+static void add_batch(MessageBatch *self, RequestTable *requests, const Peer *peer, Span batch) {
     const char *fault = find_batch_fault(peer, batch);
     if (fault)
-        add_refusal(self, hub, peer, (Span){0}, RPC_INVALID_REQUEST, fault);
+        add_refusal(self, requests, peer, (Span){0}, RPC_INVALID_REQUEST, fault);
     self->batch = !fault;
     for (SpanIter it = span_iter(batch); self->batch && span_next(&it);)
-        add_message(self, hub, peer, it.value);
+        add_message(self, requests, peer, it.value);
 }
 
-static void add_unreadable(Envelope *self, Hub *hub, const Peer *peer, Salvage salvage, const GError *error) {
+static void add_unreadable(MessageBatch *self, RequestTable *requests, const Peer *peer, Salvage salvage,
+                           const GError *error) {
     int code = error_is(error, SB_ERROR_LIMIT) ? RPC_INVALID_REQUEST : RPC_PARSE_ERROR;
     g_autofree char *text = g_strconcat("The message was not read: ", error->message, NULL);
     if (salvage.id.data && !salvage.is_request) {
         /* It may be the answer to a question of ours, which would otherwise be waited for in vain. */
         g_autoptr(GString) line = message_error(salvage.id, code, text, (Span){0});
         g_autoptr(Message) failure = message_new(span_of(line->str));
-        hub_deliver(hub, peer->conversation, failure);
+        inflight_deliver(requests, peer->conversation, failure);
     }
-    add_refusal(self, hub, peer, salvage.is_request ? salvage.id : (Span){0}, code, text);
+    add_refusal(self, requests, peer, salvage.is_request ? salvage.id : (Span){0}, code, text);
 }
 
-Envelope *envelope_open(Hub *hub, const Peer *peer, Frame *frame) {
-    Envelope *self = g_new0(Envelope, 1);
+MessageBatch *message_batch_open(RequestTable *requests, const Peer *peer, Frame *frame) {
+    MessageBatch *self = g_new0(MessageBatch, 1);
     self->items = g_array_new(FALSE, FALSE, sizeof(Item));
     Span value;
     Salvage salvage;
     g_autoptr(GError) error = NULL;
     if (!frame_parse(frame, &value, &salvage, &error))
-        add_unreadable(self, hub, peer, salvage, error);
+        add_unreadable(self, requests, peer, salvage, error);
     else if (span_type(value) == SPAN_ARRAY)
-        add_batch(self, hub, peer, value);
+        add_batch(self, requests, peer, value);
     else
-        add_message(self, hub, peer, value);
+        add_message(self, requests, peer, value);
     return self;
 }
 
-void envelope_free(Envelope *self) {
+void message_batch_free(MessageBatch *self) {
     for (guint i = 0; i < self->items->len; i++)
         request_free(g_array_index(self->items, Item, i).request);
     g_array_unref(self->items);
     g_free(self);
 }
 
-bool envelope_has_work(const Envelope *self) {
+bool message_batch_has_work(const MessageBatch *self) {
     for (guint i = 0; i < self->items->len; i++)
         if (g_array_index(self->items, Item, i).method)
             return true;
     return false;
 }
 
-const HostRequest *envelope_request(const Envelope *self, const char *method) {
+const HostRequest *message_batch_request(const MessageBatch *self, const char *method) {
     const Item *item = self->items->len == 1 ? &g_array_index(self->items, Item, 0) : NULL;
     return item && item->method && g_str_equal(item->method->name, method) ? item->request : NULL;
 }
@@ -130,7 +132,7 @@ static GString *answer_item(const Item *item) {
     return line ? g_steal_pointer(&line) : g_steal_pointer(&request->refusal);
 }
 
-static GString *answer_batch(Envelope *self) {
+static GString *answer_batch(MessageBatch *self) {
     GString *lines = NULL;
     for (guint i = 0; i < self->items->len; i++) {
         g_autoptr(GString) line = answer_item(&g_array_index(self->items, Item, i));
@@ -142,7 +144,7 @@ static GString *answer_batch(Envelope *self) {
     return lines ? g_string_append_c(lines, ']') : NULL;
 }
 
-GString *envelope_answer(Envelope *self, int *status) {
+GString *message_batch_answer(MessageBatch *self, int *status) {
     bool lone = !self->batch && self->items->len;
     Item first = lone ? g_array_index(self->items, Item, 0) : (Item){0};
     GString *line = lone ? answer_item(&first) : answer_batch(self);

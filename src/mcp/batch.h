@@ -6,18 +6,18 @@
 #include "mcp/inflight.h"
 #include "protocol/frame.h"
 
-typedef struct Envelope Envelope;
+typedef struct MessageBatch MessageBatch;
 
 /* Acts at once on notifications and responses, and puts requests in flight, where a cancellation that
  * follows finds them. */
-Envelope *envelope_open(Hub *hub, const Peer *peer, Frame *frame);
-void envelope_free(Envelope *self);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Envelope, envelope_free)
+MessageBatch *message_batch_open(RequestTable *requests, const Peer *peer, Frame *frame);
+void message_batch_free(MessageBatch *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(MessageBatch, message_batch_free)
 
-/* Whether any request is in flight. If none is, envelope_answer returns at once. */
-bool envelope_has_work(const Envelope *self);
+/* Whether any request is in flight. If none is, message_batch_answer returns at once. */
+bool message_batch_has_work(const MessageBatch *self);
 /* The request, if it is a lone one for this method. */
-const HostRequest *envelope_request(const Envelope *self, const char *method);
+const HostRequest *message_batch_request(const MessageBatch *self, const char *method);
 
 /* Runs the requests; call it once. NULL if there is nothing to send. `status` (may be NULL) is for HTTP. */
-GString *envelope_answer(Envelope *self, int *status);
+GString *message_batch_answer(MessageBatch *self, int *status);

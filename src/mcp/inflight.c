@@ -8,9 +8,9 @@
 
 #include <string.h>
 
-#define MAIL "mail"
-#define MAIL_SECONDS 10
-#define MAX_MAIL_BYTES (1 << 20)
+#define FORWARDED_KIND "mail"
+#define FORWARDED_SECONDS 10
+#define MAX_FORWARDED_BYTES (1 << 20)
 
 struct Question {
     const char *id;
@@ -18,7 +18,7 @@ struct Question {
     Cancel settled;
 };
 
-struct Hub {
+struct RequestTable {
     Service *service;
     gint64 started_at;
     StoreWatch *watch; /* NULL unless it is replicated */
@@ -54,7 +54,7 @@ static bool offer(HostRequest *request, const Message *message, Span cancelled_i
     return true;
 }
 
-static bool deliver_here(Hub *self, const char *conversation, const Message *message) {
+static bool deliver_here(RequestTable *self, const char *conversation, const Message *message) {
     Span cancelled_id =
         message->kind == MESSAGE_NOTIFICATION ? span_get(message->params, "requestId") : (Span){0};
     LOCK(&self->lock);
@@ -66,63 +66,65 @@ static bool deliver_here(Hub *self, const char *conversation, const Message *mes
     return false;
 }
 
-static void post_mail(Hub *self, const char *conversation, const Message *message) {
-    g_autoptr(GString) letter = g_string_new("{");
-    write_string(letter, "to", conversation);
-    write_span(letter, "message", span_of(message->text));
-    write_object_end(letter);
+static void forward_message(RequestTable *self, const char *conversation, const Message *message) {
+    g_autoptr(GString) forwarded = g_string_new("{");
+    write_string(forwarded, "to", conversation);
+    write_span(forwarded, "message", span_of(message->text));
+    write_object_end(forwarded);
     g_autofree char *name = random_token(12);
     g_autoptr(GError) error = NULL;
-    EphemeralOptions expiry = {.kind = MAIL, .seconds = MAIL_SECONDS, .announce = true};
-    if (letter->len <= MAX_MAIL_BYTES &&
-        !ephemeral_put(self->service->store, &expiry, &(EphemeralEntry){name, letter->str}, 1, &error))
+    EphemeralOptions expiry = {.kind = FORWARDED_KIND, .seconds = FORWARDED_SECONDS, .announce = true};
+    if (forwarded->len <= MAX_FORWARDED_BYTES &&
+        !ephemeral_put(self->service->store, &expiry, &(EphemeralEntry){name, forwarded->str}, 1, &error))
         log_debug("cannot pass a host's message to other replicas: %s", error->message);
 }
 
-/* A letter may be read more than once, which does no harm: ids are not used again within a session. */
-static void read_mail(const char *topic, void *data) {
-    Hub *self = data;
-    g_auto(GStrv) letters = g_str_equal(topic, MAIL) ? ephemeral_list(self->service->store, MAIL) : NULL;
-    for (char **letter = letters; letter && *letter; letter++) {
-        g_autofree char *conversation = span_string(span_get(span_of(*letter), "to"));
-        g_autoptr(Message) message = message_new(span_get(span_of(*letter), "message"));
+/* A forwarded message may be read more than once, which does no harm: ids are not used again within a
+ * session. */
+static void read_forwarded(const char *topic, void *data) {
+    RequestTable *self = data;
+    g_auto(GStrv) all_forwarded =
+        g_str_equal(topic, FORWARDED_KIND) ? ephemeral_list(self->service->store, FORWARDED_KIND) : NULL;
+    for (char **forwarded = all_forwarded; forwarded && *forwarded; forwarded++) {
+        g_autofree char *conversation = span_string(span_get(span_of(*forwarded), "to"));
+        g_autoptr(Message) message = message_new(span_get(span_of(*forwarded), "message"));
         deliver_here(self, conversation, message);
     }
 }
 
-void hub_deliver(Hub *self, const char *conversation, const Message *message) {
+void inflight_deliver(RequestTable *self, const char *conversation, const Message *message) {
     bool matters =
         message->kind == MESSAGE_RESPONSE || span_is_string(message->method, "notifications/cancelled");
     if (matters && conversation && !deliver_here(self, conversation, message) && self->watch)
-        post_mail(self, conversation, message);
+        forward_message(self, conversation, message);
 }
 
-Hub *hub_new(Service *service, bool replicated) {
-    Hub *self = g_new(Hub, 1);
-    *self = (Hub){.service = service,
-                  .started_at = g_get_monotonic_time(),
-                  .closing = CANCEL_INIT,
-                  .lock = PTHREAD_MUTEX_INITIALIZER};
+RequestTable *inflight_new(Service *service, bool replicated) {
+    RequestTable *self = g_new(RequestTable, 1);
+    *self = (RequestTable){.service = service,
+                           .started_at = g_get_monotonic_time(),
+                           .closing = CANCEL_INIT,
+                           .lock = PTHREAD_MUTEX_INITIALIZER};
     if (replicated)
-        self->watch = store_watch(service->store, read_mail, self);
+        self->watch = store_watch(service->store, read_forwarded, self);
     return self;
 }
 
-void hub_free(Hub *self) {
+void inflight_free(RequestTable *self) {
     g_clear_pointer(&self->watch, store_watch_stop);
     g_assert(!self->requests.length);
     g_free(self);
 }
 
-Service *hub_service(const Hub *self) {
+Service *inflight_service(const RequestTable *self) {
     return self->service;
 }
 
-gint64 hub_started_at(const Hub *self) {
+gint64 inflight_started_at(const RequestTable *self) {
     return self->started_at;
 }
 
-static const char *find_obstacle(const Hub *self, const HostRequest *request) {
+static const char *find_obstacle(const RequestTable *self, const HostRequest *request) {
     if (self->aborted)
         return "Switchboard is shutting down. The request was not run.";
     if (self->counts[request->lasting] >= MAX_CALLS_IN_FLIGHT)
@@ -135,7 +137,7 @@ static const char *find_obstacle(const Hub *self, const HostRequest *request) {
     return NULL;
 }
 
-bool hub_enter(Hub *self, HostRequest *request) {
+bool inflight_enter(RequestTable *self, HostRequest *request) {
     size_t size = strlen(request->message->text);
     request->held_bytes = size > SMALL_REQUEST_BYTES ? size : 0;
     LOCK(&self->lock);
@@ -149,7 +151,7 @@ bool hub_enter(Hub *self, HostRequest *request) {
     return true;
 }
 
-void hub_leave(Hub *self, HostRequest *request) {
+void inflight_leave(RequestTable *self, HostRequest *request) {
     LOCK(&self->lock);
     g_queue_unlink(&self->requests, &request->link);
     self->counts[request->lasting]--;
@@ -157,7 +159,7 @@ void hub_leave(Hub *self, HostRequest *request) {
     request->in_flight = false;
 }
 
-static void set_question(Hub *self, HostRequest *request, Question *question) {
+static void set_question(RequestTable *self, HostRequest *request, Question *question) {
     LOCK(&self->lock);
     request->question = question;
 }
@@ -168,8 +170,8 @@ static void withdraw_question(const Peer *peer, Span id) {
     peer->send(line, peer->data);
 }
 
-Message *hub_ask(Hub *self, HostRequest *request, const char *method, Span params, Deadline deadline,
-                 GError **error) {
+Message *inflight_ask(RequestTable *self, HostRequest *request, const char *method, Span params,
+                      Deadline deadline, GError **error) {
     const Peer *peer = &request->peer;
     g_autofree char *id = random_token(12);
     g_autofree char *quoted_id = g_strconcat("\"", id, "\"", NULL);
@@ -196,16 +198,16 @@ Message *hub_ask(Hub *self, HostRequest *request, const char *method, Span param
     return NULL;
 }
 
-void hub_close(Hub *self) {
+void inflight_close(RequestTable *self) {
     cancel_request(&self->closing);
 }
 
-Cancel *hub_closing(Hub *self) {
+Cancel *inflight_closing(RequestTable *self) {
     return &self->closing;
 }
 
-void hub_abort(Hub *self) {
-    hub_close(self);
+void inflight_abort(RequestTable *self) {
+    inflight_close(self);
     LOCK(&self->lock);
     self->aborted = true;
     for (GList *link = self->requests.head; link; link = link->next)

@@ -33,7 +33,7 @@ static bool initialize(HostRequest *request, GString *out) {
     Revision revision = revision_parse(offered);
     request->revision = revision && revision < REVISION_MODERN ? revision : REVISION_LAST_LEGACY;
     request->peer.session.revision = request->revision;
-    session_read_capabilities(&request->peer.session, request_param(request, "capabilities"));
+    host_session_read_capabilities(&request->peer.session, request_param(request, "capabilities"));
     write_string(out, "protocolVersion", revision_name(request->revision));
     write_span(out, "serverInfo", span_of(IMPLEMENTATION_JSON));
     write_greeting(request, out);

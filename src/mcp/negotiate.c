@@ -9,7 +9,7 @@ static bool is_legacy(Revision revision) {
     return revision != REVISION_UNKNOWN && revision < REVISION_MODERN;
 }
 
-Revision era_legacy_revision(const Peer *peer) {
+Revision negotiate_legacy_revision(const Peer *peer) {
     if (peer->session.revision)
         return peer->session.revision;
     const char *named = peer_header(peer, VERSION_HEADER);
@@ -53,13 +53,13 @@ static bool check_version(HostRequest *request, Span version) {
                           span_of(data->str));
 }
 
-bool era_settle(HostRequest *request) {
+bool negotiate_revision(HostRequest *request) {
     Peer *peer = &request->peer;
     Span version = span_get(request->meta, META_VERSION);
     const char *named = peer_header(peer, VERSION_HEADER);
     if (!version.data && (!named || is_legacy(revision_parse(named))) &&
         !span_is_string(request->message->method, "server/discover")) {
-        request->revision = era_legacy_revision(peer);
+        request->revision = negotiate_legacy_revision(peer);
         return true;
     }
     request->revision = REVISION_MODERN;
@@ -69,6 +69,6 @@ bool era_settle(HostRequest *request) {
                               "params._meta must hold " META_VERSION " and " META_CAPABILITIES
                               ", unless the request names a revision from 2024-11-05 to 2025-11-25",
                               (Span){0});
-    session_read_capabilities(&peer->session, capabilities);
+    host_session_read_capabilities(&peer->session, capabilities);
     return (!peer->header || check_headers(request, version)) && check_version(request, version);
 }

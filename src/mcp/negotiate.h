@@ -6,6 +6,6 @@
 #define MODERN_VERSIONS_JSON "[\"2026-07-28\"]"
 
 /* Sets `revision`, and for a modern request checks its `_meta` and headers and reads its capabilities. */
-bool era_settle(HostRequest *request);
+bool negotiate_revision(HostRequest *request);
 /* What a bare request of this host speaks. */
-Revision era_legacy_revision(const Peer *peer);
+Revision negotiate_legacy_revision(const Peer *peer);

@@ -8,10 +8,10 @@ const char *peer_header(const Peer *self, const char *name) {
     return self->header ? self->header(name, self->data) : NULL;
 }
 
-HostRequest *request_new(Hub *hub, const Peer *peer, Message *message) {
+HostRequest *request_new(RequestTable *requests, const Peer *peer, Message *message) {
     HostRequest *self = g_new(HostRequest, 1);
-    *self = (HostRequest){.hub = hub,
-                          .service = hub_service(hub),
+    *self = (HostRequest){.requests = requests,
+                          .service = inflight_service(requests),
                           .peer = *peer,
                           .message = message,
                           .meta = span_get(message->params, "_meta"),
@@ -23,7 +23,7 @@ HostRequest *request_new(Hub *hub, const Peer *peer, Message *message) {
 
 void request_free(HostRequest *self) {
     if (self->in_flight)
-        hub_leave(self->hub, self);
+        inflight_leave(self->requests, self);
     if (self->refusal)
         g_string_free(self->refusal, TRUE);
     message_free(self->message);
@@ -63,14 +63,14 @@ void request_stamp(const HostRequest *self, GString *result) {
     write_span(result, "_meta", span_of("{\"" META_SERVER_INFO "\":" IMPLEMENTATION_JSON "}"));
 }
 
-void session_read_capabilities(Session *self, Span capabilities) {
+void host_session_read_capabilities(HostSession *self, Span capabilities) {
     Span elicitation = span_get(capabilities, "elicitation");
     self->takes_urls = span_get(elicitation, "url").data;
     self->takes_forms =
         span_type(elicitation) == SPAN_OBJECT && (!self->takes_urls || span_get(elicitation, "form").data);
 }
 
-static Span declared_elicitation(const Session *session) {
+static Span declared_elicitation(const HostSession *session) {
     if (session->takes_urls)
         return span_of(session->takes_forms ? "{\"form\":{},\"url\":{}}" : "{\"url\":{}}");
     return span_of(session->takes_forms ? "{\"form\":{}}" : NULL);
@@ -92,7 +92,7 @@ static Message *relay_question(const char *method, Span params, Deadline deadlin
                                GError **error) {
     HostRequest *self = data;
     if (!request_is_modern(self))
-        return hub_ask(self->hub, self, method, params, deadline, error);
+        return inflight_ask(self->requests, self, method, params, deadline, error);
     fail(error, SB_ERROR_UNAVAILABLE,
          "the host speaks MCP %s, in which a call cannot be interrupted by a question",
          revision_name(self->revision));

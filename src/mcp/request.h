@@ -1,22 +1,23 @@
 /* request.h: one MCP request of a host, from its admission to its answer.
  *
- * Threads: one at a time owns it. While it is in flight the Hub reaches the fields marked as its own. */
+ * Threads: one at a time owns it. While it is in flight the RequestTable reaches the fields marked as its
+ * own. */
 #pragma once
 #include "auth/identity.h"
 #include "protocol/revision.h"
 
-typedef struct Hub Hub;
+typedef struct RequestTable RequestTable;
 
 /* What a legacy handshake settled. */
 typedef struct {
     Revision revision;            /* REVISION_UNKNOWN if there was none */
     bool takes_forms, takes_urls; /* the kinds of elicitation */
-} Session;
+} HostSession;
 
 /* A host, as its transport knows it. Its pointers outlive the request. */
 typedef struct {
     const Identity *identity;
-    Session session;
+    HostSession session;
     /* Names the host's space of request ids, so that a later message can refer to one. NULL if it has none.
      */
     const char *conversation;
@@ -35,7 +36,7 @@ const char *peer_header(const Peer *self, const char *name);
 typedef struct Question Question;
 
 typedef struct {
-    Hub *hub;
+    RequestTable *requests;
     Service *service;
     Peer peer;
     Message *message;
@@ -44,7 +45,7 @@ typedef struct {
     GString *refusal; /* the error response, once it has failed */
     int status;       /* the HTTP status that goes with it */
 
-    /* The Hub's own. */
+    /* The RequestTable's own. */
     GList link;
     bool in_flight, lasting; /* the latter is a subscription */
     size_t held_bytes;
@@ -54,7 +55,7 @@ typedef struct {
 } HostRequest;
 
 /* Takes `message`. */
-HostRequest *request_new(Hub *hub, const Peer *peer, Message *message);
+HostRequest *request_new(RequestTable *requests, const Peer *peer, Message *message);
 void request_free(HostRequest *self);
 
 Span request_param(const HostRequest *self, const char *name);
@@ -68,4 +69,4 @@ void request_stamp(const HostRequest *self, GString *result);
 HostLink request_link(HostRequest *self);
 
 /* Reads the kinds of elicitation from a client's capabilities. */
-void session_read_capabilities(Session *self, Span capabilities);
+void host_session_read_capabilities(HostSession *self, Span capabilities);

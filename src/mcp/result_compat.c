@@ -118,7 +118,7 @@ static bool is_dropped(const SpanIter *member, ResultKind kind, Revision host) {
     return span_is_string(member->key, "isError") && span_type(member->value) == SPAN_NULL;
 }
 
-void adapt_result(GString *out, ResultKind kind, Span result, Revision host) {
+void result_compat_write(GString *out, ResultKind kind, Span result, Revision host) {
     enum { TYPE, CONTENT, STRUCTURED, TTL, FIELDS };
     Span field[FIELDS];
     span_pick(result, NAMES("resultType", "content", "structuredContent", "ttlMs"), field);

@@ -7,6 +7,6 @@
 typedef enum { RESULT_OF_TOOL, RESULT_OF_PROMPT, RESULT_OF_RESOURCE, RESULT_OF_COMPLETION } ResultKind;
 
 /* Writes the members of `result` into the open object `out`. */
-void adapt_result(GString *out, ResultKind kind, Span result, Revision host);
+void result_compat_write(GString *out, ResultKind kind, Span result, Revision host);
 /* Whether it is a modern backend's request for input, and not yet the result. */
 bool result_wants_input(Span result);

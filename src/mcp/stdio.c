@@ -27,8 +27,8 @@
 
 typedef struct {
     Service *service;
-    Hub *hub;
-    Stop *stop;
+    RequestTable *requests;
+    Signals *signals;
     int interrupt[2];   /* a pipe that ends the reading */
     atomic_uint listed; /* the Changes that the host has asked about, and so should hear of */
 
@@ -42,7 +42,7 @@ typedef struct {
 
     pthread_mutex_t lock;
     pthread_cond_t wanted;
-    GQueue envelopes;
+    GQueue batches;
     bool reading, ended, looking_in;
     Deadline lively_until;
     int threads, idle, answering;
@@ -60,22 +60,22 @@ static bool send_line(const GString *line, void *data) {
         } else if (errno == EAGAIN && !deadline_passed(atomic_load(&self->write_deadline))) {
             poll(&(struct pollfd){STDOUT_FILENO, POLLOUT, 0}, 1, WRITE_POLL_MILLIS);
         } else if (errno != EINTR) {
-            cancel_request(&self->stop->asked);
+            cancel_request(&self->signals->graceful);
             return false;
         }
     }
     return true;
 }
 
-static void answer(Stdio *self, Envelope *envelope) {
-    g_autoptr(GString) line = envelope_answer(envelope, NULL);
+static void answer(Stdio *self, MessageBatch *batch) {
+    g_autoptr(GString) line = message_batch_answer(batch, NULL);
     if (line)
         send_line(line, self);
 }
 
-static void note_interest(Stdio *self, const Envelope *envelope) {
-    const HostRequest *prompts = envelope_request(envelope, "prompts/list");
-    const HostRequest *resources = envelope_request(envelope, "resources/list");
+static void note_interest(Stdio *self, const MessageBatch *batch) {
+    const HostRequest *prompts = message_batch_request(batch, "prompts/list");
+    const HostRequest *resources = message_batch_request(batch, "resources/list");
     if (prompts && !request_is_modern(prompts))
         atomic_fetch_or(&self->listed, CHANGE_PROMPTS);
     if (resources && !request_is_modern(resources))
@@ -84,16 +84,16 @@ static void note_interest(Stdio *self, const Envelope *envelope) {
 
 static void on_line(Frame *frame, void *data) {
     Stdio *self = data;
-    g_autoptr(Envelope) envelope = envelope_open(self->hub, &self->peer, frame);
-    const HostRequest *handshake = envelope_request(envelope, "initialize");
-    if (envelope_has_work(envelope) && !handshake) {
-        note_interest(self, envelope);
+    g_autoptr(MessageBatch) batch = message_batch_open(self->requests, &self->peer, frame);
+    const HostRequest *handshake = message_batch_request(batch, "initialize");
+    if (message_batch_has_work(batch) && !handshake) {
+        note_interest(self, batch);
         LOCK(&self->lock);
-        g_queue_push_tail(&self->envelopes, g_steal_pointer(&envelope));
+        g_queue_push_tail(&self->batches, g_steal_pointer(&batch));
         return;
     }
     /* The handshake is answered in turn, since the lines after it depend on what it settles. */
-    answer(self, envelope);
+    answer(self, batch);
     if (handshake) {
         self->peer.session = handshake->peer.session;
         service_start(self->service);
@@ -119,7 +119,7 @@ static void *work(void *data);
 
 /* With the lock held: sees to it that another thread comes for what is left to do. */
 static bool summon(Stdio *self, GError **error) {
-    if (self->summoned || (!self->envelopes.length && (self->reading || self->ended)))
+    if (self->summoned || (!self->batches.length && (self->reading || self->ended)))
         return true;
     if (!self->idle && !thread_start(NULL, work, self, error))
         return false;
@@ -128,20 +128,20 @@ static bool summon(Stdio *self, GError **error) {
     return true;
 }
 
-static void take_envelope(Stdio *self) {
-    Envelope *envelope = g_queue_pop_head(&self->envelopes);
-    bool needs_help = self->answering++ || self->envelopes.length || !self->looking_in;
+static void take_batch(Stdio *self) {
+    MessageBatch *batch = g_queue_pop_head(&self->batches);
+    bool needs_help = self->answering++ || self->batches.length || !self->looking_in;
     self->lively_until = deadline_in(LIVELY_SECONDS);
     if (needs_help)
         summon(self, NULL); /* if it fails, the rest waits for a thread to come free */
     pthread_mutex_unlock(&self->lock);
     if (needs_help)
         pthread_cond_signal(&self->wanted);
-    answer(self, envelope);
+    answer(self, batch);
     /* A client may probe with a process that it then throws away, which should start no backend. */
-    if (envelope_request(envelope, "tools/list"))
+    if (message_batch_request(batch, "tools/list"))
         service_start(self->service);
-    envelope_free(envelope);
+    message_batch_free(batch);
     pthread_mutex_lock(&self->lock);
     self->answering--;
 }
@@ -151,7 +151,7 @@ static void take_reading(Stdio *self) {
     pthread_mutex_unlock(&self->lock);
     bool more = read_some(self);
     if (!more)
-        cancel_request(&self->stop->asked);
+        cancel_request(&self->signals->graceful);
     pthread_mutex_lock(&self->lock);
     self->reading = false;
     self->ended = !more;
@@ -173,8 +173,8 @@ static void *work(void *data) {
     Stdio *self = data;
     LOCK(&self->lock);
     for (self->summoned = false;;) {
-        if (self->envelopes.length) {
-            take_envelope(self);
+        if (self->batches.length) {
+            take_batch(self);
         } else if (!self->reading && !self->ended) {
             take_reading(self);
         } else if (self->ended || self->idle >= SPARE_THREADS) {
@@ -213,22 +213,22 @@ static void announce_change(Change change, void *data) {
 
 static void wind_down(Stdio *self) {
     close(self->interrupt[1]);
-    hub_close(self->hub);
+    inflight_close(self->requests);
     g_autoptr(Catalog) catalog = ingest_catalog(self->service->ingest);
-    if (await_threads(self, stop_deadline(self->stop, catalog->config->settings.drain_seconds),
-                      &self->stop->insisted))
+    if (await_threads(self, signals_deadline(self->signals, catalog->config->settings.drain_seconds),
+                      &self->signals->forced))
         return;
-    hub_abort(self->hub);
+    inflight_abort(self->requests);
     atomic_store(&self->write_deadline, deadline_in(LAST_WORDS_SECONDS));
     await_threads(self, NO_DEADLINE, NULL);
 }
 
-bool stdio_host_run(Service *service, const Identity *identity, Stop *stop, GError **error) {
-    g_autoptr(Hub) hub = hub_new(service, false);
+bool stdio_host_run(Service *service, const Identity *identity, Signals *signals, GError **error) {
+    g_autoptr(RequestTable) requests = inflight_new(service, false);
     g_autofree char *buffer = g_malloc(READ_BYTES);
     Stdio self = {.service = service,
-                  .hub = hub,
-                  .stop = stop,
+                  .requests = requests,
+                  .signals = signals,
                   .buffer = buffer,
                   .output = PTHREAD_MUTEX_INITIALIZER,
                   .write_deadline = NO_DEADLINE,
@@ -248,7 +248,7 @@ bool stdio_host_run(Service *service, const Identity *identity, Stop *stop, GErr
     fcntl(STDOUT_FILENO, F_SETFL, isatty(STDOUT_FILENO) ? mode : mode | O_NONBLOCK);
     bool started = start_reading(&self, error);
     if (started)
-        changes_follow(service, &identity->caller, &stop->asked, announce_change, &self);
+        changes_follow(service, &identity->caller, &signals->graceful, announce_change, &self);
     wind_down(&self);
     fcntl(STDOUT_FILENO, F_SETFL, mode);
     close(self.interrupt[0]);

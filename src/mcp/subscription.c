@@ -98,7 +98,7 @@ bool subscription_listen(HostRequest *request, GString *out) {
     Scope *start = service_scope(request->service, &request->peer.identity->caller);
     acknowledge(&self, wanted);
     g_auto(CancelWatch) closing = {0};
-    cancel_chain(hub_closing(request->hub), &closing, &request->cancel);
+    cancel_chain(inflight_closing(request->requests), &closing, &request->cancel);
     follow_from(request->service, start, &request->cancel, notify, &self);
     write_string(out, "resultType", "complete");
     write_tag(request, out);

@@ -6,7 +6,7 @@
 #define STRAGGLER_SECONDS 1 /* once something can be served, and only just after our start */
 #define INDEXING_SECONDS 30 /* on top of a backend's time to start */
 
-Scope *readiness_scope(HostRequest *request) {
+Scope *wait_ready_scope(HostRequest *request) {
     Deadline deadline = deadline_in(WAIT_SECONDS);
     for (;;) {
         g_autoptr(Scope) scope = service_scope(request->service, &request->peer.identity->caller);
@@ -18,14 +18,15 @@ Scope *readiness_scope(HostRequest *request) {
         }
         if (pending && ready) {
             deadline = MIN(deadline, deadline_in(STRAGGLER_SECONDS));
-            deadline = MIN(deadline, hub_started_at(request->hub) + WAIT_SECONDS * G_TIME_SPAN_SECOND);
+            deadline =
+                MIN(deadline, inflight_started_at(request->requests) + WAIT_SECONDS * G_TIME_SPAN_SECOND);
         }
         if (!pending || !ingest_wait(request->service->ingest, scope->catalog, deadline, &request->cancel))
             return g_steal_pointer(&scope);
     }
 }
 
-Scope *readiness_scope_for(Service *service, const Caller *caller, const char *server_id, Cancel *cancel) {
+Scope *wait_ready_scope_for(Service *service, const Caller *caller, const char *server_id, Cancel *cancel) {
     for (Deadline deadline = 0;;) {
         g_autoptr(Scope) scope = service_scope(service, caller);
         const Server *server = scope_server(scope, server_id);

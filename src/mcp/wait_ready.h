@@ -4,6 +4,6 @@
 
 /* For a search or a list. During first indexing it waits a little, as a host's first request comes within
  * milliseconds of our start; but one slow backend never holds up the others for long. */
-Scope *readiness_scope(HostRequest *request);
+Scope *wait_ready_scope(HostRequest *request);
 /* For a call. If the server is in scope and has no listing, it is tried again now and waited for. */
-Scope *readiness_scope_for(Service *service, const Caller *caller, const char *server_id, Cancel *cancel);
+Scope *wait_ready_scope_for(Service *service, const Caller *caller, const char *server_id, Cancel *cancel);

@@ -1,7 +1,7 @@
 #include "service/route.h"
 
-Decision *reception_decide(Service *service, const Inquiry *inquiry, const char *token_id,
-                           const char *traceparent, GError **error) {
+Decision *route_decide(Service *service, const Inquiry *inquiry, const char *token_id,
+                       const char *traceparent, GError **error) {
     gint64 start = g_get_monotonic_time();
     g_autoptr(Catalog) catalog = ingest_catalog(service->ingest);
     Decision *decision = door_decide(service->door, catalog, inquiry, error);

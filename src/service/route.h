@@ -4,5 +4,5 @@
 #include "service/service.h"
 
 /* As door_decide(), on the current catalog. `token_id` and `traceparent` may be NULL. */
-Decision *reception_decide(Service *service, const Inquiry *inquiry, const char *token_id,
-                           const char *traceparent, GError **error);
+Decision *route_decide(Service *service, const Inquiry *inquiry, const char *token_id,
+                       const char *traceparent, GError **error);

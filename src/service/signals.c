@@ -18,21 +18,21 @@ static sigset_t stop_signals(void) {
 }
 
 static void *take_signals(void *data) {
-    Stop *self = data;
+    Signals *self = data;
     sigset_t signals = stop_signals();
     for (int number; sigwait(&signals, &number) == 0 && atomic_load(&self->running);) {
-        if (cancel_requested(&self->asked)) {
-            cancel_request(&self->insisted);
+        if (cancel_requested(&self->graceful)) {
+            cancel_request(&self->forced);
         } else {
             atomic_store(&self->term, number == SIGTERM);
-            cancel_request(&self->asked);
+            cancel_request(&self->graceful);
         }
     }
     return NULL;
 }
 
-bool stop_watch(Stop *self, GError **error) {
-    *self = (Stop){.asked = CANCEL_INIT, .insisted = CANCEL_INIT, .running = true};
+bool signals_watch(Signals *self, GError **error) {
+    *self = (Signals){.graceful = CANCEL_INIT, .forced = CANCEL_INIT, .running = true};
     sigset_t signals = stop_signals();
     pthread_sigmask(SIG_BLOCK, &signals, NULL);
     if (thread_start(&self->thread, take_signals, self, error))
@@ -41,13 +41,13 @@ bool stop_watch(Stop *self, GError **error) {
     return false;
 }
 
-void stop_clear(Stop *self) {
+void signals_clear(Signals *self) {
     if (!atomic_exchange(&self->running, false))
         return;
     pthread_kill(self->thread, SIGINT);
     pthread_join(self->thread, NULL);
 }
 
-Deadline stop_deadline(Stop *self, double drain_seconds) {
+Deadline signals_deadline(Signals *self, double drain_seconds) {
     return deadline_in(atomic_load(&self->term) ? drain_seconds : MIN(drain_seconds, BRIEF_SECONDS));
 }

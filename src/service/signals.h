@@ -6,17 +6,17 @@
 #include "base/cancel.h"
 
 typedef struct {
-    Cancel asked;     /* by the first signal, or by whoever else wants the process to end */
-    Cancel insisted;  /* by a signal that came after that */
+    Cancel graceful;  /* by the first signal, or by whoever else wants the process to end */
+    Cancel forced;    /* by a signal that came after that */
     atomic_bool term; /* the first was TERM, which allows time to drain */
     pthread_t thread;
     atomic_bool running;
-} Stop;
+} Signals;
 
-/* Declare it `g_auto(Stop) stop = {0}`. */
-bool stop_watch(Stop *self, GError **error);
-void stop_clear(Stop *self);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Stop, stop_clear)
+/* Declare it `g_auto(Signals) stop = {0}`. */
+bool signals_watch(Signals *self, GError **error);
+void signals_clear(Signals *self);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Signals, signals_clear)
 
-/* Until when calls in flight may run on, once `asked` has been requested. */
-Deadline stop_deadline(Stop *self, double drain_seconds);
+/* Until when calls in flight may run on, once `graceful` has been requested. */
+Deadline signals_deadline(Signals *self, double drain_seconds);

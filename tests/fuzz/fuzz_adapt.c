@@ -11,7 +11,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     for (Revision host = REVISION_2024_11_05; host <= REVISION_MODERN; host++) {
         for (ResultKind kind = RESULT_OF_TOOL; kind <= RESULT_OF_COMPLETION; kind++) {
             g_autoptr(GString) out = g_string_new("{");
-            adapt_result(out, kind, result, host);
+            result_compat_write(out, kind, result, host);
             g_string_append_c(out, '}');
             Span adapted;
             SpanFault fault = span_scan(out->str, out->len, &adapted);

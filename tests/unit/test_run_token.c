@@ -101,11 +101,11 @@ static void test_cannot_be_altered(Fixture *self, G_GNUC_UNUSED gconstpointer da
 }
 
 static void test_tickets_keep_to_purpose_and_binding(Fixture *self, G_GNUC_UNUSED gconstpointer data) {
-    g_autofree char *ticket = signed_make(self->store, "one", "ana", "{}");
-    g_autofree char *opened = signed_open(self->store, "one", "ana", ticket);
+    g_autofree char *ticket = signed_token_make(self->store, "one", "ana", "{}");
+    g_autofree char *opened = signed_token_open(self->store, "one", "ana", ticket);
     g_assert_cmpstr(opened, ==, "{}");
-    g_assert_null(signed_open(self->store, "other", "ana", ticket));
-    g_assert_null(signed_open(self->store, "one", "an", ticket));
+    g_assert_null(signed_token_open(self->store, "other", "ana", ticket));
+    g_assert_null(signed_token_open(self->store, "one", "an", ticket));
 }
 
 int main(int argc, char **argv) {

@@ -42,8 +42,8 @@ static bool link_to_server(const Invocation *invocation, const char *url, double
 
 static bool serve(const Invocation *invocation, int port, double days, GError **error) {
     static const Route *const tables[] = {dashboard_routes, NULL};
-    g_auto(Stop) stop = {0};
-    if (!stop_watch(&stop, error))
+    g_auto(Signals) signals = {0};
+    if (!signals_watch(&signals, error))
         return false;
     ServiceOptions settings = invocation_service_options(invocation);
     settings.live = true;
@@ -59,7 +59,7 @@ static bool serve(const Invocation *invocation, int port, double days, GError **
     if (!print_link(invocation, service->store, listener_url(listener), days, error))
         return false;
     log_info("open that link in a browser, and keep it private; Ctrl-C stops the dashboard");
-    cancel_sleep(&stop.asked, NO_DEADLINE);
+    cancel_sleep(&signals.graceful, NO_DEADLINE);
     return true;
 }
 

@@ -22,7 +22,7 @@ static void print_check(const Check *check) {
         g_strconcat(check->subject ? check->subject : "", check->subject ? ": " : "", check->message, NULL);
     g_autofree char *shown = text_printable(text);
     printf("%-7s  %-7s  %s\n", level_names[check->level], check->area, shown);
-    statuses_print_stderr(check->stderr_tail, "                  ");
+    backend_table_print_stderr(check->stderr_tail, "                  ");
     g_autofree char *fix = check->fix ? text_printable(check->fix) : NULL;
     if (fix)
         printf("                  fix: %s\n", fix);
@@ -64,11 +64,11 @@ static void print_json(const GPtrArray *checks, const char *report) {
 /* Gives the report on the catalog's tools. */
 static char *check_service(GPtrArray *checks, const Invocation *invocation, const char *user, double wait,
                            GError **error) {
-    g_autoptr(Service) service = statuses_open_service(invocation, error);
+    g_autoptr(Service) service = backend_table_open_service(invocation, error);
     if (!service)
         return NULL;
     check_models(checks, service->models);
-    g_autoptr(GPtrArray) statuses = statuses_gather(service, user, true, wait, error);
+    g_autoptr(GPtrArray) statuses = backend_table_gather(service, user, true, wait, error);
     if (!statuses)
         return NULL;
     check_backends(checks, statuses);

@@ -57,9 +57,9 @@ static bool finish(const OAuthReturn *answer, void *data, GError **error) {
 }
 
 static bool sign_in(Login *self, GError **error) {
-    g_autoptr(Browser) browser = browser_listen(self->spec->oauth.callback_port, error);
+    g_autoptr(LoginBrowser) browser = login_browser_listen(self->spec->oauth.callback_port, error);
     g_autofree char *url = browser ? oauth_begin(self->service->store, self->spec, self->user,
-                                                 browser_return_url(browser), error)
+                                                 login_browser_return_url(browser), error)
                                    : NULL;
     if (!url)
         return false;
@@ -68,9 +68,9 @@ static bool sign_in(Login *self, GError **error) {
         "which it ends up.\n",
         self->spec->id, url);
     fflush(stdout);
-    if (!browser_open(url))
+    if (!login_browser_open(url))
         log_debug("no browser could be started");
-    return browser_wait(browser, deadline_in(OAUTH_ATTEMPT_SECONDS), finish, self, error);
+    return login_browser_wait(browser, deadline_in(OAUTH_ATTEMPT_SECONDS), finish, self, error);
 }
 
 /* A router lists a backend for a user only once that user calls it, so searches need this first listing. */

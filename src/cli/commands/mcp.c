@@ -161,7 +161,7 @@ static bool run_add(Invocation *invocation, GError **error) {
     if (!invocation_parse(invocation, entries, 1, 2, error) || !read_owner(&o, &application.row, error))
         return false;
     g_autofree char *entry = make_entry(invocation, &o, error);
-    g_autoptr(Service) service = entry ? statuses_open_service(invocation, error) : NULL;
+    g_autoptr(Service) service = entry ? backend_table_open_service(invocation, error) : NULL;
     if (!service)
         return false;
     g_autofree char *folder = g_get_current_dir();
@@ -211,7 +211,7 @@ static bool run_remove(Invocation *invocation, GError **error) {
     Registration row = {0};
     if (!invocation_parse(invocation, entries, 1, ANY_NUMBER, error) || !read_owner(&o, &row, error))
         return false;
-    g_autoptr(Service) service = statuses_open_service(invocation, error);
+    g_autoptr(Service) service = backend_table_open_service(invocation, error);
     if (!service)
         return false;
     bool all = true;
@@ -242,12 +242,13 @@ static bool run_list(Invocation *invocation, GError **error) {
     };
     if (!invocation_parse(invocation, entries, 0, 0, error))
         return false;
-    g_autoptr(Service) service = statuses_open_service(invocation, error);
-    g_autoptr(GPtrArray) statuses = service ? statuses_gather(service, user, refresh, wait, error) : NULL;
+    g_autoptr(Service) service = backend_table_open_service(invocation, error);
+    g_autoptr(GPtrArray) statuses =
+        service ? backend_table_gather(service, user, refresh, wait, error) : NULL;
     if (!statuses)
         return false;
     if (!invocation->json) {
-        statuses_print(statuses);
+        backend_table_print(statuses);
         return true;
     }
     g_autoptr(GString) out = g_string_new("{");

@@ -179,7 +179,7 @@ static void print_summary(const Import *self, const char *entry) {
         print_line("To undo, put your copies back and run:\n\n  ", self->undo->str);
 }
 
-static void print_json(const Import *self, const HostFiles *found, const char *entry) {
+static void print_json(const Import *self, const HostConfigs *found, const char *entry) {
     write_array_end(self->json);
     write_texts(self->json, "files", found->files);
     write_texts(self->json, "errors", found->errors);
@@ -197,7 +197,7 @@ static bool run_import(Invocation *invocation, GError **error) {
     };
     if (!invocation_parse(invocation, entries, 0, 1, error))
         return false;
-    g_auto(HostFiles) found = host_files_read(invocation->args[0]);
+    g_auto(HostConfigs) found = host_configs_read(invocation->args[0]);
     for (guint i = 0; i < found.errors->len; i++)
         log_error("%s", (const char *)found.errors->pdata[i]);
     for (guint i = 0; i < found.notes->len; i++)
@@ -206,7 +206,7 @@ static bool run_import(Invocation *invocation, GError **error) {
         return !found.errors->len &&
                fail(error, SB_ERROR_NOT_FOUND, "found no servers in %s",
                     invocation->args[0] ? invocation->args[0] : "any host's usual files; name a file");
-    g_autoptr(Service) service = statuses_open_service(invocation, error);
+    g_autoptr(Service) service = backend_table_open_service(invocation, error);
     if (!service)
         return false;
 

@@ -58,7 +58,7 @@ static bool run_route(Invocation *invocation, GError **error) {
 
     load_heads(service, &caller);
     Inquiry inquiry = {request, caller.user, caller.channel, earlier, .patient = true};
-    g_autoptr(Decision) decision = reception_decide(service, &inquiry, NULL, NULL, error);
+    g_autoptr(Decision) decision = route_decide(service, &inquiry, NULL, NULL, error);
     if (decision)
         (invocation->json ? print_json : print_text)(decision);
     return decision;

@@ -28,8 +28,8 @@ static bool run_serve(Invocation *invocation, GError **error) {
          "SECONDS"},
         G_OPTION_ENTRY_NULL,
     };
-    g_auto(Stop) stop = {0};
-    if (!invocation_parse(invocation, options, 0, 0, error) || !stop_watch(&stop, error))
+    g_auto(Signals) signals = {0};
+    if (!invocation_parse(invocation, options, 0, 0, error) || !signals_watch(&signals, error))
         return false;
     if (!(client_seconds > 0 && client_seconds <= 86400))
         return fail(error, SB_ERROR_USAGE, "--client-timeout must be above 0 and at most a day");
@@ -48,10 +48,11 @@ static bool run_serve(Invocation *invocation, GError **error) {
     service_start(service);
     announce(service, listener);
 
-    cancel_sleep(&stop.asked, NO_DEADLINE);
+    cancel_sleep(&signals.graceful, NO_DEADLINE);
     log_info("stopping: calls in flight may finish");
     g_autoptr(Catalog) catalog = ingest_catalog(service->ingest);
-    listener_drain(listener, stop_deadline(&stop, catalog->config->settings.drain_seconds), &stop.insisted);
+    listener_drain(listener, signals_deadline(&signals, catalog->config->settings.drain_seconds),
+                   &signals.forced);
     return true;
 }
 

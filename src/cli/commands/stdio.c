@@ -6,15 +6,15 @@
 static bool run_stdio(Invocation *invocation, GError **error) {
     g_auto(CallerOptions) who = {0};
     const GOptionEntry options[] = {CALLER_OPTION_ENTRIES(who), G_OPTION_ENTRY_NULL};
-    g_auto(Stop) stop = {0};
-    if (!invocation_parse(invocation, options, 0, 0, error) || !stop_watch(&stop, error))
+    g_auto(Signals) signals = {0};
+    if (!invocation_parse(invocation, options, 0, 0, error) || !signals_watch(&signals, error))
         return false;
     Identity identity = identity_local(who.user, who.channel);
     ServiceOptions settings = invocation_service_options(invocation);
     settings.live = true;
     settings.only = &identity.caller;
     g_autoptr(Service) service = service_open(&settings, error);
-    return service && stdio_host_run(service, &identity, &stop, error);
+    return service && stdio_host_run(service, &identity, &signals, error);
 }
 
 const Command stdio_commands[] = {

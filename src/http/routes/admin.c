@@ -49,11 +49,11 @@ static GPtrArray *locate(WebRequest *request, const char *id, StatusQuery *query
 static void list_backends(WebRequest *request) {
     StatusQuery query;
     if (read_owner(request, &query))
-        registry_list(request, &query);
+        backends_api_list(request, &query);
 }
 
 static void add_backend(WebRequest *request) {
-    registry_add(request, NULL);
+    backends_api_add(request, NULL);
 }
 
 static void show_backend(WebRequest *request) {
@@ -61,7 +61,7 @@ static void show_backend(WebRequest *request) {
     StatusQuery query;
     g_autoptr(GPtrArray) found = locate(request, id, &query);
     if (found)
-        registry_show(request, &query);
+        backends_api_show(request, &query);
 }
 
 static void remove_backend(WebRequest *request) {
@@ -69,11 +69,11 @@ static void remove_backend(WebRequest *request) {
     StatusQuery query;
     g_autoptr(GPtrArray) found = locate(request, id, &query);
     if (found)
-        registry_remove(request, &query);
+        backends_api_remove(request, &query);
 }
 
 const Route admin_routes[] = {
-    {"GET", "/admin/quality", GUARD_ADMIN, figures_reply_quality},
+    {"GET", "/admin/quality", GUARD_ADMIN, stats_api_reply_quality},
     {"GET", "/admin/backends", GUARD_ADMIN, list_backends},
     {"POST", "/admin/backends", GUARD_ADMIN, add_backend},
     {"GET", "/admin/backends/*", GUARD_ADMIN, show_backend},

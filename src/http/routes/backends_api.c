@@ -150,7 +150,7 @@ static void reply_added(WebRequest *request, const ServerSpec *spec, bool by_use
                  warnings);
 }
 
-void registry_add(WebRequest *request, const char *user) {
+void backends_api_add(WebRequest *request, const char *user) {
     g_autoptr(Catalog) catalog = ingest_catalog(request->service->ingest);
     const Settings *settings = &catalog->config->settings;
     g_auto(Form) form = {.entry = g_string_new(NULL)};
@@ -183,7 +183,7 @@ void registry_add(WebRequest *request, const char *user) {
     reply_added(request, spec, user != NULL, !application.in_background, warnings);
 }
 
-void registry_list(WebRequest *request, const StatusQuery *query) {
+void backends_api_list(WebRequest *request, const StatusQuery *query) {
     g_autoptr(GPtrArray) statuses = ingest_statuses(request->service->ingest, query);
     g_autoptr(GString) out = g_string_new("{");
     statuses_write(statuses, out);
@@ -191,7 +191,7 @@ void registry_list(WebRequest *request, const StatusQuery *query) {
     web_reply_json(request, 200, out->str);
 }
 
-void registry_show(WebRequest *request, const StatusQuery *query) {
+void backends_api_show(WebRequest *request, const StatusQuery *query) {
     g_autoptr(GPtrArray) found = ingest_statuses(request->service->ingest, query);
     if (!found->len || ((const Status *)found->pdata[0])->state == STATUS_FAILED) {
         g_autofree char *note =
@@ -209,7 +209,7 @@ void registry_show(WebRequest *request, const StatusQuery *query) {
         web_refuse(request, 404, "there is no server \"%s\"", query->id);
 }
 
-void registry_remove(WebRequest *request, const StatusQuery *query) {
+void backends_api_remove(WebRequest *request, const StatusQuery *query) {
     g_autoptr(GError) error = NULL;
     if (!ingest_remove(request->service->ingest, query->tier, query->owner, query->id, &error)) {
         web_fail(request, error);

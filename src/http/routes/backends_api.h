@@ -4,8 +4,8 @@
 #include "ingest/status.h"
 
 /* With a `user`, the request is that user's own: URLs only, and in their tier. */
-void registry_add(WebRequest *request, const char *user);
-void registry_list(WebRequest *request, const StatusQuery *query);
+void backends_api_add(WebRequest *request, const char *user);
+void backends_api_list(WebRequest *request, const StatusQuery *query);
 /* For these two, `query` names one owner and one id. */
-void registry_show(WebRequest *request, const StatusQuery *query);
-void registry_remove(WebRequest *request, const StatusQuery *query);
+void backends_api_show(WebRequest *request, const StatusQuery *query);
+void backends_api_remove(WebRequest *request, const StatusQuery *query);

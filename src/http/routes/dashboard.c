@@ -88,12 +88,12 @@ static void issue_key(WebRequest *request) {
 
 static void show_stats(WebRequest *request) {
     if (admit(request))
-        figures_reply(request);
+        stats_api_reply(request);
 }
 
 static void show_catalog(WebRequest *request) {
     if (admit(request))
-        figures_reply_quality(request);
+        stats_api_reply_quality(request);
 }
 
 static GString *describe_trial(const Answer *answer) {

@@ -85,7 +85,7 @@ static char *answer(WebRequest *request, GError **error) {
     Inquiry inquiry = {form.request, form.user, form.channel, form.earlier_directives,
                        .cancel = web_hangup(request)};
     g_autoptr(Decision) decision =
-        reception_decide(service, &inquiry, identity->token_id, web_header(request, "traceparent"), error);
+        route_decide(service, &inquiry, identity->token_id, web_header(request, "traceparent"), error);
     if (!decision)
         return NULL;
     Caller run = {form.user, form.channel, decision->preset->name};

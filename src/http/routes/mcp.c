@@ -14,7 +14,7 @@
 #define SESSION_HEADER "Mcp-Session-Id"
 #define PURPOSE "session"
 
-static void issue_session(WebRequest *web, const Session *session) {
+static void issue_session(WebRequest *web, const HostSession *session) {
     g_autofree char *nonce = random_token(16);
     g_autoptr(GString) json = g_string_new("{");
     write_string(json, "n", nonce);
@@ -23,19 +23,19 @@ static void issue_session(WebRequest *web, const Session *session) {
     write_bool(json, "u", session->takes_urls);
     write_object_end(json);
     g_autofree char *caller = identity_key(&web->identity);
-    g_autofree char *id = signed_make(web->service->store, PURPOSE, caller, json->str);
+    g_autofree char *id = signed_token_make(web->service->store, PURPOSE, caller, json->str);
     web_add_header(web, SESSION_HEADER, id);
 }
 
 static bool resume_session(WebRequest *web, const char *id, Peer *peer) {
     g_autofree char *caller = identity_key(&web->identity);
-    g_autofree char *json = signed_open(web->service->store, PURPOSE, caller, id);
+    g_autofree char *json = signed_token_open(web->service->store, PURPOSE, caller, id);
     if (!json)
         return false;
     Span fields = span_of(json);
     g_autofree char *revision = span_string(span_get(fields, "v"));
-    peer->session = (Session){revision_parse(revision), span_is_true(span_get(fields, "f")),
-                              span_is_true(span_get(fields, "u"))};
+    peer->session = (HostSession){revision_parse(revision), span_is_true(span_get(fields, "f")),
+                                  span_is_true(span_get(fields, "u"))};
     peer->conversation = id;
     /* An origin is only ever compared, so bits of the signature serve as one. */
     memcpy(&peer->origin, id + strlen(id) - sizeof peer->origin, sizeof peer->origin);
@@ -83,12 +83,12 @@ static void reply(WebRequest *web, int status, GString *answer) {
 
 static void answer_post(WebRequest *web, const Peer *peer) {
     Frame body = {.text = web->exchange->body, .limit = MAX_MESSAGE_BYTES};
-    g_autoptr(Envelope) envelope = envelope_open(web->exchange->site->hub, peer, &body);
-    const HostRequest *handshake = envelope_request(envelope, "initialize");
-    if (peer->send && !handshake && envelope_has_work(envelope))
+    g_autoptr(MessageBatch) batch = message_batch_open(web->exchange->site->requests, peer, &body);
+    const HostRequest *handshake = message_batch_request(batch, "initialize");
+    if (peer->send && !handshake && message_batch_has_work(batch))
         web_events_allow(web);
     int status = 0;
-    GString *line = envelope_answer(envelope, &status);
+    GString *line = message_batch_answer(batch, &status);
     if (handshake && handshake->peer.session.revision)
         issue_session(web, &handshake->peer.session);
     reply(web, status, line);

@@ -51,7 +51,7 @@ static void show_metrics(WebRequest *request) {
 }
 
 const Route metrics_routes[] = {
-    {"GET", "/admin/stats", GUARD_ADMIN, figures_reply},
+    {"GET", "/admin/stats", GUARD_ADMIN, stats_api_reply},
     {"GET", "/metrics", GUARD_NONE, show_metrics},
     {0},
 };

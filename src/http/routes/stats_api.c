@@ -32,7 +32,7 @@ static void write_queue(GString *out, QueueHealth health) {
     write_object_end(out);
 }
 
-void figures_reply(WebRequest *request) {
+void stats_api_reply(WebRequest *request) {
     Service *service = request->service;
     telemetry_flush(service->telemetry);
     g_autoptr(GString) out = g_string_new("{");
@@ -50,7 +50,7 @@ void figures_reply(WebRequest *request) {
     web_reply_take(request, 200, "application/json", g_steal_pointer(&out));
 }
 
-void figures_reply_quality(WebRequest *request) {
+void stats_api_reply_quality(WebRequest *request) {
     g_autoptr(Catalog) catalog = ingest_catalog(request->service->ingest);
     g_autoptr(GError) error = NULL;
     g_autofree char *report = review_report(request->service->store, catalog, NULL, &error);

@@ -3,6 +3,6 @@
 #include "http/request.h"
 
 /* Answers a request that has been let in. It reads `range` from the query. */
-void figures_reply(WebRequest *request);
+void stats_api_reply(WebRequest *request);
 /* The same, with the owner's report on the catalog, which is also the body of /admin/quality. */
-void figures_reply_quality(WebRequest *request);
+void stats_api_reply_quality(WebRequest *request);

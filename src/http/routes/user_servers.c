@@ -17,27 +17,27 @@ static bool own_tier(WebRequest *request, const char *id, StatusQuery *query) {
 static void list_servers(WebRequest *request) {
     StatusQuery query;
     if (own_tier(request, NULL, &query))
-        registry_list(request, &query);
+        backends_api_list(request, &query);
 }
 
 static void add_server(WebRequest *request) {
     StatusQuery query;
     if (own_tier(request, NULL, &query))
-        registry_add(request, query.owner);
+        backends_api_add(request, query.owner);
 }
 
 static void show_server(WebRequest *request) {
     g_autofree char *id = spec_id_for(request->tail);
     StatusQuery query;
     if (own_tier(request, id, &query))
-        registry_show(request, &query);
+        backends_api_show(request, &query);
 }
 
 static void remove_server(WebRequest *request) {
     g_autofree char *id = spec_id_for(request->tail);
     StatusQuery query;
     if (own_tier(request, id, &query))
-        registry_remove(request, &query);
+        backends_api_remove(request, &query);
 }
 
 const Route servers_routes[] = {

@@ -14,14 +14,14 @@
 typedef struct {
     Service *service;
     const Scope *scope;
-    const OfferKind *kind;
+    const ListKind *kind;
     GStrv lists;        /* one for each server; a thread has those that it takes */
     atomic_size_t next; /* the server to take */
     atomic_int working;
     Cancel over; /* all have answered, or time is up */
 } Gathering;
 
-bool server_offers(const Server *server, const char *capability) {
+bool server_has_capability(const Server *server, const char *capability) {
     return server->listing && listing_offers(server->listing, capability);
 }
 
@@ -95,13 +95,13 @@ static void finish_work(Gathering *self) {
 static void *work(void *data) {
     Gathering *self = data;
     for (size_t i; (i = atomic_fetch_add(&self->next, 1)) < self->scope->count;)
-        if (server_offers(self->scope->servers[i], self->kind->capability))
+        if (server_has_capability(self->scope->servers[i], self->kind->capability))
             self->lists[i] = list_of(self, self->scope->servers[i]);
     finish_work(self);
     return NULL;
 }
 
-GStrv offers_gather(Service *service, const Scope *scope, const OfferKind *kind, Cancel *cancel) {
+GStrv lists_gather(Service *service, const Scope *scope, const ListKind *kind, Cancel *cancel) {
     Gathering self = {
         service, scope, kind, g_new0(char *, scope->count + 1), .working = 1, .over = CANCEL_INIT};
     g_auto(CancelWatch) watch = {0};
@@ -109,7 +109,7 @@ GStrv offers_gather(Service *service, const Scope *scope, const OfferKind *kind,
     pthread_t threads[MAX_THREADS];
     size_t started = 0;
     for (size_t i = 0; i < scope->count && started < MAX_THREADS; i++) {
-        if (!server_offers(scope->servers[i], kind->capability))
+        if (!server_has_capability(scope->servers[i], kind->capability))
             continue;
         atomic_fetch_add(&self.working, 1);
         if (thread_start(&threads[started], work, &self, NULL))

@@ -8,12 +8,12 @@
 
 typedef struct {
     const char *capability, *method, *member;
-} OfferKind;
+} ListKind;
 
-#define OFFER_RESOURCES (&(const OfferKind){"resources", "resources/list", "resources"})
-#define OFFER_TEMPLATES (&(const OfferKind){"resources", "resources/templates/list", "resourceTemplates"})
-#define OFFER_PROMPTS (&(const OfferKind){"prompts", "prompts/list", "prompts"})
+#define LIST_RESOURCES (&(const ListKind){"resources", "resources/list", "resources"})
+#define LIST_TEMPLATES (&(const ListKind){"resources", "resources/templates/list", "resourceTemplates"})
+#define LIST_PROMPTS (&(const ListKind){"prompts", "prompts/list", "prompts"})
 
-bool server_offers(const Server *server, const char *capability);
+bool server_has_capability(const Server *server, const char *capability);
 /* For each server of the scope, in order, a JSON array of what it lists. The caller frees them. */
-GStrv offers_gather(Service *service, const Scope *scope, const OfferKind *kind, Cancel *cancel);
+GStrv lists_gather(Service *service, const Scope *scope, const ListKind *kind, Cancel *cancel);

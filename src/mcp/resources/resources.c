@@ -13,9 +13,9 @@
 #define RPC_LEGACY_NO_RESOURCE (-32002)
 
 /* Lists every server's items. One that lacks a name or its `key`, or repeats a key, is left out. */
-static bool write_offers(HostRequest *request, const OfferKind *kind, const char *key, GString *out) {
-    g_autoptr(Scope) scope = readiness_scope(request);
-    g_auto(GStrv) lists = offers_gather(request->service, scope, kind, &request->cancel);
+static bool write_offers(HostRequest *request, const ListKind *kind, const char *key, GString *out) {
+    g_autoptr(Scope) scope = wait_ready_scope(request);
+    g_auto(GStrv) lists = lists_gather(request->service, scope, kind, &request->cancel);
     g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     bool qualified = g_str_equal(key, "name");
     write_array(out, kind->member);
@@ -39,15 +39,15 @@ static bool write_offers(HostRequest *request, const OfferKind *kind, const char
 }
 
 bool resources_list(HostRequest *request, GString *out) {
-    return write_offers(request, OFFER_RESOURCES, "uri", out);
+    return write_offers(request, LIST_RESOURCES, "uri", out);
 }
 
 bool resources_list_templates(HostRequest *request, GString *out) {
-    return write_offers(request, OFFER_TEMPLATES, "uriTemplate", out);
+    return write_offers(request, LIST_TEMPLATES, "uriTemplate", out);
 }
 
 bool prompts_list(HostRequest *request, GString *out) {
-    return write_offers(request, OFFER_PROMPTS, "name", out);
+    return write_offers(request, LIST_PROMPTS, "name", out);
 }
 
 static bool fail_unknown_uri(HostRequest *request, Span uri, const char *text) {
@@ -61,7 +61,7 @@ static bool fail_unknown_uri(HostRequest *request, Span uri, const char *text) {
 static bool relay_error(HostRequest *request, const Server *server, ResultKind kind,
                         const Message *response) {
     int code = message_error_code(response);
-    g_autofree char *text = trouble_of_response(server, response);
+    g_autofree char *text = error_text_of_response(server, response);
     if (kind == RESULT_OF_RESOURCE && (code == RPC_LEGACY_NO_RESOURCE || code == RPC_INVALID_PARAMS))
         return fail_unknown_uri(request, request_param(request, "uri"), text);
     /* Other codes speak of our exchange with the backend, and the host would take them for its own. */
@@ -87,7 +87,7 @@ static bool relay(HostRequest *request, const Server *server, ResultKind kind, c
     g_autoptr(Message) response =
         backends_call(request->service->backends, server->spec, identity->caller.user, &call, &error);
     if (!response) {
-        g_autofree char *text = trouble_of_call(request->service, server, &identity->caller, error, true);
+        g_autofree char *text = error_text_of_call(request->service, server, &identity->caller, error, true);
         return request_fail(request, RPC_INTERNAL_ERROR, "%s", text);
     }
     /* We declare completions for all backends, so one that has none simply suggests nothing. */
@@ -96,7 +96,7 @@ static bool relay(HostRequest *request, const Server *server, ResultKind kind, c
     if (span_type(result) != SPAN_OBJECT)
         return relay_error(request, server, kind, response);
     links_remember(request->service->store, identity, server, result);
-    adapt_result(out, kind, result, request->revision);
+    result_compat_write(out, kind, result, request->revision);
     return true;
 }
 
@@ -116,9 +116,9 @@ typedef struct {
     size_t affinity;
 } Match;
 
-static void match_offers(HostRequest *request, const Scope *scope, const OfferKind *kind, const char *key,
+static void match_offers(HostRequest *request, const Scope *scope, const ListKind *kind, const char *key,
                          const char *uri, Match *best) {
-    g_auto(GStrv) lists = offers_gather(request->service, scope, kind, &request->cancel);
+    g_auto(GStrv) lists = lists_gather(request->service, scope, kind, &request->cancel);
     for (size_t i = 0; i < scope->count; i++) {
         for (SpanIter it = span_iter(span_of(lists[i])); span_next(&it);) {
             g_autofree char *listed = span_string(span_get(it.value, key));
@@ -137,7 +137,7 @@ static const Server *find_owner(HostRequest *request, const Scope *scope, const 
     const Server *provider = NULL;
     size_t providers = 0;
     for (size_t i = 0; i < scope->count; i++) {
-        if (server_offers(scope->servers[i], "resources")) {
+        if (server_has_capability(scope->servers[i], "resources")) {
             provider = scope->servers[i];
             providers++;
         }
@@ -145,9 +145,9 @@ static const Server *find_owner(HostRequest *request, const Scope *scope, const 
     if (providers <= 1)
         return provider;
     Match best = {0};
-    match_offers(request, scope, OFFER_RESOURCES, "uri", uri, &best);
+    match_offers(request, scope, LIST_RESOURCES, "uri", uri, &best);
     if (best.affinity != G_MAXSIZE)
-        match_offers(request, scope, OFFER_TEMPLATES, "uriTemplate", uri, &best);
+        match_offers(request, scope, LIST_TEMPLATES, "uriTemplate", uri, &best);
     return best.server;
 }
 
@@ -156,7 +156,7 @@ static bool relay_by_uri(HostRequest *request, Span uri, ResultKind kind, const 
     g_autofree char *text = span_string(uri);
     if (!text)
         return request_fail(request, RPC_INVALID_PARAMS, "`uri` must be a string");
-    g_autoptr(Scope) scope = readiness_scope(request);
+    g_autoptr(Scope) scope = wait_ready_scope(request);
     const Server *server = find_owner(request, scope, text);
     return server ? relay(request, server, kind, key, request_param(request, key), out)
                   : fail_unknown_uri(request, uri, "Resource not found");
@@ -168,7 +168,7 @@ bool resources_read(HostRequest *request, GString *out) {
 
 /* A prompt's own name will do if only one server lists it: a backend's text refers to its prompts so. */
 static const Server *find_sole_lister(HostRequest *request, const Scope *scope, const char *name) {
-    g_auto(GStrv) lists = offers_gather(request->service, scope, OFFER_PROMPTS, &request->cancel);
+    g_auto(GStrv) lists = lists_gather(request->service, scope, LIST_PROMPTS, &request->cancel);
     const Server *found = NULL;
     for (size_t i = 0; i < scope->count; i++) {
         for (SpanIter it = span_iter(span_of(lists[i])); span_next(&it);) {
@@ -190,14 +190,14 @@ static bool relay_by_name(HostRequest *request, Span name, bool in_ref, GString 
     const char *dot = strchr(id, '.');
     g_autofree char *server_id = g_strndup(id, dot ? dot - id : 0);
     const Caller *caller = &request->peer.identity->caller;
-    g_autoptr(Scope) scope = readiness_scope_for(request->service, caller, server_id, &request->cancel);
+    g_autoptr(Scope) scope = wait_ready_scope_for(request->service, caller, server_id, &request->cancel);
     const Server *named = scope_server(scope, server_id);
     if (named && !named->listing) {
-        g_autofree char *text = trouble_of_unlisted(request->service, named, caller);
+        g_autofree char *text = error_text_of_unlisted(request->service, named, caller);
         return request_fail(request, RPC_INTERNAL_ERROR, "%s", text);
     }
     const Server *server = named ? named : find_sole_lister(request, scope, id);
-    if (!server || !server_offers(server, "prompts"))
+    if (!server || !server_has_capability(server, "prompts"))
         return request_fail(request, RPC_INVALID_PARAMS,
                             "Unknown prompt: a prompt's name is \"server.prompt\"");
     g_autoptr(GString) value = g_string_new(in_ref ? "{\"type\":\"ref/prompt\",\"name\":" : "");

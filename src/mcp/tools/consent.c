@@ -34,7 +34,7 @@ static void write_state(const Consent *self, GString *out, Round round, Span bac
     write_span(json, "backend", backend_state);
     write_object_end(json);
     g_autofree char *binding = binding_of(self);
-    g_autofree char *state = signed_make(self->store, PURPOSE, binding, json->str);
+    g_autofree char *state = signed_token_make(self->store, PURPOSE, binding, json->str);
     write_string(out, "requestState", state);
 }
 
@@ -61,7 +61,7 @@ bool consent_resume(Consent *self, GError **error) {
         return true;
     g_autofree char *ticket = span_string(call->request_state);
     g_autofree char *binding = binding_of(self);
-    self->state = signed_open(self->store, PURPOSE, binding, ticket);
+    self->state = signed_token_open(self->store, PURPOSE, binding, ticket);
     Span state = span_of(self->state);
     if (span_number(span_get(state, "expires"), 0) <= (double)g_get_real_time())
         return fail(

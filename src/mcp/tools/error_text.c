@@ -5,7 +5,7 @@
 
 #define MAX_CAUSE_CHARS 4000
 
-bool trouble_may_have_run(const GError *error) {
+bool call_may_have_run(const GError *error) {
     return error_is(error, SB_ERROR_BROKEN) || error_is(error, SB_ERROR_TIMEOUT) ||
            error_is(error, SB_ERROR_LIMIT) || error_is(error, SB_ERROR_CANCELLED);
 }
@@ -32,15 +32,15 @@ static char *describe_down(const Server *server, const char *cause) {
         server->spec->id, quoted);
 }
 
-char *trouble_of_call(Service *service, const Server *server, const Caller *caller, const GError *error,
-                      bool harmless) {
+char *error_text_of_call(Service *service, const Server *server, const Caller *caller, const GError *error,
+                         bool harmless) {
     if (error_is(error, SB_ERROR_UNAUTHORIZED))
         return describe_sign_in(service, server, caller, error->message);
     if (error_is(error, SB_ERROR_UNAVAILABLE))
         return describe_down(server, error->message);
     g_autofree char *cause = quote(server, error->message);
     const char *next =
-        !trouble_may_have_run(error) ? "It was not run."
+        !call_may_have_run(error) ? "It was not run."
         : !harmless ? "The outcome is unknown: it may have run, so check its effect before calling again."
         : error_is(error, SB_ERROR_LIMIT)
             ? "It changes nothing, so call again and ask for less."
@@ -48,7 +48,7 @@ char *trouble_of_call(Service *service, const Server *server, const Caller *call
     return g_strdup_printf("The call to '%s' failed: %s. %s", server->spec->id, cause, next);
 }
 
-char *trouble_of_response(const Server *server, const Message *response) {
+char *error_text_of_response(const Server *server, const Message *response) {
     g_autofree char *message = span_string(span_get(response->error, "message"));
     g_autoptr(GString) cause = g_string_new(message);
     Span data = message ? span_get(response->error, "data") : response->error;
@@ -64,7 +64,7 @@ char *trouble_of_response(const Server *server, const Message *response) {
                            next);
 }
 
-char *trouble_of_unlisted(Service *service, const Server *server, const Caller *caller) {
+char *error_text_of_unlisted(Service *service, const Server *server, const Caller *caller) {
     const ServerSpec *spec = server->spec;
     if (spec->problem) {
         g_autofree char *cause = quote(server, spec->problem);

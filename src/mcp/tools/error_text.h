@@ -4,11 +4,11 @@
 #include "service/service.h"
 
 /* For an error of backends_call. A `harmless` call changes nothing. */
-char *trouble_of_call(Service *service, const Server *server, const Caller *caller, const GError *error,
-                      bool harmless);
+char *error_text_of_call(Service *service, const Server *server, const Caller *caller, const GError *error,
+                         bool harmless);
 /* For a JSON-RPC error. */
-char *trouble_of_response(const Server *server, const Message *response);
+char *error_text_of_response(const Server *server, const Message *response);
 /* For a server that has no listing, or none that this caller may see. */
-char *trouble_of_unlisted(Service *service, const Server *server, const Caller *caller);
+char *error_text_of_unlisted(Service *service, const Server *server, const Caller *caller);
 /* Whether an error of backends_call leaves it open that the call has run. */
-bool trouble_may_have_run(const GError *error);
+bool call_may_have_run(const GError *error);

@@ -67,13 +67,13 @@ static bool read_arguments(Attempt *self, GError **error) {
 static void look_up(Attempt *self) {
     g_autofree char *server_id = g_strndup(self->tool_id, strcspn(self->tool_id, "."));
     self->scope =
-        readiness_scope_for(self->service, &self->call->identity->caller, server_id, self->call->cancel);
+        wait_ready_scope_for(self->service, &self->call->identity->caller, server_id, self->call->cancel);
     self->tool = scope_tool(self->scope, self->tool_id, &self->server);
 }
 
 static char *describe_unknown(const Attempt *self) {
     g_autofree char *wanted = text_cut(self->tool_id, MAX_QUOTED_CHARS);
-    g_autofree char *nearest = nearest_tool_ids(self->service->backends, self->scope, wanted);
+    g_autofree char *nearest = suggest_tool_ids(self->service->backends, self->scope, wanted);
     if (!nearest)
         return g_strdup_printf("There is no tool '%s'. Call find_tools to get a tool_id.", wanted);
     return g_strdup_printf("There is no tool '%s'. The nearest ids are: %s. Otherwise call find_tools.",
@@ -94,7 +94,7 @@ static char *find_objection(const Attempt *self) {
 
 static ToolResult take_response(const Attempt *self, const Consent *consent, Message *response) {
     if (response->error.data)
-        return failure(INVOKE_TOOL_ERROR, trouble_of_response(self->server, response));
+        return failure(INVOKE_TOOL_ERROR, error_text_of_response(self->server, response));
     Span result = response->result;
     if (span_type(result) != SPAN_OBJECT)
         return failure(INVOKE_BROKEN,
@@ -106,8 +106,8 @@ static ToolResult take_response(const Attempt *self, const Consent *consent, Mes
     Store *store = self->service->store;
     links_remember(store, self->call->identity, self->server, result);
     InvokeOutcome outcome = span_is_true(span_get(result, "isError")) ? INVOKE_TOOL_ERROR : INVOKE_OK;
-    char *page = pager_split(store, self->call->identity, result,
-                             self->scope->catalog->config->settings.max_result_bytes);
+    char *page = result_pages_split(store, self->call->identity, result,
+                                    self->scope->catalog->config->settings.max_result_bytes);
     return page ? result_of(outcome, page) : (ToolResult){outcome, result, g_steal_pointer(&response->text)};
 }
 
@@ -132,10 +132,10 @@ static ToolResult call_backend(const Attempt *self, const Consent *consent) {
     if (response)
         return take_response(self, consent, response);
     InvokeOutcome outcome = error_is(error, SB_ERROR_CANCELLED) ? INVOKE_CANCELLED
-                            : trouble_may_have_run(error)       ? INVOKE_BROKEN
+                            : call_may_have_run(error)          ? INVOKE_BROKEN
                                                                 : INVOKE_UNREACHED;
     bool harmless = server_policy(self->server, self->tool)->traits.read_only;
-    return failure(outcome, trouble_of_call(self->service, self->server, caller, error, harmless));
+    return failure(outcome, error_text_of_call(self->service, self->server, caller, error, harmless));
 }
 
 static ToolResult call_with_consent(const Attempt *self) {
@@ -158,7 +158,7 @@ static ToolResult refusal(const Attempt *self, InvokeOutcome outcome, char *text
         backends_state(self->service->backends, self->server->spec, caller->user) != BACKEND_SIGN_IN)
         return failure(outcome, text);
     g_free(text);
-    return failure(INVOKE_UNREACHED, trouble_of_unlisted(self->service, self->server, caller));
+    return failure(INVOKE_UNREACHED, error_text_of_unlisted(self->service, self->server, caller));
 }
 
 static ToolResult attempt(Attempt *self) {
@@ -166,13 +166,13 @@ static ToolResult attempt(Attempt *self) {
     if (!read_arguments(self, &error))
         return failure(INVOKE_INVALID, g_strdup(error->message));
     if (g_str_equal(self->tool_id, PAGE_TOOL_ID)) {
-        char *page = pager_read(self->service->store, self->call->identity, self->args, &error);
+        char *page = result_pages_read(self->service->store, self->call->identity, self->args, &error);
         return page ? result_of(INVOKE_OK, page) : failure(INVOKE_INVALID, g_strdup(error->message));
     }
     look_up(self);
     if (self->server && !self->server->listing)
         return failure(INVOKE_UNREACHED,
-                       trouble_of_unlisted(self->service, self->server, &self->scope->caller));
+                       error_text_of_unlisted(self->service, self->server, &self->scope->caller));
     if (!self->tool)
         return refusal(self, INVOKE_UNKNOWN, describe_unknown(self));
     char *objection = find_objection(self);
@@ -188,7 +188,8 @@ static ToolResult attempt(Attempt *self) {
 static void record(const Attempt *self, const ToolResult *result, gint64 micros) {
     log_debug("invoke %s: outcome %d in %" G_GINT64_FORMAT " us", self->tool ? self->tool->id : "(no tool)",
               (int)result->outcome, micros);
-    observe_invoke(self->service, self->call, self->scope, self->server, self->tool, result->outcome, micros);
+    tracing_record_invoke(self->service, self->call, self->scope, self->server, self->tool, result->outcome,
+                          micros);
     Visitor visitor = {self->scope, self->call->identity->token_id, self->call->session};
     if (self->tool && result->outcome != INVOKE_INTERIM)
         learning_called(self->service->learning, &visitor, self->tool, result->outcome == INVOKE_OK);

@@ -60,8 +60,8 @@ static void search(HostRequest *request, bool widen, GString *out) {
     g_autoptr(GError) error = NULL;
     Query query = {.widen = widen, .cancel = &request->cancel};
     bool valid = read_query(request_param(request, "arguments"), &query, &text, &steps, &exclude, &error);
-    g_autoptr(Scope) scope = valid ? readiness_scope(request) : NULL;
-    g_auto(Trace) trace = observe_trace(request);
+    g_autoptr(Scope) scope = valid ? wait_ready_scope(request) : NULL;
+    g_auto(Trace) trace = tracing_context(request);
     Asker asker = {request->peer.identity->token_id, trace.context, request->peer.conversation};
     g_autoptr(Answer) answer = valid ? search_run(request->service, scope, &query, &asker, &error) : NULL;
     if (answer) {
@@ -80,7 +80,7 @@ static void invoke(HostRequest *request, bool read_only, GString *out) {
     enum { ARGUMENTS, RESPONSES, STATE, FIELDS };
     Span field[FIELDS];
     span_pick(request->message->params, NAMES("arguments", "inputResponses", "requestState"), field);
-    g_auto(Trace) trace = observe_trace(request);
+    g_auto(Trace) trace = tracing_context(request);
     ToolCall call = {.identity = request->peer.identity,
                      .arguments = field[ARGUMENTS],
                      .read_only = read_only,
@@ -92,7 +92,7 @@ static void invoke(HostRequest *request, bool read_only, GString *out) {
                      .host = request_link(request),
                      .trace = &trace};
     g_auto(ToolResult) result = invoke_run(request->service, &call);
-    adapt_result(out, RESULT_OF_TOOL, result.json, request->revision);
+    result_compat_write(out, RESULT_OF_TOOL, result.json, request->revision);
 }
 
 #define PII "\"allow_pii\":{\"type\":\"boolean\"}"

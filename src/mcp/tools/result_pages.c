@@ -135,7 +135,7 @@ static bool keep_pages(Store *store, const Identity *identity, const GArray *pie
     return ephemeral_put(store, &expiry, entries, pieces->len, error);
 }
 
-char *pager_split(Store *store, const Identity *identity, Span result, size_t max_bytes) {
+char *result_pages_split(Store *store, const Identity *identity, Span result, size_t max_bytes) {
     if (!max_bytes || result.size <= max_bytes)
         return NULL;
     g_auto(Parts) parts = take_apart(result);
@@ -156,7 +156,7 @@ char *pager_split(Store *store, const Identity *identity, Span result, size_t ma
     return NULL;
 }
 
-char *pager_read(Store *store, const Identity *identity, Span args, GError **error) {
+char *result_pages_read(Store *store, const Identity *identity, Span args, GError **error) {
     g_autofree char *handle = span_string(span_get(args, "handle"));
     double number = span_number(span_get(args, "page"), 0);
     if (!handle || number < 1) {

@@ -47,7 +47,7 @@ static int by_distance(const void *a, const void *b) {
     return (int)((const Candidate *)a)->distance - (int)((const Candidate *)b)->distance;
 }
 
-char *nearest_tool_ids(Backends *backends, const Scope *scope, const char *wanted) {
+char *suggest_tool_ids(Backends *backends, const Scope *scope, const char *wanted) {
     const char *dot = strchr(wanted, '.');
     Folded whole = fold(wanted);
     Folded name = fold(dot ? dot + 1 : wanted);

@@ -5,4 +5,4 @@
 
 /* Up to three ids, the nearest first and joined by commas, of tools that the caller could call. NULL if none
  * is near. The caller frees it. */
-char *nearest_tool_ids(Backends *backends, const Scope *scope, const char *wanted);
+char *suggest_tool_ids(Backends *backends, const Scope *scope, const char *wanted);

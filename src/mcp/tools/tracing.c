@@ -25,7 +25,7 @@ static char *rewrite_meta(const HostRequest *request, const TraceContext *contex
     return g_string_free(out, FALSE);
 }
 
-Trace observe_trace(const HostRequest *request) {
+Trace tracing_context(const HostRequest *request) {
     g_autofree char *stated = span_string(span_get(request->meta, "traceparent"));
     Trace self = {.meta = request->meta};
     bool from_meta = trace_parse(&self.context, stated);
@@ -38,8 +38,8 @@ Trace observe_trace(const HostRequest *request) {
     return self;
 }
 
-void observe_invoke(Service *service, const ToolCall *call, const Scope *scope, const Server *server,
-                    const Tool *tool, InvokeOutcome outcome, gint64 micros) {
+void tracing_record_invoke(Service *service, const ToolCall *call, const Scope *scope, const Server *server,
+                           const Tool *tool, InvokeOutcome outcome, gint64 micros) {
     static const char *const outcomes[] = {
         [INVOKE_OK] = "ok",           [INVOKE_TOOL_ERROR] = "tool_error", [INVOKE_INVALID] = "invalid",
         [INVOKE_UNKNOWN] = "unknown", [INVOKE_WITHHELD] = "withheld",     [INVOKE_UNREACHED] = "unreached",

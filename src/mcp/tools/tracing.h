@@ -14,7 +14,7 @@ void trace_clear(Trace *self);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Trace, trace_clear)
 
 /* From `_meta` or, failing that, from the HTTP headers. */
-Trace observe_trace(const HostRequest *request);
+Trace tracing_context(const HostRequest *request);
 /* `scope`, `server` and `tool` are NULL if the call never got that far. */
-void observe_invoke(Service *service, const ToolCall *call, const Scope *scope, const Server *server,
-                    const Tool *tool, InvokeOutcome outcome, gint64 micros);
+void tracing_record_invoke(Service *service, const ToolCall *call, const Scope *scope, const Server *server,
+                           const Tool *tool, InvokeOutcome outcome, gint64 micros);
