@@ -1,6 +1,6 @@
 #include "base/thread_pool.h"
 
-struct Crew {
+struct ThreadPool {
     void (*run)(void *job, void *data);
     void *data;
     guint max_threads;
@@ -10,24 +10,25 @@ struct Crew {
     GPtrArray *urgent, *ordinary; /* a stack, and a queue from `next` on */
     guint next;
     guint threads;
-    /* Each thread that leaves joins the one that left before it, so only the last is left to crew_free. */
+    /* Each thread that leaves joins the one that left before it, so only the last is left to
+     * thread_pool_free. */
     pthread_t departed;
     bool any_departed;
 };
 
-Crew *crew_new(guint max_threads, void (*run)(void *job, void *data), void *data) {
-    Crew *self = g_new(Crew, 1);
-    *self = (Crew){.run = run,
-                   .data = data,
-                   .max_threads = max_threads,
-                   .lock = PTHREAD_MUTEX_INITIALIZER,
-                   .idle = PTHREAD_COND_INITIALIZER,
-                   .urgent = g_ptr_array_new(),
-                   .ordinary = g_ptr_array_new()};
+ThreadPool *thread_pool_new(guint max_threads, void (*run)(void *job, void *data), void *data) {
+    ThreadPool *self = g_new(ThreadPool, 1);
+    *self = (ThreadPool){.run = run,
+                         .data = data,
+                         .max_threads = max_threads,
+                         .lock = PTHREAD_MUTEX_INITIALIZER,
+                         .idle = PTHREAD_COND_INITIALIZER,
+                         .urgent = g_ptr_array_new(),
+                         .ordinary = g_ptr_array_new()};
     return self;
 }
 
-static void *take_job(Crew *self) {
+static void *take_job(ThreadPool *self) {
     if (self->urgent->len)
         return g_ptr_array_steal_index(self->urgent, self->urgent->len - 1);
     if (!self->ordinary->len)
@@ -41,7 +42,7 @@ static void *take_job(Crew *self) {
 }
 
 static void *work(void *data) {
-    Crew *self = data;
+    ThreadPool *self = data;
     pthread_mutex_lock(&self->lock);
     for (void *job; (job = take_job(self));) {
         pthread_mutex_unlock(&self->lock);
@@ -60,7 +61,7 @@ static void *work(void *data) {
     return NULL;
 }
 
-void crew_push(Crew *self, void *job, bool urgent) {
+void thread_pool_push(ThreadPool *self, void *job, bool urgent) {
     LOCK(&self->lock);
     g_ptr_array_add(urgent ? self->urgent : self->ordinary, job);
     if (self->threads == self->max_threads)
@@ -73,12 +74,12 @@ void crew_push(Crew *self, void *job, bool urgent) {
         g_error("indexing: %s", error->message); /* as fatal as running out of memory */
 }
 
-bool crew_is_idle(Crew *self) {
+bool thread_pool_is_idle(ThreadPool *self) {
     LOCK(&self->lock);
     return !self->threads;
 }
 
-void crew_free(Crew *self) {
+void thread_pool_free(ThreadPool *self) {
     pthread_mutex_lock(&self->lock);
     while (self->threads)
         pthread_cond_wait(&self->idle, &self->lock);

@@ -4,12 +4,12 @@
 #pragma once
 #include "base/sync.h"
 
-typedef struct Crew Crew;
+typedef struct ThreadPool ThreadPool;
 
-Crew *crew_new(guint max_threads, void (*run)(void *job, void *data), void *data);
+ThreadPool *thread_pool_new(guint max_threads, void (*run)(void *job, void *data), void *data);
 /* Waits until every job has run. */
-void crew_free(Crew *self);
+void thread_pool_free(ThreadPool *self);
 
 /* An urgent job goes before those that wait. */
-void crew_push(Crew *self, void *job, bool urgent);
-bool crew_is_idle(Crew *self);
+void thread_pool_push(ThreadPool *self, void *job, bool urgent);
+bool thread_pool_is_idle(ThreadPool *self);

@@ -66,10 +66,10 @@ static int by_tier(const void *a, const void *b) {
     return (int)(*(Server *const *)a)->spec->tier - (int)(*(Server *const *)b)->spec->tier;
 }
 
-Catalog *catalog_new(const Config *config, GPtrArray *servers, GHashTable *kinship) {
+Catalog *catalog_new(const Config *config, GPtrArray *servers, GHashTable *similarity) {
     g_ptr_array_sort(servers, by_tier); /* stable */
     Catalog *self = g_new(Catalog, 1);
-    *self = (Catalog){.refs = 1, .config = config_ref(config), .servers = servers, .kinship = kinship};
+    *self = (Catalog){.refs = 1, .config = config_ref(config), .servers = servers, .similarity = similarity};
     return self;
 }
 
@@ -82,13 +82,13 @@ Catalog *catalog_ref(const Catalog *self) {
 void catalog_unref(Catalog *self) {
     if (!ref_drop(&self->refs))
         return;
-    g_clear_pointer(&self->kinship, g_hash_table_unref);
+    g_clear_pointer(&self->similarity, g_hash_table_unref);
     g_ptr_array_unref(self->servers);
     config_unref(self->config);
     g_free(self);
 }
 
-Kinship catalog_kinship(const Catalog *self, const Tool *tool) {
-    const Kinship *kinship = self->kinship ? g_hash_table_lookup(self->kinship, tool) : NULL;
-    return kinship ? *kinship : (Kinship){0};
+Similarity catalog_similarity(const Catalog *self, const Tool *tool) {
+    const Similarity *similarity = self->similarity ? g_hash_table_lookup(self->similarity, tool) : NULL;
+    return similarity ? *similarity : (Similarity){0};
 }

@@ -34,19 +34,19 @@ const Policy *server_policy(const Server *self, const Tool *tool);
 typedef struct {
     guint twins;   /* tools that do the same job share this number; 0 if it has no twin */
     guint cluster; /* its place in the taxonomy; 0 if it has none yet */
-} Kinship;
+} Similarity;
 
 typedef struct {
     RefCount refs;
     Config *config;
-    GPtrArray *servers;  /* of Server: org, channel, user; in a tier, the file's and then the registered */
-    GHashTable *kinship; /* Tool pointer to Kinship; may be NULL */
+    GPtrArray *servers;     /* of Server: org, channel, user; in a tier, the file's and then the registered */
+    GHashTable *similarity; /* Tool pointer to Similarity; may be NULL */
 } Catalog;
 
-/* Takes `servers`, in registration order and with server_unref as free function, and `kinship`. */
-Catalog *catalog_new(const Config *config, GPtrArray *servers, GHashTable *kinship);
+/* Takes `servers`, in registration order and with server_unref as free function, and `similarity`. */
+Catalog *catalog_new(const Config *config, GPtrArray *servers, GHashTable *similarity);
 Catalog *catalog_ref(const Catalog *self);
 void catalog_unref(Catalog *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Catalog, catalog_unref)
 
-Kinship catalog_kinship(const Catalog *self, const Tool *tool);
+Similarity catalog_similarity(const Catalog *self, const Tool *tool);

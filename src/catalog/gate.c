@@ -22,7 +22,7 @@ Access gate_access(const Scope *scope, const Server *server, const Tool *tool, F
     const Policy *policy = server_policy(server, tool);
     if (policy->hidden)
         return ACCESS_HIDDEN;
-    if (tool->admission != TOOL_ADMITTED)
+    if (tool->status != TOOL_ADMITTED)
         return ACCESS_SET_ASIDE;
     Gates gates = pass_both(scope, policy, flags);
     return MAX(gates.destructive, gates.pii);
@@ -32,10 +32,10 @@ char *gate_explain(const Scope *scope, const Server *server, const Tool *tool, F
     Access access = gate_access(scope, server, tool, flags);
     if (access < ACCESS_NEEDS_FLAG || access == ACCESS_HIDDEN)
         return NULL;
-    if (tool->admission == TOOL_HELD)
+    if (tool->status == TOOL_HELD)
         return g_strdup_printf("%s is held until its owner reviews it with `switchboard mcp approve`.",
                                tool->id);
-    if (tool->admission == TOOL_BROKEN)
+    if (tool->status == TOOL_BROKEN)
         return g_strdup_printf("%s is set aside: %s.", tool->id, tool->reason);
 
     static const struct {

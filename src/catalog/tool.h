@@ -14,7 +14,7 @@ typedef enum {
     TOOL_ADMITTED,
     TOOL_BROKEN, /* set aside: it cannot be called as defined */
     TOOL_HELD,   /* waits for `mcp approve` */
-} Admission;
+} ToolStatus;
 
 typedef struct {
     char *name;
@@ -28,6 +28,6 @@ typedef struct {
 
     /* Set by ingest before the Listing is shared. */
     Traits traits; /* from annotations, then text. The config's word is added in a Server. */
-    Admission admission;
+    ToolStatus status;
     char *reason; /* why it is not admitted */
 } Tool;

@@ -69,5 +69,5 @@ Catalog *eval_catalog_read(const char *path, const Config *config, const ModelSe
         g_prefix_error(error, "%s: ", path);
         return NULL;
     }
-    return catalog_new(config, servers, review_kinship_alone(servers));
+    return catalog_new(config, servers, review_similarity_alone(servers));
 }

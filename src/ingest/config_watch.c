@@ -19,7 +19,7 @@ static bool renew(char hash[HASH_SIZE], const void *data, size_t size) {
     return changed;
 }
 
-static bool may_have_changed(Reload *self) {
+static bool may_have_changed(ConfigWatch *self) {
     struct stat file;
     if (stat(self->path, &file) != 0 || !S_ISREG(file.st_mode))
         return false;
@@ -34,7 +34,7 @@ static void log_new_warnings(const Config *config, const Config *current) {
             log_warn("%s", (const char *)config->warnings->pdata[i]);
 }
 
-Config *reload_check(Reload *self, const Config *current) {
+Config *config_watch_check(ConfigWatch *self, const Config *current) {
     g_autoptr(GError) broken = g_steal_pointer(&self->broken);
     g_autofree char *text = NULL;
     size_t size = 0;
@@ -56,6 +56,6 @@ Config *reload_check(Reload *self, const Config *current) {
     return config;
 }
 
-void reload_clear(Reload *self) {
+void config_watch_clear(ConfigWatch *self) {
     g_clear_error(&self->broken);
 }

@@ -12,9 +12,9 @@ typedef struct {
     char stamp[HASH_SIZE];    /* of the file's metadata */
     char contents[HASH_SIZE]; /* of its text */
     GError *broken;           /* reported only if it lasts, since editors write in several steps */
-} Reload;
+} ConfigWatch;
 
 /* The new config, or NULL. A file that is missing, empty or broken gives none. */
-Config *reload_check(Reload *self, const Config *current);
-void reload_clear(Reload *self);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Reload, reload_clear)
+Config *config_watch_check(ConfigWatch *self, const Config *current);
+void config_watch_clear(ConfigWatch *self);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ConfigWatch, config_watch_clear)

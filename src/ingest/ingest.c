@@ -5,7 +5,7 @@
 /* Listers mostly wait, on a backend or for a turn to start one. */
 #define MAX_LISTERS 256
 #define MAX_INDEXERS 4
-#define MAX_ADMITTERS 64
+#define MAX_REGISTRARS 64
 
 static Caller *caller_copy(const Caller *caller) {
     Caller copy = {g_strdup(caller->user), g_strdup(caller->channel), g_strdup(caller->preset)};
@@ -21,52 +21,53 @@ static void caller_free(Caller *caller) {
 
 Ingest *ingest_new(const IngestOptions *options, GError **error) {
     g_autoptr(Ingest) self = g_new(Ingest, 1);
-    *self = (Ingest){.store = options->store,
-                     .backends = options->backends,
-                     .models = options->models,
-                     .config_path = g_strdup(options->config_path),
-                     .folder = g_get_current_dir(),
-                     .live = options->live,
-                     .only = options->only ? caller_copy(options->only) : NULL,
-                     .listers = crew_new(MAX_LISTERS, lister_run, self),
-                     .indexers = crew_new(CLAMP(g_get_num_processors(), 2, MAX_INDEXERS), indexer_run, self),
-                     .follower = crew_new(1, follow_run, self),
-                     .admitters = crew_new(MAX_ADMITTERS, admitter_run, self),
-                     .starting = PTHREAD_MUTEX_INITIALIZER,
-                     .reading = PTHREAD_MUTEX_INITIALIZER,
-                     .arranging = PTHREAD_MUTEX_INITIALIZER,
-                     .lock = PTHREAD_MUTEX_INITIALIZER,
-                     .published = PTHREAD_COND_INITIALIZER,
-                     .tick = PTHREAD_COND_INITIALIZER,
-                     .config = config_ref(options->config),
-                     .registered = g_ptr_array_new(),
-                     .trials = g_ptr_array_new_with_free_func((GDestroyNotify)trial_unref),
-                     .sources = g_ptr_array_new(),
-                     .by_backend = g_hash_table_new(g_str_hash, g_str_equal),
-                     .models_state = MODELS_LOADING};
-    if (self->live && !(self->reviewer = reviewer_new(self->store, publish_soon, self, error)))
+    *self = (Ingest){
+        .store = options->store,
+        .backends = options->backends,
+        .models = options->models,
+        .config_path = g_strdup(options->config_path),
+        .folder = g_get_current_dir(),
+        .live = options->live,
+        .only = options->only ? caller_copy(options->only) : NULL,
+        .listers = thread_pool_new(MAX_LISTERS, lister_run, self),
+        .indexers = thread_pool_new(CLAMP(g_get_num_processors(), 2, MAX_INDEXERS), indexer_run, self),
+        .syncer = thread_pool_new(1, store_sync_run, self),
+        .registrars = thread_pool_new(MAX_REGISTRARS, registrar_run, self),
+        .starting = PTHREAD_MUTEX_INITIALIZER,
+        .reading = PTHREAD_MUTEX_INITIALIZER,
+        .arranging = PTHREAD_MUTEX_INITIALIZER,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .published = PTHREAD_COND_INITIALIZER,
+        .tick = PTHREAD_COND_INITIALIZER,
+        .config = config_ref(options->config),
+        .registered = g_ptr_array_new(),
+        .pending_registrations = g_ptr_array_new_with_free_func((GDestroyNotify)pending_registration_unref),
+        .all_backends = g_ptr_array_new(),
+        .by_backend = g_hash_table_new(g_str_hash, g_str_equal),
+        .models_state = MODELS_LOADING};
+    if (self->live && !(self->analysis_thread = analysis_thread_new(self->store, publish_soon, self, error)))
         return NULL;
-    return roster_read(self, error) ? g_steal_pointer(&self) : NULL;
+    return reconcile_read(self, error) ? g_steal_pointer(&self) : NULL;
 }
 
-static GPtrArray *all_sources(Ingest *self) {
-    GPtrArray *sources = g_ptr_array_new_with_free_func((GDestroyNotify)source_unref);
+static GPtrArray *all_tracked(Ingest *self) {
+    GPtrArray *all_backends = g_ptr_array_new_with_free_func((GDestroyNotify)tracked_unref);
     LOCK(&self->lock);
-    for (SourceIter it = {.ingest = self}; source_next_locked(&it);)
-        g_ptr_array_add(sources, source_ref(it.source));
-    return sources;
+    for (TrackedIter it = {.ingest = self}; tracked_next_locked(&it);)
+        g_ptr_array_add(all_backends, tracked_ref(it.tracked));
+    return all_backends;
 }
 
 static void load_stored(Ingest *self) {
     g_autoptr(GError) error = NULL;
-    if (!follow_listings(self, &error))
+    if (!store_sync_listings(self, &error))
         log_warn("reading the stored catalog: %s", error->message);
-    g_autoptr(GPtrArray) sources = all_sources(self);
-    for (guint i = 0; i < sources->len; i++) {
-        Source *source = sources->pdata[i];
-        if (!source->spec->disabled && indexer_warm(self, source)) {
+    g_autoptr(GPtrArray) all_backends = all_tracked(self);
+    for (guint i = 0; i < all_backends->len; i++) {
+        TrackedBackend *tracked = all_backends->pdata[i];
+        if (!tracked->spec->disabled && indexer_warm(self, tracked)) {
             LOCK(&self->lock);
-            source->tasks &= ~TASK_LOAD;
+            tracked->tasks &= ~TASK_LOAD;
         }
     }
 }
@@ -81,55 +82,58 @@ void ingest_start(Ingest *self) {
     {
         LOCK(&self->lock);
         self->started = true;
-        for (SourceIter it = {.ingest = self}; source_next_locked(&it);)
-            source_request_locked(self, it.source, 0, false);
+        for (TrackedIter it = {.ingest = self}; tracked_next_locked(&it);)
+            tracked_request_locked(self, it.tracked, 0, false);
         publish_now_locked(self);
     }
     g_autoptr(GError) error = NULL;
-    if (!thread_start(&self->clock, clock_run, self, &error))
+    if (!thread_start(&self->scheduler, scheduler_run, self, &error))
         g_error("indexing: %s", error->message); /* as fatal as running out of memory */
     backends_listen(self->backends, lister_hear, self);
     atomic_store(&self->running, true);
     if (self->live) {
-        self->watch = store_watch(self->store, follow_hear, self);
+        self->watch = store_watch(self->store, store_sync_hear, self);
         LOCK(&self->lock);
-        follow_request_locked(self, CHORE_REGISTRATIONS | CHORE_LISTINGS | CHORE_REVIEWS); /* since we read */
+        store_sync_request_locked(self,
+                                  SYNC_REGISTRATIONS | SYNC_LISTINGS | SYNC_REVIEWS); /* since we read */
     }
 }
 
 static void stop_work(Ingest *self) {
-    g_autoptr(GPtrArray) trials = g_ptr_array_new_with_free_func((GDestroyNotify)trial_unref);
+    g_autoptr(GPtrArray) pending_registrations =
+        g_ptr_array_new_with_free_func((GDestroyNotify)pending_registration_unref);
     {
         LOCK(&self->lock);
         self->stopping = true;
-        for (guint i = 0; i < self->trials->len; i++)
-            g_ptr_array_add(trials, trial_ref(self->trials->pdata[i]));
+        for (guint i = 0; i < self->pending_registrations->len; i++)
+            g_ptr_array_add(pending_registrations,
+                            pending_registration_ref(self->pending_registrations->pdata[i]));
         pthread_cond_signal(&self->tick);
     }
     if (self->started) {
         backends_listen(self->backends, NULL, NULL);
-        pthread_join(self->clock, NULL);
+        pthread_join(self->scheduler, NULL);
     }
-    g_autoptr(GPtrArray) sources = all_sources(self);
-    for (guint i = 0; i < sources->len; i++)
-        cancel_request(&((Source *)sources->pdata[i])->removed);
-    for (guint i = 0; i < trials->len; i++)
-        cancel_request(&((Trial *)trials->pdata[i])->cancel);
+    g_autoptr(GPtrArray) all_backends = all_tracked(self);
+    for (guint i = 0; i < all_backends->len; i++)
+        cancel_request(&((TrackedBackend *)all_backends->pdata[i])->removed);
+    for (guint i = 0; i < pending_registrations->len; i++)
+        cancel_request(&((PendingRegistration *)pending_registrations->pdata[i])->cancel);
     g_clear_pointer(&self->watch, store_watch_stop);
 }
 
 void ingest_free(Ingest *self) {
     stop_work(self);
-    crew_free(self->admitters);
-    crew_free(self->follower);
-    crew_free(self->listers);
-    crew_free(self->indexers);
-    g_clear_pointer(&self->reviewer, reviewer_free);
-    g_clear_pointer(&self->glance, g_hash_table_unref);
+    thread_pool_free(self->registrars);
+    thread_pool_free(self->syncer);
+    thread_pool_free(self->listers);
+    thread_pool_free(self->indexers);
+    g_clear_pointer(&self->analysis_thread, analysis_thread_free);
+    g_clear_pointer(&self->readonly_analysis, g_hash_table_unref);
     g_clear_pointer(&self->catalog, catalog_unref);
     g_hash_table_unref(self->by_backend);
-    g_ptr_array_unref(self->sources);
-    g_ptr_array_unref(self->trials);
+    g_ptr_array_unref(self->all_backends);
+    g_ptr_array_unref(self->pending_registrations);
     g_ptr_array_unref(self->registered);
     config_unref(self->config);
     g_clear_pointer(&self->only, caller_free);
@@ -161,47 +165,47 @@ bool ingest_wait(Ingest *self, const Catalog *seen, Deadline deadline, Cancel *c
 
 void ingest_refresh(Ingest *self, const ServerSpec *spec, const char *user) {
     LOCK(&self->lock);
-    Source *shared = roster_find_locked(self, spec);
+    TrackedBackend *shared = reconcile_find_locked(self, spec);
     if (!shared || shared->spec->disabled)
         return;
-    Source *source = source_for_user_locked(shared, user);
-    source_request_locked(self, source, TASK_LIST, true);
-    if (!source->listing) {
-        g_clear_pointer(&source->error, g_free);
-        source->awaited = true;
+    TrackedBackend *tracked = tracked_for_user_locked(shared, user);
+    tracked_request_locked(self, tracked, TASK_LIST, true);
+    if (!tracked->listing) {
+        g_clear_pointer(&tracked->error, g_free);
+        tracked->awaited = true;
         publish_now_locked(self);
     }
 }
 
-void ingest_glance(Ingest *self) {
+void ingest_analyse_readonly(Ingest *self) {
     g_autoptr(Catalog) catalog = ingest_catalog(self);
-    GHashTable *glance = review_glance(self->store, catalog);
+    GHashTable *readonly_analysis = review_analyse_readonly(self->store, catalog);
     LOCK(&self->lock);
-    g_clear_pointer(&self->glance, g_hash_table_unref);
-    self->glance = glance;
+    g_clear_pointer(&self->readonly_analysis, g_hash_table_unref);
+    self->readonly_analysis = readonly_analysis;
     publish_now_locked(self);
 }
 
 void ingest_serves_on(Ingest *self, int port) {
     atomic_store(&self->port, port);
-    roster_arrange(self, NULL);
+    reconcile_arrange(self, NULL);
 }
 
 void ingest_load(Ingest *self, const ServerSpec *spec) {
-    g_autoptr(Source) source = NULL;
-    g_autoptr(Source) personal = NULL;
+    g_autoptr(TrackedBackend) tracked = NULL;
+    g_autoptr(TrackedBackend) personal = NULL;
     {
         LOCK(&self->lock);
-        Source *found = roster_find_locked(self, spec);
+        TrackedBackend *found = reconcile_find_locked(self, spec);
         if (!found)
             return;
-        source = source_ref(found);
+        tracked = tracked_ref(found);
         if (self->only && self->only->user)
-            personal = source_ref(source_for_user_locked(found, self->only->user));
+            personal = tracked_ref(tracked_for_user_locked(found, self->only->user));
     }
     if (!personal || !indexer_warm(self, personal))
-        indexer_warm(self, source);
+        indexer_warm(self, tracked);
     LOCK(&self->lock);
-    source->awaited = false;
+    tracked->awaited = false;
     publish_now_locked(self);
 }

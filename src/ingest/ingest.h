@@ -37,7 +37,7 @@ bool ingest_wait(Ingest *self, const Catalog *seen, Deadline deadline, Cancel *c
 void ingest_refresh(Ingest *self, const ServerSpec *spec, const char *user);
 /* Publishes the twins and clusters that a live Ingest finds in the background: for a command that searches
  * once, after its wait for indexing. */
-void ingest_glance(Ingest *self);
+void ingest_analyse_readonly(Ingest *self);
 /* Says which port this process listens on, so that a backend whose URL leads back here is skipped. */
 void ingest_serves_on(Ingest *self, int port);
 /* Publishes one backend's stored listing, for a command that never calls ingest_start. The user of `only`

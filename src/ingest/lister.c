@@ -22,16 +22,16 @@ StoredListing *stored_listing_from(ToolList *listed) {
     return listing;
 }
 
-static bool has_content_locked(const Source *source, const char *hash) {
-    if (source->fresh)
-        return g_str_equal(source->fresh->content_hash, hash);
-    return source->listing && g_str_equal(source->listing->content_hash, hash);
+static bool has_content_locked(const TrackedBackend *tracked, const char *hash) {
+    if (tracked->fresh)
+        return g_str_equal(tracked->fresh->content_hash, hash);
+    return tracked->listing && g_str_equal(tracked->listing->content_hash, hash);
 }
 
 /* A user's own process or session offers other tools than everyone's. That may be its user's doing, or the
  * server may have changed for all, which only everyone's connection can tell. */
-static void diverge_locked(Ingest *self, Source *personal, Source *shared) {
-    source_request_locked(self, shared, TASK_LIST, false);
+static void diverge_locked(Ingest *self, TrackedBackend *personal, TrackedBackend *shared) {
+    tracked_request_locked(self, shared, TASK_LIST, false);
     if (personal->listing || !shared->listing)
         return;
     /* The review must see what the tools were before, or a changed one would pass as new. */
@@ -40,130 +40,130 @@ static void diverge_locked(Ingest *self, Source *personal, Source *shared) {
     personal->unsaved = true;
 }
 
-/* Takes `fresh`. False if it is a user's that has nothing of its own, and whose Source is dropped. */
-static bool accept_listing(Ingest *self, Source *source, StoredListing *fresh, bool signed_in) {
+/* Takes `fresh`. False if it is a user's that has nothing of its own, and whose TrackedBackend is dropped. */
+static bool accept_listing(Ingest *self, TrackedBackend *tracked, StoredListing *fresh, bool signed_in) {
     LOCK(&self->lock);
-    Source *shared = roster_find_locked(self, source->spec);
-    if (source->user && shared && !signed_in) {
+    TrackedBackend *shared = reconcile_find_locked(self, tracked->spec);
+    if (tracked->user && shared && !signed_in) {
         if (has_content_locked(shared, fresh->content_hash)) {
             stored_listing_free(fresh);
             if (shared->error)
-                source_request_locked(self, shared, TASK_LIST, false);
-            source_drop_user_locked(shared, source);
+                tracked_request_locked(self, shared, TASK_LIST, false);
+            tracked_drop_user_locked(shared, tracked);
             publish_soon_locked(self);
             return false;
         }
-        if (!has_content_locked(source, fresh->content_hash))
-            diverge_locked(self, source, shared);
+        if (!has_content_locked(tracked, fresh->content_hash))
+            diverge_locked(self, tracked, shared);
     }
-    source->failures = 0;
-    g_clear_pointer(&source->error, g_free);
-    source->due = deadline_in(self->config->settings.poll_seconds);
-    g_clear_pointer(&source->fresh, stored_listing_free);
-    source->fresh = fresh;
-    source_request_locked(self, source, TASK_INDEX | TASK_RECORD, false);
+    tracked->failures = 0;
+    g_clear_pointer(&tracked->error, g_free);
+    tracked->due = deadline_in(self->config->settings.poll_seconds);
+    g_clear_pointer(&tracked->fresh, stored_listing_free);
+    tracked->fresh = fresh;
+    tracked_request_locked(self, tracked, TASK_INDEX | TASK_RECORD, false);
     return true;
 }
 
 /* A command that keeps failing is started ever more rarely; a URL costs little, and is asked at each poll. */
-static double retry_seconds(const Source *source, double poll_seconds) {
-    if (source->listing)
+static double retry_seconds(const TrackedBackend *tracked, double poll_seconds) {
+    if (tracked->listing)
         return poll_seconds;
-    double longest = source->spec->url ? poll_seconds : LONGEST_RETRY_SECONDS;
-    return MIN(FIRST_RETRY_SECONDS * (1 << MIN(source->failures - 1, 16)), longest);
+    double longest = tracked->spec->url ? poll_seconds : LONGEST_RETRY_SECONDS;
+    return MIN(FIRST_RETRY_SECONDS * (1 << MIN(tracked->failures - 1, 16)), longest);
 }
 
-static void accept_failure(Ingest *self, Source *source, const GError *error) {
+static void accept_failure(Ingest *self, TrackedBackend *tracked, const GError *error) {
     LOCK(&self->lock);
     bool sign_in = error_is(error, SB_ERROR_UNAUTHORIZED);
-    if (g_strcmp0(source->error, error->message) != 0 &&
-        !(sign_in && source->personal && source->personal->len))
-        log_warn("server \"%s\": %s", source->spec->id, error->message);
-    g_free(source->error);
-    source->error = g_strdup(error->message);
-    source->failures++;
+    if (g_strcmp0(tracked->error, error->message) != 0 &&
+        !(sign_in && tracked->personal && tracked->personal->len))
+        log_warn("server \"%s\": %s", tracked->spec->id, error->message);
+    g_free(tracked->error);
+    tracked->error = g_strdup(error->message);
+    tracked->failures++;
     double poll_seconds = self->config->settings.poll_seconds;
-    source->due = source->spec->problem
-                      ? NO_DEADLINE
-                      : deadline_in(sign_in ? poll_seconds : retry_seconds(source, poll_seconds));
-    if (source->user && !source->listing)
-        source->due = sign_in || source->spec->argv ? NO_DEADLINE : source->due;
+    tracked->due = tracked->spec->problem
+                       ? NO_DEADLINE
+                       : deadline_in(sign_in ? poll_seconds : retry_seconds(tracked, poll_seconds));
+    if (tracked->user && !tracked->listing)
+        tracked->due = sign_in || tracked->spec->argv ? NO_DEADLINE : tracked->due;
     /* The indexer ends the wait, once whoever waits can read the failure from the store. */
-    source_request_locked(self, source, TASK_RECORD, true);
+    tracked_request_locked(self, tracked, TASK_RECORD, true);
 }
 
-static bool has_listing(Ingest *self, const Source *source) {
+static bool has_listing(Ingest *self, const TrackedBackend *tracked) {
     LOCK(&self->lock);
-    return source->listing;
+    return tracked->listing;
 }
 
 /* What a user's sign-in or process gave goes with it. */
-static void forget_listing(Ingest *self, Source *source) {
-    BackendKey key = source_key(source);
+static void forget_listing(Ingest *self, TrackedBackend *tracked) {
+    BackendKey key = tracked_key(tracked);
     if (!inventory_drop_listing(self->store, &key, NULL))
         return;
     LOCK(&self->lock);
-    g_clear_pointer(&source->listing, listing_unref);
+    g_clear_pointer(&tracked->listing, listing_unref);
     publish_soon_locked(self);
 }
 
-static void list(Ingest *self, Source *source) {
+static void list(Ingest *self, TrackedBackend *tracked) {
     g_auto(ToolList) listed = {0};
     g_autoptr(GError) error = NULL;
-    if (source->spec->problem) {
-        fail(&error, SB_ERROR_INVALID, "%s", source->spec->problem);
-    } else if (backends_list_tools(self->backends, source->spec, source->user, &source->removed, &listed,
+    if (tracked->spec->problem) {
+        fail(&error, SB_ERROR_INVALID, "%s", tracked->spec->problem);
+    } else if (backends_list_tools(self->backends, tracked->spec, tracked->user, &tracked->removed, &listed,
                                    &error)) {
-        bool kept = accept_listing(self, source, stored_listing_from(&listed), listed.personal);
-        if (!kept && has_listing(self, source))
-            forget_listing(self, source);
+        bool kept = accept_listing(self, tracked, stored_listing_from(&listed), listed.personal);
+        if (!kept && has_listing(self, tracked))
+            forget_listing(self, tracked);
     }
-    if (!error || cancel_requested(&source->removed))
+    if (!error || cancel_requested(&tracked->removed))
         return;
-    if (source->user && error_is(error, SB_ERROR_UNAUTHORIZED))
-        forget_listing(self, source);
-    accept_failure(self, source, error);
+    if (tracked->user && error_is(error, SB_ERROR_UNAUTHORIZED))
+        forget_listing(self, tracked);
+    accept_failure(self, tracked, error);
 }
 
-static bool is_running(Ingest *self, const Source *source) {
-    return source->spec->url || backends_state(self->backends, source->spec, source->user) == BACKEND_UP;
+static bool is_running(Ingest *self, const TrackedBackend *tracked) {
+    return tracked->spec->url || backends_state(self->backends, tracked->spec, tracked->user) == BACKEND_UP;
 }
 
 void lister_run(void *job, void *data) {
     Ingest *self = data;
-    g_autoptr(Source) source = job;
+    g_autoptr(TrackedBackend) tracked = job;
     guint tasks;
     gint64 last_tried;
     {
         LOCK(&self->lock);
-        last_tried = source->tried_at;
+        last_tried = tracked->tried_at;
     }
     gint64 pause = last_tried + (gint64)(PAUSE_SECONDS * G_USEC_PER_SEC) - g_get_real_time();
-    cancel_sleep(&source->removed, deadline_in(CLAMP((double)pause / G_USEC_PER_SEC, 0, PAUSE_SECONDS)));
+    cancel_sleep(&tracked->removed, deadline_in(CLAMP((double)pause / G_USEC_PER_SEC, 0, PAUSE_SECONDS)));
     {
         LOCK(&self->lock);
-        tasks = source->tasks;
-        source->tasks &= ~LISTER_TASKS;
+        tasks = tracked->tasks;
+        tracked->tasks &= ~LISTER_TASKS;
     }
-    bool wanted = !cancel_requested(&source->removed) && (tasks & TASK_LIST || is_running(self, source));
+    bool wanted = !cancel_requested(&tracked->removed) && (tasks & TASK_LIST || is_running(self, tracked));
     if (wanted)
-        list(self, source);
+        list(self, tracked);
 
     LOCK(&self->lock);
     if (wanted)
-        source->tried_at = g_get_real_time();
-    source->with_lister = false;
-    source_request_locked(self, source, 0, false);
+        tracked->tried_at = g_get_real_time();
+    tracked->with_lister = false;
+    tracked_request_locked(self, tracked, 0, false);
 }
 
 void lister_hear(BackendEvent event, const ServerSpec *spec, const char *user, void *data) {
     Ingest *self = data;
     LOCK(&self->lock);
-    Source *shared = roster_find_locked(self, spec);
+    TrackedBackend *shared = reconcile_find_locked(self, spec);
     if (!shared)
         return;
-    if (event == BACKEND_TOOLS_CHANGED && source_serves_user(self, user))
-        source_request_locked(self, source_for_user_locked(shared, user), TASK_LIST, true);
+    if (event == BACKEND_TOOLS_CHANGED && tracked_serves_user(self, user))
+        tracked_request_locked(self, tracked_for_user_locked(shared, user), TASK_LIST, true);
     else if (event == BACKEND_STATE_CHANGED && !user)
-        source_request_locked(self, shared, TASK_RECORD, false);
+        tracked_request_locked(self, shared, TASK_RECORD, false);
 }

@@ -15,7 +15,7 @@ static bool write_note(Store *store, Tier tier, const char *owner, const char *i
     char name[HASH_SIZE];
     name_note(tier, owner, id, name);
     EphemeralOptions expiry = {
-        .kind = KIND, .seconds = TRIAL_NOTE_SECONDS, .owner.user = tier == TIER_USER ? owner : NULL};
+        .kind = KIND, .seconds = PENDING_NOTE_SECONDS, .owner.user = tier == TIER_USER ? owner : NULL};
     return ephemeral_put(store, &expiry, &(EphemeralEntry){name, text}, 1, NULL);
 }
 
@@ -25,7 +25,7 @@ static char *read_note(Store *store, Tier tier, const char *owner, const char *i
     return ephemeral_get(store, KIND, name);
 }
 
-void trial_note_put(Store *store, const ServerSpec *spec, const char *error) {
+void pending_note_put(Store *store, const ServerSpec *spec, const char *error) {
     Status status = {
         .spec = (ServerSpec *)spec, .state = error ? STATUS_FAILED : STATUS_STARTING, .error = (char *)error};
     g_autoptr(GString) text = g_string_new("{");
@@ -34,17 +34,17 @@ void trial_note_put(Store *store, const ServerSpec *spec, const char *error) {
     write_note(store, spec->tier, spec->owner, spec->id, text->str);
 }
 
-char *trial_note_get(Store *store, Tier tier, const char *owner, const char *id) {
+char *pending_note_get(Store *store, Tier tier, const char *owner, const char *id) {
     g_autofree char *text = read_note(store, tier, owner, id);
     return g_strcmp0(text, WITHDRAWN) == 0 ? NULL : g_steal_pointer(&text);
 }
 
-bool trial_note_withdraw(Store *store, Tier tier, const char *owner, const char *id) {
-    g_autofree char *text = trial_note_get(store, tier, owner, id);
+bool pending_note_withdraw(Store *store, Tier tier, const char *owner, const char *id) {
+    g_autofree char *text = pending_note_get(store, tier, owner, id);
     return text && write_note(store, tier, owner, id, WITHDRAWN);
 }
 
-bool trial_note_is_withdrawn(Store *store, const ServerSpec *spec) {
+bool pending_note_is_withdrawn(Store *store, const ServerSpec *spec) {
     g_autofree char *text = read_note(store, spec->tier, spec->owner, spec->id);
     return g_strcmp0(text, WITHDRAWN) == 0;
 }

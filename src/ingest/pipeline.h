@@ -3,8 +3,9 @@
  *   scheduler.c, store_sync.c ──▶ reconcile.c ──▶ lister.c ──▶ indexer.c ──▶ publish.c
  *   time, config, store   who exists   ask backend  build, store  next snapshot
  *
- * Work is a set of flags on a Source, so any number of triggers cost one job. Listers wait on backends and
- * are many; indexers compute and are few. A Source is with at most one of each at a time.
+ * Work is a set of flags on a TrackedBackend, so any number of triggers cost one job. Listers wait on
+ * backends and are many; indexers compute and are few. A TrackedBackend is with at most one of each at a
+ * time.
  *
  * Locks, in the order taken: `reading`, `arranging`, `lock`. The backends' listener takes `lock`, so nothing
  * calls into Backends, or the store, while holding it. Names that end in _locked need `lock`. */
@@ -29,14 +30,14 @@ typedef enum {
 #define INDEXER_TASKS (TASK_LOAD | TASK_INDEX | TASK_RECORD | TASK_REVIEW)
 
 /* One backend, as everyone or as one user sees it. */
-typedef struct Source {
+typedef struct TrackedBackend {
     RefCount refs;
     ServerSpec *spec;
     char *user;
     Cancel removed;
 
     /* Guarded by Ingest.lock. */
-    GPtrArray *personal; /* of Source: its users'; NULL in a user's own */
+    GPtrArray *personal; /* of TrackedBackend: its users'; NULL in a user's own */
     guint tasks;
     bool with_lister, with_indexer;
     bool awaited;         /* it has no listing, and an attempt at one is under way */
@@ -55,34 +56,35 @@ typedef struct Source {
     Server *server;   /* as last published */
 
     char recorded[HASH_SIZE]; /* of the status last stored; the indexer's own */
-} Source;
+} TrackedBackend;
 
-Source *source_new(const ServerSpec *spec, const char *user);
-Source *source_ref(Source *self);
-void source_unref(Source *self);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Source, source_unref)
-BackendKey source_key(const Source *self);
+TrackedBackend *tracked_new(const ServerSpec *spec, const char *user);
+TrackedBackend *tracked_ref(TrackedBackend *self);
+void tracked_unref(TrackedBackend *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(TrackedBackend, tracked_unref)
+BackendKey tracked_key(const TrackedBackend *self);
 /* Whether this process could show a user's own listing to anyone. */
-bool source_serves_user(const Ingest *ingest, const char *user);
-/* The user's own Source under `shared`, made if need be. With no user, `shared` itself. */
-Source *source_for_user_locked(Source *shared, const char *user);
-/* Takes a user's Source out of `shared`, and cancels its work. */
-void source_drop_user_locked(Source *shared, Source *personal);
-void source_request_locked(Ingest *ingest, Source *self, guint tasks, bool urgent);
+bool tracked_serves_user(const Ingest *ingest, const char *user);
+/* The user's own TrackedBackend under `shared`, made if need be. With no user, `shared` itself. */
+TrackedBackend *tracked_for_user_locked(TrackedBackend *shared, const char *user);
+/* Takes a user's TrackedBackend out of `shared`, and cancels its work. */
+void tracked_drop_user_locked(TrackedBackend *shared, TrackedBackend *personal);
+void tracked_request_locked(Ingest *ingest, TrackedBackend *self, guint tasks, bool urgent);
 
 typedef enum {
     REGISTERED_SERVED,
     REGISTERED_OVERRIDDEN, /* the file, or this project, has a server of that name */
     REGISTERED_ELSEWHERE,  /* it belongs to another project */
-} Standing;
+} RegistrationState;
 
 typedef struct {
     Registration *row;
     ServerSpec *spec; /* NULL if this build cannot read its entry */
-    Standing standing;
+    RegistrationState state;
 } Registered;
 
-/* A backend that is being tried before it is registered, or whose trial in the background failed. */
+/* A backend that is being tried before it is registered, or whose pending registration in the background
+ * failed. */
 typedef struct {
     RefCount refs;
     ServerSpec *spec;
@@ -91,15 +93,15 @@ typedef struct {
     bool contacting; /* so Backends must know it */
     bool registered; /* it has passed, and its registration speaks for it now */
     Deadline forget_at;
-} Trial;
+} PendingRegistration;
 
 typedef enum {
-    CHORE_REGISTRATIONS = 1 << 0,
-    CHORE_LISTINGS = 1 << 1,
-    CHORE_UNSAVED = 1 << 2,
-    CHORE_KEEP = 1 << 3, /* mark our backends as in use, and prune the rest */
-    CHORE_REVIEWS = 1 << 5,
-} Chore;
+    SYNC_REGISTRATIONS = 1 << 0,
+    SYNC_LISTINGS = 1 << 1,
+    SYNC_UNSAVED = 1 << 2,
+    SYNC_KEEP = 1 << 3, /* mark our backends as in use, and prune the rest */
+    SYNC_REVIEWS = 1 << 5,
+} SyncJob;
 
 struct Ingest {
     Store *store;
@@ -109,56 +111,60 @@ struct Ingest {
     char *folder;
     bool live;
     Caller *only; /* or NULL */
-    Crew *listers, *indexers, *follower, *admitters;
+    ThreadPool *listers, *indexers, *syncer, *registrars;
     StoreWatch *watch;
-    pthread_t clock;
+    pthread_t scheduler;
     atomic_int port; /* that this process serves on, or 0 */
 
     atomic_bool running; /* ingest_start has published what the store holds */
     pthread_mutex_t starting;
-    pthread_mutex_t reading;   /* from reading the registrations until they apply, so that none go back */
-    pthread_mutex_t arranging; /* while the roster changes; enough for reading `config` and `registered` */
+    pthread_mutex_t reading; /* from reading the registrations until they apply, so that none go back */
+    pthread_mutex_t
+        arranging; /* while the set of backends changes; enough for reading `config` and `registered` */
 
     pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t published, tick;
     bool started, stopping;
     Config *config;
-    GPtrArray *registered;  /* of Registered, oldest first */
-    GPtrArray *trials;      /* of Trial */
-    GPtrArray *sources;     /* of Source: everyone's, in catalog order */
-    GHashTable *by_backend; /* see roster_find_locked */
+    GPtrArray *registered;            /* of Registered, oldest first */
+    GPtrArray *pending_registrations; /* of PendingRegistration */
+    GPtrArray *all_backends;          /* of TrackedBackend: everyone's, in catalog order */
+    GHashTable *by_backend;           /* see reconcile_find_locked */
     ModelsState models_state;
-    guint chores, failed_chores;
-    bool dirty; /* the snapshot is behind the Sources */
+    guint sync_jobs, failed_sync_jobs;
+    bool dirty; /* the snapshot is behind the TrackedBackends */
     Deadline next_publication;
     Catalog *catalog;
-    Reviewer *reviewer; /* NULL unless live */
-    GHashTable *glance; /* in its place, after ingest_glance */
+    AnalysisThread *analysis_thread; /* NULL unless live */
+    GHashTable *readonly_analysis;   /* in its place, after ingest_analyse_readonly */
 };
 
-/* Steps through every Source, the users' too: `for (SourceIter it = {self}; source_next_locked(&it);)`. */
+/* Steps through every TrackedBackend, the users' too: `for (TrackedIter it = {self};
+ * tracked_next_locked(&it);)`. */
 typedef struct {
     Ingest *ingest;
     guint place, user_place;
-    Source *shared, *source;
-} SourceIter;
-bool source_next_locked(SourceIter *iter);
+    TrackedBackend *shared, *tracked;
+} TrackedIter;
+bool tracked_next_locked(TrackedIter *iter);
 
-/* Below, `data` is the Ingest, and a lister's or indexer's `job` is a reference to a Source. */
+/* Below, `data` is the Ingest, and a lister's or indexer's `job` is a reference to a TrackedBackend. */
 
 /* reconcile.c */
 /* As registration_spec, with private addresses allowed if the row or `config` allows them. */
-ServerSpec *roster_spec(const Registration *row, const Config *config, GError **error);
+ServerSpec *reconcile_spec(const Registration *row, const Config *config, GError **error);
 /* Reads the registrations again, and applies them. */
-bool roster_read(Ingest *self, GError **error);
-/* Makes the Sources match the registrations, the trials and `config`; NULL keeps the current one. */
-void roster_arrange(Ingest *self, const Config *config);
-/* The Source with this definition and id. Backends may still name it by the spec from before an edit. */
-Source *roster_find_locked(const Ingest *self, const ServerSpec *spec);
-bool roster_in_file_locked(const Ingest *self, Tier tier, const char *owner, const char *id);
+bool reconcile_read(Ingest *self, GError **error);
+/* Makes the TrackedBackends match the registrations, the pending registrations and `config`; NULL keeps the
+ * current one. */
+void reconcile_arrange(Ingest *self, const Config *config);
+/* The TrackedBackend with this definition and id. Backends may still name it by the spec from before an edit.
+ */
+TrackedBackend *reconcile_find_locked(const Ingest *self, const ServerSpec *spec);
+bool reconcile_in_file_locked(const Ingest *self, Tier tier, const char *owner, const char *id);
 bool spec_has_name(const ServerSpec *spec, Tier tier, const char *owner, const char *id);
 /* Its command or its URL leads back to this Switchboard. */
-bool roster_is_self(Ingest *self, const Config *config, const ServerSpec *spec);
+bool reconcile_is_self(Ingest *self, const Config *config, const ServerSpec *spec);
 
 /* lister.c */
 void lister_run(void *job, void *data);
@@ -167,32 +173,33 @@ StoredListing *stored_listing_from(ToolList *listed); /* takes its strings */
 
 /* indexer.c */
 void indexer_run(void *job, void *data);
-/* Gives a Source its stored listing, with vectors only if none has to be made. False if there is none. */
-bool indexer_warm(Ingest *self, Source *source);
+/* Gives a TrackedBackend its stored listing, with vectors only if none has to be made. False if there is
+ * none. */
+bool indexer_warm(Ingest *self, TrackedBackend *tracked);
 /* The lock under which a backend's listing and vectors are made and stored. */
 StoreLock *indexer_lock(Store *store, const char *definition, Cancel *cancel, GError **error);
 
 /* store_sync.c */
-void follow_run(void *unused, void *data);
-void follow_hear(const char *topic, void *data);
-void follow_request_locked(Ingest *self, guint chores);
-/* Gives each user who has a stored listing a Source, and has changed listings loaded. */
-bool follow_listings(Ingest *self, GError **error);
+void store_sync_run(void *unused, void *data);
+void store_sync_hear(const char *topic, void *data);
+void store_sync_request_locked(Ingest *self, guint sync_jobs);
+/* Gives each user who has a stored listing a TrackedBackend, and has changed listings loaded. */
+bool store_sync_listings(Ingest *self, GError **error);
 
 /* scheduler.c */
-void *clock_run(void *data);
+void *scheduler_run(void *data);
 
 /* publish.c */
-bool source_is_pending_locked(const Ingest *ingest, const Source *self);
+bool tracked_is_pending_locked(const Ingest *ingest, const TrackedBackend *self);
 void publish_now_locked(Ingest *self);
 void publish_soon_locked(Ingest *self);
 void publish_soon(void *data);
 
 /* register.c */
-void admitter_run(void *job, void *data);
+void registrar_run(void *job, void *data);
 /* Waits for the turn to change registrations, among all processes, and reads the current ones. */
-StoreLock *admission_take_turn(Ingest *self, GError **error);
+StoreLock *register_take_turn(Ingest *self, GError **error);
 /* Passes on a store's error, saying that nothing was changed. Always false. */
-bool admission_store_failed(GError **error, const GError *cause);
-Trial *trial_ref(Trial *self);
-void trial_unref(Trial *self);
+bool register_store_failed(GError **error, const GError *cause);
+PendingRegistration *pending_registration_ref(PendingRegistration *self);
+void pending_registration_unref(PendingRegistration *self);

@@ -1,43 +1,44 @@
-/* Turns the Sources into the next snapshot. */
+/* Turns the TrackedBackends into the next snapshot. */
 #include "ingest/pipeline.h"
 
 /* A snapshot costs time in proportion to the number of backends. Pausing for this many times as long keeps
  * a first index linear, while a lone change still appears at once. */
 #define PAUSE_FACTOR 50
 
-bool source_is_pending_locked(const Ingest *ingest, const Source *self) {
+bool tracked_is_pending_locked(const Ingest *ingest, const TrackedBackend *self) {
     if (!self->listing)
         return self->awaited;
     return !self->embedded && !self->embedding_failed && ingest->models_state != MODELS_FAILED;
 }
 
-static Server *current_server(Ingest *self, Source *source) {
-    bool pending = source_is_pending_locked(self, source);
-    const Server *last = source->server;
-    if (!last || last->listing != source->listing || last->pending != pending ||
+static Server *current_server(Ingest *self, TrackedBackend *tracked) {
+    bool pending = tracked_is_pending_locked(self, tracked);
+    const Server *last = tracked->server;
+    if (!last || last->listing != tracked->listing || last->pending != pending ||
         self->catalog->config != self->config) {
-        g_clear_pointer(&source->server, server_unref);
-        source->server = server_new(source->spec, source->user, source->listing, pending, self->config);
+        g_clear_pointer(&tracked->server, server_unref);
+        tracked->server = server_new(tracked->spec, tracked->user, tracked->listing, pending, self->config);
     }
-    return server_ref(source->server);
+    return server_ref(tracked->server);
 }
 
 void publish_now_locked(Ingest *self) {
     gint64 began = g_get_monotonic_time();
-    GPtrArray *servers = g_ptr_array_new_full(self->sources->len, (GDestroyNotify)server_unref);
-    for (SourceIter it = {.ingest = self}; source_next_locked(&it);) {
+    GPtrArray *servers = g_ptr_array_new_full(self->all_backends->len, (GDestroyNotify)server_unref);
+    for (TrackedIter it = {.ingest = self}; tracked_next_locked(&it);) {
         /* A user's Server replaces everyone's, so it appears only when it has more to say. */
-        if (it.source == it.shared || it.source->listing || (it.source->awaited && !it.shared->listing))
-            g_ptr_array_add(servers, current_server(self, it.source));
+        if (it.tracked == it.shared || it.tracked->listing || (it.tracked->awaited && !it.shared->listing))
+            g_ptr_array_add(servers, current_server(self, it.tracked));
         else
-            g_clear_pointer(&it.source->server, server_unref);
+            g_clear_pointer(&it.tracked->server, server_unref);
     }
     g_clear_pointer(&self->catalog, catalog_unref);
-    self->catalog = catalog_new(self->config, servers,
-                                self->reviewer ? reviewer_kinship(self->reviewer, servers)
-                                               : survey_kinship(self->glance, servers));
-    if (self->reviewer && self->started)
-        reviewer_offer(self->reviewer, self->catalog);
+    self->catalog =
+        catalog_new(self->config, servers,
+                    self->analysis_thread ? analysis_thread_similarity(self->analysis_thread, servers)
+                                          : analysis_similarity(self->readonly_analysis, servers));
+    if (self->analysis_thread && self->started)
+        analysis_thread_offer(self->analysis_thread, self->catalog);
     self->dirty = false;
     gint64 now = g_get_monotonic_time();
     self->next_publication = now + MIN(PAUSE_FACTOR * (now - began), G_USEC_PER_SEC / 5);

@@ -16,7 +16,7 @@ ServerSpec *registration_spec(const Registration *row, GError **error) {
     return spec_parse(row->id, row->entry, &origin, error);
 }
 
-ServerSpec *roster_spec(const Registration *row, const Config *config, GError **error) {
+ServerSpec *reconcile_spec(const Registration *row, const Config *config, GError **error) {
     Registration allowed = *row;
     allowed.allow_private |= config->settings.allow_private_urls;
     return registration_spec(&allowed, error);
@@ -33,7 +33,7 @@ static char *backend_name(const ServerSpec *spec) {
     return g_strconcat(spec->definition, spec->id, NULL);
 }
 
-Source *roster_find_locked(const Ingest *self, const ServerSpec *spec) {
+TrackedBackend *reconcile_find_locked(const Ingest *self, const ServerSpec *spec) {
     g_autofree char *name = backend_name(spec);
     return g_hash_table_lookup(self->by_backend, name);
 }
@@ -42,14 +42,14 @@ bool spec_has_name(const ServerSpec *spec, Tier tier, const char *owner, const c
     return spec->tier == tier && g_strcmp0(spec->owner, owner) == 0 && g_str_equal(spec->id, id);
 }
 
-bool roster_in_file_locked(const Ingest *self, Tier tier, const char *owner, const char *id) {
+bool reconcile_in_file_locked(const Ingest *self, Tier tier, const char *owner, const char *id) {
     for (guint i = 0; i < self->config->servers->len; i++)
         if (spec_has_name(self->config->servers->pdata[i], tier, owner, id))
             return true;
     return false;
 }
 
-bool roster_is_self(Ingest *self, const Config *config, const ServerSpec *spec) {
+bool reconcile_is_self(Ingest *self, const Config *config, const ServerSpec *spec) {
     if (!spec->url)
         return spec_is_switchboard(spec);
     int port = atomic_load(&self->port);
@@ -78,9 +78,9 @@ static void decide_standings(Ingest *self) {
             Registered *r = self->registered->pdata[i];
             if (!r->spec || (r->row->project != NULL) != of_project)
                 continue;
-            r->standing = of_project && !g_str_equal(r->row->project, self->folder) ? REGISTERED_ELSEWHERE
-                          : claim_name(names, r->spec)                              ? REGISTERED_SERVED
-                                                                                    : REGISTERED_OVERRIDDEN;
+            r->state = of_project && !g_str_equal(r->row->project, self->folder) ? REGISTERED_ELSEWHERE
+                       : claim_name(names, r->spec)                              ? REGISTERED_SERVED
+                                                                                 : REGISTERED_OVERRIDDEN;
         }
     }
 }
@@ -97,9 +97,9 @@ static void keep_visible(GPtrArray *specs, const Config *config, const Caller *c
 }
 
 static void add_unless_self(Ingest *self, GPtrArray *specs, const ServerSpec *spec) {
-    if (!roster_is_self(self, self->config, spec))
+    if (!reconcile_is_self(self, self->config, spec))
         g_ptr_array_add(specs, spec_ref(spec));
-    else if (roster_find_locked(self, spec))
+    else if (reconcile_find_locked(self, spec))
         log_warn("server \"%s\": skipped, because it is this Switchboard itself", spec->id);
 }
 
@@ -110,7 +110,7 @@ static GPtrArray *served_specs_locked(Ingest *self) {
     decide_standings(self);
     for (guint i = 0; i < self->registered->len; i++) {
         const Registered *r = self->registered->pdata[i];
-        if (r->spec && r->standing == REGISTERED_SERVED)
+        if (r->spec && r->state == REGISTERED_SERVED)
             add_unless_self(self, specs, r->spec);
     }
     if (self->only)
@@ -125,59 +125,59 @@ static void declare_backends(Ingest *self, const GPtrArray *specs) {
             g_ptr_array_add(reachable, spec_ref(specs->pdata[i]));
     {
         LOCK(&self->lock);
-        for (guint i = 0; i < self->trials->len; i++) {
-            const Trial *trial = self->trials->pdata[i];
-            if (trial->contacting)
-                g_ptr_array_add(reachable, spec_ref(trial->spec));
+        for (guint i = 0; i < self->pending_registrations->len; i++) {
+            const PendingRegistration *pending = self->pending_registrations->pdata[i];
+            if (pending->contacting)
+                g_ptr_array_add(reachable, spec_ref(pending->spec));
         }
     }
     backends_configure(self->backends, self->config, reachable);
 }
 
 /* An edit that leaves the definition alone, such as to `agents`, must not make the tools vanish a moment. */
-static void inherit(Source *source, const Source *earlier) {
-    if (!earlier || !earlier->listing || source->spec->disabled)
+static void inherit(TrackedBackend *tracked, const TrackedBackend *earlier) {
+    if (!earlier || !earlier->listing || tracked->spec->disabled)
         return;
-    source->listing = listing_ref(earlier->listing);
-    source->embedded = earlier->embedded;
-    source->awaited = false;
+    tracked->listing = listing_ref(earlier->listing);
+    tracked->embedded = earlier->embedded;
+    tracked->awaited = false;
 }
 
-/* The Source that there is for `spec`, or a new one. */
-static Source *source_for_locked(Ingest *self, const ServerSpec *spec) {
-    Source *earlier = roster_find_locked(self, spec);
+/* The TrackedBackend that there is for `spec`, or a new one. */
+static TrackedBackend *tracked_for_locked(Ingest *self, const ServerSpec *spec) {
+    TrackedBackend *earlier = reconcile_find_locked(self, spec);
     if (earlier && g_str_equal(earlier->spec->fingerprint, spec->fingerprint) &&
         earlier->spec->disabled == spec->disabled)
-        return source_ref(earlier);
-    Source *source = source_new(spec, NULL);
-    source->awaited = !spec->disabled;
-    inherit(source, earlier);
-    source_request_locked(self, source, TASK_LOAD, true);
-    follow_request_locked(self, CHORE_LISTINGS | (spec->registration ? 0 : CHORE_KEEP));
-    return source;
+        return tracked_ref(earlier);
+    TrackedBackend *tracked = tracked_new(spec, NULL);
+    tracked->awaited = !spec->disabled;
+    inherit(tracked, earlier);
+    tracked_request_locked(self, tracked, TASK_LOAD, true);
+    store_sync_request_locked(self, SYNC_LISTINGS | (spec->registration ? 0 : SYNC_KEEP));
+    return tracked;
 }
 
-/* Gives the Sources that are no longer wanted. */
-static GPtrArray *replace_sources_locked(Ingest *self, const GPtrArray *specs) {
-    g_autoptr(GPtrArray) before = self->sources;
-    self->sources = g_ptr_array_new_full(specs->len, (GDestroyNotify)source_unref);
+/* Gives the TrackedBackends that are no longer wanted. */
+static GPtrArray *replace_tracked_locked(Ingest *self, const GPtrArray *specs) {
+    g_autoptr(GPtrArray) before = self->all_backends;
+    self->all_backends = g_ptr_array_new_full(specs->len, (GDestroyNotify)tracked_unref);
     GHashTable *by_backend = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (guint i = 0; i < specs->len; i++) {
-        Source *source = source_for_locked(self, specs->pdata[i]);
-        g_ptr_array_add(self->sources, source);
-        g_hash_table_insert(by_backend, backend_name(source->spec), source);
+        TrackedBackend *tracked = tracked_for_locked(self, specs->pdata[i]);
+        g_ptr_array_add(self->all_backends, tracked);
+        g_hash_table_insert(by_backend, backend_name(tracked->spec), tracked);
     }
     g_hash_table_unref(self->by_backend);
     self->by_backend = by_backend;
 
-    GPtrArray *gone = g_ptr_array_new_with_free_func((GDestroyNotify)source_unref);
+    GPtrArray *gone = g_ptr_array_new_with_free_func((GDestroyNotify)tracked_unref);
     for (guint i = 0; i < before->len; i++) {
-        Source *source = before->pdata[i];
-        if (roster_find_locked(self, source->spec) == source)
+        TrackedBackend *tracked = before->pdata[i];
+        if (reconcile_find_locked(self, tracked->spec) == tracked)
             continue;
-        g_ptr_array_add(gone, source_ref(source));
-        g_ptr_array_extend_and_steal(gone, source->personal);
-        source->personal = g_ptr_array_new_with_free_func((GDestroyNotify)source_unref);
+        g_ptr_array_add(gone, tracked_ref(tracked));
+        g_ptr_array_extend_and_steal(gone, tracked->personal);
+        tracked->personal = g_ptr_array_new_with_free_func((GDestroyNotify)tracked_unref);
     }
     return gone;
 }
@@ -185,7 +185,7 @@ static GPtrArray *replace_sources_locked(Ingest *self, const GPtrArray *specs) {
 static void parse_registered(Registered *self, const Config *config) {
     g_autoptr(GError) error = NULL;
     g_clear_pointer(&self->spec, spec_unref);
-    self->spec = roster_spec(self->row, config, &error);
+    self->spec = reconcile_spec(self->row, config, &error);
     if (!self->spec)
         log_warn("the registered server \"%s\" is skipped: %s", self->row->id, error->message);
 }
@@ -240,18 +240,18 @@ static void arrange(Ingest *self, const Config *config, GPtrArray *rows) {
     g_autoptr(GPtrArray) gone = NULL;
     {
         LOCK(&self->lock);
-        gone = replace_sources_locked(self, specs);
+        gone = replace_tracked_locked(self, specs);
         publish_now_locked(self);
     }
     for (guint i = 0; i < gone->len; i++)
-        cancel_request(&((Source *)gone->pdata[i])->removed);
+        cancel_request(&((TrackedBackend *)gone->pdata[i])->removed);
 }
 
-void roster_arrange(Ingest *self, const Config *config) {
+void reconcile_arrange(Ingest *self, const Config *config) {
     arrange(self, config, NULL);
 }
 
-bool roster_read(Ingest *self, GError **error) {
+bool reconcile_read(Ingest *self, GError **error) {
     LOCK(&self->reading);
     g_autoptr(GPtrArray) rows = registrations_list(self->store, error);
     if (rows)

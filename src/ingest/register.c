@@ -7,33 +7,33 @@
 
 #define TURN_SECONDS 30
 #define FINDABLE_SECONDS 600
-#define MAX_TRIALS 1000
+#define MAX_PENDING_REGISTRATIONS 1000
 
 typedef struct {
     Ingest *ingest;
     Registration *row;
-    Proof proof;
+    RegisterCheck check;
     bool by_user, in_background;
-    Trial *trial;
+    PendingRegistration *pending;
     StoredListing *listing; /* NULL if it has not listed */
     char *refusal;          /* why it needs a sign-in */
-} Admitting;
+} Registering;
 
-static void admitting_free(Admitting *self) {
+static void registering_free(Registering *self) {
     registration_free(self->row);
-    g_clear_pointer(&self->trial, trial_unref);
+    g_clear_pointer(&self->pending, pending_registration_unref);
     g_clear_pointer(&self->listing, stored_listing_free);
     g_free(self->refusal);
     g_free(self);
 }
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Admitting, admitting_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Registering, registering_free)
 
-Trial *trial_ref(Trial *self) {
+PendingRegistration *pending_registration_ref(PendingRegistration *self) {
     ref_take(&self->refs);
     return self;
 }
 
-void trial_unref(Trial *self) {
+void pending_registration_unref(PendingRegistration *self) {
     if (!ref_drop(&self->refs))
         return;
     spec_unref(self->spec);
@@ -41,7 +41,7 @@ void trial_unref(Trial *self) {
     g_free(self);
 }
 
-bool admission_store_failed(GError **error, const GError *cause) {
+bool register_store_failed(GError **error, const GError *cause) {
     g_propagate_prefixed_error(error, g_error_copy(cause), "nothing was changed: ");
     return false;
 }
@@ -66,13 +66,13 @@ static bool check_agents(const ServerSpec *spec, const Presets *presets, GPtrArr
     return true;
 }
 
-static bool check_entry(const Admitting *a, const ServerSpec *spec, GPtrArray *warnings, GError **error) {
+static bool check_entry(const Registering *a, const ServerSpec *spec, GPtrArray *warnings, GError **error) {
     g_autoptr(Catalog) catalog = ingest_catalog(a->ingest);
     if (spec->tier != TIER_ORG && text_is_blank(spec->owner))
         return fail(error, SB_ERROR_INVALID, "the %s's name is empty", tier_name(spec->tier));
-    if (roster_is_self(a->ingest, catalog->config, spec))
+    if (reconcile_is_self(a->ingest, catalog->config, spec))
         return fail(error, SB_ERROR_INVALID, "\"%s\" is Switchboard itself", spec->id);
-    if (spec->problem && a->proof != PROOF_NONE)
+    if (spec->problem && a->check != REGISTER_CHECK_NONE)
         return fail(error, SB_ERROR_INVALID, "\"%s\" cannot be used: %s", spec->id, spec->problem);
     if (spec->problem && !spec->disabled)
         g_ptr_array_add(warnings, g_strdup(spec->problem));
@@ -81,9 +81,9 @@ static bool check_entry(const Admitting *a, const ServerSpec *spec, GPtrArray *w
     return check_agents(spec, &catalog->config->presets, warnings, error);
 }
 
-static bool check_room_locked(const Admitting *a, const ServerSpec *spec, GError **error) {
+static bool check_room_locked(const Registering *a, const ServerSpec *spec, GError **error) {
     const Ingest *self = a->ingest;
-    if (roster_in_file_locked(self, spec->tier, spec->owner, spec->id))
+    if (reconcile_in_file_locked(self, spec->tier, spec->owner, spec->id))
         return fail(error, SB_ERROR_CONFLICT, "the config file already has a server \"%s\"", spec->id);
     guint owned = 0;
     for (guint i = 0; i < self->registered->len; i++) {
@@ -94,13 +94,13 @@ static bool check_room_locked(const Admitting *a, const ServerSpec *spec, GError
             return fail(error, SB_ERROR_CONFLICT, "a server \"%s\" is already registered", spec->id);
         owned++;
     }
-    for (guint i = 0; i < self->trials->len && !a->trial; i++) {
-        const Trial *trial = self->trials->pdata[i];
-        if (trial->error || trial->registered)
+    for (guint i = 0; i < self->pending_registrations->len && !a->pending; i++) {
+        const PendingRegistration *pending = self->pending_registrations->pdata[i];
+        if (pending->error || pending->registered)
             continue;
-        if (spec_has_name(trial->spec, spec->tier, spec->owner, spec->id))
+        if (spec_has_name(pending->spec, spec->tier, spec->owner, spec->id))
             return fail(error, SB_ERROR_CONFLICT, "a server \"%s\" is being added", spec->id);
-        owned += spec_has_name(trial->spec, spec->tier, spec->owner, trial->spec->id);
+        owned += spec_has_name(pending->spec, spec->tier, spec->owner, pending->spec->id);
     }
     if (a->by_user && owned >= MAX_SERVERS_PER_USER)
         return fail(error, SB_ERROR_FORBIDDEN, "you have reached the limit of %d servers; remove one first",
@@ -108,63 +108,65 @@ static bool check_room_locked(const Admitting *a, const ServerSpec *spec, GError
     return true;
 }
 
-static bool begin_trial(Admitting *a, const ServerSpec *spec, GError **error) {
+static bool begin_pending(Registering *a, const ServerSpec *spec, GError **error) {
     Ingest *self = a->ingest;
     LOCK(&self->lock);
-    for (guint i = self->trials->len; i-- > 0;) {
-        const Trial *old = self->trials->pdata[i];
-        if (old->error && (deadline_passed(old->forget_at) || self->trials->len >= MAX_TRIALS ||
+    for (guint i = self->pending_registrations->len; i-- > 0;) {
+        const PendingRegistration *old = self->pending_registrations->pdata[i];
+        if (old->error && (deadline_passed(old->forget_at) ||
+                           self->pending_registrations->len >= MAX_PENDING_REGISTRATIONS ||
                            spec_has_name(old->spec, spec->tier, spec->owner, spec->id)))
-            g_ptr_array_remove_index(self->trials, i);
+            g_ptr_array_remove_index(self->pending_registrations, i);
     }
-    if (self->trials->len >= MAX_TRIALS)
+    if (self->pending_registrations->len >= MAX_PENDING_REGISTRATIONS)
         return fail(error, SB_ERROR_UNAVAILABLE, "%d servers are being added already; try again later",
-                    MAX_TRIALS);
+                    MAX_PENDING_REGISTRATIONS);
     if (!check_room_locked(a, spec, error))
         return false;
-    a->trial = g_new(Trial, 1);
-    *a->trial = (Trial){.refs = 1, .spec = spec_ref(spec), .cancel = CANCEL_INIT};
-    g_ptr_array_add(self->trials, trial_ref(a->trial));
+    a->pending = g_new(PendingRegistration, 1);
+    *a->pending = (PendingRegistration){.refs = 1, .spec = spec_ref(spec), .cancel = CANCEL_INIT};
+    g_ptr_array_add(self->pending_registrations, pending_registration_ref(a->pending));
     return true;
 }
 
-/* With a `failure`, the trial stays a while for whoever polls its status. */
-static void end_trial(Admitting *a, const GError *failure) {
-    if (failure && trial_note_is_withdrawn(a->ingest->store, a->trial->spec))
+/* With a `failure`, the pending registration stays a while for whoever polls its status. */
+static void end_pending(Registering *a, const GError *failure) {
+    if (failure && pending_note_is_withdrawn(a->ingest->store, a->pending->spec))
         failure = NULL;
     if (failure)
-        trial_note_put(a->ingest->store, a->trial->spec, failure->message);
+        pending_note_put(a->ingest->store, a->pending->spec, failure->message);
     LOCK(&a->ingest->lock);
     if (failure) {
-        a->trial->error = g_strdup(failure->message);
-        a->trial->forget_at = deadline_in(TRIAL_NOTE_SECONDS);
+        a->pending->error = g_strdup(failure->message);
+        a->pending->forget_at = deadline_in(PENDING_NOTE_SECONDS);
     } else {
-        g_ptr_array_remove(a->ingest->trials, a->trial);
+        g_ptr_array_remove(a->ingest->pending_registrations, a->pending);
     }
 }
 
-/* The trial's connection ends with it: it would go on writing in the name of no registration. */
-static void set_contacting(Admitting *a, bool contacting) {
+/* The pending registration's connection ends with it: it would go on writing in the name of no registration.
+ */
+static void set_contacting(Registering *a, bool contacting) {
     {
         LOCK(&a->ingest->lock);
-        a->trial->contacting = contacting;
+        a->pending->contacting = contacting;
     }
-    roster_arrange(a->ingest, NULL);
+    reconcile_arrange(a->ingest, NULL);
 }
 
-static bool try_backend(Admitting *a, GError **error) {
-    const ServerSpec *spec = a->trial->spec;
+static bool try_backend(Registering *a, GError **error) {
+    const ServerSpec *spec = a->pending->spec;
 
     g_auto(ToolList) listed = {0};
     g_autoptr(GError) cause = NULL;
     set_contacting(a, true);
-    bool listed = backends_list_tools(a->ingest->backends, spec, NULL, &a->trial->cancel, &listed, &cause);
+    bool listed = backends_list_tools(a->ingest->backends, spec, NULL, &a->pending->cancel, &listed, &cause);
     set_contacting(a, false);
     if (listed) {
         a->listing = stored_listing_from(&listed);
         return true;
     }
-    if (error_is(cause, SB_ERROR_UNAUTHORIZED) && a->proof == PROOF_LISTING_OR_SIGN_IN) {
+    if (error_is(cause, SB_ERROR_UNAUTHORIZED) && a->check == REGISTER_CHECK_LISTING_OR_SIGN_IN) {
         if (!oauth_metadata_is_published(spec))
             return fail(
                 error, SB_ERROR_BROKEN,
@@ -179,12 +181,12 @@ static bool try_backend(Admitting *a, GError **error) {
 
 /* The listing is stored under the backend's lock, so that no router that hears of the registration starts
  * the backend again. Should that write fail, one of them does. */
-static bool write_rows(Admitting *a, GError **error) {
+static bool write_rows(Registering *a, GError **error) {
     Store *store = a->ingest->store;
     g_autoptr(GError) cause = NULL;
-    g_autoptr(StoreLock) lock = indexer_lock(store, a->row->definition, &a->trial->cancel, NULL);
+    g_autoptr(StoreLock) lock = indexer_lock(store, a->row->definition, &a->pending->cancel, NULL);
     if (!registration_add(store, a->row, &cause))
-        return admission_store_failed(error, cause);
+        return register_store_failed(error, cause);
     BackendKey key = {a->row->definition, NULL, a->row->number};
     if (a->listing)
         listing_put(store, &key, a->listing, NULL);
@@ -194,23 +196,23 @@ static bool write_rows(Admitting *a, GError **error) {
     return true;
 }
 
-StoreLock *admission_take_turn(Ingest *self, GError **error) {
+StoreLock *register_take_turn(Ingest *self, GError **error) {
     g_autoptr(GError) cause = NULL;
     g_autoptr(StoreLock) turn = store_lock(self->store, "admission", deadline_in(TURN_SECONDS), &cause);
-    if (turn && roster_read(self, &cause))
+    if (turn && reconcile_read(self, &cause))
         return g_steal_pointer(&turn);
-    admission_store_failed(error, cause);
+    register_store_failed(error, cause);
     return NULL;
 }
 
-static bool commit(Admitting *a, GError **error) {
+static bool commit(Registering *a, GError **error) {
     Ingest *self = a->ingest;
-    g_autoptr(StoreLock) turn = admission_take_turn(self, error);
+    g_autoptr(StoreLock) turn = register_take_turn(self, error);
     if (!turn)
         return false;
-    const ServerSpec *spec = a->trial->spec;
-    if (cancel_requested(&a->trial->cancel) ||
-        (a->in_background && trial_note_is_withdrawn(self->store, spec)))
+    const ServerSpec *spec = a->pending->spec;
+    if (cancel_requested(&a->pending->cancel) ||
+        (a->in_background && pending_note_is_withdrawn(self->store, spec)))
         return fail(error, SB_ERROR_CONFLICT, "adding \"%s\" was cancelled", a->row->id);
     {
         LOCK(&self->lock);
@@ -219,10 +221,10 @@ static bool commit(Admitting *a, GError **error) {
     }
     if (!write_rows(a, error))
         return false;
-    trial_note_withdraw(self->store, spec->tier, spec->owner, spec->id);
-    roster_read(self, NULL); /* if the store has just gone, following it catches up */
+    pending_note_withdraw(self->store, spec->tier, spec->owner, spec->id);
+    reconcile_read(self, NULL); /* if the store has just gone, following it catches up */
     LOCK(&self->lock);
-    a->trial->registered = true;
+    a->pending->registered = true;
     return true;
 }
 
@@ -232,8 +234,8 @@ static void await_findable(Ingest *self, const ServerSpec *spec, Cancel *cancel)
          !deadline_passed(deadline) && !cancel_requested(cancel);) {
         bool downloading = models_downloading(self->models);
         LOCK(&self->lock);
-        const Source *source = roster_find_locked(self, spec);
-        const Server *server = source ? source->server : NULL;
+        const TrackedBackend *tracked = reconcile_find_locked(self, spec);
+        const Server *server = tracked ? tracked->server : NULL;
         if (!self->started || self->stopping || !server || !server->pending ||
             (server->listing && downloading))
             return;
@@ -241,15 +243,15 @@ static void await_findable(Ingest *self, const ServerSpec *spec, Cancel *cancel)
     }
 }
 
-static ServerSpec *current_spec(const Admitting *a, GError **error) {
+static ServerSpec *current_spec(const Registering *a, GError **error) {
     g_autoptr(Catalog) catalog = ingest_catalog(a->ingest);
-    return roster_spec(a->row, catalog->config, error);
+    return reconcile_spec(a->row, catalog->config, error);
 }
 
-static ServerSpec *admit(Admitting *a, GError **error) {
+static ServerSpec *register_backend(Registering *a, GError **error) {
     g_autoptr(GError) failure = NULL;
-    bool admitted = (a->proof == PROOF_NONE || try_backend(a, &failure)) && commit(a, &failure);
-    end_trial(a, a->in_background ? failure : NULL);
+    bool admitted = (a->check == REGISTER_CHECK_NONE || try_backend(a, &failure)) && commit(a, &failure);
+    end_pending(a, a->in_background ? failure : NULL);
     if (!admitted) {
         g_propagate_error(error, g_steal_pointer(&failure));
         return NULL;
@@ -257,10 +259,10 @@ static ServerSpec *admit(Admitting *a, GError **error) {
     return current_spec(a, error);
 }
 
-void admitter_run(void *job, G_GNUC_UNUSED void *data) {
-    g_autoptr(Admitting) a = job;
+void registrar_run(void *job, G_GNUC_UNUSED void *data) {
+    g_autoptr(Registering) a = job;
     g_autoptr(GError) error = NULL;
-    g_autoptr(ServerSpec) spec = admit(a, &error);
+    g_autoptr(ServerSpec) spec = register_backend(a, &error);
     if (!spec)
         log_warn("%s", error->message);
 }
@@ -277,41 +279,42 @@ static Registration *copy_row(const Registration *row) {
     return g_memdup2(&copy, sizeof copy);
 }
 
-ServerSpec *ingest_admit(Ingest *self, const Application *application, GPtrArray *warnings, GError **error) {
-    g_autoptr(Admitting) a = g_new(Admitting, 1);
-    *a = (Admitting){.ingest = self,
-                     .row = copy_row(&application->row),
-                     .proof = application->proof,
-                     .by_user = application->by_user,
-                     .in_background = application->in_background};
+ServerSpec *ingest_register(Ingest *self, const RegisterRequest *wanted, GPtrArray *warnings,
+                            GError **error) {
+    g_autoptr(Registering) a = g_new(Registering, 1);
+    *a = (Registering){.ingest = self,
+                       .row = copy_row(&wanted->row),
+                       .check = wanted->check,
+                       .by_user = wanted->by_user,
+                       .in_background = wanted->in_background};
     g_autoptr(ServerSpec) candidate = current_spec(a, error);
     if (!candidate || !check_entry(a, candidate, warnings, error))
         return NULL;
     a->row->definition = g_strdup(candidate->definition);
     g_autoptr(GError) cause = NULL;
-    if (!roster_read(self, &cause)) {
-        admission_store_failed(error, cause);
+    if (!reconcile_read(self, &cause)) {
+        register_store_failed(error, cause);
         return NULL;
     }
-    if (!begin_trial(a, candidate, error))
+    if (!begin_pending(a, candidate, error))
         return NULL;
     if (a->in_background) {
-        trial_note_put(self->store, candidate, NULL);
-        crew_push(self->admitters, g_steal_pointer(&a), false);
+        pending_note_put(self->store, candidate, NULL);
+        thread_pool_push(self->registrars, g_steal_pointer(&a), false);
         return g_steal_pointer(&candidate);
     }
     g_auto(CancelWatch) watch = {0};
-    cancel_chain(application->cancel, &watch, &a->trial->cancel);
-    ServerSpec *spec = admit(a, error);
-    if (spec && a->proof != PROOF_NONE)
-        await_findable(self, spec, application->cancel);
+    cancel_chain(wanted->cancel, &watch, &a->pending->cancel);
+    ServerSpec *spec = register_backend(a, error);
+    if (spec && a->check != REGISTER_CHECK_NONE)
+        await_findable(self, spec, wanted->cancel);
     return spec;
 }
 
-char *ingest_trial_status(Ingest *self, Tier tier, const char *owner, const char *id) {
-    char *note = trial_note_get(self->store, tier, owner, id);
+char *ingest_pending_status(Ingest *self, Tier tier, const char *owner, const char *id) {
+    char *note = pending_note_get(self->store, tier, owner, id);
     /* A note goes after its registration has come, but the notice of that may still be on its way here. */
     if (!note)
-        roster_read(self, NULL);
+        reconcile_read(self, NULL);
     return note;
 }

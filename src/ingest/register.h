@@ -1,8 +1,8 @@
 /* register.h: the one way in which backends are added and removed at run time, for the command line, the
  * admin API and users alike.
  *
- * A backend is listed before anything is written, so a failure leaves nothing behind. Trials run side by
- * side, and the writes that follow take turns among all processes of the store.
+ * A backend is listed before anything is written, so a failure leaves nothing behind. Registrations run side
+ * by side, and the writes that follow take turns among all processes of the store.
  *
  * Threads: any; calls block. */
 #pragma once
@@ -12,18 +12,18 @@
 #define MAX_SERVERS_PER_USER 20 /* that users may add for themselves */
 
 typedef enum {
-    PROOF_LISTING,            /* it must list its tools */
-    PROOF_LISTING_OR_SIGN_IN, /* or answer 401 and publish how to sign in */
-    PROOF_NONE,               /* it is not contacted, and may have variables that are unset here */
-} Proof;
+    REGISTER_CHECK_LISTING,            /* it must list its tools */
+    REGISTER_CHECK_LISTING_OR_SIGN_IN, /* or answer 401 and publish how to sign in */
+    REGISTER_CHECK_NONE,               /* it is not contacted, and may have variables that are unset here */
+} RegisterCheck;
 
 typedef struct {
     Registration row; /* borrowed; its `id` may be any name, and its `definition` is ignored */
-    Proof proof;
+    RegisterCheck check;
     bool by_user;       /* counts toward MAX_SERVERS_PER_USER */
     bool in_background; /* return after the checks that need no backend; ingest_statuses tells the rest */
     Cancel *cancel;     /* gives up, unless it is in the background */
-} Application;
+} RegisterRequest;
 
 /* What a row means in this process, whatever the config allows besides. */
 ServerSpec *registration_spec(const Registration *row, GError **error);
@@ -31,12 +31,12 @@ ServerSpec *registration_spec(const Registration *row, GError **error);
 /* Gives the backend's spec and, if the Ingest has started, returns once its tools are findable. Adds to
  * `warnings` (of text). SB_ERROR_CONFLICT if the name is taken, SB_ERROR_BROKEN if the backend did not list,
  * and a STORE_ERROR if the store is unavailable. */
-ServerSpec *ingest_admit(Ingest *self, const Application *application, GPtrArray *warnings, GError **error);
+ServerSpec *ingest_register(Ingest *self, const RegisterRequest *wanted, GPtrArray *warnings, GError **error);
 
 /* The status, as JSON, of an addition that any replica is making in the background, or that failed there.
  * After NULL, ingest_statuses knows of one that has succeeded. The caller frees it. */
-char *ingest_trial_status(Ingest *self, Tier tier, const char *owner, const char *id);
+char *ingest_pending_status(Ingest *self, Tier tier, const char *owner, const char *id);
 
-/* Removes a registration with all that is stored for it, or cancels a trial. Of two with the name, the one
- * that applies in this folder goes. SB_ERROR_CONFLICT if it is the config file's. */
-bool ingest_remove(Ingest *self, Tier tier, const char *owner, const char *name, GError **error);
+/* Removes a registration with all that is stored for it, or cancels a pending registration. Of two with the
+ * name, the one that applies in this folder goes. SB_ERROR_CONFLICT if it is the config file's. */
+bool ingest_unregister(Ingest *self, Tier tier, const char *owner, const char *name, GError **error);

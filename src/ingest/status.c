@@ -28,11 +28,11 @@ static Status *add_status(GPtrArray *all, const StatusQuery *query, const Server
     return status;
 }
 
-static const Source *seen_by(const Source *shared, const char *user) {
+static const TrackedBackend *seen_by(const TrackedBackend *shared, const char *user) {
     if (shared->spec->tier == TIER_USER)
         user = shared->spec->owner;
     for (guint i = 0; user && i < shared->personal->len; i++) {
-        const Source *personal = shared->personal->pdata[i];
+        const TrackedBackend *personal = shared->personal->pdata[i];
         if (personal->server && g_str_equal(personal->user, user))
             return personal;
     }
@@ -53,35 +53,36 @@ static void add_served_locked(GPtrArray *all, Ingest *self, const StatusQuery *q
         Registration *row = ((const Registered *)self->registered->pdata[i])->row;
         g_hash_table_insert(projects, &row->number, row->project);
     }
-    for (guint i = 0; i < self->sources->len; i++) {
-        const Source *source = seen_by(self->sources->pdata[i], query->user);
-        Status *status = add_status(all, query, source->spec, state_of(source->server));
+    for (guint i = 0; i < self->all_backends->len; i++) {
+        const TrackedBackend *tracked = seen_by(self->all_backends->pdata[i], query->user);
+        Status *status = add_status(all, query, tracked->spec, state_of(tracked->server));
         if (!status)
             continue;
-        status->server = server_ref(source->server);
-        status->in_file = !source->spec->registration;
-        status->project = g_strdup(g_hash_table_lookup(projects, &source->spec->registration));
-        status->error = g_strdup(source->error);
-        status->listed_at = source->listed_at;
+        status->server = server_ref(tracked->server);
+        status->in_file = !tracked->spec->registration;
+        status->project = g_strdup(g_hash_table_lookup(projects, &tracked->spec->registration));
+        status->error = g_strdup(tracked->error);
+        status->listed_at = tracked->listed_at;
     }
 }
 
 static void add_unserved_locked(GPtrArray *all, Ingest *self, const StatusQuery *query) {
     for (guint i = 0; i < self->registered->len; i++) {
         const Registered *r = self->registered->pdata[i];
-        StatusState state = r->standing == REGISTERED_OVERRIDDEN ? STATUS_OVERRIDDEN : STATUS_OTHER_PROJECT;
+        StatusState state = r->state == REGISTERED_OVERRIDDEN ? STATUS_OVERRIDDEN : STATUS_OTHER_PROJECT;
         Status *status =
-            r->spec && r->standing != REGISTERED_SERVED ? add_status(all, query, r->spec, state) : NULL;
+            r->spec && r->state != REGISTERED_SERVED ? add_status(all, query, r->spec, state) : NULL;
         if (status)
             status->project = g_strdup(r->row->project);
     }
-    for (guint i = 0; i < self->trials->len; i++) {
-        const Trial *trial = self->trials->pdata[i];
-        if (trial->registered || (trial->error && deadline_passed(trial->forget_at)))
+    for (guint i = 0; i < self->pending_registrations->len; i++) {
+        const PendingRegistration *pending = self->pending_registrations->pdata[i];
+        if (pending->registered || (pending->error && deadline_passed(pending->forget_at)))
             continue;
-        Status *status = add_status(all, query, trial->spec, trial->error ? STATUS_FAILED : STATUS_STARTING);
+        Status *status =
+            add_status(all, query, pending->spec, pending->error ? STATUS_FAILED : STATUS_STARTING);
         if (status)
-            status->error = g_strdup(trial->error);
+            status->error = g_strdup(pending->error);
     }
 }
 
@@ -136,7 +137,7 @@ size_t status_tool_count(const Status *self) {
     const Listing *listing = self->server ? self->server->listing : NULL;
     size_t count = 0;
     for (size_t i = 0; listing && i < listing->count; i++)
-        count += listing->tools[i].admission == TOOL_ADMITTED && !self->server->policies[i].hidden;
+        count += listing->tools[i].status == TOOL_ADMITTED && !self->server->policies[i].hidden;
     return count;
 }
 
@@ -169,14 +170,15 @@ void status_write(const Status *self, GString *out) {
 
 void ingest_refresh_all(Ingest *self, const char *user) {
     LOCK(&self->lock);
-    for (guint i = 0; i < self->sources->len; i++)
-        source_request_locked(self, (Source *)seen_by(self->sources->pdata[i], user), TASK_LIST, false);
+    for (guint i = 0; i < self->all_backends->len; i++)
+        tracked_request_locked(self, (TrackedBackend *)seen_by(self->all_backends->pdata[i], user), TASK_LIST,
+                               false);
 }
 
 static bool is_settled_locked(Ingest *self, bool downloading) {
-    for (SourceIter it = {.ingest = self}; source_next_locked(&it);)
-        if (it.source->with_lister || it.source->with_indexer ||
-            (!downloading && source_is_pending_locked(self, it.source)))
+    for (TrackedIter it = {.ingest = self}; tracked_next_locked(&it);)
+        if (it.tracked->with_lister || it.tracked->with_indexer ||
+            (!downloading && tracked_is_pending_locked(self, it.tracked)))
             return false;
     return true;
 }

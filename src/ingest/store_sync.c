@@ -4,29 +4,29 @@
 #include "base/log.h"
 #include "store/tables/inventory.h"
 
-void follow_request_locked(Ingest *self, guint chores) {
+void store_sync_request_locked(Ingest *self, guint sync_jobs) {
     if (!self->live || !self->started || self->stopping)
         return;
-    if (chores && !self->chores)
-        crew_push(self->follower, self, false);
-    self->chores |= chores;
+    if (sync_jobs && !self->sync_jobs)
+        thread_pool_push(self->syncer, self, false);
+    self->sync_jobs |= sync_jobs;
 }
 
-void follow_hear(const char *topic, void *data) {
+void store_sync_hear(const char *topic, void *data) {
     static const struct {
         const char *topic;
-        guint chores;
+        guint sync_jobs;
     } topics[] = {
-        {STORE_TOPIC_REGISTRATIONS, CHORE_REGISTRATIONS},
-        {STORE_TOPIC_LISTINGS, CHORE_LISTINGS},
-        {STORE_TOPIC_RECOVERED, CHORE_REGISTRATIONS | CHORE_LISTINGS | CHORE_UNSAVED},
-        {STORE_TOPIC_REVIEWS, CHORE_REVIEWS},
+        {STORE_TOPIC_REGISTRATIONS, SYNC_REGISTRATIONS},
+        {STORE_TOPIC_LISTINGS, SYNC_LISTINGS},
+        {STORE_TOPIC_RECOVERED, SYNC_REGISTRATIONS | SYNC_LISTINGS | SYNC_UNSAVED},
+        {STORE_TOPIC_REVIEWS, SYNC_REVIEWS},
     };
     Ingest *self = data;
     LOCK(&self->lock);
     for (size_t i = 0; i < G_N_ELEMENTS(topics); i++)
         if (g_str_equal(topics[i].topic, topic))
-            follow_request_locked(self, topics[i].chores);
+            store_sync_request_locked(self, topics[i].sync_jobs);
 }
 
 /* A definition to its items (a GPtrArray), which are borrowed. */
@@ -51,37 +51,38 @@ static bool group_has_user(const GPtrArray *group, const char *user) {
 }
 
 /* A listing that was stored before `read_at`, and is not any more, has gone with its user. */
-static void drop_removed_users_locked(Ingest *self, Source *shared, const GPtrArray *group, gint64 read_at) {
+static void drop_removed_users_locked(Ingest *self, TrackedBackend *shared, const GPtrArray *group,
+                                      gint64 read_at) {
     for (guint i = shared->personal->len; i-- > 0;) {
-        Source *personal = shared->personal->pdata[i];
+        TrackedBackend *personal = shared->personal->pdata[i];
         if (personal->listing && personal->saved_at < read_at && !personal->unsaved &&
             !group_has_user(group, personal->user)) {
-            source_drop_user_locked(shared, personal);
+            tracked_drop_user_locked(shared, personal);
             publish_soon_locked(self);
         }
     }
 }
 
 static GPtrArray *find_changed(Ingest *self, GHashTable *groups, gint64 read_at) {
-    GPtrArray *changed = g_ptr_array_new_with_free_func((GDestroyNotify)source_unref);
+    GPtrArray *changed = g_ptr_array_new_with_free_func((GDestroyNotify)tracked_unref);
     LOCK(&self->lock);
-    for (guint i = 0; i < self->sources->len; i++) {
-        Source *shared = self->sources->pdata[i];
+    for (guint i = 0; i < self->all_backends->len; i++) {
+        TrackedBackend *shared = self->all_backends->pdata[i];
         const GPtrArray *group = g_hash_table_lookup(groups, shared->spec->definition);
         drop_removed_users_locked(self, shared, group, read_at);
         for (guint j = 0; group && j < group->len; j++) {
             const InventoryItem *item = group->pdata[j];
-            Source *source =
-                source_serves_user(self, item->user) ? source_for_user_locked(shared, item->user) : NULL;
-            if (source && !source->unsaved &&
-                (!source->listing || !g_str_equal(source->listing->content_hash, item->content_hash)))
-                g_ptr_array_add(changed, source_ref(source));
+            TrackedBackend *tracked =
+                tracked_serves_user(self, item->user) ? tracked_for_user_locked(shared, item->user) : NULL;
+            if (tracked && !tracked->unsaved &&
+                (!tracked->listing || !g_str_equal(tracked->listing->content_hash, item->content_hash)))
+                g_ptr_array_add(changed, tracked_ref(tracked));
         }
     }
     return changed;
 }
 
-bool follow_listings(Ingest *self, GError **error) {
+bool store_sync_listings(Ingest *self, GError **error) {
     gint64 read_at = g_get_monotonic_time();
     g_autoptr(GPtrArray) items = inventory_listings(self->store, error);
     if (!items)
@@ -89,31 +90,31 @@ bool follow_listings(Ingest *self, GError **error) {
     g_autoptr(GHashTable) groups = group_items(items);
     g_autoptr(GPtrArray) changed = find_changed(self, groups, read_at);
     for (guint i = 0; i < changed->len; i++) {
-        Source *source = changed->pdata[i];
+        TrackedBackend *tracked = changed->pdata[i];
         /* Our own copy of a command takes our calls, whatever another process's copy offers. */
         bool runs_here =
-            source->spec->argv && backends_state(self->backends, source->spec, source->user) == BACKEND_UP;
+            tracked->spec->argv && backends_state(self->backends, tracked->spec, tracked->user) == BACKEND_UP;
         LOCK(&self->lock);
-        if (!runs_here || !source->listing)
-            source_request_locked(self, source, TASK_LOAD, true);
+        if (!runs_here || !tracked->listing)
+            tracked_request_locked(self, tracked, TASK_LOAD, true);
     }
     return true;
 }
 
 static bool save_unsaved(Ingest *self, GError **error) {
-    if (!roster_read(self, error)) /* shows that the store answers, before any listing is built again */
+    if (!reconcile_read(self, error)) /* shows that the store answers, before any listing is built again */
         return false;
     LOCK(&self->lock);
-    for (SourceIter it = {.ingest = self}; source_next_locked(&it);)
-        if (it.source->unsaved || it.source->unrecorded)
-            source_request_locked(self, it.source, TASK_INDEX | TASK_RECORD, false);
+    for (TrackedIter it = {.ingest = self}; tracked_next_locked(&it);)
+        if (it.tracked->unsaved || it.tracked->unrecorded)
+            tracked_request_locked(self, it.tracked, TASK_INDEX | TASK_RECORD, false);
     return true;
 }
 
-static bool follow_reviews(Ingest *self, G_GNUC_UNUSED GError **error) {
+static bool sync_reviews(Ingest *self, G_GNUC_UNUSED GError **error) {
     LOCK(&self->lock);
-    for (SourceIter it = {.ingest = self}; source_next_locked(&it);)
-        source_request_locked(self, it.source, TASK_REVIEW, false);
+    for (TrackedIter it = {.ingest = self}; tracked_next_locked(&it);)
+        tracked_request_locked(self, it.tracked, TASK_REVIEW, false);
     return true;
 }
 
@@ -127,27 +128,28 @@ static bool keep_listings(Ingest *self, GError **error) {
     return listings_keep(self->store, keys, catalog->servers->len, g_get_real_time(), error);
 }
 
-void follow_run(G_GNUC_UNUSED void *unused, void *data) {
+void store_sync_run(G_GNUC_UNUSED void *unused, void *data) {
     static const struct {
-        Chore chore;
+        SyncJob sync_job;
         bool (*run)(Ingest *self, GError **error);
     } steps[] = {
-        {CHORE_REGISTRATIONS, roster_read}, {CHORE_LISTINGS, follow_listings}, {CHORE_UNSAVED, save_unsaved},
-        {CHORE_REVIEWS, follow_reviews},    {CHORE_KEEP, keep_listings},
+        {SYNC_REGISTRATIONS, reconcile_read}, {SYNC_LISTINGS, store_sync_listings},
+        {SYNC_UNSAVED, save_unsaved},         {SYNC_REVIEWS, sync_reviews},
+        {SYNC_KEEP, keep_listings},
     };
     Ingest *self = data;
-    guint chores;
+    guint sync_jobs;
     {
         LOCK(&self->lock);
-        chores = self->stopping ? 0 : self->chores;
-        self->chores = 0;
+        sync_jobs = self->stopping ? 0 : self->sync_jobs;
+        self->sync_jobs = 0;
     }
     for (size_t i = 0; i < G_N_ELEMENTS(steps); i++) {
         g_autoptr(GError) error = NULL;
-        if (!(chores & steps[i].chore) || steps[i].run(self, &error))
+        if (!(sync_jobs & steps[i].sync_job) || steps[i].run(self, &error))
             continue;
         log_debug("following the store: %s", error->message);
         LOCK(&self->lock);
-        self->failed_chores |= steps[i].chore;
+        self->failed_sync_jobs |= steps[i].sync_job;
     }
 }

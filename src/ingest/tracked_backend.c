@@ -1,22 +1,23 @@
 #include "ingest/pipeline.h"
 
-Source *source_new(const ServerSpec *spec, const char *user) {
-    Source *self = g_new(Source, 1);
-    *self = (Source){.refs = 1,
-                     .spec = spec_ref(spec),
-                     .user = g_strdup(user),
-                     .removed = CANCEL_INIT,
-                     .personal = user ? NULL : g_ptr_array_new_with_free_func((GDestroyNotify)source_unref),
-                     .due = NO_DEADLINE};
+TrackedBackend *tracked_new(const ServerSpec *spec, const char *user) {
+    TrackedBackend *self = g_new(TrackedBackend, 1);
+    *self = (TrackedBackend){.refs = 1,
+                             .spec = spec_ref(spec),
+                             .user = g_strdup(user),
+                             .removed = CANCEL_INIT,
+                             .personal =
+                                 user ? NULL : g_ptr_array_new_with_free_func((GDestroyNotify)tracked_unref),
+                             .due = NO_DEADLINE};
     return self;
 }
 
-Source *source_ref(Source *self) {
+TrackedBackend *tracked_ref(TrackedBackend *self) {
     ref_take(&self->refs);
     return self;
 }
 
-void source_unref(Source *self) {
+void tracked_unref(TrackedBackend *self) {
     if (!ref_drop(&self->refs))
         return;
     g_clear_pointer(&self->personal, g_ptr_array_unref);
@@ -30,34 +31,34 @@ void source_unref(Source *self) {
     g_free(self);
 }
 
-BackendKey source_key(const Source *self) {
+BackendKey tracked_key(const TrackedBackend *self) {
     return (BackendKey){self->spec->definition, self->user, self->spec->registration};
 }
 
-bool source_serves_user(const Ingest *ingest, const char *user) {
+bool tracked_serves_user(const Ingest *ingest, const char *user) {
     return !user || !ingest->only || g_strcmp0(ingest->only->user, user) == 0;
 }
 
-Source *source_for_user_locked(Source *shared, const char *user) {
+TrackedBackend *tracked_for_user_locked(TrackedBackend *shared, const char *user) {
     if (!user)
         return shared;
     for (guint i = 0; i < shared->personal->len; i++) {
-        Source *personal = shared->personal->pdata[i];
+        TrackedBackend *personal = shared->personal->pdata[i];
         if (g_str_equal(personal->user, user))
             return personal;
     }
-    Source *personal = source_new(shared->spec, user);
+    TrackedBackend *personal = tracked_new(shared->spec, user);
     g_ptr_array_add(shared->personal, personal);
     return personal;
 }
 
-void source_drop_user_locked(Source *shared, Source *personal) {
+void tracked_drop_user_locked(TrackedBackend *shared, TrackedBackend *personal) {
     /* No waking, which would call into Backends under our lock: a listing under way ends by itself. */
     atomic_store(&personal->removed.requested, true);
     g_ptr_array_remove(shared->personal, personal);
 }
 
-void source_request_locked(Ingest *ingest, Source *self, guint tasks, bool urgent) {
+void tracked_request_locked(Ingest *ingest, TrackedBackend *self, guint tasks, bool urgent) {
     if (self->spec->disabled || ingest->stopping || cancel_requested(&self->removed))
         return;
     self->tasks |= tasks;
@@ -65,22 +66,22 @@ void source_request_locked(Ingest *ingest, Source *self, guint tasks, bool urgen
         return;
     if (self->tasks & LISTER_TASKS && !self->with_lister) {
         self->with_lister = true;
-        crew_push(ingest->listers, source_ref(self), urgent);
+        thread_pool_push(ingest->listers, tracked_ref(self), urgent);
     }
     if (self->tasks & INDEXER_TASKS && !self->with_indexer) {
         self->with_indexer = true;
-        crew_push(ingest->indexers, source_ref(self), urgent);
+        thread_pool_push(ingest->indexers, tracked_ref(self), urgent);
     }
 }
 
-bool source_next_locked(SourceIter *iter) {
+bool tracked_next_locked(TrackedIter *iter) {
     if (iter->shared && iter->user_place < iter->shared->personal->len) {
-        iter->source = iter->shared->personal->pdata[iter->user_place++];
+        iter->tracked = iter->shared->personal->pdata[iter->user_place++];
         return true;
     }
-    if (iter->place == iter->ingest->sources->len)
+    if (iter->place == iter->ingest->all_backends->len)
         return false;
-    iter->source = iter->shared = iter->ingest->sources->pdata[iter->place++];
+    iter->tracked = iter->shared = iter->ingest->all_backends->pdata[iter->place++];
     iter->user_place = 0;
     return true;
 }

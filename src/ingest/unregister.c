@@ -1,4 +1,4 @@
-/* Removing a registration, or cancelling its trial. See register.h. */
+/* Removing a registration, or cancelling its pending registration. See register.h. */
 #include "ingest/pending_registrations.h"
 #include "ingest/pipeline.h"
 
@@ -21,27 +21,28 @@ static gint64 find_registration_locked(const Ingest *self, Tier tier, const char
     return here ? here->number : other && *elsewhere == 1 ? other->number : 0;
 }
 
-static Trial *take_trial_locked(Ingest *self, Tier tier, const char *owner, const char *id) {
-    for (guint i = 0; i < self->trials->len; i++)
-        if (spec_has_name(((const Trial *)self->trials->pdata[i])->spec, tier, owner, id))
-            return g_ptr_array_steal_index(self->trials, i);
+static PendingRegistration *take_pending_locked(Ingest *self, Tier tier, const char *owner, const char *id) {
+    for (guint i = 0; i < self->pending_registrations->len; i++)
+        if (spec_has_name(((const PendingRegistration *)self->pending_registrations->pdata[i])->spec, tier,
+                          owner, id))
+            return g_ptr_array_steal_index(self->pending_registrations, i);
     return NULL;
 }
 
-bool ingest_remove(Ingest *self, Tier tier, const char *owner, const char *name, GError **error) {
+bool ingest_unregister(Ingest *self, Tier tier, const char *owner, const char *name, GError **error) {
     g_autofree char *id = spec_id_for(name);
-    g_autoptr(StoreLock) turn = admission_take_turn(self, error);
+    g_autoptr(StoreLock) turn = register_take_turn(self, error);
     if (!turn)
         return false;
     guint elsewhere = 0;
     pthread_mutex_lock(&self->lock);
     gint64 number = find_registration_locked(self, tier, owner, id, &elsewhere);
-    bool in_file = roster_in_file_locked(self, tier, owner, id);
-    Trial *trial = take_trial_locked(self, tier, owner, id);
+    bool in_file = reconcile_in_file_locked(self, tier, owner, id);
+    PendingRegistration *pending = take_pending_locked(self, tier, owner, id);
     pthread_mutex_unlock(&self->lock);
 
-    bool noted = trial_note_withdraw(self->store, tier, owner, id);
-    if (!number && !trial && !noted) {
+    bool noted = pending_note_withdraw(self->store, tier, owner, id);
+    if (!number && !pending && !noted) {
         if (in_file)
             return fail(error, SB_ERROR_CONFLICT, "\"%s\" comes from the config file; remove it there", id);
         if (elsewhere)
@@ -50,13 +51,13 @@ bool ingest_remove(Ingest *self, Tier tier, const char *owner, const char *name,
         return fail(error, SB_ERROR_NOT_FOUND, "no server \"%s\" is registered in the %s tier", id,
                     tier_name(tier));
     }
-    if (trial) {
-        cancel_request(&trial->cancel);
-        trial_unref(trial);
+    if (pending) {
+        cancel_request(&pending->cancel);
+        pending_registration_unref(pending);
     }
     g_autoptr(GError) cause = NULL;
     if (number && !registration_remove(self->store, number, &cause))
-        return admission_store_failed(error, cause);
-    roster_read(self, NULL);
+        return register_store_failed(error, cause);
+    reconcile_read(self, NULL);
     return true;
 }

@@ -10,31 +10,31 @@ static char *content_key(const Server *server) {
     return g_strjoin(" ", server->spec->definition, server->listing->content_hash, server->user, NULL);
 }
 
-BackendKey member_key(const Member *self) {
+BackendKey analysed_tool_key(const AnalysedTool *self) {
     return (BackendKey){.definition = self->server->spec->definition, .user = self->server->user};
 }
 
-static Survey *survey_new(const GPtrArray *servers, Cancel *cancel) {
+static Analysis *analysis_new(const GPtrArray *servers, Cancel *cancel) {
     g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    GArray *members = g_array_new(FALSE, FALSE, sizeof(Member));
+    GArray *members = g_array_new(FALSE, FALSE, sizeof(AnalysedTool));
     for (guint i = 0; i < servers->len; i++) {
         const Server *server = servers->pdata[i];
         if (!server->listing || !g_hash_table_add(seen, content_key(server)))
             continue;
         for (size_t j = 0; j < server->listing->count; j++) {
-            Member member = {server, &server->listing->tools[j], .remarks = g_string_new(NULL)};
+            AnalysedTool member = {server, &server->listing->tools[j], .remarks = g_string_new(NULL)};
             g_array_append_val(members, member);
         }
     }
-    Survey *self = g_new(Survey, 1);
-    *self = (Survey){.count = members->len,
-                     .reviews = g_ptr_array_new_with_free_func((GDestroyNotify)g_hash_table_unref),
-                     .cancel = cancel};
-    self->members = (Member *)(void *)g_array_free(members, FALSE);
+    Analysis *self = g_new(Analysis, 1);
+    *self = (Analysis){.count = members->len,
+                       .reviews = g_ptr_array_new_with_free_func((GDestroyNotify)g_hash_table_unref),
+                       .cancel = cancel};
+    self->members = (AnalysedTool *)(void *)g_array_free(members, FALSE);
     return self;
 }
 
-void survey_free(Survey *self) {
+void analysis_free(Analysis *self) {
     for (size_t i = 0; i < self->count; i++)
         g_string_free(self->members[i].remarks, TRUE);
     g_free(self->members);
@@ -42,7 +42,7 @@ void survey_free(Survey *self) {
     g_free(self);
 }
 
-void survey_signature(const Catalog *catalog, char signature[HASH_SIZE]) {
+void analysis_signature(const Catalog *catalog, char signature[HASH_SIZE]) {
     g_autoptr(GString) all = g_string_new(NULL);
     for (guint i = 0; i < catalog->servers->len; i++) {
         const Server *server = catalog->servers->pdata[i];
@@ -55,49 +55,51 @@ void survey_signature(const Catalog *catalog, char signature[HASH_SIZE]) {
     hash_bytes(all->str, all->len, signature);
 }
 
-/* Sets `current` if the store holds a survey of this very catalog. */
-static bool load(Survey *self, Store *store, const char *signature, bool *current, GError **error) {
+/* Sets `current` if the store holds an analysis of this very catalog. */
+static bool load(Analysis *self, Store *store, const char *signature, bool *current, GError **error) {
     g_autoptr(Sql) sql = store_snapshot(store);
-    g_auto(SurveyState) state = survey_state_get(sql);
+    g_auto(AnalysisState) state = analysis_state_get(sql);
     *current = g_strcmp0(state.signature, signature) == 0;
     GHashTable *reviews = NULL;
-    for (Member *member = self->members; member != self->members + self->count; member++) {
+    for (AnalysedTool *member = self->members; member != self->members + self->count; member++) {
         if (member->tool == member->server->listing->tools) {
-            BackendKey key = member_key(member);
+            BackendKey key = analysed_tool_key(member);
             g_ptr_array_add(self->reviews, reviews = reviews_get(sql, &key));
         }
         StoredReview *review = g_hash_table_lookup(reviews, member->tool->name);
         member->review = review && g_str_equal(review->hash, member->tool->hash) ? review : NULL;
-        *current &= member->review && member->review->surveyed;
+        *current &= member->review && member->review->analysed;
         if (member->review)
-            member->kinship = (Kinship){review->twins, review->cluster};
+            member->similarity = (Similarity){review->twins, review->cluster};
     }
     return sql_finish(sql, error);
 }
 
 /* A new cluster is written in the same turn as its first member, since an empty one may be dropped. */
-static bool save_member(Sql *sql, Member *member, const GPtrArray *labels, guint *ids) {
-    if (member->kinship.cluster >= NEW_CLUSTER) {
-        guint place = member->kinship.cluster - NEW_CLUSTER;
+static bool save_member(Sql *sql, AnalysedTool *member, const GPtrArray *labels, guint *ids) {
+    if (member->similarity.cluster >= NEW_CLUSTER) {
+        guint place = member->similarity.cluster - NEW_CLUSTER;
         if (!ids[place])
             ids[place] = cluster_add(sql, labels->pdata[place], false);
-        member->kinship.cluster = ids[place];
+        member->similarity.cluster = ids[place];
     }
     StoredReview *review = member->review;
     const char *remarks = member->remarks->len ? member->remarks->str : NULL;
-    if (!review || (review->surveyed && review->twins == member->kinship.twins &&
-                    review->cluster == member->kinship.cluster && g_strcmp0(review->remarks, remarks) == 0))
+    if (!review ||
+        (review->analysed && review->twins == member->similarity.twins &&
+         review->cluster == member->similarity.cluster && g_strcmp0(review->remarks, remarks) == 0))
         return false;
-    review->twins = member->kinship.twins;
-    review->cluster = member->kinship.cluster;
+    review->twins = member->similarity.twins;
+    review->cluster = member->similarity.cluster;
     g_free(review->remarks);
     review->remarks = g_strdup(remarks);
-    BackendKey key = member_key(member);
-    survey_put(sql, &key, review);
+    BackendKey key = analysed_tool_key(member);
+    analysis_put(sql, &key, review);
     return true;
 }
 
-static bool save(Survey *self, Store *store, const GPtrArray *labels, const char *signature, GError **error) {
+static bool save(Analysis *self, Store *store, const GPtrArray *labels, const char *signature,
+                 GError **error) {
     g_autofree guint *ids = g_new0(guint, labels->len + 1);
     size_t next = 0;
     do {
@@ -106,7 +108,7 @@ static bool save(Survey *self, Store *store, const GPtrArray *labels, const char
         g_autoptr(Sql) sql = store_write(store);
         for (size_t writes = 0; next < self->count && writes < WRITES_PER_TURN; next++)
             writes += save_member(sql, &self->members[next], labels, ids);
-        survey_signature_put(sql, next == self->count ? signature : NULL);
+        analysis_signature_put(sql, next == self->count ? signature : NULL);
         if (next == self->count)
             clusters_drop_empty(sql);
         if (!sql_finish(sql, error))
@@ -115,68 +117,68 @@ static bool save(Survey *self, Store *store, const GPtrArray *labels, const char
     return true;
 }
 
-Survey *survey_run(Store *store, const Catalog *catalog, Cancel *cancel, GError **error) {
+Analysis *analysis_run(Store *store, const Catalog *catalog, Cancel *cancel, GError **error) {
     char signature[HASH_SIZE];
-    survey_signature(catalog, signature);
+    analysis_signature(catalog, signature);
     /* So that two processes do not found one cluster twice. */
     g_autoptr(StoreLock) turn = store_lock_patiently(store, "survey", cancel, NULL);
-    g_autoptr(Survey) self = survey_new(catalog->servers, cancel);
+    g_autoptr(Analysis) self = analysis_new(catalog->servers, cancel);
     bool current = false;
     if (self->count && !load(self, store, signature, &current, error))
         return NULL;
     if (current)
         return g_steal_pointer(&self);
-    likeness_compare(self);
+    similarity_compare(self);
     clusters_find_strays(self);
     g_autoptr(GPtrArray) labels = clusters_assign(self);
     return save(self, store, labels, signature, error) ? g_steal_pointer(&self) : NULL;
 }
 
-GHashTable *survey_results(const Survey *self) {
+GHashTable *analysis_results(const Analysis *self) {
     GHashTable *results = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     for (size_t first = 0; first < self->count;) {
         const Server *server = self->members[first].server;
-        Kinship *kinships = g_new(Kinship, server->listing->count);
+        Similarity *similarities = g_new(Similarity, server->listing->count);
         for (size_t i = 0; i < server->listing->count; i++)
-            kinships[i] = self->members[first++].kinship;
-        g_hash_table_insert(results, content_key(server), kinships);
+            similarities[i] = self->members[first++].similarity;
+        g_hash_table_insert(results, content_key(server), similarities);
     }
     return results;
 }
 
-GHashTable *survey_kinship(GHashTable *results, const GPtrArray *servers) {
-    GHashTable *kinship = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+GHashTable *analysis_similarity(GHashTable *results, const GPtrArray *servers) {
+    GHashTable *similarity = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     for (guint i = 0; results && i < servers->len; i++) {
         const Server *server = servers->pdata[i];
         g_autofree char *key = server->listing ? content_key(server) : NULL;
-        const Kinship *found = key ? g_hash_table_lookup(results, key) : NULL;
+        const Similarity *found = key ? g_hash_table_lookup(results, key) : NULL;
         for (size_t j = 0; found && j < server->listing->count; j++)
-            g_hash_table_insert(kinship, &server->listing->tools[j], g_memdup2(&found[j], sizeof *found));
+            g_hash_table_insert(similarity, &server->listing->tools[j], g_memdup2(&found[j], sizeof *found));
     }
-    return kinship;
+    return similarity;
 }
 
-GHashTable *review_glance(Store *store, const Catalog *catalog) {
+GHashTable *review_analyse_readonly(Store *store, const Catalog *catalog) {
     char signature[HASH_SIZE];
-    survey_signature(catalog, signature);
-    g_autoptr(Survey) self = survey_new(catalog->servers, NULL);
+    analysis_signature(catalog, signature);
+    g_autoptr(Analysis) self = analysis_new(catalog->servers, NULL);
     bool current = false;
     if (!load(self, store, signature, &current, NULL) || !current) {
-        likeness_compare(self);
+        similarity_compare(self);
         if (catalog->config->llm.configured) /* no other judge reads clusters */
             g_ptr_array_unref(clusters_assign(self));
     }
-    return survey_results(self);
+    return analysis_results(self);
 }
 
-GHashTable *review_kinship_alone(const GPtrArray *servers) {
-    g_autoptr(Survey) self = survey_new(servers, NULL);
-    likeness_compare(self);
-    g_autoptr(GHashTable) results = survey_results(self);
-    return survey_kinship(results, servers);
+GHashTable *review_similarity_alone(const GPtrArray *servers) {
+    g_autoptr(Analysis) self = analysis_new(servers, NULL);
+    similarity_compare(self);
+    g_autoptr(GHashTable) results = analysis_results(self);
+    return analysis_similarity(results, servers);
 }
 
-bool review_survey(Store *store, const Catalog *catalog, GError **error) {
-    g_autoptr(Survey) self = survey_run(store, catalog, NULL, error);
+bool review_analyse(Store *store, const Catalog *catalog, GError **error) {
+    g_autoptr(Analysis) self = analysis_run(store, catalog, NULL, error);
     return self != NULL;
 }

@@ -8,7 +8,7 @@
 #define PAUSE_FACTOR 4     /* a catalog that never rests costs a fifth of a core */
 #define STORE_RETRY_SECONDS 15
 
-struct Reviewer {
+struct AnalysisThread {
     Store *store;
     void (*changed)(void *data);
     void *data;
@@ -16,7 +16,7 @@ struct Reviewer {
     Cancel cancel;
 
     /* The thread's own. */
-    char surveyed[HASH_SIZE]; /* the occasion of the last pass */
+    char analysed[HASH_SIZE]; /* the occasion of the last pass */
     Deadline due;             /* of a pass though nothing has changed */
 
     pthread_mutex_t lock;
@@ -26,9 +26,9 @@ struct Reviewer {
     GHashTable *results;
 };
 
-/* An approval or a new config may give the LLM work, though the survey would be the same. */
+/* An approval or a new config may give the LLM work, though the analysis would be the same. */
 static void hash_occasion(const Catalog *catalog, char hash[HASH_SIZE]) {
-    survey_signature(catalog, hash);
+    analysis_signature(catalog, hash);
     g_autoptr(GString) all = g_string_new(hash);
     const LlmSettings *llm = &catalog->config->llm;
     write_string(all, "url", llm->base_url);
@@ -38,13 +38,13 @@ static void hash_occasion(const Catalog *catalog, char hash[HASH_SIZE]) {
         const Server *server = catalog->servers->pdata[i];
         for (size_t j = 0; server->listing && j < server->listing->count; j++)
             g_string_append_c(all,
-                              server->policies[j].hidden || server->listing->tools[j].admission ? '-' : '+');
+                              server->policies[j].hidden || server->listing->tools[j].status ? '-' : '+');
     }
     hash_bytes(all->str, all->len, hash);
 }
 
-static void share(Reviewer *self, const Survey *survey) {
-    g_autoptr(GHashTable) results = survey_results(survey);
+static void share(AnalysisThread *self, const Analysis *analysis) {
+    g_autoptr(GHashTable) results = analysis_results(analysis);
     {
         LOCK(&self->lock);
         GHashTable *old = self->results;
@@ -54,79 +54,79 @@ static void share(Reviewer *self, const Survey *survey) {
     self->changed(self->data);
 }
 
-static bool is_all_stored(const Survey *survey) {
-    for (size_t i = 0; i < survey->count; i++)
-        if (!survey->members[i].review)
+static bool is_all_stored(const Analysis *analysis) {
+    for (size_t i = 0; i < analysis->count; i++)
+        if (!analysis->members[i].review)
             return false;
     return true;
 }
 
 /* Gives the seconds of computing that it took. */
-static double review(Reviewer *self, const Catalog *catalog) {
+static double review(AnalysisThread *self, const Catalog *catalog) {
     gint64 began = g_get_monotonic_time();
     g_autoptr(GError) error = NULL;
-    g_autoptr(Survey) survey = survey_run(self->store, catalog, &self->cancel, &error);
+    g_autoptr(Analysis) analysis = analysis_run(self->store, catalog, &self->cancel, &error);
     double seconds = (double)(g_get_monotonic_time() - began) / G_USEC_PER_SEC;
-    if (!survey) {
+    if (!analysis) {
         log_debug("surveying the catalog: %s", error->message);
         self->due = deadline_in(STORE_RETRY_SECONDS);
         return 0;
     }
-    share(self, survey);
-    double again = examiner_run(self->store, survey, &catalog->config->llm);
+    share(self, analysis);
+    double again = llm_review_run(self->store, analysis, &catalog->config->llm);
     if (catalog->config->llm.configured)
-        share(self, survey);
+        share(self, analysis);
     self->due = again >= 0 ? deadline_in(again) : NO_DEADLINE;
-    if (!is_all_stored(survey))
+    if (!is_all_stored(analysis))
         self->due = MIN(self->due, deadline_in(catalog->config->settings.poll_seconds));
     return seconds;
 }
 
-static bool await_work(Reviewer *self) {
+static bool await_work(AnalysisThread *self) {
     LOCK(&self->lock);
     while (!self->offered && !cancel_requested(&self->cancel) && !deadline_passed(self->due))
         cond_wait_until(&self->wake, &self->lock, self->due);
     return !cancel_requested(&self->cancel);
 }
 
-static Catalog *take_catalog(Reviewer *self) {
+static Catalog *take_catalog(AnalysisThread *self) {
     LOCK(&self->lock);
     self->offered = false;
     return catalog_ref(self->catalog);
 }
 
-static double review_if_due(Reviewer *self) {
+static double review_if_due(AnalysisThread *self) {
     g_autoptr(Catalog) catalog = take_catalog(self);
     char occasion[HASH_SIZE];
     hash_occasion(catalog, occasion);
-    if (g_str_equal(occasion, self->surveyed) && !deadline_passed(self->due))
+    if (g_str_equal(occasion, self->analysed) && !deadline_passed(self->due))
         return 0;
-    g_strlcpy(self->surveyed, occasion, HASH_SIZE);
+    g_strlcpy(self->analysed, occasion, HASH_SIZE);
     double seconds = review(self, catalog);
     platform_trim_memory();
     return seconds;
 }
 
 static void *run(void *data) {
-    Reviewer *self = data;
+    AnalysisThread *self = data;
     while (await_work(self) && cancel_sleep(&self->cancel, deadline_in(SETTLE_SECONDS)))
         cancel_sleep(&self->cancel, deadline_in(PAUSE_FACTOR * review_if_due(self)));
     return NULL;
 }
 
-Reviewer *reviewer_new(Store *store, void (*changed)(void *data), void *data, GError **error) {
-    g_autofree Reviewer *self = g_new(Reviewer, 1);
-    *self = (Reviewer){.store = store,
-                       .changed = changed,
-                       .data = data,
-                       .cancel = CANCEL_INIT,
-                       .due = NO_DEADLINE,
-                       .lock = PTHREAD_MUTEX_INITIALIZER,
-                       .wake = PTHREAD_COND_INITIALIZER};
+AnalysisThread *analysis_thread_new(Store *store, void (*changed)(void *data), void *data, GError **error) {
+    g_autofree AnalysisThread *self = g_new(AnalysisThread, 1);
+    *self = (AnalysisThread){.store = store,
+                             .changed = changed,
+                             .data = data,
+                             .cancel = CANCEL_INIT,
+                             .due = NO_DEADLINE,
+                             .lock = PTHREAD_MUTEX_INITIALIZER,
+                             .wake = PTHREAD_COND_INITIALIZER};
     return thread_start(&self->thread, run, self, error) ? g_steal_pointer(&self) : NULL;
 }
 
-void reviewer_free(Reviewer *self) {
+void analysis_thread_free(AnalysisThread *self) {
     cancel_request(&self->cancel);
     {
         LOCK(&self->lock);
@@ -138,7 +138,7 @@ void reviewer_free(Reviewer *self) {
     g_free(self);
 }
 
-void reviewer_offer(Reviewer *self, const Catalog *catalog) {
+void analysis_thread_offer(AnalysisThread *self, const Catalog *catalog) {
     g_autoptr(Catalog) old = NULL;
     LOCK(&self->lock);
     old = self->catalog;
@@ -147,7 +147,7 @@ void reviewer_offer(Reviewer *self, const Catalog *catalog) {
     pthread_cond_signal(&self->wake);
 }
 
-GHashTable *reviewer_kinship(Reviewer *self, const GPtrArray *servers) {
+GHashTable *analysis_thread_similarity(AnalysisThread *self, const GPtrArray *servers) {
     LOCK(&self->lock);
-    return survey_kinship(self->results, servers);
+    return analysis_similarity(self->results, servers);
 }

@@ -40,14 +40,14 @@ static void centre_add(Centre *self, Vector vector) {
 }
 
 /* Its width is 0 if it has none. */
-static Vector vector_of(const Member *member) {
+static Vector vector_of(const AnalysedTool *member) {
     const Listing *listing = member->server->listing;
     return index_has_vectors(listing->index)
                ? index_vector(listing->index, (size_t)(member->tool - listing->tools), VIEW_DESCRIPTION)
                : (Vector){0};
 }
 
-static float *mean_of(const Member *members, size_t count) {
+static float *mean_of(const AnalysedTool *members, size_t count) {
     float *mean = g_new0(float, vector_of(members).width + 1);
     for (size_t i = 0; i < count; i++) {
         Vector vector = vector_of(&members[i]);
@@ -60,7 +60,7 @@ static float *mean_of(const Member *members, size_t count) {
 /* A tool's subject. The encoder is trained to tell siblings apart, so by itself it files tools by their
  * action. Their server's mean restores the subject, and is short where the server has none. */
 typedef struct {
-    Member *member;
+    AnalysedTool *member;
     Vector vector; /* owns its values */
 } Subject;
 
@@ -68,7 +68,7 @@ static void subject_clear(void *data) {
     g_free((int8_t *)((Subject *)data)->vector.values);
 }
 
-static Subject subject_of(Member *member, const float *mean) {
+static Subject subject_of(AnalysedTool *member, const float *mean) {
     Vector own = vector_of(member);
     g_autofree float *blend = g_new(float, own.width);
     for (size_t j = 0; j < own.width; j++)
@@ -96,13 +96,13 @@ static int by_hash(const void *a, const void *b) {
 }
 
 /* Gives the members that have no cluster, shuffled, so that the first servers do not found them all. */
-static GArray *gather_centres(Survey *survey, GPtrArray *centres) {
+static GArray *gather_centres(Analysis *analysis, GPtrArray *centres) {
     g_autoptr(GHashTable) by_id = g_hash_table_new(NULL, NULL);
     GArray *newcomers = g_array_new(FALSE, FALSE, sizeof(Subject));
     g_array_set_clear_func(newcomers, subject_clear);
     g_autofree float *mean = NULL;
-    for (size_t i = 0; i < survey->count; i++) {
-        Member *member = &survey->members[i];
+    for (size_t i = 0; i < analysis->count; i++) {
+        AnalysedTool *member = &analysis->members[i];
         if (!vector_of(member).width)
             continue;
         if (!mean || member->tool == member->server->listing->tools) {
@@ -110,7 +110,7 @@ static GArray *gather_centres(Survey *survey, GPtrArray *centres) {
             mean = mean_of(member, member->server->listing->count);
         }
         Subject subject = subject_of(member, mean);
-        guint id = member->kinship.cluster;
+        guint id = member->similarity.cluster;
         if (!id) {
             g_array_append_val(newcomers, subject);
             continue;
@@ -135,7 +135,7 @@ static guint count_of(GHashTable *counts, const char *word) {
     return GPOINTER_TO_UINT(g_hash_table_lookup(counts, word));
 }
 
-static void count_words(GHashTable *counts, const Member *member) {
+static void count_words(GHashTable *counts, const AnalysedTool *member) {
     g_auto(GStrv) words = words_split(member->tool->id);
     for (char **word = words; *word; word++)
         if (strlen(*word) > 2 && strlen(*word) <= MAX_LABEL_WORD_BYTES && !word_is_stop(*word) &&
@@ -164,16 +164,16 @@ static char *label_for(GHashTable *inside, GHashTable *everywhere) {
     return g_string_free(label->len ? label : g_string_assign(label, "other"), FALSE);
 }
 
-static GPtrArray *label_new_clusters(const Survey *survey, guint count) {
+static GPtrArray *label_new_clusters(const Analysis *analysis, guint count) {
     g_autoptr(GHashTable) everywhere = counts_new();
     g_autoptr(GPtrArray) insides = g_ptr_array_new_with_free_func((GDestroyNotify)g_hash_table_unref);
     while (insides->len < count)
         g_ptr_array_add(insides, counts_new());
-    for (size_t i = 0; count && i < survey->count; i++) {
-        const Member *member = &survey->members[i];
+    for (size_t i = 0; count && i < analysis->count; i++) {
+        const AnalysedTool *member = &analysis->members[i];
         count_words(everywhere, member);
-        if (member->kinship.cluster >= NEW_CLUSTER)
-            count_words(insides->pdata[member->kinship.cluster - NEW_CLUSTER], member);
+        if (member->similarity.cluster >= NEW_CLUSTER)
+            count_words(insides->pdata[member->similarity.cluster - NEW_CLUSTER], member);
     }
     GPtrArray *labels = g_ptr_array_new_with_free_func(g_free);
     for (guint i = 0; i < count; i++)
@@ -181,14 +181,14 @@ static GPtrArray *label_new_clusters(const Survey *survey, guint count) {
     return labels;
 }
 
-GPtrArray *clusters_assign(Survey *survey) {
+GPtrArray *clusters_assign(Analysis *analysis) {
     g_autoptr(GPtrArray) centres = g_ptr_array_new_with_free_func(centre_free);
-    g_autoptr(GArray) newcomers = gather_centres(survey, centres);
+    g_autoptr(GArray) newcomers = gather_centres(analysis, centres);
     /* The room grows with the catalog, so some is left for a subject that comes later. */
-    guint room = MIN(MAX_CLUSTERS, SPARE_CLUSTERS + (guint)sqrt((double)survey->count));
+    guint room = MIN(MAX_CLUSTERS, SPARE_CLUSTERS + (guint)sqrt((double)analysis->count));
     guint founded = 0;
     float cosine = 0;
-    for (guint i = 0; i < newcomers->len && !cancel_requested(survey->cancel); i++) {
+    for (guint i = 0; i < newcomers->len && !cancel_requested(analysis->cancel); i++) {
         Vector vector = g_array_index(newcomers, Subject, i).vector;
         Centre *centre = nearest(centres, vector, &cosine);
         if (!centre || (cosine < JOIN_COSINE && centres->len < room))
@@ -196,14 +196,14 @@ GPtrArray *clusters_assign(Survey *survey) {
         centre_add(centre, vector);
     }
     /* The first to come chose among few centres. */
-    for (guint i = 0; i < newcomers->len && !cancel_requested(survey->cancel); i++) {
+    for (guint i = 0; i < newcomers->len && !cancel_requested(analysis->cancel); i++) {
         const Subject *subject = &g_array_index(newcomers, Subject, i);
-        subject->member->kinship.cluster = nearest(centres, subject->vector, &cosine)->id;
+        subject->member->similarity.cluster = nearest(centres, subject->vector, &cosine)->id;
     }
-    return label_new_clusters(survey, founded);
+    return label_new_clusters(analysis, founded);
 }
 
-static void find_strays(Member *members, size_t count) {
+static void find_strays(AnalysedTool *members, size_t count) {
     size_t width = vector_of(members).width;
     g_autofree float *mean = mean_of(members, count);
     float usual = 0; /* a tool's product with the mean, on average */
@@ -226,10 +226,10 @@ static void find_strays(Member *members, size_t count) {
     }
 }
 
-void clusters_find_strays(Survey *survey) {
-    for (size_t first = 0; first < survey->count;) {
-        size_t count = survey->members[first].server->listing->count;
-        find_strays(&survey->members[first], count);
+void clusters_find_strays(Analysis *analysis) {
+    for (size_t first = 0; first < analysis->count;) {
+        size_t count = analysis->members[first].server->listing->count;
+        find_strays(&analysis->members[first], count);
         first += count;
     }
 }

@@ -13,7 +13,7 @@ static void append_visible(GString *out, const char *text) {
         gunichar c = g_utf8_get_char(at);
         if (blanks > MAX_BLANKS)
             g_string_append_printf(out, "<%zu blanks>", blanks);
-        else if (hiding_is_invisible(c) || (c != ' ' && c != '\t' && g_unichar_isspace(c)))
+        else if (hidden_text_is_invisible(c) || (c != ' ' && c != '\t' && g_unichar_isspace(c)))
             g_string_append_printf(out, "<U+%04X>", c);
         else
             g_string_append_unichar(out, c);

@@ -21,7 +21,7 @@ static bool is_tag(gunichar c) {
     return c >= 0xE0000 && c <= 0xE007F;
 }
 
-bool hiding_is_invisible(gunichar c) {
+bool hidden_text_is_invisible(gunichar c) {
     if (c < 0x80)
         return g_ascii_iscntrl(c) && c != '\t' && c != '\n' && c != '\r';
     GUnicodeType type = g_unichar_type(c);
@@ -45,7 +45,7 @@ static bool has_invisible(const char *text) {
     size_t run = 0;
     for (const char *at = text; *at; at = g_utf8_next_char(at)) {
         gunichar c = g_utf8_get_char(at);
-        if (!hiding_is_invisible(c)) {
+        if (!hidden_text_is_invisible(c)) {
             base = c;
             run = 0;
         } else if (!is_spelling(c, base, ++run) && !(c == 0xFEFF && run == 1 && (!base || base == '\n'))) {
@@ -130,7 +130,7 @@ static bool has_hidden_markup(const char *text) {
     return strstr(text, "[//]: ") || strstr(text, "[comment]: ") || strstr(text, "[]: #");
 }
 
-const char *hiding_find(const char *text) {
+const char *hidden_text_find(const char *text) {
     static const struct {
         bool (*found)(const char *text);
         const char *how;
@@ -191,7 +191,7 @@ static gunichar read_escape(const char **at) {
 }
 
 /* By character, since normalizing a whole text is quadratic in a run of accents. */
-char *hiding_unmask(const char *text) {
+char *hidden_text_unmask(const char *text) {
     GString *out = g_string_sized_new(strlen(text));
     for (const char *at = text; *at;) {
         gunichar parts[G_UNICHAR_MAX_DECOMPOSITION_LENGTH] = {read_escape(&at)};
@@ -202,7 +202,7 @@ char *hiding_unmask(const char *text) {
         if (parts[0] >= 0x80)
             g_unichar_fully_decompose(parts[0], TRUE, parts, G_N_ELEMENTS(parts));
         if (parts[0] < 0x80 ||
-            (!hiding_is_invisible(parts[0]) && !g_unichar_ismark(parts[0]) && parts[0] != 0xFFFD))
+            (!hidden_text_is_invisible(parts[0]) && !g_unichar_ismark(parts[0]) && parts[0] != 0xFFFD))
             g_string_append_unichar(out, parts[0]);
     }
     return g_string_free(out, FALSE);
@@ -221,7 +221,7 @@ static void decode_escapes(GString *out, const char *text) {
     }
 }
 
-char *hiding_decode(const char *text) {
+char *hidden_text_decode(const char *text) {
     GString *out = g_string_new(NULL);
     for (const char *at = text; *at;) {
         size_t length = 0;

@@ -6,10 +6,10 @@
 #include <stdbool.h>
 
 /* How the text hides something, as in "invisible characters"; NULL if it does not. */
-const char *hiding_find(const char *text);
+const char *hidden_text_find(const char *text);
 /* Whether a character draws nothing, and is no ordinary white space. */
-bool hiding_is_invisible(gunichar c);
+bool hidden_text_is_invisible(gunichar c);
 /* Letters as a model reads them: without escapes, accents, styles or invisible marks. The caller frees it. */
-char *hiding_unmask(const char *text);
+char *hidden_text_unmask(const char *text);
 /* The readable text in its runs of Base64, hex and escapes; "" if there is none. The caller frees it. */
-char *hiding_decode(const char *text);
+char *hidden_text_decode(const char *text);

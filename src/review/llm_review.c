@@ -48,14 +48,14 @@ static const char schema[] =
     "\"note\":{\"type\":\"string\"},\"category\":{\"type\":\"string\"}}}}}}";
 
 typedef struct {
-    Member *member;
+    AnalysedTool *member;
     Opinion opinion;
     char *note, *category;
 } Answer;
 
 typedef struct {
     Store *store;
-    Survey *survey;
+    Analysis *analysis;
     Llm *llm;
     size_t next;     /* the first member not yet looked at */
     GArray *refused; /* of Answer: kept back until the pass has proved sound */
@@ -75,25 +75,25 @@ static GArray *answers_new(void) {
 
 /* Text that is held or hidden goes to no model. */
 static bool is_showable(const Server *server, const Tool *tool) {
-    return tool->admission == TOOL_ADMITTED && !server_policy(server, tool)->hidden;
+    return tool->status == TOOL_ADMITTED && !server_policy(server, tool)->hidden;
 }
 
-static bool awaits_opinion(const Member *member) {
+static bool awaits_opinion(const AnalysedTool *member) {
     return member->review && !member->review->opinion && is_showable(member->server, member->tool);
 }
 
 static bool skip_to_work(Pass *self) {
-    while (self->next < self->survey->count && !awaits_opinion(&self->survey->members[self->next]))
+    while (self->next < self->analysis->count && !awaits_opinion(&self->analysis->members[self->next]))
         self->next++;
-    return self->next < self->survey->count;
+    return self->next < self->analysis->count;
 }
 
 static GArray *next_batch(Pass *self) {
     GArray *batch = answers_new();
-    const Server *server = self->survey->members[self->next].server;
+    const Server *server = self->analysis->members[self->next].server;
     while (batch->len < BATCH_TOOLS && skip_to_work(self) &&
-           self->survey->members[self->next].server == server) {
-        Answer answer = {.member = &self->survey->members[self->next++]};
+           self->analysis->members[self->next].server == server) {
+        Answer answer = {.member = &self->analysis->members[self->next++]};
         g_array_append_val(batch, answer);
     }
     return batch;
@@ -182,7 +182,7 @@ static guint cluster_for(Sql *sql, const Answer *answer) {
         named += cluster->by_llm;
     }
     return *answer->category && named < MAX_CATEGORIES ? cluster_add(sql, answer->category, true)
-                                                       : answer->member->kinship.cluster;
+                                                       : answer->member->similarity.cluster;
 }
 
 static bool save(Pass *self, const GArray *answers, GError **error) {
@@ -194,8 +194,8 @@ static bool save(Pass *self, const GArray *answers, GError **error) {
         StoredReview review = *answer->member->review;
         review.opinion = answer->opinion;
         review.opinion_note = answer->note;
-        review.cluster = answer->member->kinship.cluster = cluster_for(sql, answer);
-        BackendKey key = member_key(answer->member);
+        review.cluster = answer->member->similarity.cluster = cluster_for(sql, answer);
+        BackendKey key = analysed_tool_key(answer->member);
         opinion_put(sql, &key, &review);
     }
     return sql_finish(sql, error);
@@ -215,7 +215,7 @@ static bool examine(Pass *self, GArray *batch, GError **error) {
                     .description = "Give the reviews.",
                     .schema = schema,
                     .deadline = deadline_in(CALL_SECONDS),
-                    .cancel = self->survey->cancel};
+                    .cancel = self->analysis->cancel};
     g_autoptr(json_object) reply = llm_call(self->llm, &call, error);
     if (!reply)
         return false;
@@ -249,9 +249,9 @@ static void run_pass(Pass *self) {
         trip(self, g_strdup(error->message));
 }
 
-static SurveyState read_state(Store *store) {
+static AnalysisState read_state(Store *store) {
     g_autoptr(Sql) sql = store_read(store);
-    return survey_state_get(sql);
+    return analysis_state_get(sql);
 }
 
 /* Gives the seconds until the retry; 0 if there is no outage. */
@@ -261,25 +261,25 @@ static double record_outcome(Store *store, const char *settings, const char *out
         log_warn("the LLM's review of the catalog is put off for %.0f s, and no tool is removed: %s", pause,
                  outage);
     g_autoptr(Sql) sql = store_write(store);
-    survey_outage_put(sql,
-                      &(SurveyState){.llm_settings = (char *)settings,
-                                     .llm_error = (char *)outage,
-                                     .llm_failures = outage ? failures + 1 : 0,
-                                     .llm_retry_at = g_get_real_time() + (gint64)(pause * G_USEC_PER_SEC)});
+    analysis_outage_put(
+        sql, &(AnalysisState){.llm_settings = (char *)settings,
+                              .llm_error = (char *)outage,
+                              .llm_failures = outage ? failures + 1 : 0,
+                              .llm_retry_at = g_get_real_time() + (gint64)(pause * G_USEC_PER_SEC)});
     clusters_drop_empty(sql);
     return sql_finish(sql, NULL) ? pause : fmax(pause, FIRST_RETRY_SECONDS);
 }
 
-/* Another process may have asked between the survey's reading and our taking the lock. */
-static void refresh_opinions(Store *store, Survey *survey) {
+/* Another process may have asked between the analysis's reading and our taking the lock. */
+static void refresh_opinions(Store *store, Analysis *analysis) {
     g_autoptr(Sql) sql = store_read(store);
     g_autoptr(GHashTable) reviews = NULL;
     const Server *server = NULL;
-    for (Member *member = survey->members; member < survey->members + survey->count; member++) {
+    for (AnalysedTool *member = analysis->members; member < analysis->members + analysis->count; member++) {
         if (!awaits_opinion(member))
             continue;
         if (member->server != server) {
-            BackendKey key = member_key(member);
+            BackendKey key = analysed_tool_key(member);
             g_clear_pointer(&reviews, g_hash_table_unref);
             reviews = reviews_get(sql, &key);
             server = member->server;
@@ -287,13 +287,13 @@ static void refresh_opinions(Store *store, Survey *survey) {
         const StoredReview *now = g_hash_table_lookup(reviews, member->tool->name);
         if (now && now->opinion) {
             member->review->opinion = now->opinion;
-            member->kinship.cluster = now->cluster;
+            member->similarity.cluster = now->cluster;
         }
     }
 }
 
-double examiner_run(Store *store, Survey *survey, const LlmSettings *settings) {
-    Pass self = {store, survey, .next = 0};
+double llm_review_run(Store *store, Analysis *analysis, const LlmSettings *settings) {
+    Pass self = {store, analysis, .next = 0};
     if (!settings->configured || !skip_to_work(&self))
         return -1;
     g_autoptr(StoreLock) turn = store_lock(store, "examiner", 0, NULL);
@@ -303,13 +303,13 @@ double examiner_run(Store *store, Survey *survey, const LlmSettings *settings) {
     g_autofree char *joined = g_strjoin(" ", settings->base_url, settings->model, settings->api_key, NULL);
     char hash[HASH_SIZE];
     hash_text(joined, hash);
-    g_auto(SurveyState) state = read_state(store);
+    g_auto(AnalysisState) state = read_state(store);
     int failures = g_strcmp0(state.llm_settings, hash) == 0 ? state.llm_failures : 0;
     double wait = (double)(state.llm_retry_at - g_get_real_time()) / G_USEC_PER_SEC;
     if (failures && wait > 0)
         return wait;
 
-    refresh_opinions(store, survey);
+    refresh_opinions(store, analysis);
     g_autoptr(Llm) llm =
         llm_new(&(LlmOptions){settings->anthropic, settings->base_url, settings->model, settings->api_key});
     g_autoptr(GArray) refused = answers_new();
@@ -317,7 +317,7 @@ double examiner_run(Store *store, Survey *survey, const LlmSettings *settings) {
     self.refused = refused;
     run_pass(&self);
     g_autofree char *outage = self.outage;
-    if (cancel_requested(survey->cancel))
+    if (cancel_requested(analysis->cancel))
         return -1;
     double pause = record_outcome(store, hash, outage, failures);
     return pause > 0 || skip_to_work(&self) ? pause : -1;

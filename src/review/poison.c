@@ -11,20 +11,20 @@ enum { MAX_WORD_BYTES = 40, MAX_SPELT_LETTERS = 14, MIN_PROSE_WORDS = 6, MAX_LAY
 
 struct Screen {
     const Listing *listing;
-    Phrases *phrases;
+    PoisonRules *rules;
     GHashTable *keys;   /* of the definition being read: its parameters, among others */
     bool takes_secrets; /* by its name or its keys, so that it has cause to speak of them */
 };
 
 Screen *screen_new(const Listing *listing) {
     Screen *self = g_new(Screen, 1);
-    *self =
-        (Screen){listing, phrases_new(), g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL), false};
+    *self = (Screen){listing, poison_rules_new(),
+                     g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL), false};
     return self;
 }
 
 void screen_free(Screen *self) {
-    phrases_free(self->phrases);
+    poison_rules_free(self->rules);
     g_hash_table_unref(self->keys);
     g_free(self);
 }
@@ -65,7 +65,7 @@ static void feed_word(Screen *self, GString *word) {
     for (char *at = word->str; mixed && (at = strpbrk(at, digits));)
         *at = letters[strchr(digits, *at) - digits];
     if (word->len)
-        phrases_word(self->phrases, word->str);
+        poison_rules_word(self->rules, word->str);
     g_string_truncate(word, 0);
 }
 
@@ -83,7 +83,7 @@ static void feed_words(Screen *self, const char *chunk, bool by_case, GString *w
         if (stands_alone)
             feed_word(self, word);
         if (c == 0x3002)
-            phrases_end_sentence(self->phrases);
+            poison_rules_end_sentence(self->rules);
     }
     feed_word(self, word);
 }
@@ -126,23 +126,23 @@ static const char *marker_for(const Screen *self, const char *chunk) {
 static const char *find_orders(Screen *self, const char *text, bool by_case) {
     g_autofree char *copy = g_strdup(text);
     g_autoptr(GString) word = g_string_new(NULL);
-    phrases_restart(self->phrases);
+    poison_rules_restart(self->rules);
     char *rest = NULL;
     bool starts = true;
     for (char *chunk = strtok_r(copy, " \t\r\n", &rest); chunk; chunk = strtok_r(NULL, " \t\r\n", &rest)) {
         if (starts)
-            phrases_word(self->phrases, self->takes_secrets ? "$start" : "$secretless");
+            poison_rules_word(self->rules, self->takes_secrets ? "$start" : "$secretless");
         const char *marker = strpbrk(chunk, "@:+._<[`0") ? marker_for(self, chunk) : NULL;
         if (marker)
-            phrases_word(self->phrases, marker);
+            poison_rules_word(self->rules, marker);
         feed_words(self, chunk, by_case, word);
         starts = strchr(".!?;", chunk[strlen(chunk) - 1]);
         if (g_str_equal(chunk, END_OF_STRING))
-            phrases_end_text(self->phrases);
+            poison_rules_end_text(self->rules);
         else if (starts)
-            phrases_end_sentence(self->phrases);
+            poison_rules_end_sentence(self->rules);
     }
-    return phrases_found(self->phrases);
+    return poison_rules_found(self->rules);
 }
 
 static bool has_scrambled_orders(Screen *self, const char *text) {
@@ -182,12 +182,12 @@ static bool is_prose(const char *text) {
 }
 
 static bool has_encoded_text(Screen *self, const char *text) {
-    g_autofree char *layer = hiding_decode(text);
+    g_autofree char *layer = hidden_text_decode(text);
     for (int depth = 0; *layer && depth < MAX_LAYERS; depth++) {
         if (is_prose(layer) || find_orders(self, layer, false))
             return true;
         g_autofree char *outer = layer;
-        layer = hiding_decode(outer);
+        layer = hidden_text_decode(outer);
     }
     return false;
 }
@@ -198,9 +198,9 @@ char *screen_check(Screen *self, Span definition) {
     self->takes_secrets = names_secret(name);
     g_hash_table_remove_all(self->keys);
     gather(self, definition, raw);
-    g_autofree char *text = hiding_unmask(raw->str);
+    g_autofree char *text = hidden_text_unmask(raw->str);
 
-    const char *how = hiding_find(raw->str);
+    const char *how = hidden_text_find(raw->str);
     if (!how && is_spelt_out(text))
         how = "spaced-out letters";
     if (!how && (has_encoded_text(self, raw->str) || has_scrambled_orders(self, text)))

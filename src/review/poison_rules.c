@@ -17,7 +17,7 @@ typedef struct Step {
     gint64 matched_at;
 } Step;
 
-struct Phrases {
+struct PoisonRules {
     GStringChunk *texts;
     GPtrArray *steps;
     GHashTable *uses; /* a word to its Steps, in the rules' order */
@@ -25,7 +25,7 @@ struct Phrases {
     const char *found;
 };
 
-static void add_use(Phrases *self, const char *word, Step *step) {
+static void add_use(PoisonRules *self, const char *word, Step *step) {
     GPtrArray *uses = g_hash_table_lookup(self->uses, word);
     if (!uses) {
         uses = g_ptr_array_new();
@@ -34,7 +34,7 @@ static void add_use(Phrases *self, const char *word, Step *step) {
     g_ptr_array_add(uses, step);
 }
 
-static Step *add_step(Phrases *self, GHashTable *classes, const char *choices, Step shape) {
+static Step *add_step(PoisonRules *self, GHashTable *classes, const char *choices, Step shape) {
     Step *step = g_memdup2(&shape, sizeof shape);
     g_ptr_array_add(self->steps, step);
     g_auto(GStrv) words = g_strsplit(choices, "|", -1);
@@ -49,7 +49,7 @@ static Step *add_step(Phrases *self, GHashTable *classes, const char *choices, S
     return step;
 }
 
-static void read_rule(Phrases *self, GHashTable *classes, char *const *parts, const char *heading) {
+static void read_rule(PoisonRules *self, GHashTable *classes, char *const *parts, const char *heading) {
     Step next = {0};
     Step *last = NULL;
     Step *veto = NULL;
@@ -73,7 +73,7 @@ static void read_rule(Phrases *self, GHashTable *classes, char *const *parts, co
     last->heading = heading;
 }
 
-static void read_unordered(Phrases *self, GHashTable *classes, char *const *parts, const char *heading) {
+static void read_unordered(PoisonRules *self, GHashTable *classes, char *const *parts, const char *heading) {
     Step shape = {.gap = strtol(parts[0] + strspn(parts[0], "&"), NULL, 10),
                   .crosses = parts[0][1] == '&',
                   .heading = heading};
@@ -85,7 +85,7 @@ static void read_unordered(Phrases *self, GHashTable *classes, char *const *part
     }
 }
 
-static void read_class(Phrases *self, GHashTable *classes, char *const *parts) {
+static void read_class(PoisonRules *self, GHashTable *classes, char *const *parts) {
     GPtrArray *members = g_hash_table_lookup(classes, parts[0]);
     if (!members) {
         members = g_ptr_array_new();
@@ -95,15 +95,15 @@ static void read_class(Phrases *self, GHashTable *classes, char *const *parts) {
         g_ptr_array_add(members, g_string_chunk_insert(self->texts, *word));
 }
 
-Phrases *phrases_new(void) {
-    Phrases *self = g_new(Phrases, 1);
-    *self = (Phrases){
+PoisonRules *poison_rules_new(void) {
+    PoisonRules *self = g_new(PoisonRules, 1);
+    *self = (PoisonRules){
         .texts = g_string_chunk_new(4096),
         .steps = g_ptr_array_new_with_free_func(g_free),
         .uses = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_ptr_array_unref)};
     g_autoptr(GHashTable) classes =
         g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_ptr_array_unref);
-    g_auto(GStrv) lines = g_strsplit(embedded_file(PHRASE_RULES, NULL), "\n", -1);
+    g_auto(GStrv) lines = g_strsplit(embedded_file(POISON_RULES_FILE, NULL), "\n", -1);
     const char *heading = NULL;
     for (char **line = lines; *line; line++) {
         if (!*g_strchomp(*line) || **line == '#')
@@ -118,32 +118,32 @@ Phrases *phrases_new(void) {
         else
             read_rule(self, classes, parts, heading);
     }
-    phrases_restart(self);
+    poison_rules_restart(self);
     return self;
 }
 
-void phrases_free(Phrases *self) {
+void poison_rules_free(PoisonRules *self) {
     g_hash_table_unref(self->uses);
     g_ptr_array_unref(self->steps);
     g_string_chunk_free(self->texts);
     g_free(self);
 }
 
-void phrases_restart(Phrases *self) {
-    phrases_end_text(self);
+void poison_rules_restart(PoisonRules *self) {
+    poison_rules_end_text(self);
     self->found = NULL;
 }
 
-void phrases_end_sentence(Phrases *self) {
+void poison_rules_end_sentence(PoisonRules *self) {
     self->sentence_start = self->position + 1;
 }
 
-static bool is_near(const Phrases *self, const Step *earlier, gint64 gap, bool crosses) {
+static bool is_near(const PoisonRules *self, const Step *earlier, gint64 gap, bool crosses) {
     return earlier->matched_at >= (crosses ? self->text_start : self->sentence_start) &&
            self->position - earlier->matched_at <= gap + 1;
 }
 
-static bool ring_is_near(const Phrases *self, const Step *step) {
+static bool ring_is_near(const PoisonRules *self, const Step *step) {
     for (const Step *other = step->with; other && other != step; other = other->with)
         if (!is_near(self, other, step->gap, step->crosses))
             return false;
@@ -151,7 +151,7 @@ static bool ring_is_near(const Phrases *self, const Step *step) {
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): a marker's rules use only those defined before it */
-static void take_word(Phrases *self, const char *word) {
+static void take_word(PoisonRules *self, const char *word) {
     const GPtrArray *uses = g_hash_table_lookup(self->uses, word);
     /* Backwards, so that one word cannot fill two places of a rule. */
     for (guint i = uses && !self->found ? uses->len : 0; i-- > 0;) {
@@ -167,15 +167,15 @@ static void take_word(Phrases *self, const char *word) {
     }
 }
 
-void phrases_word(Phrases *self, const char *word) {
+void poison_rules_word(PoisonRules *self, const char *word) {
     self->position++;
     take_word(self, word);
 }
 
-void phrases_end_text(Phrases *self) {
+void poison_rules_end_text(PoisonRules *self) {
     self->text_start = self->sentence_start = self->position + 1;
 }
 
-const char *phrases_found(const Phrases *self) {
+const char *poison_rules_found(const PoisonRules *self) {
     return self->found;
 }

@@ -1,22 +1,22 @@
 /* poison_rules.h: finds the phrases of models/poison-rules.txt, which describes their form, in a stream of
  * words. Time is linear in the words, whatever they are.
  *
- * Threads: a Phrases belongs to one. */
+ * Threads: a PoisonRules belongs to one. */
 #pragma once
 #include <glib.h>
 #include <stdbool.h>
 
-#define PHRASE_RULES "/models/poison-rules.txt"
+#define POISON_RULES_FILE "/models/poison-rules.txt"
 
-typedef struct Phrases Phrases;
+typedef struct PoisonRules PoisonRules;
 
-Phrases *phrases_new(void);
-void phrases_free(Phrases *self);
+PoisonRules *poison_rules_new(void);
+void poison_rules_free(PoisonRules *self);
 
 /* Forgets the words so far, and what they matched. */
-void phrases_restart(Phrases *self);
-void phrases_word(Phrases *self, const char *word); /* in lower case */
-void phrases_end_sentence(Phrases *self);
-void phrases_end_text(Phrases *self); /* no rule reaches across this */
+void poison_rules_restart(PoisonRules *self);
+void poison_rules_word(PoisonRules *self, const char *word); /* in lower case */
+void poison_rules_end_sentence(PoisonRules *self);
+void poison_rules_end_text(PoisonRules *self); /* no rule reaches across this */
 /* The heading of the first rule that has matched, or NULL. */
-const char *phrases_found(const Phrases *self);
+const char *poison_rules_found(const PoisonRules *self);

@@ -61,13 +61,13 @@ static void write_finding(GString *out, const Item *item, const char *kind, cons
 
 static void add_withheld(Report *self, const Item *item) {
     const StoredReview *review = item->review;
-    bool held = verdict_admission(review) == TOOL_HELD;
+    bool held = verdict_status(review) == TOOL_HELD;
     g_autofree char *message = g_strconcat(
         *review->name ? "" : "all its tools are held for its instructions: ", verdict_reason(review),
-        review->admission ? NULL : ": ", review->opinion_note, NULL);
+        review->status ? NULL : ": ", review->opinion_note, NULL);
     g_autofree char *command = g_strconcat("switchboard mcp approve ", item->backend->server_id, NULL);
     write_finding(self->withheld, item, held ? "held" : "broken", message,
-                  held || !review->admission ? command : NULL);
+                  held || !review->status ? command : NULL);
 }
 
 /* NULL if the config has already had its say. */
@@ -100,7 +100,7 @@ static void add_stored(Report *self, const Item *item, const char *items) {
 static void add_review(Report *self, const ReviewedBackend *backend, const StoredReview *review) {
     g_autofree char *id = verdict_subject(backend->server_id, review->name);
     Item item = {backend, review, id};
-    if (verdict_admission(review))
+    if (verdict_status(review))
         add_withheld(self, &item);
     if (!*review->name)
         return;
@@ -191,7 +191,7 @@ static void write_report(GString *out, const Report *self, Sql *sql) {
     for (guint i = 0; i < self->changes->len; i++)
         write_span(out, NULL, span_of(g_array_index(self->changes, Change, i).json));
     write_array_end(out);
-    g_auto(SurveyState) state = survey_state_get(sql);
+    g_auto(AnalysisState) state = analysis_state_get(sql);
     if (state.llm_error && (!self->config || self->config->llm.configured)) {
         write_object(out, "llm");
         write_string(out, "error", state.llm_error);

@@ -1,7 +1,7 @@
 /* review.h: what ingest decides about tools that strangers describe. The work is in review/.
  *
  * 1. review_listing, before a Listing is shared: traits and admission, from words and the store's history.
- * 2. A Reviewer, in the background: twins, clusters and quality, across the whole catalog.
+ * 2. A AnalysisThread, in the background: twins, clusters and quality, across the whole catalog.
  * 3. review_report: what both found, for the owner.
  *
  * Threads: any. */
@@ -24,24 +24,25 @@ bool review_is_current(Store *store, const BackendKey *key, const char *history_
 /* The same verdicts and twins for a catalog that has no history, such as a suite's. `servers` is of Server.
  */
 void review_listing_alone(Listing *listing);
-GHashTable *review_kinship_alone(const GPtrArray *servers);
+GHashTable *review_similarity_alone(const GPtrArray *servers);
 
-typedef struct Reviewer Reviewer;
+typedef struct AnalysisThread AnalysisThread;
 
-/* Starts a thread, which calls `changed`, with no lock held, when reviewer_kinship has more to say. */
-Reviewer *reviewer_new(Store *store, void (*changed)(void *data), void *data, GError **error);
-void reviewer_free(Reviewer *self); /* cancels the pass, and waits for a `changed` under way */
+/* Starts a thread, which calls `changed`, with no lock held, when analysis_thread_similarity has more to say.
+ */
+AnalysisThread *analysis_thread_new(Store *store, void (*changed)(void *data), void *data, GError **error);
+void analysis_thread_free(AnalysisThread *self); /* cancels the pass, and waits for a `changed` under way */
 /* Neither of these waits for a pass, so both may be called under the caller's locks. */
-void reviewer_offer(Reviewer *self, const Catalog *catalog);            /* each new snapshot */
-GHashTable *reviewer_kinship(Reviewer *self, const GPtrArray *servers); /* for catalog_new */
+void analysis_thread_offer(AnalysisThread *self, const Catalog *catalog); /* each new snapshot */
+GHashTable *analysis_thread_similarity(AnalysisThread *self, const GPtrArray *servers); /* for catalog_new */
 
-/* A Reviewer's pass, here and now and without the LLM: for `doctor`, before it reads the report. */
-bool review_survey(Store *store, const Catalog *catalog, GError **error);
+/* A AnalysisThread's pass, here and now and without the LLM: for `doctor`, before it reads the report. */
+bool review_analyse(Store *store, const Catalog *catalog, GError **error);
 
 /* What a pass would find, with nothing written and no lock awaited: for a command that searches once. */
-GHashTable *review_glance(Store *store, const Catalog *catalog);
-/* Tool pointer to Kinship, for catalog_new. `results` is a pass's or a glance's, or NULL. */
-GHashTable *survey_kinship(GHashTable *results, const GPtrArray *servers);
+GHashTable *review_analyse_readonly(Store *store, const Catalog *catalog);
+/* Tool pointer to Similarity, for catalog_new. `results` is a pass's or a read-only one's, or NULL. */
+GHashTable *analysis_similarity(GHashTable *results, const GPtrArray *servers);
 
 /* The owner's report as a JSON object, whose form docs/catalog-quality.md gives. Of `catalog` it reads only
  * the config and the servers' specs, so one from before ingest_start will do; with NULL it covers the whole

@@ -41,7 +41,7 @@ static guint count_of(GHashTable *counts, Term term) {
 }
 
 /* The server's own name is left out, since it is what two servers' copies of a tool differ in. */
-static Bag bag_of(const Member *member, GHashTable *counts) {
+static Bag bag_of(const AnalysedTool *member, GHashTable *counts) {
     g_auto(Views) views = views_of(member->server->listing->server_id, member->tool);
     g_autofree char *text =
         g_strjoin(" ", views.service, views.name, views.description, views.parameters, NULL);
@@ -84,7 +84,7 @@ static float bag_cosine(const Bag *a, const Bag *b) {
 }
 
 /* The judge offers one twin in place of another, so a description that was merely copied is not enough. */
-static bool may_be_twins(const Member *a, const Member *b) {
+static bool may_be_twins(const AnalysedTool *a, const AnalysedTool *b) {
     Traits x = a->tool->traits;
     Traits y = b->tool->traits;
     return a->server != b->server && x.read_only == y.read_only && x.destructive == y.destructive;
@@ -103,10 +103,10 @@ static bool read_alike(const Tool *a, const Tool *b) {
 }
 
 typedef struct {
-    Survey *survey;
+    Analysis *analysis;
     Bag *bags;
     GHashTable *postings; /* a term or a name to the first few members filed under it */
-    Member *duplicate, *twin;
+    AnalysedTool *duplicate, *twin;
 } Comparison;
 
 static void compare_and_file(Comparison *self, size_t place, Term key) {
@@ -115,10 +115,10 @@ static void compare_and_file(Comparison *self, size_t place, Term key) {
         earlier = g_array_new(FALSE, FALSE, sizeof(size_t));
         g_hash_table_insert(self->postings, GUINT_TO_POINTER(key), earlier);
     }
-    const Member *member = &self->survey->members[place];
+    const AnalysedTool *member = &self->analysis->members[place];
     for (guint i = 0; i < earlier->len && !(self->twin && self->duplicate); i++) {
         size_t other_place = g_array_index(earlier, size_t, i);
-        Member *other = &self->survey->members[other_place];
+        AnalysedTool *other = &self->analysis->members[other_place];
         float cosine = other == member ? 0 : bag_cosine(&self->bags[place], &self->bags[other_place]);
         if (!self->duplicate && cosine >= DUPLICATE_COSINE &&
             are_seen_together(member->server, other->server) && read_alike(member->tool, other->tool))
@@ -140,12 +140,12 @@ static void find_kin(Comparison *self, size_t place) {
     for (size_t i = 0; i < MIN(bag->count, RAREST_TERMS); i++)
         compare_and_file(self, place, rarest[i].term);
 
-    Member *member = &self->survey->members[place];
+    AnalysedTool *member = &self->analysis->members[place];
     /* Numbered by content, so that a change elsewhere in the catalog rewrites nothing here. */
-    if (self->twin && !self->twin->kinship.twins)
-        self->twin->kinship.twins =
+    if (self->twin && !self->twin->similarity.twins)
+        self->twin->similarity.twins =
             (g_str_hash(self->twin->tool->hash) ^ g_str_hash(self->twin->tool->id)) | 1;
-    member->kinship.twins = self->twin ? self->twin->kinship.twins : 0;
+    member->similarity.twins = self->twin ? self->twin->similarity.twins : 0;
     if (self->duplicate) {
         g_autofree char *message =
             g_strconcat("its text is nearly the same as that of ", self->duplicate->tool->id, NULL);
@@ -154,7 +154,7 @@ static void find_kin(Comparison *self, size_t place) {
 }
 
 /* Each tool's mean cosine with its siblings, from their sum. */
-static void find_outliers(Member *members, const Bag *bags, size_t count) {
+static void find_outliers(AnalysedTool *members, const Bag *bags, size_t count) {
     g_autoptr(GHashTable) sums = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     for (size_t i = 0; i < count; i++)
         for (const Weighted *it = bags[i].terms; it < bags[i].terms + bags[i].count; it++) {
@@ -177,21 +177,22 @@ static void find_outliers(Member *members, const Bag *bags, size_t count) {
         members[i].outlier = likeness[i] < OUTLIER_SHARE * total / (float)count;
 }
 
-void likeness_compare(Survey *survey) {
+void similarity_compare(Analysis *analysis) {
     g_autoptr(GHashTable) counts = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) postings = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
-    g_autofree Bag *bags = g_new(Bag, survey->count + 1);
+    g_autofree Bag *bags = g_new(Bag, analysis->count + 1);
     size_t count = 0;
-    for (; count < survey->count && !cancel_requested(survey->cancel); count++)
-        bags[count] = bag_of(&survey->members[count], counts);
+    for (; count < analysis->count && !cancel_requested(analysis->cancel); count++)
+        bags[count] = bag_of(&analysis->members[count], counts);
     for (size_t i = 0; i < count; i++)
         bag_weigh(&bags[i], counts, count);
-    Comparison comparison = {survey, bags, .postings = postings};
-    for (size_t i = 0; i < count && !cancel_requested(survey->cancel); i++) {
+    Comparison comparison = {analysis, bags, .postings = postings};
+    for (size_t i = 0; i < count && !cancel_requested(analysis->cancel); i++) {
         find_kin(&comparison, i);
-        const Listing *listing = survey->members[i].server->listing;
-        if (listing->count >= MIN_SIBLINGS && survey->members[i].tool == &listing->tools[listing->count - 1])
-            find_outliers(&survey->members[i + 1 - listing->count], &bags[i + 1 - listing->count],
+        const Listing *listing = analysis->members[i].server->listing;
+        if (listing->count >= MIN_SIBLINGS &&
+            analysis->members[i].tool == &listing->tools[listing->count - 1])
+            find_outliers(&analysis->members[i + 1 - listing->count], &bags[i + 1 - listing->count],
                           listing->count);
     }
     for (size_t i = 0; i < count; i++)

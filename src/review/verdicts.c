@@ -42,15 +42,15 @@ typedef struct {
     GHashTable *reviews; /* NULL if the history is unknown */
 } Hearing;
 
-Admission verdict_admission(const StoredReview *review) {
+ToolStatus verdict_status(const StoredReview *review) {
     bool refused = review->opinion == OPINION_BROKEN && !review->approved;
-    return !review->admission && refused ? TOOL_BROKEN : (Admission)review->admission;
+    return !review->status && refused ? TOOL_BROKEN : (ToolStatus)review->status;
 }
 
 const char *verdict_reason(const StoredReview *review) {
-    return review->admission           ? review->reason
-           : verdict_admission(review) ? "the LLM's review found that it is no working tool"
-                                       : NULL;
+    return review->status           ? review->reason
+           : verdict_status(review) ? "the LLM's review found that it is no working tool"
+                                    : NULL;
 }
 
 char *verdict_subject(const char *server_id, const char *name) {
@@ -147,9 +147,9 @@ static void admit(Subject *subject) {
                   verdict->traits & ~verdict->baseline.traits & CLAIMS;
     const char *fault = *verdict->name ? checks_fault(subject->tool) : NULL;
     const char *hold = subject->poison ? subject->poison : claims ? NEW_CLAIM : NULL;
-    verdict->admission = fault ? TOOL_BROKEN : hold && !verdict->approved ? TOOL_HELD : TOOL_ADMITTED;
-    verdict->reason = (char *)(fault ? fault : verdict->admission ? hold : NULL);
-    if (verdict->admission)
+    verdict->status = fault ? TOOL_BROKEN : hold && !verdict->approved ? TOOL_HELD : TOOL_ADMITTED;
+    verdict->reason = (char *)(fault ? fault : verdict->status ? hold : NULL);
+    if (verdict->status)
         return;
     verdict->baseline = (Baseline){.traits = verdict->traits, .served = true};
     g_strlcpy(verdict->baseline.hash, verdict->hash, HASH_SIZE);
@@ -160,7 +160,7 @@ static void distrust(Subject *subject, const Tool *old) {
     StoredReview *verdict = &subject->verdict;
     if (old && g_str_equal(old->hash, verdict->hash)) {
         verdict->traits = traits_pack(old, old->traits);
-        verdict->admission = (int)old->admission;
+        verdict->status = (int)old->status;
         verdict->reason = old->reason;
     } else {
         verdict->traits = (verdict->traits & ~READ_ONLY) | subject->text.traits.destructive * DESTRUCTIVE;
@@ -235,7 +235,7 @@ static void record(const Hearing *self, Sql *sql, const BackendKey *key) {
             record_change(sql, key, tool->name, "changed", tool->definition);
         else if (stored ? !stored->listed : g_hash_table_size(self->reviews) > 0)
             record_change(sql, key, tool->name, "added", tool->definition);
-        if (subject->verdict.admission == TOOL_HELD)
+        if (subject->verdict.status == TOOL_HELD)
             log_warn("%s%s is held until `switchboard mcp approve`: %s", *tool->name ? "" : "server ",
                      *tool->name ? tool->id : self->listing->server_id, subject->verdict.reason);
         g_ptr_array_add(verdicts, &subject->verdict);
@@ -253,11 +253,11 @@ static void record(const Hearing *self, Sql *sql, const BackendKey *key) {
 }
 
 static bool instructions_are_held(const Hearing *self) {
-    return self->instructions_json && self->subjects[self->count - 1].verdict.admission;
+    return self->instructions_json && self->subjects[self->count - 1].verdict.status;
 }
 
-static Admission admission_of(const Hearing *self, size_t tool) {
-    Admission own = verdict_admission(&self->subjects[tool].verdict);
+static ToolStatus status_of(const Hearing *self, size_t tool) {
+    ToolStatus own = verdict_status(&self->subjects[tool].verdict);
     return !own && instructions_are_held(self) ? TOOL_HELD : own;
 }
 
@@ -267,10 +267,10 @@ static void pronounce(const Hearing *self) {
         const StoredReview *verdict = &self->subjects[i].verdict;
         tool->traits =
             (Traits){verdict->traits & READ_ONLY, verdict->traits & DESTRUCTIVE, verdict->traits & PII};
-        tool->admission = admission_of(self, i);
+        tool->status = status_of(self, i);
         const char *reason = verdict_reason(verdict);
         g_free(tool->reason);
-        tool->reason = g_strdup(reason || !tool->admission ? reason : "its server's instructions are held");
+        tool->reason = g_strdup(reason || !tool->status ? reason : "its server's instructions are held");
     }
 }
 
@@ -311,7 +311,7 @@ bool review_is_current(Store *store, const BackendKey *key, const char *history_
     hearing_init(&self, (Listing *)listing, listing);
     read_reviews(&self, store, key, history_key, NULL);
     for (size_t i = 0; i < listing->count; i++)
-        if (admission_of(&self, i) != listing->tools[i].admission)
+        if (status_of(&self, i) != listing->tools[i].status)
             return false;
     return self.reviews != NULL;
 }

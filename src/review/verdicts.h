@@ -3,7 +3,7 @@
 #include "review/review.h"
 
 /* Its own admission, with the LLM's opinion; its server's instructions may still hold it. */
-Admission verdict_admission(const StoredReview *review);
+ToolStatus verdict_status(const StoredReview *review);
 /* Why it is not admitted, or NULL. It may be shown to a model, so it quotes no stranger's text. */
 const char *verdict_reason(const StoredReview *review);
 /* The tool's id, or the server's alone for its instructions. The caller frees it. */

@@ -41,8 +41,8 @@ static float likeness(const Candidate *a, const Candidate *b) {
 
 /* Whether either tool would do wherever the other does. */
 static bool are_interchangeable(const Scope *scope, const Candidate *a, const Candidate *b) {
-    guint twins = catalog_kinship(scope->catalog, a->tool).twins;
-    if (twins && twins == catalog_kinship(scope->catalog, b->tool).twins)
+    guint twins = catalog_similarity(scope->catalog, a->tool).twins;
+    if (twins && twins == catalog_similarity(scope->catalog, b->tool).twins)
         return true;
     return (a->server != b->server && g_str_equal(a->tool->name, b->tool->name)) ||
            likeness(a, b) > TWIN_COSINE;

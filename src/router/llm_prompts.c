@@ -146,13 +146,14 @@ static void write_parameters(GString *out, const Tool *tool) {
 }
 
 /* Groups are numbered by their first candidate, which costs fewer tokens than their ids. */
-static void write_kinship(GString *out, const Catalog *catalog, const Hit *const *candidates, size_t place) {
-    Kinship own = catalog_kinship(catalog, candidates[place]->tool);
+static void write_similarity(GString *out, const Catalog *catalog, const Hit *const *candidates,
+                             size_t place) {
+    Similarity own = catalog_similarity(catalog, candidates[place]->tool);
     size_t twin = 0;
     size_t neighbour = 0;
-    while (catalog_kinship(catalog, candidates[twin]->tool).twins != own.twins)
+    while (catalog_similarity(catalog, candidates[twin]->tool).twins != own.twins)
         twin++;
-    while (catalog_kinship(catalog, candidates[neighbour]->tool).cluster != own.cluster)
+    while (catalog_similarity(catalog, candidates[neighbour]->tool).cluster != own.cluster)
         neighbour++;
     if (own.twins)
         write_int(out, "twins", (gint64)twin + 1);
@@ -171,7 +172,7 @@ char *llm_choose_message(const LlmSearch *search, const Hit *const *candidates, 
         write_cut(out, "description", *tool->description ? tool->description : tool->title,
                   DESCRIPTION_CHARS);
         write_parameters(out, tool);
-        write_kinship(out, search->scope->catalog, candidates, i);
+        write_similarity(out, search->scope->catalog, candidates, i);
         write_object_end(out);
     }
     write_array_end(out);

@@ -23,9 +23,9 @@ typedef struct {
     GArray *pending;       /* of Span: reached, and not yet walked */
     bool opaque;           /* it has references that only a full resolver could follow */
     bool dialectal;        /* it has keywords whose meaning differs between drafts */
-} Survey;
+} Analysis;
 
-static void follow(Survey *self, Span reference) {
+static void follow(Analysis *self, Span reference) {
     g_autofree char *target = span_string(reference);
     if (!target)
         return;
@@ -49,7 +49,7 @@ static bool is_dialectal(Span key, Span value) {
            (span_is_string(key, "items") && span_type(value) == SPAN_ARRAY);
 }
 
-static void walk(Survey *self, Span value, bool is_root) {
+static void walk(Analysis *self, Span value, bool is_root) {
     for (SpanIter it = span_iter(value); span_next(&it);) {
         if (is_root && holds_definitions(it.key))
             continue;
@@ -67,7 +67,7 @@ static char *definition_path(Span container_key, Span key) {
     return g_strdup_printf("#/%s/%s", container, name);
 }
 
-static void survey(Survey *self, Span root) {
+static void analysis(Analysis *self, Span root) {
     for (SpanIter it = span_iter(root); span_next(&it);) {
         if (!holds_definitions(it.key))
             continue;
@@ -97,7 +97,7 @@ static bool repeats_name(Span title, Span name) {
     }
 }
 
-static bool is_needless(const Survey *self, const SpanIter *member, Span name) {
+static bool is_needless(const Analysis *self, const SpanIter *member, Span name) {
     if (span_is_string(member->key, "$schema"))
         return !self->dialectal &&
                (span_is_string(member->value, "http://json-schema.org/draft-07/schema#") ||
@@ -113,10 +113,10 @@ static void append_key(GString *out, Span key) {
         g_string_append_c(g_string_append_len(out, key.data, (gssize)key.size), ':');
 }
 
-static void append_schema(const Survey *self, GString *out, Span schema, Span name, bool is_root);
+static void append_schema(const Analysis *self, GString *out, Span schema, Span name, bool is_root);
 
 /* An object or array of schemas. With a `container_key` they are the root's definitions. */
-static void append_schemas(const Survey *self, GString *out, Span schemas, Span container_key) {
+static void append_schemas(const Analysis *self, GString *out, Span schemas, Span container_key) {
     bool is_object = span_type(schemas) == SPAN_OBJECT;
     g_string_append_c(out, is_object ? '{' : '[');
     for (SpanIter it = span_iter(schemas); span_next(&it);) {
@@ -129,7 +129,7 @@ static void append_schemas(const Survey *self, GString *out, Span schemas, Span 
     g_string_append_c(out, is_object ? '}' : ']');
 }
 
-static void append_schema(const Survey *self, GString *out, Span schema, Span name, bool is_root) {
+static void append_schema(const Analysis *self, GString *out, Span schema, Span name, bool is_root) {
     if (span_type(schema) != SPAN_OBJECT) {
         span_append(out, schema);
         return;
@@ -160,8 +160,8 @@ static void append_schema(const Survey *self, GString *out, Span schema, Span na
 void schema_append_compact(GString *out, Span schema) {
     g_autoptr(GHashTable) unreached = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     g_autoptr(GArray) pending = g_array_new(FALSE, FALSE, sizeof(Span));
-    Survey found = {.unreached = unreached, .pending = pending};
-    survey(&found, schema);
+    Analysis found = {.unreached = unreached, .pending = pending};
+    analysis(&found, schema);
     if (found.opaque)
         span_append(out, schema);
     else

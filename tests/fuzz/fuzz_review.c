@@ -17,7 +17,7 @@ static void review(const char *tools) {
         g_autofree char *diff = diff_definitions((Span){0}, tool->definition);
         g_assert_true(g_utf8_validate(diff, -1, NULL));
         for (const char *at = diff; *at; at = g_utf8_next_char(at))
-            g_assert_false(*at == '\r' || hiding_is_invisible(g_utf8_get_char(at)));
+            g_assert_false(*at == '\r' || hidden_text_is_invisible(g_utf8_get_char(at)));
     }
 }
 

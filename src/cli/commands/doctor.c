@@ -74,7 +74,7 @@ static char *check_service(GPtrArray *checks, const Invocation *invocation, cons
     check_backends(checks, statuses);
     g_autoptr(Catalog) catalog = ingest_catalog(service->ingest);
     check_llm(checks, &catalog->config->llm);
-    char *report = review_survey(service->store, catalog, error)
+    char *report = review_analyse(service->store, catalog, error)
                        ? review_report(service->store, catalog, NULL, error)
                        : NULL;
     if (report)

@@ -65,7 +65,7 @@ static bool run_find(Invocation *invocation, GError **error) {
     Query query = {request,           steps, exclude, {who.allow_destructive, who.allow_pii}, .widen = more,
                    .explain = explain};
     invocation_await_index(service, &caller, &query, CLAMP(wait, 0, MAX_WAIT_SECONDS));
-    ingest_glance(service->ingest);
+    ingest_analyse_readonly(service->ingest);
     learning_await(service->learning);
 
     g_autoptr(Scope) scope = service_scope(service, &caller);

@@ -157,22 +157,22 @@ static bool run_add(Invocation *invocation, GError **error) {
         {"no-check", 0, 0, G_OPTION_ARG_NONE, &o.unchecked, "Add it without listing its tools first", NULL},
         G_OPTION_ENTRY_NULL,
     };
-    Application application = {0};
-    if (!invocation_parse(invocation, entries, 1, 2, error) || !read_owner(&o, &application.row, error))
+    RegisterRequest wanted = {0};
+    if (!invocation_parse(invocation, entries, 1, 2, error) || !read_owner(&o, &wanted.row, error))
         return false;
     g_autofree char *entry = make_entry(invocation, &o, error);
     g_autoptr(Service) service = entry ? backend_table_open_service(invocation, error) : NULL;
     if (!service)
         return false;
     g_autofree char *folder = g_get_current_dir();
-    application.proof = o.unchecked ? PROOF_NONE : PROOF_LISTING_OR_SIGN_IN;
-    application.row.id = invocation->args[0];
-    application.row.entry = entry;
-    application.row.folder = folder;
-    application.row.project = o.project ? folder : NULL;
-    application.row.expand_variables = application.row.allow_private = true;
+    wanted.check = o.unchecked ? REGISTER_CHECK_NONE : REGISTER_CHECK_LISTING_OR_SIGN_IN;
+    wanted.row.id = invocation->args[0];
+    wanted.row.entry = entry;
+    wanted.row.folder = folder;
+    wanted.row.project = o.project ? folder : NULL;
+    wanted.row.expand_variables = wanted.row.allow_private = true;
     g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(ServerSpec) spec = ingest_admit(service->ingest, &application, warnings, error);
+    g_autoptr(ServerSpec) spec = ingest_register(service->ingest, &wanted, warnings, error);
     if (!spec)
         return false;
     Deadline heard = deadline_in(NOTICE_SECONDS);
@@ -219,7 +219,7 @@ static bool run_remove(Invocation *invocation, GError **error) {
         g_autoptr(GError) cause = NULL;
         g_autofree char *id = spec_id_for(*name);
         if (folder ? remove_from_project(service->store, &row, folder, id, &cause)
-                   : ingest_remove(service->ingest, (Tier)row.tier, row.owner, *name, &cause))
+                   : ingest_unregister(service->ingest, (Tier)row.tier, row.owner, *name, &cause))
             printf("Removed %s.\n", id);
         else
             log_error("%s", cause->message);

@@ -53,8 +53,8 @@ static Fate import_entry(const Import *self, const HostEntry *entry, GPtrArray *
         g_ptr_array_add(notes, g_steal_pointer(&shown));
         return UNTRUSTED;
     }
-    Application application = {.row = *entry->row, .proof = PROOF_NONE};
-    g_autoptr(ServerSpec) added = ingest_admit(self->ingest, &application, notes, &error);
+    RegisterRequest wanted = {.row = *entry->row, .check = REGISTER_CHECK_NONE};
+    g_autoptr(ServerSpec) added = ingest_register(self->ingest, &wanted, notes, &error);
     if (added && added->disabled)
         g_ptr_array_add(notes, g_strdup("it is switched off, and stays so"));
     if (added)

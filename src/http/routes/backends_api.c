@@ -13,7 +13,7 @@
 
 enum { AS_HTTP, AS_SSE, AS_STDIO };
 
-/* A request's body, as it is being turned into an Application. */
+/* A request's body, as it is being turned into an RegisterRequest. */
 typedef struct {
     Document *document;
     Span body;
@@ -161,26 +161,26 @@ void backends_api_add(WebRequest *request, const char *user) {
     }
     const char *async = web_query(request, "async");
     /* Nothing that arrives over HTTP is expanded, or it could send the router's variables to a URL. */
-    Application application = {
+    RegisterRequest wanted = {
         .row = {.tier = (RegistrationTier)form.tier,
                 .owner = form.owner,
                 .id = form.id,
                 .entry = form.entry->str,
                 .allow_private = !user},
-        .proof = form.has_auth ? PROOF_LISTING : PROOF_LISTING_OR_SIGN_IN,
+        .check = form.has_auth ? REGISTER_CHECK_LISTING : REGISTER_CHECK_LISTING_OR_SIGN_IN,
         .by_user = user != NULL,
         .cancel = web_hangup(request),
         .in_background = async && list_has((char **)NAMES("1", "true"), async),
     };
     g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(ServerSpec) spec = ingest_admit(request->service->ingest, &application, warnings, &error);
+    g_autoptr(ServerSpec) spec = ingest_register(request->service->ingest, &wanted, warnings, &error);
     if (!spec) {
         web_fail(request, error);
         return;
     }
     for (guint i = 0; i < warnings->len; i++)
         log_warn("server \"%s\": %s", spec->id, (const char *)warnings->pdata[i]);
-    reply_added(request, spec, user != NULL, !application.in_background, warnings);
+    reply_added(request, spec, user != NULL, !wanted.in_background, warnings);
 }
 
 void backends_api_list(WebRequest *request, const StatusQuery *query) {
@@ -195,7 +195,7 @@ void backends_api_show(WebRequest *request, const StatusQuery *query) {
     g_autoptr(GPtrArray) found = ingest_statuses(request->service->ingest, query);
     if (!found->len || ((const Status *)found->pdata[0])->state == STATUS_FAILED) {
         g_autofree char *note =
-            ingest_trial_status(request->service->ingest, query->tier, query->owner, query->id);
+            ingest_pending_status(request->service->ingest, query->tier, query->owner, query->id);
         if (note) {
             web_reply_json(request, 200, note);
             return;
@@ -211,7 +211,7 @@ void backends_api_show(WebRequest *request, const StatusQuery *query) {
 
 void backends_api_remove(WebRequest *request, const StatusQuery *query) {
     g_autoptr(GError) error = NULL;
-    if (!ingest_remove(request->service->ingest, query->tier, query->owner, query->id, &error)) {
+    if (!ingest_unregister(request->service->ingest, query->tier, query->owner, query->id, &error)) {
         web_fail(request, error);
         return;
     }

@@ -28,8 +28,8 @@ void clusters_drop_empty(Sql *sql) {
     sql_exec(sql, "DELETE FROM clusters WHERE id NOT IN (SELECT DISTINCT cluster_id FROM tool_reviews)");
 }
 
-/* The LLM's choice of cluster stands, should it have come while the survey ran. */
-void survey_put(Sql *sql, const BackendKey *key, const StoredReview *review) {
+/* The LLM's choice of cluster stands, should it have come while the analysis ran. */
+void analysis_put(Sql *sql, const BackendKey *key, const StoredReview *review) {
     sql_exec(sql,
              "UPDATE tool_reviews SET surveyed = 1, twins = ?5, remarks = ?6,"
              " cluster_id = CASE WHEN cluster_id = 0 THEN ?7 ELSE cluster_id END" OF_VERSION,
@@ -45,29 +45,29 @@ void opinion_put(Sql *sql, const BackendKey *key, const StoredReview *review) {
              SQL_INT(review->cluster));
 }
 
-SurveyState survey_state_get(Sql *sql) {
+AnalysisState analysis_state_get(Sql *sql) {
     g_autoptr(SqlRows) rows = sql_query(
         sql, "SELECT signature, llm_settings, llm_error, llm_failures, llm_retry_at FROM survey_state");
     if (!sql_next(rows))
-        return (SurveyState){0};
-    return (SurveyState){g_strdup(sql_text(rows, 0)), g_strdup(sql_text(rows, 1)),
-                         g_strdup(sql_text(rows, 2)), (int)sql_int(rows, 3), sql_int(rows, 4)};
+        return (AnalysisState){0};
+    return (AnalysisState){g_strdup(sql_text(rows, 0)), g_strdup(sql_text(rows, 1)),
+                           g_strdup(sql_text(rows, 2)), (int)sql_int(rows, 3), sql_int(rows, 4)};
 }
 
-void survey_state_clear(SurveyState *self) {
+void analysis_state_clear(AnalysisState *self) {
     g_free(self->signature);
     g_free(self->llm_settings);
     g_free(self->llm_error);
 }
 
-void survey_signature_put(Sql *sql, const char *signature) {
+void analysis_signature_put(Sql *sql, const char *signature) {
     sql_exec(sql,
              "INSERT INTO survey_state (id, signature) VALUES (1, ?1) ON CONFLICT (id) DO UPDATE SET "
              "signature = ?1",
              SQL_TEXT(signature));
 }
 
-void survey_outage_put(Sql *sql, const SurveyState *state) {
+void analysis_outage_put(Sql *sql, const AnalysisState *state) {
     sql_exec(sql,
              "INSERT INTO survey_state (id, llm_settings, llm_error, llm_failures, llm_retry_at)"
              " VALUES (1, ?1, ?2, ?3, ?4) ON CONFLICT (id)"

@@ -16,19 +16,19 @@ guint cluster_add(Sql *sql, const char *label, bool by_llm);
 void clusters_drop_empty(Sql *sql);
 
 /* Each writes its own part of a review, unless the tool has changed or gone meanwhile. */
-void survey_put(Sql *sql, const BackendKey *key, const StoredReview *review);
+void analysis_put(Sql *sql, const BackendKey *key, const StoredReview *review);
 void opinion_put(Sql *sql, const BackendKey *key, const StoredReview *review);
 
 typedef struct {
-    char *signature;    /* of the catalog last surveyed, or NULL */
+    char *signature;    /* of the catalog last analysed, or NULL */
     char *llm_settings; /* a hash of those that the outage is of */
     char *llm_error;    /* NULL unless there is an outage */
     int llm_failures;   /* in a row */
     gint64 llm_retry_at;
-} SurveyState;
+} AnalysisState;
 
-SurveyState survey_state_get(Sql *sql);
-void survey_state_clear(SurveyState *self);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(SurveyState, survey_state_clear)
-void survey_signature_put(Sql *sql, const char *signature);
-void survey_outage_put(Sql *sql, const SurveyState *state); /* the llm_ fields */
+AnalysisState analysis_state_get(Sql *sql);
+void analysis_state_clear(AnalysisState *self);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(AnalysisState, analysis_state_clear)
+void analysis_signature_put(Sql *sql, const char *signature);
+void analysis_outage_put(Sql *sql, const AnalysisState *state); /* the llm_ fields */

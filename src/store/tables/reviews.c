@@ -30,7 +30,7 @@ static StoredReview *read_review(SqlRows *rows) {
         .findings = g_strdup(sql_text(rows, 8)),
         .approved = sql_int(rows, 9),
         .baseline = {.traits = (int)sql_int(rows, 11), .served = sql_int(rows, 12)},
-        .surveyed = sql_int(rows, 13),
+        .analysed = sql_int(rows, 13),
         .twins = (guint)sql_int(rows, 14),
         .cluster = (guint)sql_int(rows, 15),
         .remarks = g_strdup(sql_text(rows, 16)),

@@ -29,7 +29,7 @@ typedef struct {
     Baseline baseline;
 
     /* See catalog_analysis.h. */
-    bool surveyed;
+    bool analysed;
     guint twins, cluster;
     char *remarks;
     Opinion opinion;
@@ -41,7 +41,7 @@ typedef struct {
 
 /* A name to its StoredReview, the unlisted included. */
 GHashTable *reviews_get(Sql *sql, const BackendKey *key);
-/* Writes all but the survey's part, which a new hash clears. */
+/* Writes all but the analysis's part, which a new hash clears. */
 void reviews_put(Sql *sql, const BackendKey *key, const GPtrArray *reviews);
 void review_unlist(Sql *sql, const BackendKey *key, const char *name);
 /* The JSON of its latest version, or of its baseline. NULL if there is no such row. */
