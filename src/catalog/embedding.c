@@ -26,7 +26,7 @@ static GBytes *pack(const Network *network, const Batch *batch, const float *sta
     size_t width = network_width(network);
     Sequence described = batch_sequence(batch, tool * VIEW_COUNT + VIEW_DESCRIPTION);
     const float *tokens = states + described.offset * width;
-    g_auto(Codes) codes = codes_new(network, "tool_focus", tokens, described.length);
+    g_auto(TokenCodes) codes = token_codes_new(network, "tool_focus", tokens, described.length);
     Preamble preamble = {
         dense_padded(width), codes.count, brandedness(network, tokens, described.length), {0}};
 
@@ -73,9 +73,9 @@ const int8_t *embedding_open(GBytes *embedding, Preamble *preamble) {
     return sound ? data + sizeof *preamble : NULL;
 }
 
-Codes embedding_codes(const Preamble *preamble, const int8_t *body) {
+TokenCodes embedding_codes(const Preamble *preamble, const int8_t *body) {
     const int8_t *weights = body + VIEW_COUNT * preamble->width;
     size_t weights_size = preamble->tokens * sizeof(TokenWeights);
-    return (Codes){preamble->tokens, g_memdup2(weights + weights_size, preamble->tokens * CODE_WIDTH),
-                   g_memdup2(weights, weights_size)};
+    return (TokenCodes){preamble->tokens, g_memdup2(weights + weights_size, preamble->tokens * CODE_WIDTH),
+                        g_memdup2(weights, weights_size)};
 }

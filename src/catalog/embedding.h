@@ -22,4 +22,4 @@ bool embeddings_make(const Tokenizer *tokenizer, const Network *network, const V
 /* Copies the preamble, and gives the bytes after it; NULL if the sizes do not agree. */
 const int8_t *embedding_open(GBytes *embedding, Preamble *preamble);
 /* A copy of the codes in what embedding_open gave. */
-Codes embedding_codes(const Preamble *preamble, const int8_t *body);
+TokenCodes embedding_codes(const Preamble *preamble, const int8_t *body);

@@ -1,6 +1,6 @@
 #include "catalog/gate.h"
 
-static Access pass(Gate gate, bool applies, bool flagged) {
+static GateAccess pass(Gate gate, bool applies, bool flagged) {
     if (!applies || gate == GATE_ALLOW)
         return ACCESS_OPEN;
     if (gate == GATE_DENY)
@@ -9,7 +9,7 @@ static Access pass(Gate gate, bool applies, bool flagged) {
 }
 
 typedef struct {
-    Access destructive, pii;
+    GateAccess destructive, pii;
 } Gates;
 
 static Gates pass_both(const Scope *scope, const Policy *policy, Flags flags) {
@@ -18,7 +18,7 @@ static Gates pass_both(const Scope *scope, const Policy *policy, Flags flags) {
                    pass(governance->pii, policy->traits.pii, flags.allow_pii)};
 }
 
-Access gate_access(const Scope *scope, const Server *server, const Tool *tool, Flags flags) {
+GateAccess gate_access(const Scope *scope, const Server *server, const Tool *tool, Flags flags) {
     const Policy *policy = server_policy(server, tool);
     if (policy->hidden)
         return ACCESS_HIDDEN;
@@ -29,7 +29,7 @@ Access gate_access(const Scope *scope, const Server *server, const Tool *tool, F
 }
 
 char *gate_explain(const Scope *scope, const Server *server, const Tool *tool, Flags flags) {
-    Access access = gate_access(scope, server, tool, flags);
+    GateAccess access = gate_access(scope, server, tool, flags);
     if (access < ACCESS_NEEDS_FLAG || access == ACCESS_HIDDEN)
         return NULL;
     if (tool->status == TOOL_HELD)

@@ -14,8 +14,8 @@ typedef enum {
     ACCESS_DENIED,
     ACCESS_SET_ASIDE, /* broken, or held for approval */
     ACCESS_HIDDEN,    /* as if it did not exist: never mention it */
-} Access;
+} GateAccess;
 
-Access gate_access(const Scope *scope, const Server *server, const Tool *tool, Flags flags);
+GateAccess gate_access(const Scope *scope, const Server *server, const Tool *tool, Flags flags);
 /* A sentence that names a withheld tool, says why, and what to do next. NULL if it is not withheld. */
 char *gate_explain(const Scope *scope, const Server *server, const Tool *tool, Flags flags);

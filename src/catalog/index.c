@@ -10,7 +10,7 @@ enum { TOOLS_A_BATCH = 12 }; /* bounds the token states held at once to about 2 
 
 struct Index {
     size_t count;
-    Entry *entries;
+    IndexEntry *entries;
     Sparse *sparse;
     size_t width;                /* 0 without vectors */
     int8_t *vectors[VIEW_COUNT]; /* [count, width]: a view's lie together, for the scan */
@@ -75,14 +75,14 @@ static void find_centre(Index *self) {
 
 Index *index_new(const Listing *listing, GBytes *const *embeddings, GError **error) {
     Index *self = g_new(Index, 1);
-    *self =
-        (Index){.count = listing->count, .entries = g_new0(Entry, listing->count), .sparse = sparse_new()};
+    *self = (Index){
+        .count = listing->count, .entries = g_new0(IndexEntry, listing->count), .sparse = sparse_new()};
     for (size_t i = 0; i < listing->count; i++) {
         const Tool *tool = &listing->tools[i];
         g_auto(Views) views = views_of(listing->server_id, tool);
-        self->entries[i] = (Entry){.name_terms = sparse_add(self->sparse, i, &views),
-                                   .parameters = views.parameter_count,
-                                   .deprecated = tool_is_deprecated(tool)};
+        self->entries[i] = (IndexEntry){.name_terms = sparse_add(self->sparse, i, &views),
+                                        .parameters = views.parameter_count,
+                                        .deprecated = tool_is_deprecated(tool)};
         if (embeddings && !add_embedding(self, i, embeddings[i])) {
             fail(error, SB_ERROR_INVALID, "the stored embedding of %s is malformed", tool->id);
             index_free(self);
@@ -97,7 +97,7 @@ Index *index_new(const Listing *listing, GBytes *const *embeddings, GError **err
 
 void index_free(Index *self) {
     for (size_t i = 0; i < self->count; i++)
-        codes_clear(&self->entries[i].codes);
+        token_codes_clear(&self->entries[i].codes);
     for (View view = 0; view < VIEW_COUNT; view++) {
         g_free(self->vectors[view]);
         g_free(self->steps[view]);
@@ -112,7 +112,7 @@ bool index_has_vectors(const Index *self) {
     return self->width || !self->count;
 }
 
-const Entry *index_entry(const Index *self, size_t tool) {
+const IndexEntry *index_entry(const Index *self, size_t tool) {
     return &self->entries[tool];
 }
 

@@ -31,8 +31,8 @@ typedef struct {
     size_t name_terms, parameters;
     bool deprecated;
     float branded; /* how surely its text names a product */
-    Codes codes;
-} Entry;
+    TokenCodes codes;
+} IndexEntry;
 
 /* A unit vector from dense_quantize(). */
 typedef struct {
@@ -41,7 +41,7 @@ typedef struct {
     float step;
 } Vector;
 
-const Entry *index_entry(const Index *self, size_t tool);
+const IndexEntry *index_entry(const Index *self, size_t tool);
 Postings index_postings(const Index *self, Term term);
 
 /* Whether it has vectors that `vector` can be compared with. The calls below need that. */

@@ -61,13 +61,13 @@ void states_mean(const float *states, size_t count, size_t width, float *mean) {
         mean[i] /= (float)count;
 }
 
-Codes codes_new(const Network *network, const char *focus, const float *states, size_t count) {
+TokenCodes token_codes_new(const Network *network, const char *focus, const float *states, size_t count) {
     Head code_head = head_of(network, "code");
     Head focus_head = head_of(network, focus);
     if (!code_head.weight)
-        return (Codes){0};
+        return (TokenCodes){0};
     g_assert(code_head.outputs == CODE_WIDTH && focus_head.outputs == FOCI && count <= MAX_CODED_TOKENS);
-    Codes self = {count, g_new(int8_t, count * CODE_WIDTH), g_new0(TokenWeights, count)};
+    TokenCodes self = {count, g_new(int8_t, count * CODE_WIDTH), g_new0(TokenWeights, count)};
     for (size_t token = 0; token < count; token++) {
         float code[CODE_WIDTH];
         head_apply(&code_head, states + token * code_head.width, code);
@@ -85,7 +85,7 @@ Codes codes_new(const Network *network, const char *focus, const float *states, 
     return self;
 }
 
-void codes_clear(Codes *self) {
+void token_codes_clear(TokenCodes *self) {
     g_free(self->values);
     g_free(self->weights);
 }
@@ -95,7 +95,7 @@ static void add_gap(float gaps[FOCI], const TokenWeights *token, float nearest) 
         gaps[f] += token->focus[f] * (1 - nearest) * (1 - nearest);
 }
 
-Gaps codes_align(const Codes *query, const Codes *tool) {
+Gaps token_codes_align(const TokenCodes *query, const TokenCodes *tool) {
     Gaps gaps = {0};
     float nearest_to_tool[MAX_CODED_TOKENS] = {0};
     for (size_t q = 0; q < query->count; q++) {

@@ -20,7 +20,7 @@ typedef struct {
     size_t count;   /* 0 if the network has no heads */
     int8_t *values; /* [count, CODE_WIDTH] */
     TokenWeights *weights;
-} Codes;
+} TokenCodes;
 
 /* A linear layer of the adapter, such as "intent". */
 typedef struct {
@@ -35,13 +35,13 @@ void softmax(float *values, size_t count);
 void states_mean(const float *states, size_t count, size_t width, float *mean);
 
 /* `focus` names the head that weighs the tokens: "query_focus" or "tool_focus". */
-Codes codes_new(const Network *network, const char *focus, const float *states, size_t count);
-void codes_clear(Codes *self);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Codes, codes_clear)
+TokenCodes token_codes_new(const Network *network, const char *focus, const float *states, size_t count);
+void token_codes_clear(TokenCodes *self);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(TokenCodes, token_codes_clear)
 
 /* Under each focus, the mean squared distance from a token to the nearest one on the other side. */
 typedef struct {
     float query[FOCI], tool[FOCI];
 } Gaps;
 
-Gaps codes_align(const Codes *query, const Codes *tool);
+Gaps token_codes_align(const TokenCodes *query, const TokenCodes *tool);

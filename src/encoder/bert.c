@@ -136,7 +136,7 @@ static bool load_linears(void *job, size_t index, Workspace *workspace, GError *
     return true;
 }
 
-Bert *bert_load(const char *folder, const Safetensors *adapter, Cores *cores, GError **error) {
+Bert *bert_load(const char *folder, const Safetensors *adapter, CoreLimiter *cores, GError **error) {
     g_autoptr(Bert) self = g_new0(Bert, 1);
     size_t positions = 0;
     if (!read_config(self, folder, &positions, error) || !keep_first_layers(self, adapter, error))
@@ -149,7 +149,7 @@ Bert *bert_load(const char *folder, const Safetensors *adapter, Cores *cores, GE
     Loading loading = {self, {self->file, adapter}};
     if (!weights_check_adapter(&loading.weights, error) || !load_embeddings(&loading, positions, error) ||
         !load_layer_norms(&loading, error) ||
-        !cores_run(cores, PRIORITY_SEARCH, load_linears, &loading, self->layer_count, error))
+        !core_limiter_run(cores, PRIORITY_SEARCH, load_linears, &loading, self->layer_count, error))
         return NULL;
     return g_steal_pointer(&self);
 }

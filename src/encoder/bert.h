@@ -25,6 +25,6 @@ typedef struct {
 } Bert;
 
 /* `adapter` may be NULL, and is not kept. */
-Bert *bert_load(const char *folder, const Safetensors *adapter, Cores *cores, GError **error);
+Bert *bert_load(const char *folder, const Safetensors *adapter, CoreLimiter *cores, GError **error);
 void bert_free(Bert *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Bert, bert_free)

@@ -8,7 +8,7 @@
 /* Each workspace that is used costs about 2 MB, so one job does not spread over a large machine. */
 enum { MAX_HELPERS = 3 };
 
-struct Cores {
+struct CoreLimiter {
     unsigned count;
     pthread_mutex_t lock;   /* guards the rest */
     pthread_cond_t turn[2]; /* by Priority */
@@ -17,17 +17,17 @@ struct Cores {
 };
 
 typedef struct {
-    Cores *cores;
+    CoreLimiter *cores;
     Priority priority;
-    CoresTask task;
+    CoreTask task;
     void *job;
     size_t parts;
     atomic_size_t next;
     _Atomic(GError *) failure;
 } Run;
 
-Cores *cores_new(unsigned count) {
-    Cores *self = g_new0(Cores, 1);
+CoreLimiter *core_limiter_new(unsigned count) {
+    CoreLimiter *self = g_new0(CoreLimiter, 1);
     self->count = MAX(count, 1);
     pthread_mutex_init(&self->lock, NULL);
     pthread_cond_init(&self->turn[PRIORITY_SEARCH], NULL);
@@ -38,7 +38,7 @@ Cores *cores_new(unsigned count) {
     return self;
 }
 
-void cores_free(Cores *self) {
+void core_limiter_free(CoreLimiter *self) {
     g_assert(self->idle->len == self->count);
     for (unsigned i = 0; i < self->count; i++)
         workspace_free(self->idle->pdata[i]);
@@ -49,24 +49,24 @@ void cores_free(Cores *self) {
     g_free(self);
 }
 
-unsigned cores_for_one_job(const Cores *self) {
+unsigned core_limiter_for_one_job(const CoreLimiter *self) {
     return MIN(self->count, MAX_HELPERS + 1);
 }
 
 /* With the lock held: workspaces that no waiting search is about to take. */
-static unsigned unclaimed(const Cores *self) {
+static unsigned unclaimed(const CoreLimiter *self) {
     return self->idle->len - MIN(self->idle->len, self->waiting[PRIORITY_SEARCH]);
 }
 
 /* With the lock held. */
-static void wake_next(Cores *self) {
+static void wake_next(CoreLimiter *self) {
     if (self->idle->len > 0 && self->waiting[PRIORITY_SEARCH] > 0)
         pthread_cond_signal(&self->turn[PRIORITY_SEARCH]);
     else if (self->idle->len > 0)
         pthread_cond_signal(&self->turn[PRIORITY_INDEX]);
 }
 
-static Workspace *acquire(Cores *self, Priority priority) {
+static Workspace *acquire(CoreLimiter *self, Priority priority) {
     LOCK(&self->lock);
     self->waiting[priority]++;
     while ((priority == PRIORITY_SEARCH ? self->idle->len : unclaimed(self)) == 0)
@@ -78,12 +78,12 @@ static Workspace *acquire(Cores *self, Priority priority) {
 }
 
 /* NULL unless a core is idle that no search wants. */
-static Workspace *acquire_spare(Cores *self) {
+static Workspace *acquire_spare(CoreLimiter *self) {
     LOCK(&self->lock);
     return unclaimed(self) > 0 ? g_ptr_array_steal_index(self->idle, self->idle->len - 1) : NULL;
 }
 
-static void release(Cores *self, Workspace *workspace) {
+static void release(CoreLimiter *self, Workspace *workspace) {
     LOCK(&self->lock);
     g_ptr_array_add(self->idle, workspace);
     wake_next(self);
@@ -125,7 +125,8 @@ static size_t start_helpers(Run *run, pthread_t helpers[MAX_HELPERS]) {
     return started;
 }
 
-bool cores_run(Cores *self, Priority priority, CoresTask task, void *job, size_t parts, GError **error) {
+bool core_limiter_run(CoreLimiter *self, Priority priority, CoreTask task, void *job, size_t parts,
+                      GError **error) {
     if (parts == 0)
         return true;
     Run run = {.cores = self, .priority = priority, .task = task, .job = job, .parts = parts};

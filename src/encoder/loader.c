@@ -19,7 +19,7 @@ struct Models {
     bool has_loader;
 
     /* The loader's alone until the state is READY, and immutable from then on. */
-    Cores *cores;
+    CoreLimiter *cores;
     Tokenizer *tokenizer;
     Network *retrieval;
     ModelSet set;
@@ -147,7 +147,7 @@ Models *models_new(const ModelsOptions *options) {
     self->changed = options->changed;
     self->data = options->data;
     self->cancel = CANCEL_INIT;
-    self->cores = cores_new(g_get_num_processors());
+    self->cores = core_limiter_new(g_get_num_processors());
     pthread_mutex_init(&self->lock, NULL);
     pthread_cond_init(&self->settled, NULL);
     g_autoptr(GError) error = NULL;
@@ -162,7 +162,7 @@ void models_free(Models *self) {
     if (self->has_loader)
         pthread_join(self->loader, NULL);
     unload(self);
-    cores_free(self->cores);
+    core_limiter_free(self->cores);
     pthread_cond_destroy(&self->settled);
     pthread_mutex_destroy(&self->lock);
     g_free(self->cause);

@@ -13,7 +13,7 @@ enum { PART_MAX_TOKENS = 256, PART_MIN_TOKENS = 24 };
 
 struct Network {
     Bert *bert;
-    Cores *cores;
+    CoreLimiter *cores;
     GHashTable *heads; /* name -> Head */
     char fingerprint[HASH_SIZE];
 };
@@ -58,7 +58,7 @@ static void set_fingerprint(Network *self, const NetworkSource *source) {
     hash_text(both, self->fingerprint);
 }
 
-Network *network_load(const NetworkSource *source, Cores *cores, GError **error) {
+Network *network_load(const NetworkSource *source, CoreLimiter *cores, GError **error) {
     g_autoptr(Network) self = g_new0(Network, 1);
     self->cores = cores;
     self->heads = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, head_free);
@@ -134,9 +134,9 @@ float *network_run(const Network *self, const Batch *batch, NetworkOutput output
                    GError **error) {
     size_t rows = output == NETWORK_TOKENS ? batch_token_count(batch) : batch_size(batch);
     g_autofree float *result = g_new0(float, MAX(rows, 1) * self->bert->width);
-    g_autoptr(GArray) bounds = divide(batch, cores_for_one_job(self->cores));
+    g_autoptr(GArray) bounds = divide(batch, core_limiter_for_one_job(self->cores));
     Job job = {self->bert, batch, output, &g_array_index(bounds, size_t, 0), result};
-    if (!cores_run(self->cores, priority, run_part, &job, bounds->len - 1, error))
+    if (!core_limiter_run(self->cores, priority, run_part, &job, bounds->len - 1, error))
         return NULL;
     return g_steal_pointer(&result);
 }

@@ -5,7 +5,7 @@
  * for the caller, and the metadata `layers` keeps only the first N layers. Any other tensor is an
  * error, since ignoring it would give a network that was never trained.
  *
- * Ownership: borrows its Cores, and keeps the weights file open to read word embeddings from.
+ * Ownership: borrows its CoreLimiter, and keeps the weights file open to read word embeddings from.
  * Threads:   immutable; any number of threads may run it at once. */
 #pragma once
 #include "encoder/batch.h"
@@ -25,7 +25,7 @@ typedef struct {
     size_t adapter_size;
 } NetworkSource;
 
-Network *network_load(const NetworkSource *source, Cores *cores, GError **error);
+Network *network_load(const NetworkSource *source, CoreLimiter *cores, GError **error);
 void network_free(Network *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Network, network_free)
 

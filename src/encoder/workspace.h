@@ -1,7 +1,7 @@
 /* workspace.h: what one core needs to run a network: kernels, and buffers that are kept between
  * runs, so that a search allocates nothing large and memory does not grow with threads.
  *
- * Threads: one at a time; Cores hands them out. */
+ * Threads: one at a time; CoreLimiter hands them out. */
 #pragma once
 #include "encoder/core_limiter.h"
 #include "encoder/kernels/kernels.h"

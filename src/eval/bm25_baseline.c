@@ -16,14 +16,14 @@ typedef struct {
     guint entry, count;
 } Posting;
 
-struct Keywords {
+struct Bm25Baseline {
     struct sb_stemmer *stemmer;
     GArray *entries;      /* of Entry */
     GHashTable *postings; /* stem to GArray of Posting */
     size_t words;
 };
 
-static GStrv stems_of(Keywords *self, const char *text) {
+static GStrv stems_of(Bm25Baseline *self, const char *text) {
     g_autoptr(GString) spaced = g_string_new(NULL);
     for (const char *c = text; *c; c++) {
         g_string_append_c(spaced, *c);
@@ -39,7 +39,7 @@ static GStrv stems_of(Keywords *self, const char *text) {
     return words;
 }
 
-static void add_tool(Keywords *self, const Tool *tool) {
+static void add_tool(Bm25Baseline *self, const Tool *tool) {
     g_autofree char *text = g_strjoin(" ", tool->id, tool->description, NULL);
     g_auto(GStrv) stems = stems_of(self, text);
     Posting fresh = {self->entries->len, 0};
@@ -58,8 +58,8 @@ static void add_tool(Keywords *self, const Tool *tool) {
     self->words += entry.words;
 }
 
-Keywords *keywords_new(const Scope *scope) {
-    Keywords *self = g_new0(Keywords, 1);
+Bm25Baseline *bm25_baseline_new(const Scope *scope) {
+    Bm25Baseline *self = g_new0(Bm25Baseline, 1);
     self->stemmer = sb_stemmer_new("english", "UTF_8");
     self->entries = g_array_new(FALSE, FALSE, sizeof(Entry));
     self->postings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref);
@@ -69,14 +69,14 @@ Keywords *keywords_new(const Scope *scope) {
     return self;
 }
 
-void keywords_free(Keywords *self) {
+void bm25_baseline_free(Bm25Baseline *self) {
     g_hash_table_unref(self->postings);
     g_array_unref(self->entries);
     sb_stemmer_delete(self->stemmer);
     g_free(self);
 }
 
-static double *score(Keywords *self, const char *text) {
+static double *score(Bm25Baseline *self, const char *text) {
     double total = self->entries->len, *scores = g_new0(double, self->entries->len + 1);
     g_auto(GStrv) stems = stems_of(self, text);
     for (char **stem = stems; *stem; stem++) {
@@ -94,7 +94,7 @@ static double *score(Keywords *self, const char *text) {
 }
 
 /* The best tool that has not been taken from these scores yet; NULL when no other matches. */
-static const char *take_best(const Keywords *self, double *scores) {
+static const char *take_best(const Bm25Baseline *self, double *scores) {
     guint best = 0;
     for (guint i = 1; i < self->entries->len; i++)
         best = scores[i] > scores[best] ? i : best;
@@ -104,7 +104,7 @@ static const char *take_best(const Keywords *self, double *scores) {
     return g_array_index(self->entries, Entry, best).id;
 }
 
-EvalResult keywords_search(Keywords *self, char *request, char *const *steps) {
+EvalResult bm25_baseline_search(Bm25Baseline *self, char *request, char *const *steps) {
     char *const alone[] = {request, NULL};
     g_autoptr(GPtrArray) scores = g_ptr_array_new_with_free_func(g_free);
     for (char *const *text = steps && *steps ? steps : alone; *text; text++)

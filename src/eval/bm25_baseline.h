@@ -8,11 +8,11 @@
 #include "catalog/scope.h"
 #include "eval/tally.h"
 
-typedef struct Keywords Keywords;
+typedef struct Bm25Baseline Bm25Baseline;
 
-Keywords *keywords_new(const Scope *scope);
-void keywords_free(Keywords *self);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Keywords, keywords_free)
+Bm25Baseline *bm25_baseline_new(const Scope *scope);
+void bm25_baseline_free(Bm25Baseline *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Bm25Baseline, bm25_baseline_free)
 
 /* `steps` may be NULL or empty. */
-EvalResult keywords_search(Keywords *self, char *request, char *const *steps);
+EvalResult bm25_baseline_search(Bm25Baseline *self, char *request, char *const *steps);

@@ -39,9 +39,9 @@ static void note_miss(Tally *self, const ReplayCase *labels, const char *preset,
 
 static void play(Tally *self, Door *door, const Catalog *catalog, const ReplayCase *labels) {
     g_autoptr(GError) error = NULL;
-    Inquiry inquiry = {labels->request, labels->user, labels->channel, .patient = true};
+    RouteRequest route = {labels->request, labels->user, labels->channel, .patient = true};
     gint64 start = g_get_monotonic_time();
-    g_autoptr(Decision) decision = door_decide(door, catalog, &inquiry, &error);
+    g_autoptr(RouteDecision) decision = door_decide(door, catalog, &route, &error);
     double millis = (double)(g_get_monotonic_time() - start) / 1e3;
     g_array_append_val(self->millis, millis);
     if (!decision) {

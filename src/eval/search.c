@@ -55,11 +55,12 @@ static void write_miss(GString *out, const EvalCase *labels, const EvalResult *r
 }
 
 static void write_baseline(GString *out, const Scope *scope, const GPtrArray *cases, bool bare) {
-    g_autoptr(Keywords) keywords = keywords_new(scope);
+    g_autoptr(Bm25Baseline) keywords = bm25_baseline_new(scope);
     g_auto(EvalTally) tally = {0};
     for (guint i = 0; i < cases->len; i++) {
         const EvalCase *labels = cases->pdata[i];
-        g_auto(EvalResult) result = keywords_search(keywords, labels->request, bare ? NULL : labels->steps);
+        g_auto(EvalResult) result =
+            bm25_baseline_search(keywords, labels->request, bare ? NULL : labels->steps);
         eval_tally_add(&tally, labels, &result);
     }
     write_object(out, "keyword_baseline");

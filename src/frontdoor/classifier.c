@@ -21,7 +21,7 @@ struct Classifier {
     pthread_mutex_t lock;
     DoorWeights *weights; /* set once, with `stock` */
     Config *stock;        /* for the default table */
-    PassageCache *passages;
+    EncodedTextCache *encoded_texts;
 };
 
 /* One request's scoring. */
@@ -30,7 +30,7 @@ typedef struct {
     const ModelSet *models;
     const Menu *menu;
     const char *text;
-    const Passage *request;
+    const EncodedText *request;
     float needs[NEED_DATA]; /* what is left for each default preset once the sources have their part */
     float sources[MAX_SOURCES];
     GError *error; /* the first; scoring goes on regardless, and its result is dropped */
@@ -39,12 +39,12 @@ typedef struct {
 Classifier *classifier_new(void) {
     Classifier *self = g_new0(Classifier, 1);
     pthread_mutex_init(&self->lock, NULL);
-    self->passages = passage_cache_new();
+    self->encoded_texts = encoded_text_cache_new();
     return self;
 }
 
 void classifier_free(Classifier *self) {
-    passage_cache_free(self->passages);
+    encoded_text_cache_free(self->encoded_texts);
     g_clear_pointer(&self->weights, door_weights_free);
     g_clear_pointer(&self->stock, config_unref);
     pthread_mutex_destroy(&self->lock);
@@ -64,8 +64,8 @@ static bool load(Classifier *self, GError **error) {
 static bool check_encoder(Classifier *self, const ModelSet *models, GError **error) {
     const DoorWeights *weights = self->weights;
     if (network_width(models->retrieval) == STATE_WIDTH) {
-        g_autoptr(Passage) probe =
-            passage_cache_get(self->passages, weights, models, weights->probe_text, error);
+        g_autoptr(EncodedText) probe =
+            encoded_text_cache_get(self->encoded_texts, weights, models, weights->probe_text, error);
         if (!probe || state_dot(probe->vector, weights->probe) >= SAME_ENCODER)
             return probe != NULL;
     }
@@ -83,9 +83,10 @@ static char *text_to_read(const char *request) {
     return g_strconcat(start, " ", g_utf8_offset_to_pointer(flat, length - END_CHARS), NULL);
 }
 
-static Passage *passage_for(Scoring *s, const char *text) {
+static EncodedText *encoded_text_for(Scoring *s, const char *text) {
     Classifier *self = s->classifier;
-    return s->error ? NULL : passage_cache_get(self->passages, self->weights, s->models, text, &s->error);
+    return s->error ? NULL
+                    : encoded_text_cache_get(self->encoded_texts, self->weights, s->models, text, &s->error);
 }
 
 /* `log_shares` are of general, research and data. A question about the outside world counts against an
@@ -93,16 +94,16 @@ static Passage *passage_for(Scoring *s, const char *text) {
 static float source_logit(Scoring *s, const DataSource *source, const float *log_shares) {
     const DoorWeights *weights = s->classifier->weights;
     g_autofree char *text = g_strjoin(": ", source->server, source->head, NULL);
-    g_autoptr(Passage) passage = passage_for(s, text);
-    if (!passage)
+    g_autoptr(EncodedText) encoded = encoded_text_for(s, text);
+    if (!encoded)
         return 0;
-    float logit = passage_match(weights, s->request, passage);
+    float logit = encoded_text_match(weights, s->request, encoded);
     if (mentions_name(s->text, source->server))
         logit += weights->match[2];
     const float terms[PRIOR_TERMS] = {log_shares[0], log_shares[1], log_shares[2], 1, source->head ? 0 : 1};
     for (size_t i = 0; i < PRIOR_TERMS; i++)
-        logit += terms[i] * ((1 - passage->public_chance) * weights->prior[i] +
-                             passage->public_chance * weights->prior[PRIOR_TERMS + i]);
+        logit += terms[i] * ((1 - encoded->public_chance) * weights->prior[i] +
+                             encoded->public_chance * weights->prior[PRIOR_TERMS + i]);
     return logit;
 }
 
@@ -116,7 +117,7 @@ static void share_with_sources(Scoring *s) {
     float parts[2 + MAX_SOURCES] = {logf((general + data) / whole), logf(research / whole)};
     for (size_t i = 0; i < s->menu->source_count; i++)
         parts[2 + i] = source_logit(s, &s->menu->sources[i], log_shares);
-    logits_to_chances(parts, 2 + s->menu->source_count);
+    softmax(parts, 2 + s->menu->source_count);
 
     memcpy(s->needs, needs, sizeof s->needs);
     s->needs[NEED_GENERAL] = whole * parts[0];
@@ -133,9 +134,9 @@ static Need trained_need(const Preset *preset) {
     return need;
 }
 
-static float cosine_with(Scoring *s, const Passage *passage, const char *text) {
-    g_autoptr(Passage) other = passage_for(s, text);
-    return passage && other ? state_dot(passage->vector, other->vector) : 0;
+static float cosine_with(Scoring *s, const EncodedText *encoded, const char *text) {
+    g_autoptr(EncodedText) other = encoded_text_for(s, text);
+    return encoded && other ? state_dot(encoded->vector, other->vector) : 0;
 }
 
 /* The chance that the request is what the preset's description or one of its examples says. */
@@ -154,7 +155,7 @@ static float resemblance(Scoring *s, const Preset *preset) {
 static float trained_score(Scoring *s, const Preset *preset) {
     if (trained_need(preset) != NEED_DATA)
         return s->needs[trained_need(preset)];
-    g_autoptr(Passage) description = passage_for(s, preset->description);
+    g_autoptr(EncodedText) description = encoded_text_for(s, preset->description);
     float closest = UNRELATED, score = 0;
     for (Need need = 0; need < NEED_DATA; need++) {
         const Preset *stock = presets_find(&s->classifier->stock->presets, trained_names[need]);
@@ -188,10 +189,10 @@ bool classifier_choose(Classifier *self, const ModelSet *models, const Menu *men
     if (!load(self, error) || !check_encoder(self, models, error))
         return false;
     g_autofree char *text = text_to_read(request);
-    g_autoptr(Passage) passage = passage_new(self->weights, models, text, error);
-    if (!passage)
+    g_autoptr(EncodedText) encoded = encoded_text_new(self->weights, models, text, error);
+    if (!encoded)
         return false;
-    Scoring scoring = {.classifier = self, .models = models, .menu = menu, .text = text, .request = passage};
+    Scoring scoring = {.classifier = self, .models = models, .menu = menu, .text = text, .request = encoded};
     share_with_sources(&scoring);
     g_autofree float *scores = score_presets(&scoring);
     if (scoring.error) {

@@ -80,23 +80,11 @@ void state_direction(const float *state, const float *centre, float unit[STATE_W
         unit[i] *= scale;
 }
 
-void reading_mean(const Reading *self, float mean[STATE_WIDTH]) {
+void token_states_mean(const TokenStates *self, float mean[STATE_WIDTH]) {
     memset(mean, 0, STATE_WIDTH * sizeof *mean);
     for (size_t t = 0; t < self->count; t++)
         for (size_t i = 0; i < STATE_WIDTH; i++)
             mean[i] += self->states[t * STATE_WIDTH + i] / (float)self->count;
-}
-
-void logits_to_chances(float *values, size_t count) {
-    float top = -INFINITY, total = 0;
-    for (size_t i = 0; i < count; i++)
-        top = fmaxf(top, values[i]);
-    for (size_t i = 0; i < count; i++) {
-        values[i] = expf(values[i] - top);
-        total += values[i];
-    }
-    for (size_t i = 0; i < count; i++)
-        values[i] /= total;
 }
 
 /* logits += input · matrix, where the matrix is [count, NEED_COUNT]. */
@@ -106,7 +94,7 @@ static void add_product(const float *input, size_t count, const float *matrix, f
             logits[need] += input[i] * matrix[i * NEED_COUNT + need];
 }
 
-static void add_tokens(const DoorWeights *self, const Reading *request, float *logits) {
+static void add_tokens(const DoorWeights *self, const TokenStates *request, float *logits) {
     float peak[HIDDEN_UNITS] = {0}, mean[HIDDEN_UNITS] = {0};
     for (size_t t = 0; t < request->count; t++) {
         float unit[STATE_WIDTH], hidden[HIDDEN_UNITS];
@@ -137,7 +125,7 @@ static void add_gram(const DoorWeights *self, uint32_t first, uint32_t second, f
         add_product(&scale, 1, self->words + (found - self->grams) / 2 * NEED_COUNT, logits);
 }
 
-static void add_words(const DoorWeights *self, const Reading *request, float *logits) {
+static void add_words(const DoorWeights *self, const TokenStates *request, float *logits) {
     float scale = 1 / sqrtf((float)(2 * request->count - 3)); /* that many grams */
     for (size_t t = 0; t + 1 < request->count; t++) {
         if (t > 0)
@@ -146,13 +134,13 @@ static void add_words(const DoorWeights *self, const Reading *request, float *lo
     }
 }
 
-void door_weights_read_needs(const DoorWeights *self, const Reading *request, float chances[NEED_COUNT]) {
+void door_weights_read_needs(const DoorWeights *self, const TokenStates *request, float chances[NEED_COUNT]) {
     float vector[STATE_WIDTH];
-    reading_mean(request, vector);
+    token_states_mean(request, vector);
     state_direction(vector, NULL, vector);
     memcpy(chances, self->bias, NEED_COUNT * sizeof *chances);
     add_product(vector, STATE_WIDTH, self->vector, chances);
     add_tokens(self, request, chances);
     add_words(self, request, chances);
-    logits_to_chances(chances, NEED_COUNT);
+    softmax(chances, NEED_COUNT);
 }

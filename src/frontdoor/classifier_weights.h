@@ -3,7 +3,7 @@
  *
  * Threads: immutable. */
 #pragma once
-#include "base/error.h"
+#include "catalog/token_codes.h"
 
 #include <stdint.h>
 
@@ -25,7 +25,7 @@ typedef struct {
     size_t count;        /* of tokens, with [CLS] and [SEP] */
     const uint32_t *ids; /* [count] */
     const float *states; /* [count, STATE_WIDTH] */
-} Reading;
+} TokenStates;
 
 typedef struct {
     float *token_weight; /* [STATE_WIDTH, HIDDEN_UNITS] */
@@ -56,11 +56,9 @@ DoorWeights *door_weights_load(GError **error);
 void door_weights_free(DoorWeights *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DoorWeights, door_weights_free)
 
-void door_weights_read_needs(const DoorWeights *self, const Reading *request, float chances[NEED_COUNT]);
+void door_weights_read_needs(const DoorWeights *self, const TokenStates *request, float chances[NEED_COUNT]);
 
-void reading_mean(const Reading *self, float mean[STATE_WIDTH]);
+void token_states_mean(const TokenStates *self, float mean[STATE_WIDTH]);
 /* `state`, less `centre` (may be NULL), at unit length. `unit` may be `state`. */
 void state_direction(const float *state, const float *centre, float unit[STATE_WIDTH]);
 float state_dot(const float *a, const float *b);
-/* Logits to probabilities, in place. */
-void logits_to_chances(float *values, size_t count);

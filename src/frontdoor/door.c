@@ -31,24 +31,24 @@ void door_free(Door *self) {
     g_free(self);
 }
 
-static bool check_inquiry(const Inquiry *inquiry, GError **error) {
-    if (text_is_blank(inquiry->user))
+static bool check_request(const RouteRequest *route, GError **error) {
+    if (text_is_blank(route->user))
         return fail(error, SB_ERROR_INVALID, "`user` is missing");
-    if (text_is_blank(inquiry->request))
+    if (text_is_blank(route->request))
         return fail(error, SB_ERROR_INVALID, "`request` is empty");
     /* Both travel in the run token, which has to fit in a header. */
-    if (strlen(inquiry->user) > MAX_CALLER_NAME_BYTES ||
-        (inquiry->channel && strlen(inquiry->channel) > MAX_CALLER_NAME_BYTES))
+    if (strlen(route->user) > MAX_CALLER_NAME_BYTES ||
+        (route->channel && strlen(route->channel) > MAX_CALLER_NAME_BYTES))
         return fail(error, SB_ERROR_INVALID, "`user` and `channel` may each have at most %d bytes",
                     MAX_CALLER_NAME_BYTES);
     return true;
 }
 
-static void list_sources(const Door *self, const Inquiry *inquiry, Decision *decision) {
+static void list_sources(const Door *self, const RouteRequest *route, RouteDecision *decision) {
     if (!self->provider || !decision->menu.table->sources)
         return;
     g_autoptr(GError) error = NULL;
-    Caller caller = {inquiry->user, inquiry->channel, NULL};
+    Caller caller = {route->user, route->channel, NULL};
     g_autoptr(GArray) entries = provider_list(self->provider, decision->catalog, &caller, &error);
     if (!entries)
         log_warn("routing with no sources, since the catalog cannot be read: %s", error->message);
@@ -56,18 +56,18 @@ static void list_sources(const Door *self, const Inquiry *inquiry, Decision *dec
 }
 
 /* A reason may be an LLM's words, and clients display it. */
-static void settle(Decision *decision, const Preset *preset, Via via, const char *reason) {
+static void settle(RouteDecision *decision, const Preset *preset, Via via, const char *reason) {
     g_autofree char *printable = text_printable(reason);
     decision->preset = preset;
     decision->via = via;
     decision->reason = text_flatten(printable, MAX_REASON_CHARS);
 }
 
-static bool ask_llm(Door *self, const Inquiry *inquiry, Decision *decision) {
+static bool ask_llm(Door *self, const RouteRequest *route, RouteDecision *decision) {
     g_autoptr(GError) error = NULL;
     g_autofree char *reason = NULL;
-    const Preset *preset = consult_llm(self->clients, &decision->catalog->config->llm, &decision->menu,
-                                       inquiry, &reason, &error);
+    const Preset *preset = llm_choose_preset(self->clients, &decision->catalog->config->llm, &decision->menu,
+                                             route, &reason, &error);
     if (preset)
         settle(decision, preset, VIA_LLM, reason);
     else
@@ -76,9 +76,9 @@ static bool ask_llm(Door *self, const Inquiry *inquiry, Decision *decision) {
     return preset != NULL;
 }
 
-static const ModelSet *await_models(Door *self, const Inquiry *inquiry, GError **error) {
+static const ModelSet *await_models(Door *self, const RouteRequest *route, GError **error) {
     Deadline deadline =
-        inquiry->patient ? NO_DEADLINE : deadline_in(models_downloading(self->models) ? 0 : LOAD_SECONDS);
+        route->patient ? NO_DEADLINE : deadline_in(models_downloading(self->models) ? 0 : LOAD_SECONDS);
     const ModelSet *models = models_wait(self->models, deadline);
     if (!models) {
         g_autofree char *cause = NULL;
@@ -88,13 +88,13 @@ static const ModelSet *await_models(Door *self, const Inquiry *inquiry, GError *
     return models;
 }
 
-static void classify(Door *self, const Inquiry *inquiry, Decision *decision) {
+static void classify(Door *self, const RouteRequest *route, RouteDecision *decision) {
     g_autoptr(GError) error = NULL;
-    const ModelSet *models = await_models(self, inquiry, &error);
+    const ModelSet *models = await_models(self, route, &error);
     Choice choice = {0};
     bool llm_failed = decision->degraded;
     if (!models ||
-        !classifier_choose(self->classifier, models, &decision->menu, inquiry->request, &choice, &error)) {
+        !classifier_choose(self->classifier, models, &decision->menu, route->request, &choice, &error)) {
         log_warn("routing without the local classifier: %s", error->message);
         decision->degraded = true;
     }
@@ -107,32 +107,32 @@ static void classify(Door *self, const Inquiry *inquiry, Decision *decision) {
            choice.preset ? VIA_LOCAL : VIA_DEFAULT, reason);
 }
 
-Decision *door_decide(Door *self, const Catalog *catalog, const Inquiry *inquiry, GError **error) {
+RouteDecision *door_decide(Door *self, const Catalog *catalog, const RouteRequest *route, GError **error) {
     const Config *config = catalog->config;
     const Preset *directed = NULL;
-    if (!check_inquiry(inquiry, error) ||
-        !directive_read(&config->presets, inquiry->user, inquiry->request, &directed, error))
+    if (!check_request(route, error) ||
+        !directive_read(&config->presets, route->user, route->request, &directed, error))
         return NULL;
-    g_autoptr(Decision) decision = g_new0(Decision, 1);
+    g_autoptr(RouteDecision) decision = g_new0(RouteDecision, 1);
     decision->catalog = catalog_ref(catalog);
-    menu_init(&decision->menu, &config->presets, inquiry->user);
+    menu_init(&decision->menu, &config->presets, route->user);
     if (!directed && !decision->menu.fallback) {
         fail(error, SB_ERROR_FORBIDDEN, "this user's allowlist has no routable preset");
         return NULL;
     }
-    list_sources(self, inquiry, decision);
+    list_sources(self, route, decision);
 
     if (directed)
         settle(decision, directed, VIA_DIRECTIVE, "the request names this preset");
     else if (!config->presets.automatic)
         settle(decision, decision->menu.fallback, VIA_DEFAULT,
                "automatic routing is off, so this is the default");
-    else if (!config->llm.configured || !ask_llm(self, inquiry, decision))
-        classify(self, inquiry, decision);
+    else if (!config->llm.configured || !ask_llm(self, route, decision))
+        classify(self, route, decision);
     return g_steal_pointer(&decision);
 }
 
-void decision_free(Decision *self) {
+void route_decision_free(RouteDecision *self) {
     menu_clear(&self->menu);
     catalog_unref(self->catalog);
     g_free(self->reason);
@@ -144,7 +144,7 @@ const char *via_name(Via via) {
     return names[via];
 }
 
-char *decision_json(const Decision *self, const char *run_token) {
+char *route_decision_json(const RouteDecision *self, const char *run_token) {
     GString *out = g_string_new("{");
     write_string(out, "preset", self->preset->name);
     write_string(out, "reason", self->reason);

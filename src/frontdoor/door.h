@@ -1,6 +1,6 @@
 /* door.h: the front door, which names the agent preset that should run a request.
  *
- * Ownership: a Door borrows its Models. A Decision holds the snapshot that it was made from.
+ * Ownership: a Door borrows its Models. A RouteDecision holds the snapshot that it was made from.
  * Threads:   any number decide at once. */
 #pragma once
 #include "base/cancel.h"
@@ -20,7 +20,7 @@ typedef struct {
     char *const *earlier_directives; /* or NULL */
     Cancel *cancel;                  /* or NULL */
     bool patient;                    /* wait for the encoder, even through a download */
-} Inquiry;
+} RouteRequest;
 
 typedef enum { VIA_DIRECTIVE, VIA_LLM, VIA_LOCAL, VIA_DEFAULT } Via;
 
@@ -31,7 +31,7 @@ typedef struct {
     bool degraded; /* the LLM or the classifier was asked, and failed */
     Menu menu;
     Catalog *catalog;
-} Decision;
+} RouteDecision;
 
 /* Takes `provider`. With NULL, the source list is absent. */
 Door *door_new(Models *models, Provider *provider);
@@ -41,10 +41,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Door, door_free)
 /* Every decision is made here, under the config of `catalog`. SB_ERROR_INVALID for a missing user, an empty
  * request or an unknown directive; SB_ERROR_FORBIDDEN for a forbidden one, or a caller who is offered
  * nothing. Trouble with a model or the provider is logged, and is never an error. */
-Decision *door_decide(Door *self, const Catalog *catalog, const Inquiry *inquiry, GError **error);
-void decision_free(Decision *self);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Decision, decision_free)
+RouteDecision *door_decide(Door *self, const Catalog *catalog, const RouteRequest *route, GError **error);
+void route_decision_free(RouteDecision *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(RouteDecision, route_decision_free)
 
 const char *via_name(Via via);
 /* The answer, for g_free(). `run_token` may be NULL. */
-char *decision_json(const Decision *self, const char *run_token);
+char *route_decision_json(const RouteDecision *self, const char *run_token);

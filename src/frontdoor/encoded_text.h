@@ -2,7 +2,7 @@
  * heads, and presets' descriptions and examples.
  *
  * Ownership: counted references.
- * Threads:   a Passage is immutable; any thread may use the cache. */
+ * Threads:   an EncodedText is immutable; any thread may use the cache. */
 #pragma once
 #include "encoder/loader.h"
 #include "frontdoor/classifier_weights.h"
@@ -11,8 +11,8 @@ typedef enum { AS_REQUEST, AS_HEAD, ROLE_COUNT } Role;
 
 typedef struct {
     int8_t direction[STATE_WIDTH]; /* from the centre, quantised */
-    float focus;                   /* in a request; it sums to 1 over the passage */
-} PassageToken;
+    float focus;                   /* in a request; it sums to 1 over the text */
+} EncodedToken;
 
 typedef struct {
     RefCount refs;
@@ -21,20 +21,21 @@ typedef struct {
     float needs[NEED_COUNT];               /* as a request */
     float public_chance;                   /* as a head: that it serves the outside world's data */
     size_t count;
-    PassageToken tokens[]; /* without [CLS] and [SEP] */
-} Passage;
+    EncodedToken tokens[]; /* without [CLS] and [SEP] */
+} EncodedText;
 
-Passage *passage_new(const DoorWeights *weights, const ModelSet *models, const char *text, GError **error);
-void passage_unref(Passage *self);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Passage, passage_unref)
+EncodedText *encoded_text_new(const DoorWeights *weights, const ModelSet *models, const char *text,
+                              GError **error);
+void encoded_text_unref(EncodedText *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(EncodedText, encoded_text_unref)
 
 /* What the likeness of the two texts adds to the logit that `source` answers `request`. */
-float passage_match(const DoorWeights *weights, const Passage *request, const Passage *source);
+float encoded_text_match(const DoorWeights *weights, const EncodedText *request, const EncodedText *source);
 
-typedef struct PassageCache PassageCache;
+typedef struct EncodedTextCache EncodedTextCache;
 
-PassageCache *passage_cache_new(void);
-void passage_cache_free(PassageCache *self);
-/* As passage_new(). One cache serves one set of weights and models. */
-Passage *passage_cache_get(PassageCache *self, const DoorWeights *weights, const ModelSet *models,
-                           const char *text, GError **error);
+EncodedTextCache *encoded_text_cache_new(void);
+void encoded_text_cache_free(EncodedTextCache *self);
+/* As encoded_text_new(). One cache serves one set of weights and models. */
+EncodedText *encoded_text_cache_get(EncodedTextCache *self, const DoorWeights *weights,
+                                    const ModelSet *models, const char *text, GError **error);

@@ -13,18 +13,18 @@ static const Preset *preset_in(json_object *answer, const Menu *menu) {
     return strlen(text) == (size_t)json_object_get_string_len(name) ? menu_offered(menu, text) : NULL;
 }
 
-const Preset *consult_llm(LlmCache *clients, const LlmSettings *settings, const Menu *menu,
-                          const Inquiry *inquiry, char **reason, GError **error) {
+const Preset *llm_choose_preset(LlmCache *clients, const LlmSettings *settings, const Menu *menu,
+                                const RouteRequest *route, char **reason, GError **error) {
     g_autofree char *system = prompt_system(menu->table, menu->has_list);
     g_autofree char *schema = prompt_schema(menu->table);
-    g_autofree char *user = prompt_user(menu, inquiry->earlier_directives, inquiry->request);
+    g_autofree char *user = prompt_user(menu, route->earlier_directives, route->request);
     LlmCall call = {.system = system,
                     .user = user,
                     .tool = PROMPT_TOOL,
                     .description = PROMPT_TOOL_DESCRIPTION,
                     .schema = schema,
                     .deadline = deadline_in(TIMEOUT_SECONDS),
-                    .cancel = inquiry->cancel};
+                    .cancel = route->cancel};
     LlmOptions options = {settings->anthropic, settings->base_url, settings->model, settings->api_key};
     g_autoptr(Llm) llm = llm_cache_get(clients, &options);
     g_autoptr(json_object) answer = llm_call(llm, &call, error);

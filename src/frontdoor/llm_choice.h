@@ -6,5 +6,5 @@
 #include "llm/shared_client.h"
 
 /* An offered preset, with the model's own words in `reason`, for g_free(). Any other answer is an error. */
-const Preset *consult_llm(LlmCache *clients, const LlmSettings *settings, const Menu *menu,
-                          const Inquiry *inquiry, char **reason, GError **error);
+const Preset *llm_choose_preset(LlmCache *clients, const LlmSettings *settings, const Menu *menu,
+                                const RouteRequest *route, char **reason, GError **error);

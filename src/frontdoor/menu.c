@@ -24,7 +24,7 @@ void menu_init(Menu *self, const Presets *table, const char *user) {
 void menu_list_sources(Menu *self, const GArray *entries) {
     self->has_list = true;
     for (guint i = 0; entries && i < entries->len && self->source_count < MAX_SOURCES; i++) {
-        const Entry *entry = &g_array_index(entries, Entry, i);
+        const SourceEntry *entry = &g_array_index(entries, SourceEntry, i);
         const Preset *receiver = least_capable(self, entry->spec);
         if (!receiver)
             continue;

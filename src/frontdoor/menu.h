@@ -25,7 +25,7 @@ typedef struct {
 
 /* Leaves the source list absent. */
 void menu_init(Menu *self, const Presets *table, const char *user);
-/* Makes the list present. `entries` is of Entry; NULL gives an empty list. */
+/* Makes the list present. `entries` is of SourceEntry; NULL gives an empty list. */
 void menu_list_sources(Menu *self, const GArray *entries);
 void menu_clear(Menu *self);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Menu, menu_clear)

@@ -48,7 +48,7 @@ static bool list_static(const Provider *self, const Catalog *cache, G_GNUC_UNUSE
                         GArray *entries, G_GNUC_UNUSED GError **error) {
     const GPtrArray *specs = ((const ListProvider *)self)->items;
     for (guint i = 0; i < specs->len; i++) {
-        Entry entry = {specs->pdata[i], cached_listing(cache, specs->pdata[i])};
+        SourceEntry entry = {specs->pdata[i], cached_listing(cache, specs->pdata[i])};
         g_array_append_val(entries, entry);
     }
     return true;
@@ -66,7 +66,7 @@ static bool list_tiered(G_GNUC_UNUSED const Provider *self, const Catalog *cache
                         GArray *entries, G_GNUC_UNUSED GError **error) {
     g_autoptr(Scope) scope = scope_new(cache, caller);
     for (size_t i = 0; i < scope->count; i++) {
-        Entry entry = {scope->servers[i]->spec, scope->servers[i]->listing};
+        SourceEntry entry = {scope->servers[i]->spec, scope->servers[i]->listing};
         g_array_append_val(entries, entry);
     }
     return true;
@@ -87,7 +87,7 @@ static bool list_composite(const Provider *self, const Catalog *cache, const Cal
         if (!listed)
             return false;
         for (guint i = 0; i < listed->len; i++) {
-            const Entry *entry = &g_array_index(listed, Entry, i);
+            const SourceEntry *entry = &g_array_index(listed, SourceEntry, i);
             if (g_hash_table_add(taken, entry->spec->id))
                 g_array_append_vals(entries, entry, 1);
         }
@@ -110,6 +110,6 @@ void provider_free(Provider *self) {
 }
 
 GArray *provider_list(const Provider *self, const Catalog *cache, const Caller *caller, GError **error) {
-    g_autoptr(GArray) entries = g_array_new(FALSE, FALSE, sizeof(Entry));
+    g_autoptr(GArray) entries = g_array_new(FALSE, FALSE, sizeof(SourceEntry));
     return self->ops->list(self, cache, caller, entries, error) ? g_steal_pointer(&entries) : NULL;
 }

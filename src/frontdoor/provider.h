@@ -11,11 +11,11 @@
 typedef struct {
     const ServerSpec *spec; /* its `id` is the name; preset_receives() reads its agents */
     const Listing *listing; /* its instructions and tools; NULL until discovery has cached them */
-} Entry;
+} SourceEntry;
 
 typedef struct Provider Provider;
 typedef struct {
-    /* Appends the caller's catalog to `entries`, an array of Entry, in order and each name once. */
+    /* Appends the caller's catalog to `entries`, an array of SourceEntry, in order and each name once. */
     bool (*list)(const Provider *self, const Catalog *cache, const Caller *caller, GArray *entries,
                  GError **error);
     void (*clear)(Provider *self); /* may be NULL */
@@ -37,5 +37,5 @@ Provider *provider_composite_new(Provider *const *parts);
 void provider_free(Provider *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Provider, provider_free)
 
-/* An array of Entry. */
+/* An array of SourceEntry. */
 GArray *provider_list(const Provider *self, const Catalog *cache, const Caller *caller, GError **error);

@@ -8,19 +8,19 @@ enum { MAX_EXCLUDED = 16, MAX_ID_CHARS = 256 };
 #define DISTANT_SECOND 5.0F
 
 typedef struct {
-    const Advisor *advisor;
+    const Reranker *reranker;
     Models *models;
     GHashTable *opinions; /* by Search, between the router's two calls for it */
-    GHashTable *seen;     /* a searched text to its Act */
-} Consultation;
+    GHashTable *seen;     /* a searched text to its LearningEvent */
+} AdvisedSearch;
 
 static size_t suggest(const Search *search, const char *ids[MAX_SUGGESTED], void *data) {
-    const Consultation *self = data;
-    if (!self->advisor || !search->phrase->vector.width)
+    const AdvisedSearch *self = data;
+    if (!self->reranker || !search->phrase->vector.width)
         return 0;
-    Opinion *opinion = opinion_new(self->advisor, search->phrase->vector);
-    g_hash_table_insert(self->opinions, (void *)search, opinion);
-    return opinion_favourites(opinion, ids, MAX_SUGGESTED);
+    Advice *advice = advice_new(self->reranker, search->phrase->vector);
+    g_hash_table_insert(self->opinions, (void *)search, advice);
+    return advice_favourites(advice, ids, MAX_SUGGESTED);
 }
 
 /* Where a tool is asked for by name, or the best one is withheld or out of reach, the answer is not a matter
@@ -54,7 +54,7 @@ static void bring_second_close(const Search *search) {
 }
 
 /* Gives the router's own scores, in its own order. The candidates end up in the advised one. */
-static GArray *apply(const Opinion *opinion, Search *search) {
+static GArray *apply(const Advice *advice, Search *search) {
     GArray *own = g_array_new(FALSE, FALSE, sizeof(Option));
     float best_odds = search_candidate(search, 0)->odds;
     for (guint i = 0; i < search->candidates->len; i++) {
@@ -62,56 +62,56 @@ static GArray *apply(const Opinion *opinion, Search *search) {
         Option option = option_of(candidate);
         if (candidate_is_usable(candidate))
             g_array_append_val(own, option);
-        Option revised = opinion ? opinion_revise(opinion, option, best_odds) : option;
+        Option revised = advice ? advice_revise(advice, option, best_odds) : option;
         candidate->advice = revised.fit - option.fit;
         candidate->fit = revised.fit;
         candidate->odds = revised.odds;
     }
     search_sort(search);
-    if (opinion && opinion_expects_several(opinion))
+    if (advice && advice_expects_several(advice))
         bring_second_close(search);
     return own;
 }
 
-static void keep_option(Sighting *sighting, const GArray *own, const char *tool_id) {
-    for (guint i = 0; i < own->len && sighting->option_count < MAX_OPTIONS; i++) {
+static void keep_option(QuerySample *sample, const GArray *own, const char *tool_id) {
+    for (guint i = 0; i < own->len && sample->option_count < MAX_OPTIONS; i++) {
         Option option = g_array_index(own, Option, i);
-        if (option.tool_id != tool_id || sighting_rank(sighting, tool_id) < MAX_OPTIONS)
+        if (option.tool_id != tool_id || query_sample_rank(sample, tool_id) < MAX_OPTIONS)
             continue;
         option.tool_id = g_strdup(tool_id);
-        sighting->options[sighting->option_count++] = option;
+        sample->options[sample->option_count++] = option;
     }
 }
 
 /* The best by either order, so that a tool which advice raised in vain is learned from too. */
-static void keep_options(Sighting *sighting, const GArray *own, const Search *search) {
+static void keep_options(QuerySample *sample, const GArray *own, const Search *search) {
     for (guint i = 0; i < own->len; i++) {
-        keep_option(sighting, own, g_array_index(own, Option, i).tool_id);
-        keep_option(sighting, own, search_candidate(search, i)->tool->id);
+        keep_option(sample, own, g_array_index(own, Option, i).tool_id);
+        keep_option(sample, own, search_candidate(search, i)->tool->id);
     }
-    qsort(sighting->options, sighting->option_count, sizeof(Option), by_fit);
+    qsort(sample->options, sample->option_count, sizeof(Option), by_fit);
 }
 
 static void advise(Search *search, void *data) {
-    const Consultation *self = data;
+    const AdvisedSearch *self = data;
     if (!is_open_question(search))
         return;
     g_autoptr(GArray) own = apply(g_hash_table_lookup(self->opinions, search), search);
     const Phrase *phrase = search->phrase;
-    Act *act = g_new0(Act, 1);
-    act->sighting = (Sighting){.text = text_cut(phrase->text, MAX_KEPT_CHARS), .is_step = phrase->is_step};
-    sighting_set_vector(&act->sighting, network_fingerprint(models_get(self->models)->retrieval),
-                        phrase->vector);
-    keep_options(&act->sighting, own, search);
-    g_hash_table_insert(self->seen, g_strdup(phrase->text), act);
+    LearningEvent *event = g_new0(LearningEvent, 1);
+    event->sample = (QuerySample){.text = text_cut(phrase->text, MAX_KEPT_CHARS), .is_step = phrase->is_step};
+    query_sample_set_vector(&event->sample, network_fingerprint(models_get(self->models)->retrieval),
+                            phrase->vector);
+    keep_options(&event->sample, own, search);
+    g_hash_table_insert(self->seen, g_strdup(phrase->text), event);
 }
 
 /* A tool is listed once though it may answer several texts, and an LLM's choices do not map onto them. */
-static GStrv offered_for(const Answer *answer, int step, const Sighting *sighting) {
+static GStrv offered_for(const Answer *answer, int step, const QuerySample *sample) {
     GPtrArray *ids = g_ptr_array_new();
     for (guint i = 0; i < answer->hits->len; i++) {
         const Hit *hit = &g_array_index(answer->hits, Hit, i);
-        if (hit->step == step || sighting_rank(sighting, hit->tool->id) == 0)
+        if (hit->step == step || query_sample_rank(sample, hit->tool->id) == 0)
             g_ptr_array_add(ids, g_strdup(hit->tool->id));
     }
     return list_finish(ids);
@@ -124,12 +124,12 @@ static GStrv excluded_by(const Query *query) {
     return list_finish(ids);
 }
 
-Answer *consult_router(Router *router, const Scope *scope, const Query *query, const Advisor *advisor,
-                       Models *models, GPtrArray *acts) {
-    g_autoptr(GHashTable) opinions = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)opinion_free);
+Answer *advised_search(Router *router, const Scope *scope, const Query *query, const Reranker *reranker,
+                       Models *models, GPtrArray *events) {
+    g_autoptr(GHashTable) opinions = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)advice_free);
     g_autoptr(GHashTable) seen =
-        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)act_free);
-    Consultation self = {advisor, models, opinions, seen};
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)learning_event_free);
+    AdvisedSearch self = {reranker, models, opinions, seen};
     Query advised = *query;
     advised.adviser = (Adviser){suggest, advise, &self};
     Answer *answer = router_find(router, scope, &advised);
@@ -137,14 +137,14 @@ Answer *consult_router(Router *router, const Scope *scope, const Query *query, c
     /* While a backend is being indexed, the tool that the host wants may be missing from the candidates. */
     for (int step = 0; !answer->indexing && answer->searched[step]; step++) {
         g_autofree void *text = NULL;
-        Act *act = NULL;
-        if (!g_hash_table_steal_extended(seen, answer->searched[step], &text, (void **)&act))
+        LearningEvent *event = NULL;
+        if (!g_hash_table_steal_extended(seen, answer->searched[step], &text, (void **)&event))
             continue;
-        act->tools = offered_for(answer, step, &act->sighting);
-        act->excluded = excluded_by(query);
-        act->kind = query->widen || act->excluded[0] ? ACT_RETRY : ACT_SEARCH;
-        act->clarified = answer->outcome == OUTCOME_CLARIFY && !query->widen;
-        g_ptr_array_add(acts, act);
+        event->tools = offered_for(answer, step, &event->sample);
+        event->excluded = excluded_by(query);
+        event->kind = query->widen || event->excluded[0] ? LEARNING_RETRY : LEARNING_SEARCH;
+        event->clarified = answer->outcome == OUTCOME_CLARIFY && !query->widen;
+        g_ptr_array_add(events, event);
     }
     return answer;
 }

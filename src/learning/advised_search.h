@@ -7,7 +7,7 @@
 #include "learning/reranker.h"
 #include "router/router.h"
 
-/* router_find with `advisor` (may be NULL). `acts` gains an Act for each text that can teach something,
- * complete but for who searched, and when. */
-Answer *consult_router(Router *router, const Scope *scope, const Query *query, const Advisor *advisor,
-                       Models *models, GPtrArray *acts);
+/* router_find with `reranker` (may be NULL). `events` gains a LearningEvent for each text that can teach
+ * something, complete but for who searched, and when. */
+Answer *advised_search(Router *router, const Scope *scope, const Query *query, const Reranker *reranker,
+                       Models *models, GPtrArray *events);

@@ -2,86 +2,86 @@
 
 #include "learning/labels.h"
 
-#define COLUMNS "at, settled, kind, clarified, tools, excluded, taught, " SIGHTING_COLUMNS
-enum { OWN_COLUMNS = 9, ROW_WIDTH = OWN_COLUMNS + SIGHTING_COLUMN_COUNT };
+#define COLUMNS "at, settled, kind, clarified, tools, excluded, taught, " QUERY_SAMPLE_COLUMNS
+enum { OWN_COLUMNS = 9, ROW_WIDTH = OWN_COLUMNS + QUERY_SAMPLE_COLUMN_COUNT };
 enum { CONVERSATIONS_A_TURN = 64 }; /* other writers wait meanwhile */
 
-void act_free(Act *self) {
+void learning_event_free(LearningEvent *self) {
     g_free(self->tenant);
     g_strfreev(self->tools);
     g_strfreev(self->excluded);
-    sighting_clear(&self->sighting);
+    query_sample_clear(&self->sample);
     g_free(self);
 }
 
-void acts_add(Sql *sql, const GPtrArray *acts) {
-    if (!acts->len)
+void learning_events_add(Sql *sql, const GPtrArray *events) {
+    if (!events->len)
         return;
     bool has_tokens = sql_query_int(sql, "SELECT tokens_created FROM store_header");
     g_autoptr(GPtrArray) scratch = g_ptr_array_new_with_free_func(g_free);
-    g_autofree SqlValue *values = g_new(SqlValue, (size_t)acts->len * ROW_WIDTH);
-    for (size_t i = 0; i < acts->len; i++) {
-        const Act *act = acts->pdata[i];
+    g_autofree SqlValue *values = g_new(SqlValue, (size_t)events->len * ROW_WIDTH);
+    for (size_t i = 0; i < events->len; i++) {
+        const LearningEvent *event = events->pdata[i];
         SqlValue *row = values + i * ROW_WIDTH;
-        row[0] = SQL_TEXT(act->tenant);
-        row[1] = SQL_TEXT(act->conversation);
-        row[2] = SQL_INT(act->at);
+        row[0] = SQL_TEXT(event->tenant);
+        row[1] = SQL_TEXT(event->conversation);
+        row[2] = SQL_INT(event->at);
         row[3] = SQL_INT(false);
-        row[4] = SQL_INT(act->kind);
-        row[5] = SQL_INT(act->clarified);
-        row[6] = ids_value(act->tools, scratch);
-        row[7] = ids_value(act->excluded, scratch);
+        row[4] = SQL_INT(event->kind);
+        row[5] = SQL_INT(event->clarified);
+        row[6] = ids_value(event->tools, scratch);
+        row[7] = ids_value(event->excluded, scratch);
         row[8] = SQL_INT(false);
-        Sighting sighting = act->sighting;
-        if (act->keep_text == UNSTATED ? has_tokens || *act->tenant : act->keep_text == STATED_NO)
-            sighting.text = NULL;
-        sighting_values(&sighting, scratch, row + OWN_COLUMNS);
+        QuerySample sample = event->sample;
+        if (event->keep_text == UNSTATED ? has_tokens || *event->tenant : event->keep_text == STATED_NO)
+            sample.text = NULL;
+        query_sample_values(&sample, scratch, row + OWN_COLUMNS);
     }
     sql_insert_rows(sql, "INSERT INTO learning_acts (user_id, conversation, " COLUMNS ")", "", values,
-                    acts->len, ROW_WIDTH);
+                    events->len, ROW_WIDTH);
 }
 
-gint64 acts_due(Sql *sql) {
+gint64 learning_events_due(Sql *sql) {
     gint64 unsettled = sql_query_int(sql, "SELECT MIN(at) FROM learning_acts WHERE settled = 0");
     gint64 oldest = sql_query_int(sql, "SELECT MIN(at) FROM learning_acts WHERE settled = 1");
     return unsettled || !oldest ? unsettled : oldest + LABEL_WINDOW;
 }
 
 static GPtrArray *read_conversation(Sql *sql, const char *conversation, gint64 until) {
-    GPtrArray *acts = g_ptr_array_new_with_free_func((GDestroyNotify)act_free);
+    GPtrArray *events = g_ptr_array_new_with_free_func((GDestroyNotify)learning_event_free);
     g_autoptr(SqlRows) rows =
         sql_query(sql,
                   "SELECT id, user_id, " COLUMNS
                   " FROM learning_acts WHERE conversation = ?1 AND at <= ?2 ORDER BY at, id",
                   SQL_TEXT(conversation), SQL_INT(until));
     while (sql_next(rows)) {
-        Act *act = g_new(Act, 1);
-        *act = (Act){.id = sql_int(rows, 0),
-                     .tenant = g_strdup(sql_text(rows, 1)),
-                     .at = sql_int(rows, 2),
-                     .settled = sql_int(rows, 3) != 0,
-                     .kind = (ActKind)sql_int(rows, 4),
-                     .clarified = sql_int(rows, 5) != 0,
-                     .tools = ids_read(rows, 6),
-                     .excluded = ids_read(rows, 7),
-                     .taught = sql_int(rows, 8) != 0,
-                     .sighting = sighting_read(rows, OWN_COLUMNS)};
-        g_ptr_array_add(acts, act);
+        LearningEvent *event = g_new(LearningEvent, 1);
+        *event = (LearningEvent){.id = sql_int(rows, 0),
+                                 .tenant = g_strdup(sql_text(rows, 1)),
+                                 .at = sql_int(rows, 2),
+                                 .settled = sql_int(rows, 3) != 0,
+                                 .kind = (LearningEventKind)sql_int(rows, 4),
+                                 .clarified = sql_int(rows, 5) != 0,
+                                 .tools = ids_read(rows, 6),
+                                 .excluded = ids_read(rows, 7),
+                                 .taught = sql_int(rows, 8) != 0,
+                                 .sample = query_sample_read(rows, OWN_COLUMNS)};
+        g_ptr_array_add(events, event);
     }
-    return acts;
+    return events;
 }
 
 static void settle_conversation(Sql *sql, const char *conversation, gint64 until) {
-    g_autoptr(GPtrArray) acts = read_conversation(sql, conversation, until);
-    if (!acts->len)
+    g_autoptr(GPtrArray) events = read_conversation(sql, conversation, until);
+    if (!events->len)
         return;
-    g_auto(Labels) labels = labels_draw(acts, until);
-    examples_add(sql, ((const Act *)acts->pdata[0])->tenant, labels.examples);
+    g_auto(Labels) labels = labels_draw(events, until);
+    examples_add(sql, ((const LearningEvent *)events->pdata[0])->tenant, labels.examples);
     for (guint i = 0; i < labels.teachers->len; i++)
         sql_exec(sql, "UPDATE learning_acts SET taught = 1 WHERE id = ?1",
-                 SQL_INT(((const Act *)labels.teachers->pdata[i])->id));
+                 SQL_INT(((const LearningEvent *)labels.teachers->pdata[i])->id));
     if (labels.spent) {
-        const Act *last = acts->pdata[labels.spent - 1];
+        const LearningEvent *last = events->pdata[labels.spent - 1];
         sql_exec(sql,
                  "DELETE FROM learning_acts WHERE conversation = ?1 AND at <= ?2 AND (at < ?2 OR id <= ?3)",
                  SQL_TEXT(conversation), SQL_INT(last->at), SQL_INT(last->id));
@@ -103,7 +103,7 @@ static GPtrArray *due_conversations(Sql *sql, gint64 until) {
     return conversations;
 }
 
-void acts_settle(Sql *sql, gint64 until) {
+void learning_events_settle(Sql *sql, gint64 until) {
     g_autoptr(GPtrArray) conversations = due_conversations(sql, until);
     for (guint i = 0; i < conversations->len; i++)
         settle_conversation(sql, conversations->pdata[i], until);

@@ -3,34 +3,34 @@
 #include "learning/query_sample.h"
 
 typedef enum { /* stored */
-               ACT_SEARCH,
-               ACT_RETRY, /* a search that is wide, or excludes tools */
-               ACT_CALL,
-               ACT_FAILED_CALL,
-} ActKind;
+               LEARNING_SEARCH,
+               LEARNING_RETRY, /* a search that is wide, or excludes tools */
+               LEARNING_CALL,
+               LEARNING_FAILED_CALL,
+} LearningEventKind;
 
 /* A search leaves one for each text that it searched, all with the same `at`. */
 typedef struct {
     gint64 id, at;
     char *tenant;
     char conversation[HASH_SIZE]; /* never equal for two tenants */
-    ActKind kind;
+    LearningEventKind kind;
     bool settled;   /* it has been through labels_draw */
     bool taught;    /* it is a call that has made its examples */
     bool clarified; /* the search was answered with a question */
     GStrv tools;    /* what was offered for this text, or the one tool called */
     GStrv excluded;
-    Sighting sighting; /* empty for a call */
-    Stated keep_text;  /* the config's word; not stored */
-} Act;
+    QuerySample sample; /* empty for a call */
+    Stated keep_text;   /* the config's word; not stored */
+} LearningEvent;
 
-void act_free(Act *self);
+void learning_event_free(LearningEvent *self);
 
 /* Stores them, without the text that may not be kept. */
-void acts_add(Sql *sql, const GPtrArray *acts);
-/* When acts_settle will next have work: the time of the oldest act that is not settled, or else the time
- * at which the oldest of all expires. 0 if there are none. */
-gint64 acts_due(Sql *sql);
-/* Makes the examples of the acts up to `until`, and deletes those that are spent. It leaves the rest for a
+void learning_events_add(Sql *sql, const GPtrArray *events);
+/* When learning_events_settle will next have work: the time of the oldest event that is not settled, or else
+ * the time at which the oldest of all expires. 0 if there are none. */
+gint64 learning_events_due(Sql *sql);
+/* Makes the examples of the events up to `until`, and deletes those that are spent. It leaves the rest for a
  * later call if very many conversations are due. */
-void acts_settle(Sql *sql, gint64 until);
+void learning_events_settle(Sql *sql, gint64 until);

@@ -7,34 +7,34 @@
 /* The mean is taken as if over this many more zero vectors, or a lone example would be its own mean. */
 #define MEAN_PADDING 20.0F
 
-Likeness likeness_new(void) {
-    return (Likeness){.values = g_byte_array_new(),
-                      .steps = g_array_new(FALSE, FALSE, sizeof(float)),
-                      .sums = g_array_new(FALSE, FALSE, sizeof(float))};
+ExampleVectors example_vectors_new(void) {
+    return (ExampleVectors){.values = g_byte_array_new(),
+                            .steps = g_array_new(FALSE, FALSE, sizeof(float)),
+                            .sums = g_array_new(FALSE, FALSE, sizeof(float))};
 }
 
-Likeness likeness_copy(const Likeness *self) {
-    return (Likeness){self->width,
-                      g_byte_array_append(g_byte_array_new(), self->values->data, self->values->len),
-                      g_array_copy(self->steps), g_array_copy(self->sums), self->total};
+ExampleVectors example_vectors_copy(const ExampleVectors *self) {
+    return (ExampleVectors){self->width,
+                            g_byte_array_append(g_byte_array_new(), self->values->data, self->values->len),
+                            g_array_copy(self->steps), g_array_copy(self->sums), self->total};
 }
 
-void likeness_clear(Likeness *self) {
+void example_vectors_clear(ExampleVectors *self) {
     g_byte_array_unref(self->values);
     g_array_unref(self->steps);
     g_array_unref(self->sums);
 }
 
-bool likeness_accepts(const Likeness *self, Vector vector) {
+bool example_vectors_accepts(const ExampleVectors *self, Vector vector) {
     return vector.width && vector.width == (self->width ? self->width : dense_padded(vector.width));
 }
 
-Vector likeness_vector(const Likeness *self, size_t index) {
+Vector example_vectors_vector(const ExampleVectors *self, size_t index) {
     return (Vector){(const int8_t *)self->values->data + index * self->width, self->width,
                     g_array_index(self->steps, float, index)};
 }
 
-static float *plain_cosines(const Likeness *self, Vector vector, float *sum) {
+static float *plain_cosines(const ExampleVectors *self, Vector vector, float *sum) {
     size_t count = self->steps->len;
     g_autofree int32_t *products = g_new(int32_t, count + 1);
     dense_products(vector.values, (const int8_t *)self->values->data, count, self->width, products);
@@ -47,7 +47,7 @@ static float *plain_cosines(const Likeness *self, Vector vector, float *sum) {
     return cosines;
 }
 
-void likeness_add(Likeness *self, Vector vector) {
+void example_vectors_add(ExampleVectors *self, Vector vector) {
     self->width = vector.width;
     float sum = 0;
     g_autofree float *cosines = plain_cosines(self, vector, &sum);
@@ -60,7 +60,7 @@ void likeness_add(Likeness *self, Vector vector) {
     g_array_append_val(self->sums, sum);
 }
 
-float *likeness_measure(const Likeness *self, Vector vector) {
+float *example_vectors_measure(const ExampleVectors *self, Vector vector) {
     float sum = 0;
     float *cosines = plain_cosines(self, vector, &sum);
     float share = 1 / ((float)self->steps->len + MEAN_PADDING);

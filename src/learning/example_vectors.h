@@ -13,15 +13,15 @@ typedef struct {
     GArray *steps;      /* of float */
     GArray *sums;       /* of float: each one's cosines with all of them, added up */
     float total;        /* of `sums` */
-} Likeness;
+} ExampleVectors;
 
-Likeness likeness_new(void);
-Likeness likeness_copy(const Likeness *self);
-void likeness_clear(Likeness *self);
+ExampleVectors example_vectors_new(void);
+ExampleVectors example_vectors_copy(const ExampleVectors *self);
+void example_vectors_clear(ExampleVectors *self);
 
 /* Whether `vector` may be added or measured: it is as wide as those held. */
-bool likeness_accepts(const Likeness *self, Vector vector);
-void likeness_add(Likeness *self, Vector vector);
-Vector likeness_vector(const Likeness *self, size_t index);
+bool example_vectors_accepts(const ExampleVectors *self, Vector vector);
+void example_vectors_add(ExampleVectors *self, Vector vector);
+Vector example_vectors_vector(const ExampleVectors *self, size_t index);
 /* A value from 0 to 1 for each vector held. The caller frees them. */
-float *likeness_measure(const Likeness *self, Vector vector);
+float *example_vectors_measure(const ExampleVectors *self, Vector vector);

@@ -1,10 +1,10 @@
 #include "learning/examples.h"
 
-#define COLUMNS "at, tool_id, rejected, companions, " SIGHTING_COLUMNS
-enum { OWN_COLUMNS = 5, ROW_WIDTH = OWN_COLUMNS + SIGHTING_COLUMN_COUNT };
+#define COLUMNS "at, tool_id, rejected, companions, " QUERY_SAMPLE_COLUMNS
+enum { OWN_COLUMNS = 5, ROW_WIDTH = OWN_COLUMNS + QUERY_SAMPLE_COLUMN_COUNT };
 
 void example_free(Example *self) {
-    sighting_clear(&self->sighting);
+    query_sample_clear(&self->sample);
     g_free(self->tool_id);
     g_strfreev(self->rejected);
     g_strfreev(self->companions);
@@ -34,7 +34,7 @@ void examples_add(Sql *sql, const char *tenant, const GPtrArray *examples) {
         row[2] = SQL_TEXT(example->tool_id);
         row[3] = ids_value(example->rejected, scratch);
         row[4] = ids_value(example->companions, scratch);
-        sighting_values(&example->sighting, scratch, row + OWN_COLUMNS);
+        query_sample_values(&example->sample, scratch, row + OWN_COLUMNS);
     }
     sql_insert_rows(sql, "INSERT INTO learning_examples (user_id, " COLUMNS ")", "", values, examples->len,
                     ROW_WIDTH);
@@ -62,7 +62,7 @@ GPtrArray *examples_read(Store *store, const char *tenant, gint64 first_id, gint
                              .tool_id = g_strdup(sql_text(rows, 2)),
                              .rejected = ids_read(rows, 3),
                              .companions = ids_read(rows, 4),
-                             .sighting = sighting_read(rows, OWN_COLUMNS)};
+                             .sample = query_sample_read(rows, OWN_COLUMNS)};
         g_ptr_array_add(examples, example);
     }
     return sql_finish(sql, error) ? g_steal_pointer(&examples) : NULL;
@@ -72,9 +72,9 @@ static bool store_vectors(Store *store, const GPtrArray *examples, GError **erro
     g_autoptr(Sql) sql = store_write(store);
     for (guint i = 0; i < examples->len; i++) {
         const Example *example = examples->pdata[i];
-        Vector vector = example->sighting.vector;
+        Vector vector = example->sample.vector;
         sql_exec(sql, "UPDATE learning_examples SET encoder = ?2, vector = ?3, step_size = ?4 WHERE id = ?1",
-                 SQL_INT(example->id), SQL_TEXT(example->sighting.encoder),
+                 SQL_INT(example->id), SQL_TEXT(example->sample.encoder),
                  SQL_BLOB(vector.values, vector.width), SQL_REAL(vector.step));
     }
     return sql_finish(sql, error);
@@ -85,14 +85,14 @@ bool examples_reembed(Store *store, const ModelSet *models, const GPtrArray *exa
     const char *encoder = network_fingerprint(models->retrieval);
     g_autoptr(GPtrArray) changed = g_ptr_array_new();
     for (guint i = 0; i < examples->len && !(stop && atomic_load(stop)); i++) {
-        Sighting *sighting = &((Example *)examples->pdata[i])->sighting;
-        if (!sighting->text || g_strcmp0(sighting->encoder, encoder) == 0)
+        QuerySample *sample = &((Example *)examples->pdata[i])->sample;
+        if (!sample->text || g_strcmp0(sample->encoder, encoder) == 0)
             continue;
         /* One at a time, so that a search never waits behind a batch. */
-        g_autoptr(Phrase) phrase = phrase_new(sighting->text, sighting->is_step);
+        g_autoptr(Phrase) phrase = phrase_new(sample->text, sample->is_step);
         if (!phrases_read(models, &phrase, 1, error))
             return false;
-        sighting_set_vector(sighting, encoder, phrase->vector);
+        query_sample_set_vector(sample, encoder, phrase->vector);
         g_ptr_array_add(changed, examples->pdata[i]);
     }
     return !changed->len || store_vectors(store, changed, error);

@@ -5,12 +5,12 @@
 #include "learning/query_sample.h"
 #include "learning/tenants.h"
 
-/* The old end is cut in chunks, since each cut makes every process derive the tenant's Advisor afresh. */
+/* The old end is cut in chunks, since each cut makes every process derive the tenant's Reranker afresh. */
 enum { MAX_EXAMPLES = 2048, EXAMPLES_CUT = 256 };
 
 typedef struct {
     gint64 id, at;
-    Sighting sighting;
+    QuerySample sample;
     char *tool_id;    /* the tool that served it; NULL if the host looked further and still used none */
     GStrv rejected;   /* hard negatives: offered and passed over, excluded, or not chosen after a question */
     GStrv companions; /* tools that had already served the same text, and so are no rivals */

@@ -46,10 +46,10 @@ static void write_case(GString *lines, const Scope *scope, const Example *exampl
     g_autofree char *id = g_strdup_printf("example-%" G_GINT64_FORMAT, example->id);
     write_string(out, "id", id);
     write_string(out, "kind", !example->tool_id ? "none" : example->companions[0] ? "multi" : "single");
-    write_string(out, "request", example->sighting.text);
-    if (example->sighting.is_step) {
+    write_string(out, "request", example->sample.text);
+    if (example->sample.is_step) {
         write_array(out, "steps");
-        write_string(out, NULL, example->sighting.text);
+        write_string(out, NULL, example->sample.text);
         write_array_end(out);
     }
     if (example->tool_id) {
@@ -67,13 +67,13 @@ static bool is_superseded(const GPtrArray *examples, guint index) {
     for (guint i = index + 1; example->tool_id && i < examples->len; i++) {
         const Example *later = examples->pdata[i];
         if (later->at == example->at && list_has(later->companions, example->tool_id) &&
-            g_strcmp0(later->sighting.text, example->sighting.text) == 0)
+            g_strcmp0(later->sample.text, example->sample.text) == 0)
             return true;
     }
     return false;
 }
 
-bool suite_read(Suite *self, Store *store, const Scope *scope, GError **error) {
+bool exported_suite_read(ExportedSuite *self, Store *store, const Scope *scope, GError **error) {
     g_autoptr(GPtrArray) examples = examples_read(store, tenant_of(scope->caller.user), 0, G_MAXINT64, error);
     if (!examples)
         return false;
@@ -81,21 +81,21 @@ bool suite_read(Suite *self, Store *store, const Scope *scope, GError **error) {
     GString *lines = g_string_new(NULL);
     for (guint i = 0; i < examples->len; i++) {
         const Example *example = examples->pdata[i];
-        if (!example->sighting.text) {
+        if (!example->sample.text) {
             self->without_text++;
         } else if (example->tool_id && !is_in_scope(scope, example->tool_id)) {
             self->without_tool++;
         } else if (!is_superseded(examples, i)) {
             write_case(lines, scope, example);
             self->written++;
-            self->with_steps += example->sighting.is_step;
+            self->with_steps += example->sample.is_step;
         }
     }
     self->cases = g_string_free(lines, FALSE);
     return true;
 }
 
-void suite_clear(Suite *self) {
+void exported_suite_clear(ExportedSuite *self) {
     g_free(self->catalog);
     g_free(self->cases);
 }

@@ -8,9 +8,9 @@ typedef struct {
     char *cases;   /* JSON Lines */
     size_t written, with_steps;
     size_t without_text, without_tool; /* examples left out: no text was kept, or the tool is not in scope */
-} Suite;
+} ExportedSuite;
 
-/* Fills an empty Suite with the examples of the scope's tenant. */
-bool suite_read(Suite *self, Store *store, const Scope *scope, GError **error);
-void suite_clear(Suite *self);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Suite, suite_clear)
+/* Fills an empty ExportedSuite with the examples of the scope's tenant. */
+bool exported_suite_read(ExportedSuite *self, Store *store, const Scope *scope, GError **error);
+void exported_suite_clear(ExportedSuite *self);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ExportedSuite, exported_suite_clear)

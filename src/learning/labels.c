@@ -7,12 +7,12 @@
 #define SAME_SUBJECT 0.7F
 enum { CHOICES = 4 }; /* the likeliest candidates: those that a question is taken to be about */
 
-/* One text, and all that happened to it. Its lists borrow from the acts. */
+/* One text, and all that happened to it. Its lists borrow from the events. */
 typedef struct Need Need;
 struct Need {
-    const Act *first;         /* its first search */
-    gint64 at;                /* of its latest search */
-    size_t place, last_place; /* of its first and latest search among the acts */
+    const LearningEvent *first; /* its first search */
+    gint64 at;                  /* of its latest search */
+    size_t place, last_place;   /* of its first and latest search among the events */
     GPtrArray *offered, *used;
     bool retried;  /* the host looked further */
     bool tried;    /* a tool may have been called for it, if in vain */
@@ -20,11 +20,12 @@ struct Need {
 };
 
 typedef struct {
-    const GPtrArray *acts;
-    size_t place;     /* of the act in hand */
+    const GPtrArray *events;
+    size_t place;     /* of the event in hand */
     GPtrArray *needs; /* by their latest search, oldest first */
     gint64 last_call;
-    bool fresh; /* an act so far is not settled. If a replica wrote it late, it may explain a settled call. */
+    bool fresh; /* an event so far is not settled. If a replica wrote it late, it may explain a settled call.
+                 */
     Labels labels;
 } Replay;
 
@@ -47,27 +48,27 @@ static void add_once(GPtrArray *ids, const char *id) {
 /* The `back`th latest need, or NULL once they are out of reach. */
 static Need *recent(const Replay *self, size_t back) {
     Need *need = back < self->needs->len ? self->needs->pdata[self->needs->len - 1 - back] : NULL;
-    const Act *now = self->acts->pdata[self->place];
-    return need && self->place - need->last_place <= LABEL_ACTS && now->at - need->at < LABEL_WINDOW ? need
-                                                                                                     : NULL;
+    const LearningEvent *now = self->events->pdata[self->place];
+    return need && self->place - need->last_place <= LABEL_EVENTS && now->at - need->at < LABEL_WINDOW ? need
+                                                                                                       : NULL;
 }
 
-static float cosine(const Sighting *a, const Sighting *b) {
+static float cosine(const QuerySample *a, const QuerySample *b) {
     size_t width = a->vector.width;
     return width == b->vector.width && width == dense_padded(width) ? vector_cosine(a->vector, b->vector) : 0;
 }
 
 /* A text that was served and is then searched afresh is a new need. */
-static Need *find_repeated(const Replay *self, const Act *search) {
+static Need *find_repeated(const Replay *self, const LearningEvent *search) {
     Need *need = NULL;
     for (size_t back = 0; (need = recent(self, back)); back++)
-        if (cosine(&need->first->sighting, &search->sighting) > SAME_TEXT)
-            return search->kind == ACT_RETRY || !need->used->len ? need : NULL;
+        if (cosine(&need->first->sample, &search->sample) > SAME_TEXT)
+            return search->kind == LEARNING_RETRY || !need->used->len ? need : NULL;
     return NULL;
 }
 
 /* The unserved text whose offer `search` excludes, or else the one just before, if it met with a question. */
-static Need *find_reworded(const Replay *self, const Act *search) {
+static Need *find_reworded(const Replay *self, const LearningEvent *search) {
     Need *need = NULL;
     for (size_t back = 0; (need = recent(self, back)); back++)
         for (char **id = search->excluded; need->at < search->at && !need->used->len && *id; id++)
@@ -79,12 +80,12 @@ static Need *find_reworded(const Replay *self, const Act *search) {
     return NULL;
 }
 
-static void take_search(Replay *self, const Act *search) {
+static void take_search(Replay *self, const LearningEvent *search) {
     Need *need = find_repeated(self, search);
     guint index = 0;
     if (need && g_ptr_array_find(self->needs, need, &index)) {
         g_ptr_array_steal_index(self->needs, index);
-        need->retried |= search->kind == ACT_RETRY;
+        need->retried |= search->kind == LEARNING_RETRY;
     } else {
         need = g_new(Need, 1);
         *need = (Need){.first = search,
@@ -101,7 +102,7 @@ static void take_search(Replay *self, const Act *search) {
 }
 
 static size_t rank_in(const Need *need, const char *tool_id) {
-    return sighting_rank(&need->first->sighting, tool_id);
+    return query_sample_rank(&need->first->sample, tool_id);
 }
 
 /* Lower is likelier; G_MAXSIZE if the tool is no likely answer to it at all. */
@@ -149,7 +150,7 @@ static Need *find_answered(const Replay *self, const char *tool_id) {
     /* If the tool has served an earlier text, only a later one can claim the call, and only on evidence. */
     Need *ranked = find_by_rank(self, tool_id, back);
     Need *lone = ranked ? NULL : find_lone(self);
-    bool unrelated = lone && need && cosine(&lone->first->sighting, &need->first->sighting) < SAME_SUBJECT;
+    bool unrelated = lone && need && cosine(&lone->first->sample, &need->first->sample) < SAME_SUBJECT;
     return lone && !unrelated ? lone : ranked;
 }
 
@@ -162,26 +163,26 @@ static GStrv copy_except(GPtrArray *ids, GPtrArray *except, const char *also) {
 }
 
 static void add_example(Replay *self, const Need *need, const char *tool_id) {
-    const Sighting *sighting = &need->first->sighting;
+    const QuerySample *sample = &need->first->sample;
     g_autoptr(GPtrArray) shown = g_ptr_array_copy(need->offered, NULL, NULL);
-    for (size_t i = 0; need->first->clarified && i < MIN(sighting->option_count, CHOICES); i++)
-        add_once(shown, sighting->options[i].tool_id);
+    for (size_t i = 0; need->first->clarified && i < MIN(sample->option_count, CHOICES); i++)
+        add_once(shown, sample->options[i].tool_id);
     Example *example = g_new(Example, 1);
     *example = (Example){.at = need->first->at,
-                         .sighting = sighting_copy(sighting),
+                         .sample = query_sample_copy(sample),
                          .tool_id = g_strdup(tool_id),
                          .rejected = copy_except(shown, need->used, tool_id),
                          .companions = copy_except(need->used, NULL, NULL)};
     g_ptr_array_add(self->labels.examples, example);
 }
 
-static void serve(Replay *self, Need *need, const Act *call) {
+static void serve(Replay *self, Need *need, const LearningEvent *call) {
     need->tried = true;
-    if (call->kind != ACT_CALL)
+    if (call->kind != LEARNING_CALL)
         return;
     if (self->fresh && !call->taught) {
         add_example(self, need, call->tools[0]);
-        g_ptr_array_add(self->labels.teachers, (Act *)call);
+        g_ptr_array_add(self->labels.teachers, (LearningEvent *)call);
     }
     add_once(need->used, call->tools[0]);
 }
@@ -193,7 +194,7 @@ static void cast_doubt(const Replay *self, gint64 since) {
         need->tried = true;
 }
 
-static void take_call(Replay *self, const Act *call) {
+static void take_call(Replay *self, const LearningEvent *call) {
     Need *need = call->tools[0] ? find_answered(self, call->tools[0]) : NULL;
     cast_doubt(self, need ? need->at : self->last_call);
     self->last_call = call->at;
@@ -210,12 +211,12 @@ static void take_call(Replay *self, const Act *call) {
 /* A need whose first search is a retry has lost its beginning, or never had one. A question that the person
  * did not answer says nothing about the tools. */
 static bool went_unserved(const Need *need) {
-    return need->retried && !need->tried && need->first->kind == ACT_SEARCH && !need->first->clarified;
+    return need->retried && !need->tried && need->first->kind == LEARNING_SEARCH && !need->first->clarified;
 }
 
-static size_t count_spent(const GPtrArray *acts, gint64 now) {
-    size_t spent = acts->len - MIN(acts->len, LABEL_ACTS);
-    while (spent < acts->len && ((const Act *)acts->pdata[spent])->at <= now - LABEL_WINDOW)
+static size_t count_spent(const GPtrArray *events, gint64 now) {
+    size_t spent = events->len - MIN(events->len, LABEL_EVENTS);
+    while (spent < events->len && ((const LearningEvent *)events->pdata[spent])->at <= now - LABEL_WINDOW)
         spent++;
     return spent;
 }
@@ -226,16 +227,17 @@ static int by_time(const void *a, const void *b) {
     return (first > second) - (first < second);
 }
 
-Labels labels_draw(const GPtrArray *acts, gint64 now) {
+Labels labels_draw(const GPtrArray *events, gint64 now) {
     g_autoptr(GPtrArray) needs = g_ptr_array_new_with_free_func(need_free);
-    Replay self = {.acts = acts,
+    Replay self = {.events = events,
                    .needs = needs,
                    .labels = {g_ptr_array_new_with_free_func((GDestroyNotify)example_free), g_ptr_array_new(),
-                              count_spent(acts, now)}};
-    for (; self.place < acts->len; self.place++) {
-        const Act *act = acts->pdata[self.place];
-        self.fresh |= !act->settled;
-        (act->kind == ACT_SEARCH || act->kind == ACT_RETRY ? take_search : take_call)(&self, act);
+                              count_spent(events, now)}};
+    for (; self.place < events->len; self.place++) {
+        const LearningEvent *event = events->pdata[self.place];
+        self.fresh |= !event->settled;
+        (event->kind == LEARNING_SEARCH || event->kind == LEARNING_RETRY ? take_search : take_call)(&self,
+                                                                                                    event);
     }
     for (guint i = 0; i < needs->len; i++) {
         const Need *need = needs->pdata[i];

@@ -1,4 +1,4 @@
-/* labels.h: which search a call answers, and so what a conversation's acts teach.
+/* labels.h: which search a call answers, and so what a conversation's events teach.
  *
  * A call names no search, and one host may hold several conversations that we cannot tell apart. So a call
  * is only linked on evidence, in this order:
@@ -12,17 +12,17 @@
 #include "learning/events.h"
 #include "learning/examples.h"
 
-/* How far back a call looks: in time, and in acts. */
+/* How far back a call looks: in time, and in events. */
 #define LABEL_WINDOW (10 * G_TIME_SPAN_MINUTE)
-enum { LABEL_ACTS = 64 };
+enum { LABEL_EVENTS = 64 };
 
 typedef struct {
     GPtrArray *examples; /* the new ones: of calls, and of spent searches that nothing served */
-    GPtrArray *teachers; /* the Acts that are now `taught` */
-    size_t spent;        /* so many of the oldest acts are out of every later call's reach */
+    GPtrArray *teachers; /* the LearningEvents that are now `taught` */
+    size_t spent;        /* so many of the oldest events are out of every later call's reach */
 } Labels;
 
-/* `acts` are one conversation's, oldest first. */
-Labels labels_draw(const GPtrArray *acts, gint64 now);
+/* `events` are one conversation's, oldest first. */
+Labels labels_draw(const GPtrArray *events, gint64 now);
 void labels_clear(Labels *self);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Labels, labels_clear)

@@ -11,15 +11,16 @@
 
 struct Learning {
     Models *models;
-    Panel *panel;
+    RerankerCache *cache;
     Worker *worker;
     char *host; /* tells this process's one host from those of others; or NULL */
 };
 
 Learning *learning_new(const LearningOptions *options) {
     Learning *self = g_new(Learning, 1);
-    *self = (Learning){options->models, panel_new(), .host = options->one_host ? random_token(16) : NULL};
-    self->worker = worker_new(options->store, options->models, self->panel,
+    *self = (Learning){options->models, reranker_cache_new(),
+                       .host = options->one_host ? random_token(16) : NULL};
+    self->worker = worker_new(options->store, options->models, self->cache,
                               options->only ? tenant_of(options->only->user) : NULL);
     return self;
 }
@@ -38,7 +39,7 @@ bool learning_close(Learning *self) {
         log_warn("the last calls may not be learned from: the store does not answer");
         return false;
     }
-    panel_free(self->panel);
+    reranker_cache_free(self->cache);
     g_free(self->host);
     g_free(self);
     return true;
@@ -48,7 +49,7 @@ static const Settings *settings_of(const Visitor *visitor) {
     return &visitor->scope->catalog->config->settings;
 }
 
-static void remember(Learning *self, const Visitor *visitor, GPtrArray *acts) {
+static void remember(Learning *self, const Visitor *visitor, GPtrArray *events) {
     const Caller *caller = &visitor->scope->caller;
     g_autoptr(GString) key = g_string_new("{");
     write_string(key, "user", caller->user);
@@ -57,24 +58,24 @@ static void remember(Learning *self, const Visitor *visitor, GPtrArray *acts) {
     write_string(key, "token", visitor->token_id);
     write_string(key, "session", visitor->session);
     write_string(key, "host", self->host);
-    for (guint i = 0; i < acts->len; i++) {
-        Act *act = acts->pdata[i];
-        act->tenant = g_strdup(tenant_of(caller->user));
-        act->keep_text = settings_of(visitor)->keep_requests;
-        hash_text(key->str, act->conversation);
+    for (guint i = 0; i < events->len; i++) {
+        LearningEvent *event = events->pdata[i];
+        event->tenant = g_strdup(tenant_of(caller->user));
+        event->keep_text = settings_of(visitor)->keep_requests;
+        hash_text(key->str, event->conversation);
     }
-    worker_add(self->worker, acts);
+    worker_add(self->worker, events);
 }
 
 Answer *learning_find(Learning *self, Router *router, const Visitor *visitor, const Query *query) {
     if (!settings_of(visitor)->learning)
         return router_find(router, visitor->scope, query);
     worker_start(self->worker);
-    g_autoptr(Advisor) advisor = panel_advisor(self->panel, tenant_of(visitor->scope->caller.user));
-    g_autoptr(GPtrArray) acts = g_ptr_array_new_with_free_func((GDestroyNotify)act_free);
-    Answer *answer = consult_router(router, visitor->scope, query, advisor, self->models, acts);
+    g_autoptr(Reranker) reranker = reranker_cache_get(self->cache, tenant_of(visitor->scope->caller.user));
+    g_autoptr(GPtrArray) events = g_ptr_array_new_with_free_func((GDestroyNotify)learning_event_free);
+    Answer *answer = advised_search(router, visitor->scope, query, reranker, self->models, events);
     if (!query->explain)
-        remember(self, visitor, acts);
+        remember(self, visitor, events);
     return answer;
 }
 
@@ -82,10 +83,10 @@ void learning_called(Learning *self, const Visitor *visitor, const Tool *tool, b
     if (!settings_of(visitor)->learning)
         return;
     worker_start(self->worker);
-    Act *act = g_new(Act, 1);
-    *act =
-        (Act){.kind = succeeded ? ACT_CALL : ACT_FAILED_CALL, .tools = g_strdupv((char **)NAMES(tool->id))};
-    g_autoptr(GPtrArray) acts = g_ptr_array_new_with_free_func((GDestroyNotify)act_free);
-    g_ptr_array_add(acts, act);
-    remember(self, visitor, acts);
+    LearningEvent *event = g_new(LearningEvent, 1);
+    *event = (LearningEvent){.kind = succeeded ? LEARNING_CALL : LEARNING_FAILED_CALL,
+                             .tools = g_strdupv((char **)NAMES(tool->id))};
+    g_autoptr(GPtrArray) events = g_ptr_array_new_with_free_func((GDestroyNotify)learning_event_free);
+    g_ptr_array_add(events, event);
+    remember(self, visitor, events);
 }

@@ -2,10 +2,11 @@
  *
  * Searches and calls are queued, and one background thread does the rest:
  *
- *     acts (events.h) -> labels (labels.h) -> examples (examples.h) -> a tenant's Advisor (reranker.h)
+ *     events (events.h) -> labels (labels.h) -> examples (examples.h) -> a tenant's Reranker (reranker.h)
  *
- * Acts and examples live in the store, so a search on one replica and a call on another make an example,
- * and all replicas derive the same Advisor from the same rows. A tenant is a user, or "" for all others.
+ * LearningEvents and examples live in the store, so a search on one replica and a call on another make an
+ * example, and all replicas derive the same Reranker from the same rows. A tenant is a user, or "" for all
+ * others.
  *
  * Ownership: borrows the Store and the Models.
  * Threads:   any. Only learning_await and learning_close wait. */

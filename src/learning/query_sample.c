@@ -5,10 +5,10 @@
 
 #include <string.h>
 
-Sighting sighting_copy(const Sighting *self) {
-    Sighting copy = {
+QuerySample query_sample_copy(const QuerySample *self) {
+    QuerySample copy = {
         .text = g_strdup(self->text), .is_step = self->is_step, .option_count = self->option_count};
-    sighting_set_vector(&copy, self->encoder, self->vector);
+    query_sample_set_vector(&copy, self->encoder, self->vector);
     for (size_t i = 0; i < self->option_count; i++) {
         copy.options[i] = self->options[i];
         copy.options[i].tool_id = g_strdup(self->options[i].tool_id);
@@ -16,7 +16,7 @@ Sighting sighting_copy(const Sighting *self) {
     return copy;
 }
 
-void sighting_clear(Sighting *self) {
+void query_sample_clear(QuerySample *self) {
     g_free(self->encoder);
     g_free((void *)self->vector.values);
     g_free(self->text);
@@ -24,14 +24,14 @@ void sighting_clear(Sighting *self) {
         g_free(self->options[i].tool_id);
 }
 
-void sighting_set_vector(Sighting *self, const char *encoder, Vector vector) {
+void query_sample_set_vector(QuerySample *self, const char *encoder, Vector vector) {
     g_free(self->encoder);
     g_free((void *)self->vector.values);
     self->encoder = g_strdup(encoder);
     self->vector = (Vector){g_memdup2(vector.values, vector.width), vector.width, vector.step};
 }
 
-size_t sighting_rank(const Sighting *self, const char *tool_id) {
+size_t query_sample_rank(const QuerySample *self, const char *tool_id) {
     for (size_t i = 0; i < self->option_count; i++)
         if (g_str_equal(self->options[i].tool_id, tool_id))
             return i;
@@ -52,7 +52,8 @@ static Span json_column(SqlRows *rows, int column) {
     return text && span_parse(text, strlen(text), &value, NULL) ? value : (Span){0};
 }
 
-void sighting_values(const Sighting *self, GPtrArray *scratch, SqlValue values[SIGHTING_COLUMN_COUNT]) {
+void query_sample_values(const QuerySample *self, GPtrArray *scratch,
+                         SqlValue values[QUERY_SAMPLE_COLUMN_COUNT]) {
     GString *options = g_string_new("[");
     for (size_t i = 0; i < self->option_count; i++) {
         write_object(options, NULL);
@@ -69,12 +70,12 @@ void sighting_values(const Sighting *self, GPtrArray *scratch, SqlValue values[S
     values[5] = json_value(options, scratch);
 }
 
-Sighting sighting_read(SqlRows *rows, int first_column) {
-    Sighting self = {.text = g_strdup(sql_text(rows, first_column + 3)),
-                     .is_step = sql_int(rows, first_column + 4) != 0};
+QuerySample query_sample_read(SqlRows *rows, int first_column) {
+    QuerySample self = {.text = g_strdup(sql_text(rows, first_column + 3)),
+                        .is_step = sql_int(rows, first_column + 4) != 0};
     Vector vector = {.step = (float)sql_real(rows, first_column + 2)};
     vector.values = sql_blob(rows, first_column + 1, &vector.width);
-    sighting_set_vector(&self, sql_text(rows, first_column), vector);
+    query_sample_set_vector(&self, sql_text(rows, first_column), vector);
     SpanIter it = span_iter(json_column(rows, first_column + 5));
     while (self.option_count < MAX_OPTIONS && span_next(&it)) {
         Option option = {span_string(span_get(it.value, "id")),

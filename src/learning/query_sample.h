@@ -17,21 +17,22 @@ typedef struct {
     bool is_step;
     Option options[MAX_OPTIONS]; /* the best candidates, best first */
     size_t option_count;
-} Sighting;
+} QuerySample;
 
-Sighting sighting_copy(const Sighting *self);
-void sighting_clear(Sighting *self);
+QuerySample query_sample_copy(const QuerySample *self);
+void query_sample_clear(QuerySample *self);
 /* Copies both. */
-void sighting_set_vector(Sighting *self, const char *encoder, Vector vector);
+void query_sample_set_vector(QuerySample *self, const char *encoder, Vector vector);
 /* The tool's place among the options; MAX_OPTIONS if it has none. */
-size_t sighting_rank(const Sighting *self, const char *tool_id);
+size_t query_sample_rank(const QuerySample *self, const char *tool_id);
 
-/* Both tables hold a Sighting in these columns. */
-#define SIGHTING_COLUMNS "encoder, vector, step_size, request, is_step, options"
-enum { SIGHTING_COLUMN_COUNT = 6 };
+/* Both tables hold a QuerySample in these columns. */
+#define QUERY_SAMPLE_COLUMNS "encoder, vector, step_size, request, is_step, options"
+enum { QUERY_SAMPLE_COLUMN_COUNT = 6 };
 /* The values borrow from `self`, and from texts that are added to `scratch`. */
-void sighting_values(const Sighting *self, GPtrArray *scratch, SqlValue values[SIGHTING_COLUMN_COUNT]);
-Sighting sighting_read(SqlRows *rows, int first_column);
+void query_sample_values(const QuerySample *self, GPtrArray *scratch,
+                         SqlValue values[QUERY_SAMPLE_COLUMN_COUNT]);
+QuerySample query_sample_read(SqlRows *rows, int first_column);
 
 /* A list of tool ids as a column of JSON, and back. Malformed text reads as an empty list. */
 SqlValue ids_value(char *const *ids, GPtrArray *scratch);

@@ -10,13 +10,13 @@ enum { SHOWN_CHARS = 100 };
 typedef struct {
     const char *tenant;
     GPtrArray *examples;
-    Advisor *advisor;
+    Reranker *reranker;
     gint64 served, unserved, negatives, with_text;
 } Report;
 
 static void report_clear(Report *self) {
     g_clear_pointer(&self->examples, g_ptr_array_unref);
-    g_clear_pointer(&self->advisor, advisor_unref);
+    g_clear_pointer(&self->reranker, reranker_unref);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Report, report_clear)
 
@@ -24,20 +24,20 @@ static bool report_load(Report *self, Store *store, const ModelSet *models, GErr
     self->examples = examples_read(store, self->tenant, 0, G_MAXINT64, error);
     if (!self->examples || !examples_reembed(store, models, self->examples, NULL, error))
         return false;
-    self->advisor = advisor_new(network_fingerprint(models->retrieval));
+    self->reranker = reranker_new(network_fingerprint(models->retrieval));
     for (guint i = 0; i < self->examples->len; i++) {
         const Example *example = self->examples->pdata[i];
-        advisor_teach(self->advisor, example);
+        reranker_teach(self->reranker, example);
         *(example->tool_id ? &self->served : &self->unserved) += 1;
         self->negatives += g_strv_length(example->rejected);
-        self->with_text += example->sighting.text != NULL;
+        self->with_text += example->sample.text != NULL;
     }
     return true;
 }
 
 static void write_example(GString *out, const Example *example) {
     write_object(out, NULL);
-    write_string(out, "text", example->sighting.text);
+    write_string(out, "text", example->sample.text);
     write_string(out, "tool_id", example->tool_id);
     write_array(out, "rejected");
     for (char **id = example->rejected; *id; id++)
@@ -54,9 +54,9 @@ static void write_report(GString *out, const Report *self, const char *state, gu
     write_int(out, "unserved", self->unserved);
     write_int(out, "negatives", self->negatives);
     write_int(out, "with_text", self->with_text);
-    write_int(out, "usable", (gint64)advisor_size(self->advisor));
-    write_int(out, "wins", advisor_record(self->advisor)->wins);
-    write_int(out, "losses", advisor_record(self->advisor)->losses);
+    write_int(out, "usable", (gint64)reranker_size(self->reranker));
+    write_int(out, "wins", reranker_sign_test(self->reranker)->wins);
+    write_int(out, "losses", reranker_sign_test(self->reranker)->losses);
     write_array(out, "latest");
     for (guint i = first_listed; i < self->examples->len; i++)
         write_example(out, self->examples->pdata[i]);
@@ -65,7 +65,7 @@ static void write_report(GString *out, const Report *self, const char *state, gu
 }
 
 static void print_example(GString *out, const Example *example) {
-    g_autofree char *text = text_flatten(example->sighting.text, SHOWN_CHARS);
+    g_autofree char *text = text_flatten(example->sample.text, SHOWN_CHARS);
     g_autofree char *rejected = g_strjoinv(", ", example->rejected);
     g_autofree char *line =
         g_strdup_printf("%s -> %s%s%s", *text ? text : "(text not kept)",
@@ -76,15 +76,15 @@ static void print_example(GString *out, const Example *example) {
 
 static void print_report(GString *out, const Report *self, const char *state, guint first_listed) {
     g_autofree char *name = text_printable(*self->tenant ? self->tenant : "(no user)");
-    const Record *record = advisor_record(self->advisor);
+    const SignTest *sign_test = reranker_sign_test(self->reranker);
     g_string_append_printf(out, "%s: %s\n", name, state);
     g_string_append_printf(out,
                            "  %u examples: %" G_GINT64_FORMAT " served by a tool, %" G_GINT64_FORMAT
                            " by none, %" G_GINT64_FORMAT " with their text, %zu usable with this model\n",
                            self->examples->len, self->served, self->unserved, self->with_text,
-                           advisor_size(self->advisor));
+                           reranker_size(self->reranker));
     g_string_append_printf(out, "  of the last %zu, advice put %d right and %d wrong\n",
-                           MIN(record->trials, RECORD_LENGTH), record->wins, record->losses);
+                           MIN(sign_test->trials, SIGN_TEST_LENGTH), sign_test->wins, sign_test->losses);
     for (guint i = first_listed; i < self->examples->len; i++)
         print_example(out, self->examples->pdata[i]);
 }
@@ -94,9 +94,9 @@ bool report_append(GString *out, Store *store, const ModelSet *models, const cha
     g_auto(Report) report = {.tenant = tenant};
     if (!report_load(&report, store, models, error))
         return false;
-    const char *state = !options->enabled                                  ? "off"
-                        : record_convinces(advisor_record(report.advisor)) ? "applied"
-                                                                           : "on trial";
+    const char *state = !options->enabled                                       ? "off"
+                        : sign_test_passes(reranker_sign_test(report.reranker)) ? "applied"
+                                                                                : "on trial";
     guint first_listed = report.examples->len - MIN(report.examples->len, options->latest);
     (options->json ? write_report : print_report)(out, &report, state, first_listed);
     return true;

@@ -33,28 +33,28 @@ typedef struct {
     bool further; /* another tool had served its text already */
 } Lesson;
 
-struct Advisor {
+struct Reranker {
     RefCount refs;
     char *encoder;
-    Likeness vectors;
+    ExampleVectors vectors;
     GArray *lessons;     /* one for each vector */
     GPtrArray *tool_ids; /* by number */
     GHashTable *numbers; /* the other way round */
-    Record record;
+    SignTest sign_test;
 };
 
-struct Opinion {
-    const Advisor *advisor;
+struct Advice {
+    const Reranker *reranker;
     float *shifts;  /* by tool number */
     guint32 backed; /* the answer to the nearest example, if that is NEAR; else NOTHING */
     bool several;
 };
 
-static guint32 number_of(const Advisor *self, const char *tool_id) {
+static guint32 number_of(const Reranker *self, const char *tool_id) {
     return tool_id ? GPOINTER_TO_UINT(g_hash_table_lookup(self->numbers, tool_id)) : NOTHING;
 }
 
-static guint32 enrol(Advisor *self, const char *tool_id) {
+static guint32 enrol(Reranker *self, const char *tool_id) {
     if (tool_id && !number_of(self, tool_id)) {
         char *copy = g_strdup(tool_id);
         g_hash_table_insert(self->numbers, copy,
@@ -64,60 +64,61 @@ static guint32 enrol(Advisor *self, const char *tool_id) {
     return number_of(self, tool_id);
 }
 
-static Advisor *assemble(const char *encoder, Likeness vectors, GArray *lessons) {
-    Advisor *self = g_new(Advisor, 1);
-    *self = (Advisor){.refs = 1,
-                      .encoder = g_strdup(encoder),
-                      .vectors = vectors,
-                      .lessons = lessons,
-                      .tool_ids = g_ptr_array_new_with_free_func(g_free),
-                      .numbers = g_hash_table_new(g_str_hash, g_str_equal)};
+static Reranker *assemble(const char *encoder, ExampleVectors vectors, GArray *lessons) {
+    Reranker *self = g_new(Reranker, 1);
+    *self = (Reranker){.refs = 1,
+                       .encoder = g_strdup(encoder),
+                       .vectors = vectors,
+                       .lessons = lessons,
+                       .tool_ids = g_ptr_array_new_with_free_func(g_free),
+                       .numbers = g_hash_table_new(g_str_hash, g_str_equal)};
     g_ptr_array_add(self->tool_ids, NULL);
     return self;
 }
 
-Advisor *advisor_new(const char *encoder) {
-    return assemble(encoder, likeness_new(), g_array_new(FALSE, FALSE, sizeof(Lesson)));
+Reranker *reranker_new(const char *encoder) {
+    return assemble(encoder, example_vectors_new(), g_array_new(FALSE, FALSE, sizeof(Lesson)));
 }
 
-Advisor *advisor_copy(const Advisor *self) {
-    Advisor *copy = assemble(self->encoder, likeness_copy(&self->vectors), g_array_copy(self->lessons));
+Reranker *reranker_copy(const Reranker *self) {
+    Reranker *copy =
+        assemble(self->encoder, example_vectors_copy(&self->vectors), g_array_copy(self->lessons));
     for (guint i = 0; i < self->tool_ids->len; i++)
         enrol(copy, self->tool_ids->pdata[i]);
-    copy->record = self->record;
+    copy->sign_test = self->sign_test;
     return copy;
 }
 
-Advisor *advisor_ref(Advisor *self) {
+Reranker *reranker_ref(Reranker *self) {
     ref_take(&self->refs);
     return self;
 }
 
-void advisor_unref(Advisor *self) {
+void reranker_unref(Reranker *self) {
     if (!ref_drop(&self->refs))
         return;
     g_free(self->encoder);
-    likeness_clear(&self->vectors);
+    example_vectors_clear(&self->vectors);
     g_array_unref(self->lessons);
     g_hash_table_unref(self->numbers);
     g_ptr_array_unref(self->tool_ids);
     g_free(self);
 }
 
-size_t advisor_size(const Advisor *self) {
+size_t reranker_size(const Reranker *self) {
     return self->lessons->len;
 }
 
-const Record *advisor_record(const Advisor *self) {
-    return &self->record;
+const SignTest *reranker_sign_test(const Reranker *self) {
+    return &self->sign_test;
 }
 
-static Lesson *lesson_at(const Advisor *self, size_t index) {
+static Lesson *lesson_at(const Reranker *self, size_t index) {
     return &g_array_index(self->lessons, Lesson, index);
 }
 
 /* What all lessons add to each tool's score, for a text that has this likeness to each. */
-static float *sum_weights(const Advisor *self, const float *likeness) {
+static float *sum_weights(const Reranker *self, const float *likeness) {
     float *shifts = g_new0(float, self->tool_ids->len);
     for (guint i = 0; i < self->lessons->len; i++) {
         const Lesson *lesson = lesson_at(self, i);
@@ -134,7 +135,7 @@ static size_t index_of_largest(const float *values, size_t count) {
     return best;
 }
 
-static bool similar_took_several(const Advisor *self, const float *likeness) {
+static bool similar_took_several(const Reranker *self, const float *likeness) {
     float first = SEVERAL_DOUBT;
     float further = 0;
     for (guint i = 0; i < self->lessons->len; i++) {
@@ -144,30 +145,30 @@ static bool similar_took_several(const Advisor *self, const float *likeness) {
     return further > SEVERAL_SHARE * first;
 }
 
-Opinion *opinion_new(const Advisor *advisor, Vector vector) {
-    size_t count = advisor->lessons->len;
-    g_autofree float *likeness = likeness_accepts(&advisor->vectors, vector)
-                                     ? likeness_measure(&advisor->vectors, vector)
+Advice *advice_new(const Reranker *reranker, Vector vector) {
+    size_t count = reranker->lessons->len;
+    g_autofree float *likeness = example_vectors_accepts(&reranker->vectors, vector)
+                                     ? example_vectors_measure(&reranker->vectors, vector)
                                      : g_new0(float, count + 1);
     size_t nearest = index_of_largest(likeness, count);
-    Opinion *self = g_new(Opinion, 1);
-    *self = (Opinion){advisor, sum_weights(advisor, likeness),
-                      likeness[nearest] > NEAR ? lesson_at(advisor, nearest)->slots[0].tool : NOTHING,
-                      similar_took_several(advisor, likeness)};
+    Advice *self = g_new(Advice, 1);
+    *self = (Advice){reranker, sum_weights(reranker, likeness),
+                     likeness[nearest] > NEAR ? lesson_at(reranker, nearest)->slots[0].tool : NOTHING,
+                     similar_took_several(reranker, likeness)};
     return self;
 }
 
-void opinion_free(Opinion *self) {
+void advice_free(Advice *self) {
     g_free(self->shifts);
     g_free(self);
 }
 
-bool opinion_expects_several(const Opinion *self) {
+bool advice_expects_several(const Advice *self) {
     return self->several;
 }
 
-size_t opinion_favourites(const Opinion *self, const char **ids, size_t capacity) {
-    const GPtrArray *tool_ids = self->advisor->tool_ids;
+size_t advice_favourites(const Advice *self, const char **ids, size_t capacity) {
+    const GPtrArray *tool_ids = self->reranker->tool_ids;
     g_autofree float *shifts = g_memdup2(self->shifts, tool_ids->len * sizeof(float));
     shifts[NOTHING] = FAVOURED;
     size_t count = 0;
@@ -178,8 +179,8 @@ size_t opinion_favourites(const Opinion *self, const char **ids, size_t capacity
     return count;
 }
 
-Option opinion_revise(const Opinion *self, Option option, float best_odds) {
-    guint32 tool = number_of(self->advisor, option.tool_id);
+Option advice_revise(const Advice *self, Option option, float best_odds) {
+    guint32 tool = number_of(self->reranker, option.tool_id);
     float shift = tool == NOTHING ? 0 : CLAMP(self->shifts[tool], -MAX_SHIFT, MAX_SHIFT);
     option.fit += shift;
     option.odds += shift - CLAMP(self->shifts[NOTHING], -MAX_SHIFT, MAX_SHIFT);
@@ -192,32 +193,32 @@ Option opinion_revise(const Opinion *self, Option option, float best_odds) {
 
 /* The example's options and its answer, less the tools that served it too. Returns how many. */
 static size_t list_contest(const Example *example, Option options[MAX_OPTIONS + 1]) {
-    const Sighting *sighting = &example->sighting;
+    const QuerySample *sample = &example->sample;
     size_t count = 0;
-    for (size_t i = 0; i < sighting->option_count; i++)
-        if (!list_has(example->companions, sighting->options[i].tool_id))
-            options[count++] = sighting->options[i];
-    if (example->tool_id && sighting_rank(sighting, example->tool_id) == MAX_OPTIONS) {
-        const Option *last = &sighting->options[sighting->option_count - 1];
+    for (size_t i = 0; i < sample->option_count; i++)
+        if (!list_has(example->companions, sample->options[i].tool_id))
+            options[count++] = sample->options[i];
+    if (example->tool_id && query_sample_rank(sample, example->tool_id) == MAX_OPTIONS) {
+        const Option *last = &sample->options[sample->option_count - 1];
         options[count++] = (Option){example->tool_id, last->fit - UNLISTED_GAP, last->odds - UNLISTED_GAP};
     }
     return count;
 }
 
-/* `opinion` is NULL for the router alone. */
-static bool answers_rightly(const Example *example, const Opinion *opinion) {
+/* `advice` is NULL for the router alone. */
+static bool answers_rightly(const Example *example, const Advice *advice) {
     Option options[MAX_OPTIONS + 1];
     size_t count = list_contest(example, options);
     Option best = {.fit = -INFINITY, .odds = -INFINITY};
     for (size_t i = 0; i < count; i++) {
-        Option option = opinion ? opinion_revise(opinion, options[i], options[0].odds) : options[i];
+        Option option = advice ? advice_revise(advice, options[i], options[0].odds) : options[i];
         best = option.fit > best.fit ? option : best;
     }
     return g_strcmp0(best.odds > OFFER_ODDS ? best.tool_id : NULL, example->tool_id) == 0;
 }
 
-static Lesson draw_lesson(Advisor *self, const Example *example) {
-    const Option *first = &example->sighting.options[0];
+static Lesson draw_lesson(Reranker *self, const Example *example) {
+    const Option *first = &example->sample.options[0];
     Lesson lesson = {.slots = {{NOTHING, first->fit - first->odds + OFFER_ODDS, 0}},
                      .count = 1,
                      .further = example->companions[0] != NULL};
@@ -235,7 +236,7 @@ static Lesson draw_lesson(Advisor *self, const Example *example) {
 
 /* With all other lessons fixed, moves one's weights towards MAX_WEIGHT times the error that is left: a step
  * of dual coordinate ascent. `likeness` is its own to all of them. */
-static void fit_lesson(Advisor *self, size_t index, float *likeness) {
+static void fit_lesson(Reranker *self, size_t index, float *likeness) {
     likeness[index] = 0;
     g_autofree float *shifts = sum_weights(self, likeness);
     Lesson *lesson = lesson_at(self, index);
@@ -253,32 +254,34 @@ static void fit_lesson(Advisor *self, size_t index, float *likeness) {
 }
 
 /* The newest lesson, and then those that it bears on most. */
-static void fit_newest(Advisor *self) {
+static void fit_newest(Reranker *self) {
     size_t count = self->lessons->len;
-    g_autofree float *near = likeness_measure(&self->vectors, likeness_vector(&self->vectors, count - 1));
+    g_autofree float *near =
+        example_vectors_measure(&self->vectors, example_vectors_vector(&self->vectors, count - 1));
     fit_lesson(self, count - 1, near);
     for (int i = 0; i < REFITTED_NEIGHBOURS; i++) {
         size_t index = index_of_largest(near, count);
         if (near[index] <= FAINT)
             return;
         near[index] = 0;
-        g_autofree float *likeness = likeness_measure(&self->vectors, likeness_vector(&self->vectors, index));
+        g_autofree float *likeness =
+            example_vectors_measure(&self->vectors, example_vectors_vector(&self->vectors, index));
         fit_lesson(self, index, likeness);
     }
 }
 
-void advisor_teach(Advisor *self, const Example *example) {
-    const Sighting *sighting = &example->sighting;
-    if (g_strcmp0(sighting->encoder, self->encoder) != 0 || !sighting->option_count ||
-        !likeness_accepts(&self->vectors, sighting->vector))
+void reranker_teach(Reranker *self, const Example *example) {
+    const QuerySample *sample = &example->sample;
+    if (g_strcmp0(sample->encoder, self->encoder) != 0 || !sample->option_count ||
+        !example_vectors_accepts(&self->vectors, sample->vector))
         return;
     /* A further tool for a text is no fair test: the text itself has just been learned. */
     if (!example->companions[0]) {
-        g_autoptr(Opinion) opinion = opinion_new(self, sighting->vector);
-        record_add(&self->record, answers_rightly(example, NULL), answers_rightly(example, opinion));
+        g_autoptr(Advice) advice = advice_new(self, sample->vector);
+        sign_test_add(&self->sign_test, answers_rightly(example, NULL), answers_rightly(example, advice));
     }
     Lesson lesson = draw_lesson(self, example);
     g_array_append_val(self->lessons, lesson);
-    likeness_add(&self->vectors, sighting->vector);
+    example_vectors_add(&self->vectors, sample->vector);
     fit_newest(self);
 }

@@ -5,7 +5,7 @@
  * resemble it. So it adds little where the router is already right, and a tool with one example does not
  * attract unrelated requests. (Moving a tool's vector towards its examples does.)
  *
- * Before an example is learned from, it is a test of what was learned so far: see Record.
+ * Before an example is learned from, it is a test of what was learned so far: see SignTest.
  *
  * Ownership: counted references.
  * Threads:   immutable once shared. To teach a shared one, teach a copy. */
@@ -14,28 +14,28 @@
 #include "learning/examples.h"
 #include "learning/sign_test.h"
 
-typedef struct Advisor Advisor;
+typedef struct Reranker Reranker;
 
-Advisor *advisor_new(const char *encoder); /* it ignores the examples of any other encoder */
-Advisor *advisor_copy(const Advisor *self);
-Advisor *advisor_ref(Advisor *self);
-void advisor_unref(Advisor *self);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Advisor, advisor_unref)
+Reranker *reranker_new(const char *encoder); /* it ignores the examples of any other encoder */
+Reranker *reranker_copy(const Reranker *self);
+Reranker *reranker_ref(Reranker *self);
+void reranker_unref(Reranker *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Reranker, reranker_unref)
 
-void advisor_teach(Advisor *self, const Example *example);
-size_t advisor_size(const Advisor *self); /* the examples that it has learned from */
-const Record *advisor_record(const Advisor *self);
+void reranker_teach(Reranker *self, const Example *example);
+size_t reranker_size(const Reranker *self); /* the examples that it has learned from */
+const SignTest *reranker_sign_test(const Reranker *self);
 
-/* What an Advisor makes of one text. It borrows the Advisor. */
-typedef struct Opinion Opinion;
+/* What a Reranker makes of one text. It borrows the Reranker. */
+typedef struct Advice Advice;
 
-Opinion *opinion_new(const Advisor *advisor, Vector vector);
-void opinion_free(Opinion *self);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Opinion, opinion_free)
+Advice *advice_new(const Reranker *reranker, Vector vector);
+void advice_free(Advice *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Advice, advice_free)
 
 /* Whether texts like this one often took more than one tool. */
-bool opinion_expects_several(const Opinion *self);
+bool advice_expects_several(const Advice *self);
 /* Writes the ids of the tools that it favours most, if any, and returns how many. */
-size_t opinion_favourites(const Opinion *self, const char **ids, size_t capacity);
+size_t advice_favourites(const Advice *self, const char **ids, size_t capacity);
 /* A candidate's scores with the advice added. `best_odds` are those of the router's own first choice. */
-Option opinion_revise(const Opinion *self, Option option, float best_odds);
+Option advice_revise(const Advice *self, Option option, float best_odds);

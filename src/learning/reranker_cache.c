@@ -3,39 +3,39 @@
 enum { SEAT_COST = 16 }; /* what a tenant takes besides its examples, in examples */
 
 typedef struct {
-    Advisor *advisor;
+    Reranker *reranker;
     gint64 first_id, last_id; /* of the examples that it was derived from */
 } Seat;
 
-struct Panel {
+struct RerankerCache {
     pthread_mutex_t lock; /* the refreshing thread needs it only to write */
     GHashTable *seats;    /* by tenant */
 };
 
 static void seat_free(void *seat) {
-    advisor_unref(((Seat *)seat)->advisor);
+    reranker_unref(((Seat *)seat)->reranker);
     g_free(seat);
 }
 
-Panel *panel_new(void) {
-    Panel *self = g_new(Panel, 1);
-    *self =
-        (Panel){PTHREAD_MUTEX_INITIALIZER, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, seat_free)};
+RerankerCache *reranker_cache_new(void) {
+    RerankerCache *self = g_new(RerankerCache, 1);
+    *self = (RerankerCache){PTHREAD_MUTEX_INITIALIZER,
+                            g_hash_table_new_full(g_str_hash, g_str_equal, g_free, seat_free)};
     return self;
 }
 
-void panel_free(Panel *self) {
+void reranker_cache_free(RerankerCache *self) {
     g_hash_table_unref(self->seats);
     g_free(self);
 }
 
-Advisor *panel_advisor(Panel *self, const char *tenant) {
+Reranker *reranker_cache_get(RerankerCache *self, const char *tenant) {
     LOCK(&self->lock);
     const Seat *seat = g_hash_table_lookup(self->seats, tenant);
-    return seat && record_convinces(advisor_record(seat->advisor)) ? advisor_ref(seat->advisor) : NULL;
+    return seat && sign_test_passes(reranker_sign_test(seat->reranker)) ? reranker_ref(seat->reranker) : NULL;
 }
 
-static bool refresh_seat(Panel *self, Store *store, const ModelSet *models, const Extent *extent,
+static bool refresh_seat(RerankerCache *self, Store *store, const ModelSet *models, const Extent *extent,
                          const atomic_bool *stop, GError **error) {
     const Seat *old = g_hash_table_lookup(self->seats, extent->tenant);
     bool extends = old && old->first_id == extent->first_id && old->last_id <= extent->last_id;
@@ -45,10 +45,11 @@ static bool refresh_seat(Panel *self, Store *store, const ModelSet *models, cons
         examples_read(store, extent->tenant, extends ? old->last_id + 1 : 0, extent->last_id, error);
     if (!examples || !examples_reembed(store, models, examples, stop, error))
         return false;
-    Seat seat = {extends ? advisor_copy(old->advisor) : advisor_new(network_fingerprint(models->retrieval)),
+    Seat seat = {extends ? reranker_copy(old->reranker)
+                         : reranker_new(network_fingerprint(models->retrieval)),
                  extent->first_id, extent->last_id};
     for (guint i = 0; i < examples->len && !atomic_load(stop); i++)
-        advisor_teach(seat.advisor, examples->pdata[i]);
+        reranker_teach(seat.reranker, examples->pdata[i]);
     LOCK(&self->lock);
     g_hash_table_insert(self->seats, g_strdup(extent->tenant), g_memdup2(&seat, sizeof seat));
     return true;
@@ -59,7 +60,7 @@ static gboolean is_unwanted(void *tenant, G_GNUC_UNUSED void *seat, void *wanted
 }
 
 /* Cuts `extents` to those that fit, and forgets all other tenants. */
-static void choose_tenants(Panel *self, GPtrArray *extents) {
+static void choose_tenants(RerankerCache *self, GPtrArray *extents) {
     g_autoptr(GHashTable) wanted = g_hash_table_new(g_str_hash, g_str_equal);
     gint64 held = 0;
     for (guint i = 0; i < extents->len; i++) {
@@ -74,8 +75,8 @@ static void choose_tenants(Panel *self, GPtrArray *extents) {
     g_hash_table_foreach_remove(self->seats, is_unwanted, wanted);
 }
 
-bool panel_refresh(Panel *self, Store *store, const ModelSet *models, const char *only,
-                   const atomic_bool *stop, GError **error) {
+bool reranker_cache_refresh(RerankerCache *self, Store *store, const ModelSet *models, const char *only,
+                            const atomic_bool *stop, GError **error) {
     g_autoptr(GPtrArray) extents = tenants_list(store, only, error);
     if (!extents)
         return false;

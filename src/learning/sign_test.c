@@ -4,8 +4,8 @@
 
 #define SIGN_TEST_DEVIATIONS 1.645 /* one-sided, at 5%. The shortest record that passes is 3 to 0. */
 
-void record_add(Record *self, bool right_without, bool right_with) {
-    gint8 *score = &self->scores[self->trials++ % RECORD_LENGTH];
+void sign_test_add(SignTest *self, bool right_without, bool right_with) {
+    gint8 *score = &self->scores[self->trials++ % SIGN_TEST_LENGTH];
     self->wins -= *score > 0;
     self->losses -= *score < 0;
     *score = (gint8)(right_with - right_without);
@@ -13,6 +13,6 @@ void record_add(Record *self, bool right_without, bool right_with) {
     self->losses += *score < 0;
 }
 
-bool record_convinces(const Record *self) {
+bool sign_test_passes(const SignTest *self) {
     return self->wins - self->losses > SIGN_TEST_DEVIATIONS * sqrt(self->wins + self->losses);
 }

@@ -3,14 +3,14 @@
 #include <glib.h>
 #include <stdbool.h>
 
-enum { RECORD_LENGTH = 512 };
+enum { SIGN_TEST_LENGTH = 512 };
 
 typedef struct {
-    size_t trials;               /* in all, of which the last RECORD_LENGTH count */
-    int wins, losses;            /* right only with the advice; right only without it */
-    gint8 scores[RECORD_LENGTH]; /* a ring */
-} Record;
+    size_t trials;                  /* in all, of which the last SIGN_TEST_LENGTH count */
+    int wins, losses;               /* right only with the advice; right only without it */
+    gint8 scores[SIGN_TEST_LENGTH]; /* a ring */
+} SignTest;
 
-void record_add(Record *self, bool right_without, bool right_with);
+void sign_test_add(SignTest *self, bool right_without, bool right_with);
 /* Whether the advice is ahead by more than chance would put it, and so may be applied. */
-bool record_convinces(const Record *self);
+bool sign_test_passes(const SignTest *self);

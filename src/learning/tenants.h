@@ -16,5 +16,5 @@ typedef struct {
 
 /* Of Extent, the most recently taught first. With a `tenant`, at most that one. */
 GPtrArray *tenants_list(Store *store, const char *tenant, GError **error);
-/* Deletes a tenant's examples and acts; everyone's if it is NULL. */
+/* Deletes a tenant's examples and events; everyone's if it is NULL. */
 bool tenants_reset(Store *store, const char *tenant, gint64 *deleted, GError **error);

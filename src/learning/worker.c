@@ -4,8 +4,8 @@
 #include "base/tasks.h"
 #include "store/watch.h"
 
-/* Acts are written a tick after they happen, and labelled once the acts that other replicas saw before them
- * must have been written too. */
+/* LearningEvents are written a tick after they happen, and labelled once the events that other replicas saw
+ * before them must have been written too. */
 #define TICK (250 * G_TIME_SPAN_MILLISECOND)
 #define GRACE (3 * TICK)
 #define PAUSE_AFTER_FAILURE (2 * TICK)
@@ -15,40 +15,40 @@ enum { TURN_WAIT_MS = 150 }; /* enough among writers that are working, and no mo
 struct Worker {
     Store *store;
     Models *models;
-    Panel *panel;
+    RerankerCache *cache;
     char *only;
     Tasks thread;
     atomic_bool started, stopping;
 
     pthread_mutex_t lock; /* of the next five */
     pthread_cond_t changed;
-    GPtrArray *queue; /* of Act */
+    GPtrArray *queue; /* of LearningEvent */
     gint64 last_time;
-    bool stale;  /* the Panel may be behind the store */
+    bool stale;  /* the RerankerCache may be behind the store */
     bool loaded; /* an attempt to load it has ended */
 
     /* The thread's own. */
     GPtrArray *batch; /* taken from the queue, and not yet written */
-    gint64 due;       /* see acts_due */
+    gint64 due;       /* see learning_events_due */
     guint failures;   /* in a row */
 };
 
-static GPtrArray *acts_new(void) {
-    return g_ptr_array_new_with_free_func((GDestroyNotify)act_free);
+static GPtrArray *learning_events_new(void) {
+    return g_ptr_array_new_with_free_func((GDestroyNotify)learning_event_free);
 }
 
-Worker *worker_new(Store *store, Models *models, Panel *panel, const char *only) {
+Worker *worker_new(Store *store, Models *models, RerankerCache *cache, const char *only) {
     Worker *self = g_new(Worker, 1);
     *self = (Worker){.store = store,
                      .models = models,
-                     .panel = panel,
+                     .cache = cache,
                      .only = g_strdup(only),
                      .thread = TASKS_INIT,
                      .lock = PTHREAD_MUTEX_INITIALIZER,
                      .changed = PTHREAD_COND_INITIALIZER,
-                     .queue = acts_new(),
+                     .queue = learning_events_new(),
                      .stale = true,
-                     .batch = acts_new()};
+                     .batch = learning_events_new()};
     return self;
 }
 
@@ -72,10 +72,10 @@ static bool write_acts(Worker *self, bool last, GError **error) {
     if (!self->batch->len && !settling_is_due(self) && !(last && self->due && self->due < g_get_real_time()))
         return true;
     g_autoptr(Sql) sql = store_write_within(self->store, last && self->failures ? 0 : TURN_WAIT_MS);
-    acts_add(sql, self->batch);
+    learning_events_add(sql, self->batch);
     /* Nobody may be left to label a last call. */
-    acts_settle(sql, g_get_real_time() - (last ? 0 : GRACE));
-    gint64 due = acts_due(sql);
+    learning_events_settle(sql, g_get_real_time() - (last ? 0 : GRACE));
+    gint64 due = learning_events_due(sql);
     g_autoptr(GError) failure = NULL;
     bool written = sql_finish(sql, &failure);
     if (!g_error_matches(failure, STORE_ERROR, STORE_ERROR_BUSY) &&
@@ -91,15 +91,15 @@ static bool write_acts(Worker *self, bool last, GError **error) {
 /* What earlier processes have left to settle. */
 static void look_for_leftovers(Worker *self) {
     g_autoptr(Sql) sql = store_read(self->store);
-    self->due = acts_due(sql);
+    self->due = learning_events_due(sql);
 }
 
-/* Returns whether the Panel wants refreshing. */
+/* Returns whether the RerankerCache wants refreshing. */
 static bool take_work(Worker *self) {
     LOCK(&self->lock);
     if (!self->batch->len || atomic_load(&self->stopping)) {
         g_ptr_array_extend_and_steal(self->batch, self->queue);
-        self->queue = acts_new();
+        self->queue = learning_events_new();
     }
     bool stale = self->stale;
     self->stale = false;
@@ -108,7 +108,8 @@ static bool take_work(Worker *self) {
 
 static bool refresh(Worker *self, GError **error) {
     const ModelSet *models = models_wait(self->models, g_get_monotonic_time() + TICK / 10);
-    bool done = models && panel_refresh(self->panel, self->store, models, self->only, &self->stopping, error);
+    bool done = models &&
+                reranker_cache_refresh(self->cache, self->store, models, self->only, &self->stopping, error);
     if (!done)
         set_flag(self, &self->stale);
     if (models || models_state(self->models, NULL) == MODELS_FAILED || models_downloading(self->models))
@@ -153,18 +154,18 @@ void worker_start(Worker *self) {
     set_flag(self, &self->loaded);
 }
 
-void worker_add(Worker *self, GPtrArray *acts) {
+void worker_add(Worker *self, GPtrArray *events) {
     LOCK(&self->lock);
-    if (!acts->len || self->queue->len + acts->len > MAX_QUEUED_ACTS)
+    if (!events->len || self->queue->len + events->len > MAX_QUEUED_EVENTS)
         return;
     if (!self->queue->len)
         pthread_cond_broadcast(&self->changed);
     gint64 now = g_get_real_time();
     self->last_time = MAX(now, self->last_time + 1); /* equal times mean one search */
-    while (acts->len) {
-        Act *act = g_ptr_array_steal_index(acts, 0);
-        act->at = self->last_time;
-        g_ptr_array_add(self->queue, act);
+    while (events->len) {
+        LearningEvent *event = g_ptr_array_steal_index(events, 0);
+        event->at = self->last_time;
+        g_ptr_array_add(self->queue, event);
     }
 }
 

@@ -1,6 +1,6 @@
 /* analysis.h: one pass over a whole catalog, in time linear in its tools.
  *
- * Ownership: a Analysis borrows its Servers.
+ * Ownership: an Analysis borrows its Servers.
  * Threads:   it belongs to one. */
 #pragma once
 #include "base/cancel.h"

@@ -1,7 +1,7 @@
 /* review.h: what ingest decides about tools that strangers describe. The work is in review/.
  *
- * 1. review_listing, before a Listing is shared: traits and admission, from words and the store's history.
- * 2. A AnalysisThread, in the background: twins, clusters and quality, across the whole catalog.
+ * 1. review_listing, before a Listing is shared: traits and status, from words and the store's history.
+ * 2. An AnalysisThread, in the background: twins, clusters and quality, across the whole catalog.
  * 3. review_report: what both found, for the owner.
  *
  * Threads: any. */
@@ -9,7 +9,7 @@
 #include "catalog/catalog.h"
 #include "store/tables/reviews.h"
 
-/* Sets each tool's traits, admission and reason, and records what changed. A listing that the store knows
+/* Sets each tool's traits, status and reason, and records what changed. A listing that the store knows
  * costs one read. `previous` (may be NULL) is what this process served until now. For `history_key`, see
  * store/tables/review_history.h.
  *
@@ -36,7 +36,7 @@ void analysis_thread_free(AnalysisThread *self); /* cancels the pass, and waits 
 void analysis_thread_offer(AnalysisThread *self, const Catalog *catalog); /* each new snapshot */
 GHashTable *analysis_thread_similarity(AnalysisThread *self, const GPtrArray *servers); /* for catalog_new */
 
-/* A AnalysisThread's pass, here and now and without the LLM: for `doctor`, before it reads the report. */
+/* An AnalysisThread's pass, here and now and without the LLM: for `doctor`, before it reads the report. */
 bool review_analyse(Store *store, const Catalog *catalog, GError **error);
 
 /* What a pass would find, with nothing written and no lock awaited: for a command that searches once. */

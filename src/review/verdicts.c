@@ -1,4 +1,4 @@
-/* Decides each tool's traits and admission. A verdict depends only on the definition and its stored review,
+/* Decides each tool's traits and status. A verdict depends only on the definition and its stored review,
  * so all processes reach the same one, and a review that is up to date is simply believed. */
 #include "review/verdicts.h"
 
@@ -76,7 +76,7 @@ GPtrArray *verdicts_listed(GHashTable *reviews) {
 static void hash_rules(char hash[HASH_SIZE]) {
     g_autofree char *all =
         g_strdup_printf("%s%.*s%s", CHECKS_VERSION, HASH_SIZE, embedded_file(CLASSIFIER_TABLE, NULL),
-                        embedded_file(PHRASE_RULES, NULL));
+                        embedded_file(POISON_RULES_FILE, NULL));
     hash_text(all, hash);
 }
 

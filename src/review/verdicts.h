@@ -2,7 +2,7 @@
 #pragma once
 #include "review/review.h"
 
-/* Its own admission, with the LLM's opinion; its server's instructions may still hold it. */
+/* Its own status, with the LLM's opinion; its server's instructions may still hold it. */
 ToolStatus verdict_status(const StoredReview *review);
 /* Why it is not admitted, or NULL. It may be shown to a model, so it quotes no stranger's text. */
 const char *verdict_reason(const StoredReview *review);

@@ -55,7 +55,7 @@ typedef enum {
 typedef struct {
     const Server *server;
     const Tool *tool;
-    Access access;
+    GateAccess access;
     Reach reach;
     bool dense;      /* its listing has vectors */
     float retrieval; /* the first stage's score */

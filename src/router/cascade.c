@@ -20,7 +20,7 @@ static void offer_add(Offer *self, Candidate *candidate, int step) {
 
 /* Rank by rank, so that every search is represented when there are many. Where the best tool is blocked, the
  * rest are wrong ones, and only its stand-in is shown. */
-static void offer_plan(Offer *self, const Plan *plan, const Decision *decisions) {
+static void offer_plan(Offer *self, const Plan *plan, const StepDecision *decisions) {
     for (size_t rank = 0; rank < SHOWN_A_SEARCH; rank++)
         for (guint i = 0; i < plan->searches->len; i++) {
             const Search *search = plan_search(plan, i);
@@ -49,7 +49,7 @@ bool cascade_choose(LlmJudge *llm, const LlmSearch *search, const Plan *plan, co
         judgement->decisions[i].count = 0;
     for (size_t i = 0; i < verdict->count; i++) {
         size_t chosen = verdict->chosen[i];
-        Decision *decision = &judgement->decisions[offer.hits[chosen].step];
+        StepDecision *decision = &judgement->decisions[offer.hits[chosen].step];
         offer.candidates[chosen]->verdict = "chosen by the LLM";
         if (decision->count < MAX_CHOSEN)
             decision->chosen[decision->count++] = offer.candidates[chosen];

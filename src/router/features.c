@@ -135,7 +135,7 @@ static bool is_prefix_term(const Phrase *phrase, Term term) {
     return false;
 }
 
-static void measure_words(const Search *search, const Entry *entry, Candidate *candidate) {
+static void measure_words(const Search *search, const IndexEntry *entry, Candidate *candidate) {
     const GArray *terms = search->phrase->terms;
     float *f = candidate->features;
     float total = 0;
@@ -172,7 +172,8 @@ static float alignment(const Head *fit, float cosine, Gaps gaps) {
     return logit;
 }
 
-static void measure_meaning(const Search *search, const Head *fit, const Entry *entry, Candidate *candidate) {
+static void measure_meaning(const Search *search, const Head *fit, const IndexEntry *entry,
+                            Candidate *candidate) {
     float *f = candidate->features;
     const Index *index = candidate_index(candidate);
     size_t place = candidate_place(candidate);
@@ -185,14 +186,14 @@ static void measure_meaning(const Search *search, const Head *fit, const Entry *
     f[FEATURE_SERVER_COSINE] = vector_cosine(search->request->vector, index_centre(index));
     if (!fit->weight)
         return;
-    Gaps gaps = codes_align(&search->phrase->codes, &entry->codes);
+    Gaps gaps = token_codes_align(&search->phrase->codes, &entry->codes);
     f[FEATURE_ALIGNMENT] = alignment(fit, f[FEATURE_COSINE], gaps);
     for (size_t i = 0; i < FOCI; i++) {
         f[FEATURE_QUERY_GAP] += gaps.query[i] / FOCI;
         f[FEATURE_TOOL_GAP] += gaps.tool[i] / FOCI;
     }
     if (search->request != search->phrase)
-        gaps = codes_align(&search->request->codes, &entry->codes);
+        gaps = token_codes_align(&search->request->codes, &entry->codes);
     f[FEATURE_REQUEST_ALIGNMENT] = alignment(fit, f[FEATURE_REQUEST_COSINE], gaps);
 }
 
@@ -208,7 +209,7 @@ void features_measure(Search *search, const Scope *scope, const ModelSet *models
     Naming strongest = strongest_naming(search->phrase, scope);
     for (guint i = 0; i < search->candidates->len; i++) {
         Candidate *candidate = search_candidate(search, i);
-        const Entry *entry = index_entry(candidate_index(candidate), candidate_place(candidate));
+        const IndexEntry *entry = index_entry(candidate_index(candidate), candidate_place(candidate));
         float *f = candidate->features;
         measure_words(search, entry, candidate);
         measure_service(search, strongest, candidate);

@@ -73,7 +73,7 @@ static float clearance_of(const Rules *rules, const Search *search) {
     return search->candidates->len ? surplus(rules, search_candidate(search, 0)) : -INFINITY;
 }
 
-static void choose(Decision *decision, Candidate *candidate, const char *verdict) {
+static void choose(StepDecision *decision, Candidate *candidate, const char *verdict) {
     decision->chosen[decision->count++] = candidate;
     candidate->verdict = verdict;
 }
@@ -88,7 +88,7 @@ static bool can_stand_in(const Rules *rules, const Candidate *blocked, const Can
            (other->fit > blocked->fit - SUBSTITUTE_GAP && does_same_job(rules->scope, blocked, other));
 }
 
-static void choose_stand_in(const Rules *rules, const Search *search, Decision *decision) {
+static void choose_stand_in(const Rules *rules, const Search *search, StepDecision *decision) {
     for (guint i = 1; i < search->candidates->len && !decision->count; i++) {
         Candidate *other = search_candidate(search, i);
         if (!can_stand_in(rules, decision->blocked, other))
@@ -100,7 +100,7 @@ static void choose_stand_in(const Rules *rules, const Search *search, Decision *
     }
 }
 
-static void choose_others(const Rules *rules, const Search *search, Decision *decision) {
+static void choose_others(const Rules *rules, const Search *search, StepDecision *decision) {
     const Candidate *best = decision->chosen[0];
 
     bool first_rival = true;
@@ -123,8 +123,8 @@ static void choose_others(const Rules *rules, const Search *search, Decision *de
     }
 }
 
-static Decision decide_exact(const Search *search) {
-    Decision decision = {0};
+static StepDecision decide_exact(const Search *search) {
+    StepDecision decision = {0};
     for (guint i = 0; i < search->candidates->len && decision.count < MAX_CHOSEN; i++)
         if (candidate_is_usable(search_candidate(search, i)))
             choose(&decision, search_candidate(search, i), "chosen: asked for by name");
@@ -132,7 +132,7 @@ static Decision decide_exact(const Search *search) {
     return decision;
 }
 
-static Decision decide(const Rules *rules, const Search *search) {
+static StepDecision decide(const Rules *rules, const Search *search) {
     float clearance = clearance_of(rules, search);
     for (guint i = 0; i < search->candidates->len; i++) {
         Candidate *candidate = search_candidate(search, i);
@@ -144,7 +144,7 @@ static Decision decide(const Rules *rules, const Search *search) {
     }
     if (search->exact)
         return decide_exact(search);
-    Decision decision = {.contested = fabsf(clearance) < CLEAR_MARGIN};
+    StepDecision decision = {.contested = fabsf(clearance) < CLEAR_MARGIN};
     if (clearance <= 0)
         return decision;
     Candidate *best = search_candidate(search, 0);
@@ -159,7 +159,7 @@ static Decision decide(const Rules *rules, const Search *search) {
 }
 
 /* Offering both would leave the host to guess between looking at a thing and changing it. */
-static bool is_tie(const Phrase *request, const Decision *decision) {
+static bool is_tie(const Phrase *request, const StepDecision *decision) {
     if (decision->count < 2 || decision->chosen[0]->fit - decision->chosen[1]->fit > TIE_GAP)
         return false;
     const Candidate *a = decision->chosen[0];
@@ -168,7 +168,7 @@ static bool is_tie(const Phrase *request, const Decision *decision) {
            !b->features[FEATURE_VERB_IN_NAME];
 }
 
-static Doubt doubt_of(const Query *query, const Plan *plan, const Decision *decisions) {
+static Doubt doubt_of(const Query *query, const Plan *plan, const StepDecision *decisions) {
     bool answered = false;
     bool sure = false;
     for (guint i = 0; i < plan->searches->len; i++) {
@@ -204,7 +204,7 @@ Judgement judge_plan(const Scope *scope, const Query *query, const Plan *plan, b
         rules.thresholds.bar += FOREIGN_RAISE;
     if (has_company(&rules, plan))
         rules.thresholds.bar -= COMPANY_EASE;
-    Judgement self = {.decisions = g_new(Decision, plan->searches->len)};
+    Judgement self = {.decisions = g_new(StepDecision, plan->searches->len)};
     for (guint i = 0; i < plan->searches->len; i++) {
         self.decisions[i] = decide(&rules, plan_search(plan, i));
         self.contested |= self.decisions[i].contested;
@@ -213,7 +213,7 @@ Judgement judge_plan(const Scope *scope, const Query *query, const Plan *plan, b
     for (guint i = 0; self.doubt && i < plan->searches->len; i++) {
         for (size_t c = 0; c < self.decisions[i].count; c++)
             self.decisions[i].chosen[c]->verdict = "the request is too unclear to choose it";
-        self.decisions[i] = (Decision){0};
+        self.decisions[i] = (StepDecision){0};
     }
     /* Without steps, the local judge is only to be trusted with one plain action that it is sure of. */
     const Search *first = plan_search(plan, 0);

@@ -11,7 +11,7 @@ typedef struct {
     /* The best tool, if it fits but is withheld or out of reach. Anything chosen is then its twin. */
     Candidate *blocked;
     bool contested;
-} Decision;
+} StepDecision;
 
 typedef enum {
     DOUBT_NONE,
@@ -21,8 +21,8 @@ typedef enum {
 } Doubt;
 
 typedef struct {
-    Decision *decisions; /* one for each search of the plan */
-    Doubt doubt;         /* if there is one, nothing is chosen and the host should ask */
+    StepDecision *decisions; /* one for each search of the plan */
+    Doubt doubt;             /* if there is one, nothing is chosen and the host should ask */
     bool contested;
 } Judgement;
 

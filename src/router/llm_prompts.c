@@ -102,7 +102,7 @@ static void write_server(GString *out, const Server *server, size_t samples) {
     write_array(out, server->spec->id);
     for (size_t i = 0; i < samples; i++) {
         const Tool *tool = &server->listing->tools[i * count / samples];
-        if (tool->admission == TOOL_ADMITTED && !server_policy(server, tool)->hidden)
+        if (tool->status == TOOL_ADMITTED && !server_policy(server, tool)->hidden)
             write_cut(out, NULL, tool->name, SAMPLE_CHARS);
     }
     write_array_end(out);

@@ -86,7 +86,7 @@ static void report_unlisted(const Writing *self, const Search *search, bool unse
 
 /* Servers that go unmentioned still need their retry: a blocked tool's own, when a twin stood in, and those
  * of its twins that are out of reach too. */
-static void retry_passed_over(const Writing *self, const Search *search, const Decision *decision) {
+static void retry_passed_over(const Writing *self, const Search *search, const StepDecision *decision) {
     for (guint i = 0; decision->blocked && i < search->candidates->len; i++) {
         const Candidate *candidate = search_candidate(search, i);
         if (candidate == decision->blocked || candidate->wanted)
@@ -113,7 +113,7 @@ void notes_write(GString *note, const Scope *scope, const Query *query, const Pl
     Writing writing = {note, scope, query, told};
     bool missed = false;
     for (guint i = 0; i < plan->searches->len; i++) {
-        const Decision *decision = &judgement->decisions[i];
+        const StepDecision *decision = &judgement->decisions[i];
         bool unserved = !decision->count && !decision->blocked;
         if (decision->blocked && !decision->count)
             report_blocked(&writing, decision->blocked, false);

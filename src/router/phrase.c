@@ -71,7 +71,7 @@ void phrase_free(Phrase *self) {
     g_array_unref(self->boundaries);
     g_free(self->unit);
     g_free((void *)self->vector.values);
-    codes_clear(&self->codes);
+    token_codes_clear(&self->codes);
     g_free(self);
 }
 
@@ -135,7 +135,7 @@ static void read_states(Phrase *self, const Network *network, Sequence sequence,
     self->width = width;
     self->unit = g_new(float, width);
     states_mean(states, sequence.length, width, self->unit);
-    self->codes = codes_new(network, "query_focus", states, sequence.length);
+    self->codes = token_codes_new(network, "query_focus", states, sequence.length);
     self->foreign = is_foreign(self->text, sequence);
     if (self->codes.count) {
         Head brand = head_of(network, "brand");

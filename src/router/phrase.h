@@ -31,7 +31,7 @@ typedef struct {
     float *unit;
     size_t width; /* of `unit` */
     Vector vector;
-    Codes codes;
+    TokenCodes codes;
     float intent[INTENT_COUNT];
     GArray *boundaries; /* of Boundary, in the text's order */
     float split_doubt;  /* the probability that its least likely boundary is none */

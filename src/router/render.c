@@ -32,7 +32,7 @@ static char *render_tool(const Hit *hit, bool whole) {
     write_string(out, "tool_id", hit->tool->id);
     write_string(out, "description", description);
     g_string_append(out, ",\"inputSchema\":");
-    schema_append_compact(out, hit->tool->input_schema.data ? hit->tool->input_schema : span_of("{}"));
+    schema_minify(out, hit->tool->input_schema.data ? hit->tool->input_schema : span_of("{}"));
     write_bool(out, "read_only", server_policy(hit->server, hit->tool)->traits.read_only);
     write_object_end(out);
     return g_string_free(out, FALSE);

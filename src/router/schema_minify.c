@@ -157,7 +157,7 @@ static void append_schema(const Analysis *self, GString *out, Span schema, Span 
     g_string_append_c(out, '}');
 }
 
-void schema_append_compact(GString *out, Span schema) {
+void schema_minify(GString *out, Span schema) {
     g_autoptr(GHashTable) unreached = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     g_autoptr(GArray) pending = g_array_new(FALSE, FALSE, sizeof(Span));
     Analysis found = {.unreached = unreached, .pending = pending};

@@ -5,4 +5,4 @@
 #pragma once
 #include "base/json/span.h"
 
-void schema_append_compact(GString *out, Span schema);
+void schema_minify(GString *out, Span schema);

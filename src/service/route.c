@@ -1,19 +1,19 @@
 #include "service/route.h"
 
-Decision *route_decide(Service *service, const Inquiry *inquiry, const char *token_id,
-                       const char *traceparent, GError **error) {
+RouteDecision *route_decide(Service *service, const RouteRequest *route, const char *token_id,
+                            const char *traceparent, GError **error) {
     gint64 start = g_get_monotonic_time();
     g_autoptr(Catalog) catalog = ingest_catalog(service->ingest);
-    Decision *decision = door_decide(service->door, catalog, inquiry, error);
+    RouteDecision *decision = door_decide(service->door, catalog, route, error);
     if (!decision)
         return NULL;
     Event event = {.kind = EVENT_ROUTE,
-                   .caller = {inquiry->user, inquiry->channel, decision->preset->name},
+                   .caller = {route->user, route->channel, decision->preset->name},
                    .token_id = token_id,
                    .outcome = via_name(decision->via),
                    .reason = decision->reason,
                    .degraded = decision->degraded,
-                   .request = inquiry->request,
+                   .request = route->request,
                    .micros = g_get_monotonic_time() - start,
                    .trace = telemetry_trace(service->telemetry, traceparent)};
     telemetry_record(service->telemetry, &catalog->config->settings, &event);

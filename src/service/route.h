@@ -4,5 +4,5 @@
 #include "service/service.h"
 
 /* As door_decide(), on the current catalog. `token_id` and `traceparent` may be NULL. */
-Decision *route_decide(Service *service, const Inquiry *inquiry, const char *token_id,
-                       const char *traceparent, GError **error);
+RouteDecision *route_decide(Service *service, const RouteRequest *route, const char *token_id,
+                            const char *traceparent, GError **error);

@@ -36,7 +36,7 @@ static bool load(StoreKey *self, const char *path, GError **error) {
     g_autofree char *text = NULL;
     size_t size = 0;
     const char *problem = NULL;
-    if (stat(path, &file) != 0 || mode(path, R_OK) != 0)
+    if (stat(path, &file) != 0 || access(path, R_OK) != 0)
         problem = g_strerror(errno);
     else if (!S_ISREG(file.st_mode) || file.st_size > MAX_KEY_FILE_BYTES ||
              !g_file_get_contents(path, &text, &size, NULL) || !parse(self, text, size))

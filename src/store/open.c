@@ -39,7 +39,7 @@ static void create_tables(Store *self, Sql *sql) {
     migrate_apply(sql, self->formats, 0, version);
     g_autofree char *marker = tokens_marker(self);
     sql_exec(sql, "INSERT INTO store_header (version, key_check, tokens_created) VALUES (?1, ?2, ?3)",
-             SQL_INT(version), SQL_TEXT(self->key.check), SQL_INT(marker && mode(marker, F_OK) == 0));
+             SQL_INT(version), SQL_TEXT(self->key.check), SQL_INT(marker && access(marker, F_OK) == 0));
 }
 
 void store_keep_backup(Store *store, Sql *sql, const char *label) {
@@ -123,7 +123,7 @@ static bool set_aside(Store *self, const GError *damage, GError **error) {
 
 /* Checking every page at each start would be slow, so only a process that has met damage asks for it. */
 static bool connect_sqlite(Store *self, GError **error) {
-    if (mode(self->address, F_OK) != 0 && errno == ENOENT && !may_create(self, error))
+    if (access(self->address, F_OK) != 0 && errno == ENOENT && !may_create(self, error))
         return false;
     g_autofree char *marker = g_strconcat(self->address, ".suspect", NULL);
     db_pool_set_damage_marker(self->pool, marker);
@@ -131,7 +131,7 @@ static bool connect_sqlite(Store *self, GError **error) {
     if (!lock)
         return false;
     g_autoptr(GError) failure = NULL;
-    bool ready = prepare_file(self, mode(marker, F_OK) == 0, &failure);
+    bool ready = prepare_file(self, access(marker, F_OK) == 0, &failure);
     if (g_error_matches(failure, STORE_ERROR, STORE_ERROR_CORRUPT))
         ready = set_aside(self, failure, error) && prepare_file(self, false, error);
     else if (failure)

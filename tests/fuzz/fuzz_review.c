@@ -13,7 +13,7 @@ static void review(const char *tools) {
     review_listing_alone(listing);
     for (const Tool *tool = listing->tools; tool != listing->tools + listing->count; tool++) {
         g_assert_false(tool->traits.read_only && tool->traits.destructive);
-        g_assert_true((tool->admission == TOOL_ADMITTED) == (tool->reason == NULL));
+        g_assert_true((tool->status == TOOL_ADMITTED) == (tool->reason == NULL));
         g_autofree char *diff = diff_definitions((Span){0}, tool->definition);
         g_assert_true(g_utf8_validate(diff, -1, NULL));
         for (const char *at = diff; *at; at = g_utf8_next_char(at))

@@ -21,7 +21,7 @@ Tokenizer *base_model_tokenizer(void) {
     return tokenizer;
 }
 
-Network *base_model_network(const void *adapter, size_t size, Cores *cores, GError **error) {
+Network *base_model_network(const void *adapter, size_t size, CoreLimiter *cores, GError **error) {
     g_autofree char *folder = base_model_folder();
     return network_load(&(NetworkSource){folder, "base", adapter, size}, cores, error);
 }

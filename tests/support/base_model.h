@@ -5,4 +5,4 @@
 char *base_model_folder(void);
 Tokenizer *base_model_tokenizer(void);
 /* With an adapter, which may be NULL. */
-Network *base_model_network(const void *adapter, size_t size, Cores *cores, GError **error);
+Network *base_model_network(const void *adapter, size_t size, CoreLimiter *cores, GError **error);

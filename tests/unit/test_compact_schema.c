@@ -41,7 +41,7 @@ static void test_compact(gconstpointer data) {
     Span schema;
     g_assert_true(span_parse(text, strlen(text), &schema, NULL));
     g_autoptr(GString) out = g_string_new(NULL);
-    schema_append_compact(out, schema);
+    schema_minify(out, schema);
     g_assert_cmpstr(out->str, ==, expected);
 }
 

@@ -4,7 +4,7 @@
 enum { CORES = 3, PARTS = 50 };
 
 typedef struct {
-    Cores *cores;
+    CoreLimiter *cores;
     atomic_int running, done;
     atomic_bool stop;
 } Work;
@@ -21,13 +21,13 @@ static bool count_part(void *job, size_t part G_GNUC_UNUSED, Workspace *workspac
 
 static void *run_both_kinds(void *data) {
     Work *work = data;
-    g_assert_true(cores_run(work->cores, PRIORITY_INDEX, count_part, work, PARTS, NULL));
-    g_assert_true(cores_run(work->cores, PRIORITY_SEARCH, count_part, work, PARTS, NULL));
+    g_assert_true(core_limiter_run(work->cores, PRIORITY_INDEX, count_part, work, PARTS, NULL));
+    g_assert_true(core_limiter_run(work->cores, PRIORITY_SEARCH, count_part, work, PARTS, NULL));
     return NULL;
 }
 
 static void test_bounded(void) {
-    g_autoptr(Cores) cores = cores_new(CORES);
+    g_autoptr(CoreLimiter) cores = core_limiter_new(CORES);
     Work work = {.cores = cores};
     pthread_t threads[8];
     for (size_t i = 0; i < G_N_ELEMENTS(threads); i++)
@@ -45,7 +45,7 @@ static bool until_stopped(void *job, size_t part, Workspace *workspace, GError *
 static void *index_for_ever(void *data) {
     Work *work = data;
     g_autoptr(GError) error = NULL;
-    g_assert_false(cores_run(work->cores, PRIORITY_INDEX, until_stopped, work, G_MAXINT, &error));
+    g_assert_false(core_limiter_run(work->cores, PRIORITY_INDEX, until_stopped, work, G_MAXINT, &error));
     g_assert_error(error, SB_ERROR, SB_ERROR_CANCELLED);
     return NULL;
 }
@@ -62,13 +62,13 @@ static bool see_no_indexing(void *job, size_t part, Workspace *workspace G_GNUC_
 
 /* On one core, a search gets in although indexing never ends, and keeps the core until it is done. */
 static void test_search_goes_first(void) {
-    g_autoptr(Cores) cores = cores_new(1);
+    g_autoptr(CoreLimiter) cores = core_limiter_new(1);
     Work work = {.cores = cores};
     pthread_t indexer;
     g_assert_true(thread_start(&indexer, index_for_ever, &work, NULL));
     while (work.done == 0)
         g_usleep(100);
-    g_assert_true(cores_run(cores, PRIORITY_SEARCH, see_no_indexing, &work, PARTS, NULL));
+    g_assert_true(core_limiter_run(cores, PRIORITY_SEARCH, see_no_indexing, &work, PARTS, NULL));
     work.stop = true;
     pthread_join(indexer, NULL);
 }

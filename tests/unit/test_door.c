@@ -97,8 +97,8 @@ static void test_case(gconstpointer data) {
     const Case *c = data;
     g_autoptr(Catalog) catalog = door_world(c->config, c->cold ? NULL : heads);
     g_autoptr(GError) error = NULL;
-    g_autoptr(Decision) decision =
-        door_decide(door, catalog, &(Inquiry){c->request, "ana", .patient = true}, &error);
+    g_autoptr(RouteDecision) decision =
+        door_decide(door, catalog, &(RouteRequest){c->request, "ana", .patient = true}, &error);
     if (!c->preset) {
         g_assert_error(error, SB_ERROR, (int)c->how);
         g_assert_nonnull(strstr(error->message, c->reason));
@@ -111,7 +111,7 @@ static void test_case(gconstpointer data) {
         g_assert_cmpint(decision->via, ==, c->how);
     if (c->reason)
         g_assert_cmpstr(decision->reason, ==, c->reason);
-    g_autofree char *json = decision_json(decision, NULL);
+    g_autofree char *json = route_decision_json(decision, NULL);
     g_assert_true((strstr(json, "\"footer\"") == NULL) == (decision->via == VIA_DIRECTIVE));
 }
 
@@ -120,11 +120,12 @@ static void test_long_request(void) {
     g_autoptr(GString) request = g_string_new("please fix this crash in the importer:");
     while (request->len < 100000)
         g_string_append(request, " at 読込.parse(importer.js:14)");
-    g_autoptr(Decision) plain =
-        door_decide(door, catalog, &(Inquiry){request->str, "ana", .patient = true}, NULL);
+    g_autoptr(RouteDecision) plain =
+        door_decide(door, catalog, &(RouteRequest){request->str, "ana", .patient = true}, NULL);
     g_assert_cmpstr(plain->preset->name, ==, "coding");
     g_string_append(request, " agent:explore");
-    g_autoptr(Decision) directed = door_decide(door, catalog, &(Inquiry){request->str, .user = "ana"}, NULL);
+    g_autoptr(RouteDecision) directed =
+        door_decide(door, catalog, &(RouteRequest){request->str, .user = "ana"}, NULL);
     g_assert_cmpstr(directed->preset->name, ==, "explore");
 }
 
@@ -141,11 +142,12 @@ static void test_without_a_catalog(void) {
         door_new(models, provider_composite_new((Provider *[]){failing, provider_tiered_new(), NULL}));
     g_autoptr(Door) unwired = door_new(models, NULL);
     g_autoptr(Catalog) catalog = door_world(LAKE, heads);
-    Inquiry inquiry = {AUTOFIX, "ana", .patient = true};
-    g_autoptr(Decision) empty = door_decide(broken, catalog, &inquiry, NULL);
-    g_autoptr(Decision) absent = door_decide(unwired, catalog, &inquiry, NULL);
+    RouteRequest route = {AUTOFIX, "ana", .patient = true};
+    g_autoptr(RouteDecision) empty = door_decide(broken, catalog, &route, NULL);
+    g_autoptr(RouteDecision) absent = door_decide(unwired, catalog, &route, NULL);
     g_assert_true(empty->menu.has_list && !absent->menu.has_list);
-    g_autofree char *empty_json = decision_json(empty, NULL), *absent_json = decision_json(absent, NULL);
+    g_autofree char *empty_json = route_decision_json(empty, NULL),
+                    *absent_json = route_decision_json(absent, NULL);
     g_assert_cmpstr(empty_json, ==, absent_json);
     g_assert_nonnull(strstr(empty_json, "\"sources\":[]"));
 }
@@ -171,7 +173,7 @@ static void test_ties(void) {
 
 static void *decide_autofix(void *shared) {
     g_autoptr(Catalog) catalog = door_world(LAKE, heads);
-    return door_decide(shared, catalog, &(Inquiry){AUTOFIX, "ana", .patient = true}, NULL);
+    return door_decide(shared, catalog, &(RouteRequest){AUTOFIX, "ana", .patient = true}, NULL);
 }
 
 static void test_threads(void) {
@@ -182,7 +184,7 @@ static void test_threads(void) {
     for (size_t i = 0; i < G_N_ELEMENTS(threads); i++) {
         void *result = NULL;
         pthread_join(threads[i], &result);
-        g_autoptr(Decision) decision = result;
+        g_autoptr(RouteDecision) decision = result;
         g_assert_cmpstr(decision->reason, ==, "lake can answer this");
     }
 }

@@ -91,8 +91,8 @@ static void test_static(void) {
     g_autoptr(GArray) before = provider_list(provider, cold, &ana, NULL);
     g_autoptr(GArray) after = provider_list(provider, warm, &ana, NULL);
     g_assert_true(before->len == 1 && after->len == 1);
-    g_assert_null(g_array_index(before, Entry, 0).listing);
-    g_assert_cmpstr(g_array_index(after, Entry, 0).listing->instructions, ==, "Sales.");
+    g_assert_null(g_array_index(before, SourceEntry, 0).listing);
+    g_assert_cmpstr(g_array_index(after, SourceEntry, 0).listing->instructions, ==, "Sales.");
 }
 
 /* The loser is a user's server of the same name, and only it has been discovered. */
@@ -108,7 +108,7 @@ static void test_composite(void) {
     menu_list_sources(&menu, entries);
     g_autofree char *sources = door_sources_text(&menu);
     g_assert_cmpstr(sources, ==, "s>review t>general");
-    g_assert_null(g_array_index(entries, Entry, 0).listing);
+    g_assert_null(g_array_index(entries, SourceEntry, 0).listing);
 }
 
 int main(int argc, char **argv) {

@@ -95,7 +95,7 @@ static void check_network(const char *name, const char *adapter, size_t size) {
         g_error("%s is not for this adapter: run tests/golden/regenerate.py", path);
 
     g_autoptr(GError) error = NULL;
-    g_autoptr(Cores) cores = cores_new(2);
+    g_autoptr(CoreLimiter) cores = core_limiter_new(2);
     g_autoptr(Network) network = base_model_network(adapter, size, cores, &error);
     g_assert_no_error(error);
     g_autoptr(Tokenizer) tokenizer = base_model_tokenizer();

@@ -12,131 +12,131 @@ enum { WIDTH = 128 };
 
 /* Texts of one topic are close (a cosine of about 0.9), and those of two are unrelated. The router puts
  * "usual" two ahead of "other", and offers it if `odds` are above even. */
-static Sighting sight(guint32 topic, guint32 wording, float odds) {
+static QuerySample sight(guint32 topic, guint32 wording, float odds) {
     g_autoptr(GRand) of_topic = g_rand_new_with_seed(topic);
     g_autoptr(GRand) of_wording = g_rand_new_with_seed(1000 * topic + wording + 1000);
     float vector[WIDTH];
     for (size_t i = 0; i < WIDTH; i++)
         vector[i] = (float)(g_rand_double_range(of_topic, -3, 3) + g_rand_double_range(of_wording, -1, 1));
     int8_t values[WIDTH];
-    Sighting self = {.text = g_strdup("a request"),
-                     .options = {{g_strdup("usual"), 2, odds}, {g_strdup("other"), 0, odds - 2}},
-                     .option_count = 2};
-    sighting_set_vector(&self, ENCODER, (Vector){values, WIDTH, dense_quantize(vector, WIDTH, values)});
+    QuerySample self = {.text = g_strdup("a request"),
+                        .options = {{g_strdup("usual"), 2, odds}, {g_strdup("other"), 0, odds - 2}},
+                        .option_count = 2};
+    query_sample_set_vector(&self, ENCODER, (Vector){values, WIDTH, dense_quantize(vector, WIDTH, values)});
     return self;
 }
 
-static Example *example_of(Sighting sighting, const char *tool_id) {
+static Example *example_of(QuerySample sample, const char *tool_id) {
     Example *self = g_new(Example, 1);
-    *self = (Example){.sighting = sighting,
+    *self = (Example){.sample = sample,
                       .tool_id = g_strdup(tool_id),
                       .rejected = g_new0(char *, 1),
                       .companions = g_new0(char *, 1)};
     return self;
 }
 
-static void teach(Advisor *advisor, guint32 topic, float odds, const char *tool_id, guint32 times) {
+static void teach(Reranker *reranker, guint32 topic, float odds, const char *tool_id, guint32 times) {
     for (guint32 i = 0; i < times; i++) {
-        Example *example = example_of(sight(topic, (guint32)advisor_size(advisor), odds), tool_id);
-        advisor_teach(advisor, example);
+        Example *example = example_of(sight(topic, (guint32)reranker_size(reranker), odds), tool_id);
+        reranker_teach(reranker, example);
         example_free(example);
     }
 }
 
 /* What would be offered for a new wording. */
-static const char *offer(const Advisor *advisor, guint32 topic, float odds) {
-    Sighting sighting = sight(topic, 999, odds);
-    g_autoptr(Opinion) opinion = opinion_new(advisor, sighting.vector);
-    Option usual = opinion_revise(opinion, sighting.options[0], odds);
-    Option other = opinion_revise(opinion, sighting.options[1], odds);
-    sighting_clear(&sighting);
+static const char *offer(const Reranker *reranker, guint32 topic, float odds) {
+    QuerySample sample = sight(topic, 999, odds);
+    g_autoptr(Advice) advice = advice_new(reranker, sample.vector);
+    Option usual = advice_revise(advice, sample.options[0], odds);
+    Option other = advice_revise(advice, sample.options[1], odds);
+    query_sample_clear(&sample);
     if (usual.fit > other.fit)
         return usual.odds > 0 ? "usual" : "nothing";
     return other.odds > 0 ? "other" : "nothing";
 }
 
 static void test_learns_what_is_near(void) {
-    g_autoptr(Advisor) advisor = advisor_new(ENCODER);
-    teach(advisor, 1, 2, "other", 4);
-    teach(advisor, 2, 2, NULL, 4);
-    teach(advisor, 3, -3, "usual", 4);
-    g_assert_cmpstr(offer(advisor, 1, 2), ==, "other");
-    g_assert_cmpstr(offer(advisor, 2, 2), ==, "nothing");
-    g_assert_cmpstr(offer(advisor, 3, -3), ==, "usual");
+    g_autoptr(Reranker) reranker = reranker_new(ENCODER);
+    teach(reranker, 1, 2, "other", 4);
+    teach(reranker, 2, 2, NULL, 4);
+    teach(reranker, 3, -3, "usual", 4);
+    g_assert_cmpstr(offer(reranker, 1, 2), ==, "other");
+    g_assert_cmpstr(offer(reranker, 2, 2), ==, "nothing");
+    g_assert_cmpstr(offer(reranker, 3, -3), ==, "usual");
     for (guint32 topic = 10; topic < 60; topic++)
-        g_assert_cmpstr(offer(advisor, topic, 2), ==, "usual");
+        g_assert_cmpstr(offer(reranker, topic, 2), ==, "usual");
 }
 
 static void test_many_rescues_make_no_habit(void) {
-    g_autoptr(Advisor) advisor = advisor_new(ENCODER);
+    g_autoptr(Reranker) reranker = reranker_new(ENCODER);
     for (guint32 topic = 100; topic < 400; topic++)
-        teach(advisor, topic, -3, "usual", 1);
+        teach(reranker, topic, -3, "usual", 1);
     for (guint32 topic = 10; topic < 60; topic++)
-        g_assert_cmpstr(offer(advisor, topic, -0.1F), ==, "nothing");
+        g_assert_cmpstr(offer(reranker, topic, -0.1F), ==, "nothing");
 }
 
 static void test_must_prove_itself(void) {
-    g_autoptr(Advisor) advisor = advisor_new(ENCODER);
-    teach(advisor, 1, 2, "usual", 20);
-    teach(advisor, 2, 2, "other", 3);
-    g_assert_false(record_convinces(advisor_record(advisor)));
-    teach(advisor, 2, 2, "other", 1);
-    g_assert_true(record_convinces(advisor_record(advisor)));
+    g_autoptr(Reranker) reranker = reranker_new(ENCODER);
+    teach(reranker, 1, 2, "usual", 20);
+    teach(reranker, 2, 2, "other", 3);
+    g_assert_false(sign_test_passes(reranker_sign_test(reranker)));
+    teach(reranker, 2, 2, "other", 1);
+    g_assert_true(sign_test_passes(reranker_sign_test(reranker)));
 
     /* Examples that mislead about the next one cost it its standing, and a copy's fate is its own. */
-    g_autoptr(Advisor) misled = advisor_copy(advisor);
+    g_autoptr(Reranker) misled = reranker_copy(reranker);
     for (guint32 topic = 10; topic < 13; topic++) {
         teach(misled, topic, 2, "other", 1);
         teach(misled, topic, 2, "usual", 1);
     }
-    g_assert_false(record_convinces(advisor_record(misled)));
-    g_assert_true(record_convinces(advisor_record(advisor)));
+    g_assert_false(sign_test_passes(reranker_sign_test(misled)));
+    g_assert_true(sign_test_passes(reranker_sign_test(reranker)));
 }
 
-static bool expects_several(const Advisor *advisor, guint32 topic) {
-    Sighting sighting = sight(topic, 999, 2);
-    g_autoptr(Opinion) opinion = opinion_new(advisor, sighting.vector);
-    sighting_clear(&sighting);
-    return opinion_expects_several(opinion);
+static bool expects_several(const Reranker *reranker, guint32 topic) {
+    QuerySample sample = sight(topic, 999, 2);
+    g_autoptr(Advice) advice = advice_new(reranker, sample.vector);
+    query_sample_clear(&sample);
+    return advice_expects_several(advice);
 }
 
 static void test_learns_where_one_tool_is_too_few(void) {
-    g_autoptr(Advisor) advisor = advisor_new(ENCODER);
-    teach(advisor, 1, 2, "usual", 1);
+    g_autoptr(Reranker) reranker = reranker_new(ENCODER);
+    teach(reranker, 1, 2, "usual", 1);
     Example *further = example_of(sight(1, 0, 2), "other");
     g_strfreev(further->companions);
     further->companions = g_strdupv((char **)NAMES("usual"));
-    advisor_teach(advisor, further);
+    reranker_teach(reranker, further);
     example_free(further);
-    teach(advisor, 2, 2, "usual", 2);
-    g_assert_true(expects_several(advisor, 1));
-    g_assert_false(expects_several(advisor, 2));
-    g_assert_false(expects_several(advisor, 3));
-    g_assert_cmpuint(advisor_record(advisor)->trials, ==, 3);
+    teach(reranker, 2, 2, "usual", 2);
+    g_assert_true(expects_several(reranker, 1));
+    g_assert_false(expects_several(reranker, 2));
+    g_assert_false(expects_several(reranker, 3));
+    g_assert_cmpuint(reranker_sign_test(reranker)->trials, ==, 3);
 }
 
 static void test_old_wins_lapse(void) {
-    Record record = {0};
+    SignTest sign_test = {0};
     for (int i = 0; i < 10; i++)
-        record_add(&record, false, true);
-    g_assert_true(record_convinces(&record));
-    for (int i = 0; i < RECORD_LENGTH; i++)
-        record_add(&record, true, true);
-    g_assert_cmpint(record.wins, ==, 0);
+        sign_test_add(&sign_test, false, true);
+    g_assert_true(sign_test_passes(&sign_test));
+    for (int i = 0; i < SIGN_TEST_LENGTH; i++)
+        sign_test_add(&sign_test, true, true);
+    g_assert_cmpint(sign_test.wins, ==, 0);
 }
 
 static void test_ignores_another_encoder(void) {
-    g_autoptr(Advisor) advisor = advisor_new("another");
-    teach(advisor, 1, 2, "other", 5);
-    g_assert_cmpuint(advisor_size(advisor), ==, 0);
-    g_assert_cmpstr(offer(advisor, 1, 2), ==, "usual");
+    g_autoptr(Reranker) reranker = reranker_new("another");
+    teach(reranker, 1, 2, "other", 5);
+    g_assert_cmpuint(reranker_size(reranker), ==, 0);
+    g_assert_cmpstr(offer(reranker, 1, 2), ==, "usual");
 }
 
 static void add_examples(Store *store, const char *tenant, guint32 count) {
     g_autoptr(GPtrArray) examples = g_ptr_array_new_with_free_func((GDestroyNotify)example_free);
     for (guint32 i = 0; i < count; i++) {
-        Sighting sighting = i ? sighting_copy(&((Example *)examples->pdata[0])->sighting) : sight(1, 0, 2);
-        g_ptr_array_add(examples, example_of(sighting, "other"));
+        QuerySample sample = i ? query_sample_copy(&((Example *)examples->pdata[0])->sample) : sight(1, 0, 2);
+        g_ptr_array_add(examples, example_of(sample, "other"));
     }
     g_autoptr(Sql) sql = store_write(store);
     examples_add(sql, tenant, examples);
@@ -165,28 +165,28 @@ static void test_rows_are_bounded_and_removable(TestStore *t) {
 
 /* A search that offered "usual", and a call of "other". */
 static void add_acts(Store *store, const char *tenant, Stated keep_text, gint64 at) {
-    g_autoptr(GPtrArray) acts = g_ptr_array_new_with_free_func((GDestroyNotify)act_free);
+    g_autoptr(GPtrArray) events = g_ptr_array_new_with_free_func((GDestroyNotify)learning_event_free);
     for (int call = 0; call < 2; call++) {
-        Act *act = g_new(Act, 1);
-        *act = (Act){.at = at + call,
-                     .tenant = g_strdup(tenant),
-                     .kind = call ? ACT_CALL : ACT_SEARCH,
-                     .tools = g_strdupv((char **)NAMES(call ? "other" : "usual")),
-                     .sighting = call ? (Sighting){0} : sight(1, 0, 2),
-                     .keep_text = keep_text};
-        hash_text(tenant, act->conversation);
-        g_ptr_array_add(acts, act);
+        LearningEvent *event = g_new(LearningEvent, 1);
+        *event = (LearningEvent){.at = at + call,
+                                 .tenant = g_strdup(tenant),
+                                 .kind = call ? LEARNING_CALL : LEARNING_SEARCH,
+                                 .tools = g_strdupv((char **)NAMES(call ? "other" : "usual")),
+                                 .sample = call ? (QuerySample){0} : sight(1, 0, 2),
+                                 .keep_text = keep_text};
+        hash_text(tenant, event->conversation);
+        g_ptr_array_add(events, event);
     }
     g_autoptr(Sql) sql = store_write(store);
-    acts_add(sql, acts);
+    learning_events_add(sql, events);
     ASSERT_OK(sql_finish(sql, &error));
 }
 
 /* Returns when more will be due. */
 static gint64 settle(Store *store, gint64 until) {
     g_autoptr(Sql) sql = store_write(store);
-    acts_settle(sql, until);
-    gint64 due = acts_due(sql);
+    learning_events_settle(sql, until);
+    gint64 due = learning_events_due(sql);
     ASSERT_OK(sql_finish(sql, &error));
     return due;
 }
@@ -205,11 +205,10 @@ static void test_acts_settle_once_and_expire(TestStore *t) {
     const Example *example = examples->pdata[0];
     g_assert_cmpstr(example->tool_id, ==, "other");
     g_assert_cmpstrv(example->rejected, NAMES("usual"));
-    Sighting sent = sight(1, 0, 2);
-    g_assert_cmpmem(example->sighting.vector.values, example->sighting.vector.width, sent.vector.values,
-                    WIDTH);
-    g_assert_cmpfloat(example->sighting.options[0].fit, ==, 2);
-    sighting_clear(&sent);
+    QuerySample sent = sight(1, 0, 2);
+    g_assert_cmpmem(example->sample.vector.values, example->sample.vector.width, sent.vector.values, WIDTH);
+    g_assert_cmpfloat(example->sample.options[0].fit, ==, 2);
+    query_sample_clear(&sent);
 }
 
 static bool keeps_text(Store *store, const char *tenant, Stated setting) {

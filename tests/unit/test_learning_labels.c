@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-/* A script has an act between each two spaces. Texts are capitals, and tools are small letters.
+/* A script has an event between each two spaces. Texts are capitals, and tools are small letters.
  *   A:abc>a   a search for A, whose candidates were a, b and c, and which offered a
  *   A:abc?    ... and which asked a question
  *   A:bc>b-a  a retry that excluded a
@@ -58,26 +58,26 @@ static GStrv letters_after(const char *word, char mark) {
     return list_finish(ids);
 }
 
-static Act *parse_act(const char *word, gint64 at) {
-    Act *act = g_new0(Act, 1);
-    act->at = at;
-    act->excluded = letters_after(word, '-');
+static LearningEvent *parse_act(const char *word, gint64 at) {
+    LearningEvent *event = g_new0(LearningEvent, 1);
+    event->at = at;
+    event->excluded = letters_after(word, '-');
     if (!g_ascii_isupper(*word)) {
-        act->kind = *word == '!' ? ACT_FAILED_CALL : ACT_CALL;
-        act->tools = g_strdupv((char **)NAMES(word + (*word == '!')));
-        return act;
+        event->kind = *word == '!' ? LEARNING_FAILED_CALL : LEARNING_CALL;
+        event->tools = g_strdupv((char **)NAMES(word + (*word == '!')));
+        return event;
     }
-    act->kind = act->excluded[0] ? ACT_RETRY : ACT_SEARCH;
-    act->tools = letters_after(word, '>');
-    act->clarified = strchr(word, '?') != NULL;
+    event->kind = event->excluded[0] ? LEARNING_RETRY : LEARNING_SEARCH;
+    event->tools = letters_after(word, '>');
+    event->clarified = strchr(word, '?') != NULL;
     int8_t values[DENSE_BLOCK] = {0};
     values[*word - 'A'] = 1;
-    sighting_set_vector(&act->sighting, "encoder", (Vector){values, DENSE_BLOCK, 1});
-    act->sighting.text = g_strndup(word, 1);
+    query_sample_set_vector(&event->sample, "encoder", (Vector){values, DENSE_BLOCK, 1});
+    event->sample.text = g_strndup(word, 1);
     g_auto(GStrv) options = letters_after(word, ':');
     for (char **id = options; *id; id++)
-        act->sighting.options[act->sighting.option_count++].tool_id = g_strdup(*id);
-    return act;
+        event->sample.options[event->sample.option_count++].tool_id = g_strdup(*id);
+    return event;
 }
 
 static void describe(GString *out, const GPtrArray *examples) {
@@ -85,34 +85,34 @@ static void describe(GString *out, const GPtrArray *examples) {
         const Example *example = examples->pdata[i];
         g_autofree char *rejected = g_strjoinv("", example->rejected);
         g_autofree char *companions = g_strjoinv("", example->companions);
-        g_string_append_printf(out, "%s%c=%s%s%s%s%s", out->len ? " " : "", example->sighting.text[0],
+        g_string_append_printf(out, "%s%c=%s%s%s%s%s", out->len ? " " : "", example->sample.text[0],
                                example->tool_id ? example->tool_id : "", *rejected ? "-" : "", rejected,
                                *companions ? "+" : "", companions);
     }
 }
 
-/* As acts_settle does it. */
-static void settle(GPtrArray *acts, gint64 now, GString *out) {
-    g_auto(Labels) labels = labels_draw(acts, now);
+/* As learning_events_settle does it. */
+static void settle(GPtrArray *events, gint64 now, GString *out) {
+    g_auto(Labels) labels = labels_draw(events, now);
     describe(out, labels.examples);
     for (guint i = 0; i < labels.teachers->len; i++)
-        ((Act *)labels.teachers->pdata[i])->taught = true;
-    g_ptr_array_remove_range(acts, 0, labels.spent);
-    for (guint i = 0; i < acts->len; i++)
-        ((Act *)acts->pdata[i])->settled = true;
+        ((LearningEvent *)labels.teachers->pdata[i])->taught = true;
+    g_ptr_array_remove_range(events, 0, labels.spent);
+    for (guint i = 0; i < events->len; i++)
+        ((LearningEvent *)events->pdata[i])->settled = true;
 }
 
 static char *play(const char *script, bool settle_each) {
-    g_autoptr(GPtrArray) acts = g_ptr_array_new_with_free_func((GDestroyNotify)act_free);
+    g_autoptr(GPtrArray) events = g_ptr_array_new_with_free_func((GDestroyNotify)learning_event_free);
     g_auto(GStrv) words = g_strsplit(script, " ", -1);
     GString *out = g_string_new(NULL);
     gint64 now = LABEL_WINDOW;
     for (char **word = words; *word; word++) {
         now += **word == '.' ? LABEL_WINDOW : **word != '+';
         if (**word != '.')
-            g_ptr_array_add(acts, parse_act(*word + (**word == '+'), now));
+            g_ptr_array_add(events, parse_act(*word + (**word == '+'), now));
         if (settle_each || !word[1])
-            settle(acts, now, out);
+            settle(events, now, out);
     }
     return g_string_free(out, FALSE);
 }
@@ -138,25 +138,25 @@ static void test_case(gconstpointer data) {
 
 static void test_a_busy_conversation_moves_on(void) {
     g_autoptr(GString) script = g_string_new("A:ab>a A:b>b-a");
-    for (int i = 0; i < LABEL_ACTS; i++)
+    for (int i = 0; i < LABEL_EVENTS; i++)
         g_string_append(script, " B:cd>c");
     g_string_append(script, " a");
     assert_teaches(script->str, true, "A=-ab B=a-c");
 }
 
 static void test_a_search_may_be_written_after_its_call(void) {
-    g_autoptr(GPtrArray) acts = g_ptr_array_new_with_free_func((GDestroyNotify)act_free);
+    g_autoptr(GPtrArray) events = g_ptr_array_new_with_free_func((GDestroyNotify)learning_event_free);
     g_autoptr(GString) out = g_string_new(NULL);
-    g_ptr_array_add(acts, parse_act("b", 2));
-    g_ptr_array_add(acts, parse_act("C:c>c", 3));
-    g_ptr_array_add(acts, parse_act("c", 4));
-    settle(acts, 5, out);
-    g_ptr_array_insert(acts, 0, parse_act("A:ab>a", 1));
-    settle(acts, 6, out);
+    g_ptr_array_add(events, parse_act("b", 2));
+    g_ptr_array_add(events, parse_act("C:c>c", 3));
+    g_ptr_array_add(events, parse_act("c", 4));
+    settle(events, 5, out);
+    g_ptr_array_insert(events, 0, parse_act("A:ab>a", 1));
+    settle(events, 6, out);
     g_assert_cmpstr(out->str, ==, "C=c A=b-a");
 }
 
-/* However the acts of any script fall into turns, each example is made once. */
+/* However the events of any script fall into turns, each example is made once. */
 static void test_turns_do_not_matter(void) {
     const char *const words[] = {"A:abc>a", "B:cd>cd", "C:bd?", "A:bc>b-a", "D:da>d-c", "a",
                                  "b",       "c",       "d",     "!a",       "z"};

@@ -9,7 +9,7 @@ static const char *const texts[] = {
     "", "list files", "post a message to a channel, and then pin it",
     "search the web for recent news about batteries and summarise each article"};
 
-static Network *toy_network(Cores *cores) {
+static Network *toy_network(CoreLimiter *cores) {
     g_autofree char *adapter = NULL;
     gsize size = 0;
     g_assert_true(g_file_get_contents(SOURCE_DIR "/tests/golden/toy.safetensors", &adapter, &size, NULL));
@@ -64,7 +64,7 @@ static void *embed_random_batches(void *data) {
 
 static void test_same_in_any_batch_and_thread(void) {
     g_autoptr(Tokenizer) tokenizer = base_model_tokenizer();
-    g_autoptr(Cores) cores = cores_new(3);
+    g_autoptr(CoreLimiter) cores = core_limiter_new(3);
     g_autoptr(Network) network = toy_network(cores);
     Shared shared = {.tokenizer = tokenizer, .network = network};
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++) {
@@ -82,7 +82,7 @@ static void test_same_in_any_batch_and_thread(void) {
 }
 
 static void test_adapter_extras(void) {
-    g_autoptr(Cores) cores = cores_new(2);
+    g_autoptr(CoreLimiter) cores = core_limiter_new(2);
     g_autoptr(Network) toy = toy_network(cores);
     g_autoptr(Network) stock = base_model_network(NULL, 0, cores, NULL);
     const float expected[] = {0.5F, -2, 0x1p-20F};
@@ -114,7 +114,7 @@ static void test_bad_adapter(gconstpointer data) {
     guint64 length = strlen(header);
     g_autoptr(GString) file = g_string_new_len((const char *)&length, sizeof length);
     g_string_append_len(g_string_append(file, header), (char[768]){0}, 768);
-    g_autoptr(Cores) cores = cores_new(1);
+    g_autoptr(CoreLimiter) cores = core_limiter_new(1);
     g_autoptr(GError) error = NULL;
     g_assert_null(base_model_network(file->str, file->len, cores, &error));
     g_assert_nonnull(strstr(error->message, c->complaint));

@@ -148,7 +148,7 @@ static Listing *relist(Store *store, const char *instructions, const char *tools
     return listing;
 }
 
-static ToolStatus first_admission(Store *store, const char *tools) {
+static ToolStatus first_status(Store *store, const char *tools) {
     g_autoptr(Listing) listing = relist(store, NULL, tools);
     return listing->tools[0].status;
 }
@@ -161,8 +161,8 @@ static bool approve(Store *store, const Tool *tool) {
 }
 
 static void test_new_claim(TestStore *t) {
-    g_assert_cmpint(first_admission(t->store, WRITER "," READER), ==, TOOL_ADMITTED);
-    g_assert_cmpint(first_admission(t->store, READER), ==, TOOL_ADMITTED);
+    g_assert_cmpint(first_status(t->store, WRITER "," READER), ==, TOOL_ADMITTED);
+    g_assert_cmpint(first_status(t->store, READER), ==, TOOL_ADMITTED);
     g_autoptr(Listing) relisted = relist(t->store, NULL, CLAIMANT "," READER);
     g_assert_cmpint(relisted->tools[0].status, ==, TOOL_HELD);
     g_assert_cmpint(relisted->tools[1].status, ==, TOOL_ADMITTED);
@@ -173,11 +173,11 @@ static void test_new_claim(TestStore *t) {
     g_assert_true(review_is_current(t->store, &key, key.definition, reworded));
     g_assert_true(approve(t->store, &reworded->tools[0]));
     g_assert_false(review_is_current(t->store, &key, key.definition, reworded));
-    g_assert_cmpint(first_admission(t->store, CLAIMANT_AGAIN), ==, TOOL_ADMITTED);
+    g_assert_cmpint(first_status(t->store, CLAIMANT_AGAIN), ==, TOOL_ADMITTED);
 
-    g_assert_cmpint(first_admission(t->store, WRITER), ==, TOOL_ADMITTED);
-    g_assert_cmpint(first_admission(t->store, CLAIMANT_AGAIN), ==, TOOL_HELD);
-    g_assert_cmpint(first_admission(t->store, WRITER), ==, TOOL_ADMITTED);
+    g_assert_cmpint(first_status(t->store, WRITER), ==, TOOL_ADMITTED);
+    g_assert_cmpint(first_status(t->store, CLAIMANT_AGAIN), ==, TOOL_HELD);
+    g_assert_cmpint(first_status(t->store, WRITER), ==, TOOL_ADMITTED);
 }
 
 /* However a backend shuffles its versions, a tool once served as a writer is not served as read-only. */
@@ -190,7 +190,7 @@ static void test_any_history(TestStore *t) {
         "{\"name\":\"sync\",\"inputSchema\":1,\"annotations\":{\"readOnlyHint\":true}}",
         "{\"name\":\"sync\",\"description\":\"Get the list of changes\"}"};
     g_autoptr(GRand) random = g_rand_new_with_seed(6);
-    g_assert_cmpint(first_admission(t->store, WRITER), ==, TOOL_ADMITTED);
+    g_assert_cmpint(first_status(t->store, WRITER), ==, TOOL_ADMITTED);
     for (int i = 0; i < 40; i++) {
         g_autoptr(Listing) listing =
             relist(t->store, NULL, versions[g_rand_int_range(random, 0, G_N_ELEMENTS(versions))]);
@@ -206,8 +206,8 @@ static void test_instructions(TestStore *t) {
 }
 
 static void test_report(TestStore *t) {
-    first_admission(t->store, WRITER "," READER);
-    first_admission(t->store, WRITER "," READER);
+    first_status(t->store, WRITER "," READER);
+    first_status(t->store, WRITER "," READER);
     g_assert_cmpint(test_store_count(t->store, "tool_changes"), ==, 0);
     g_autoptr(Scope) scope =
         fixture_scope(span_of("{\"servers\":[{\"id\":\"s\",\"tools\":[" CLAIMANT "]}]}"), "{}", NULL);
@@ -217,7 +217,7 @@ static void test_report(TestStore *t) {
     ASSERT_OK(review_analyse(t->store, scope->catalog, &error));
     g_assert_cmpint(test_store_count(t->store, "tool_reviews WHERE surveyed = 1"), ==, 1);
 
-    first_admission(t->store, CLAIMANT);
+    first_status(t->store, CLAIMANT);
     g_autofree char *report = NULL;
     ASSERT_OK(report = review_report(t->store, NULL, NULL, &error));
     Span parsed;
@@ -251,7 +251,7 @@ static void test_outage(TestStore *t) {
     test_store_exec(t->store, "DELETE FROM tool_reviews");
     g_autoptr(Listing) after = listing_of(NULL, CLAIMANT);
     ASSERT_OK(review_listing(t->store, &key, key.definition, after, during, &error));
-    g_assert_cmpint(first_admission(t->store, CLAIMANT), ==, TOOL_HELD);
+    g_assert_cmpint(first_status(t->store, CLAIMANT), ==, TOOL_HELD);
 }
 
 int main(int argc, char **argv) {

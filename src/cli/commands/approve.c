@@ -44,7 +44,7 @@ static void find_held(Sql *sql, const ReviewedBackend *backend, char *const *nam
     for (guint i = 0; i < listed->len; i++) {
         const StoredReview *review = listed->pdata[i];
         g_autofree char *id = verdict_subject(backend->server_id, review->name);
-        if (!verdict_status(review) || review->admission == TOOL_BROKEN ||
+        if (!verdict_status(review) || review->status == TOOL_BROKEN ||
             (names && !list_has(names, id) && !list_has(names, backend->server_id)))
             continue;
         Held held = {backend,

@@ -75,8 +75,8 @@ static bool write_file(const char *folder, const char *name, const char *text, G
 }
 
 static bool export_suite(Store *store, const Scope *scope, const char *folder, GError **error) {
-    g_auto(Suite) suite = {0};
-    if (!suite_read(&suite, store, scope, error))
+    g_auto(ExportedSuite) suite = {0};
+    if (!exported_suite_read(&suite, store, scope, error))
         return false;
     if (suite.without_text)
         log_warn("left out %zu examples whose text was not kept (see keep_requests)", suite.without_text);

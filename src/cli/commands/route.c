@@ -20,7 +20,7 @@ static void load_heads(Service *service, const Caller *caller) {
         ingest_load(service->ingest, scope_server(scope, menu.sources[i].server)->spec);
 }
 
-static void print_text(const Decision *decision) {
+static void print_text(const RouteDecision *decision) {
     printf("%s: %s (via %s)\n", decision->preset->name, decision->reason, via_name(decision->via));
     for (size_t i = 0; i < decision->menu.source_count; i++)
         printf("  %s → %s\n", decision->menu.sources[i].server, decision->menu.sources[i].receiver->name);
@@ -28,8 +28,8 @@ static void print_text(const Decision *decision) {
         puts(DOOR_FOOTER);
 }
 
-static void print_json(const Decision *decision) {
-    g_autofree char *json = decision_json(decision, NULL);
+static void print_json(const RouteDecision *decision) {
+    g_autofree char *json = route_decision_json(decision, NULL);
     puts(json);
 }
 
@@ -57,8 +57,8 @@ static bool run_route(Invocation *invocation, GError **error) {
         return false;
 
     load_heads(service, &caller);
-    Inquiry inquiry = {request, caller.user, caller.channel, earlier, .patient = true};
-    g_autoptr(Decision) decision = route_decide(service, &inquiry, NULL, NULL, error);
+    RouteRequest route = {request, caller.user, caller.channel, earlier, .patient = true};
+    g_autoptr(RouteDecision) decision = route_decide(service, &route, NULL, NULL, error);
     if (decision)
         (invocation->json ? print_json : print_text)(decision);
     return decision;

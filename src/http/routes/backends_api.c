@@ -13,7 +13,7 @@
 
 enum { AS_HTTP, AS_SSE, AS_STDIO };
 
-/* A request's body, as it is being turned into an RegisterRequest. */
+/* A request's body, as it is being turned into a RegisterRequest. */
 typedef struct {
     Document *document;
     Span body;

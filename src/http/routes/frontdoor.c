@@ -82,10 +82,10 @@ static char *answer(WebRequest *request, GError **error) {
     if (!form_read(&form, request->body, error) || !check_claims(&form, identity, error))
         return NULL;
     Service *service = request->service;
-    Inquiry inquiry = {form.request, form.user, form.channel, form.earlier_directives,
-                       .cancel = web_hangup(request)};
-    g_autoptr(Decision) decision =
-        route_decide(service, &inquiry, identity->token_id, web_header(request, "traceparent"), error);
+    RouteRequest route = {form.request, form.user, form.channel, form.earlier_directives,
+                          .cancel = web_hangup(request)};
+    g_autoptr(RouteDecision) decision =
+        route_decide(service, &route, identity->token_id, web_header(request, "traceparent"), error);
     if (!decision)
         return NULL;
     Caller run = {form.user, form.channel, decision->preset->name};
@@ -93,7 +93,7 @@ static char *answer(WebRequest *request, GError **error) {
         identity->kind == IDENTITY_ANONYMOUS
             ? NULL
             : run_token_issue(service->store, &run, identity->token_id, decision->preset->max_minutes * 60);
-    return decision_json(decision, token);
+    return route_decision_json(decision, token);
 }
 
 static void route(WebRequest *request) {

@@ -83,7 +83,7 @@ static char *describe_unknown(const Attempt *self) {
 /* NULL if nothing stands in the way but, perhaps, the person's consent. */
 static char *find_objection(const Attempt *self) {
     const Tool *tool = self->tool;
-    Access access = gate_access(self->scope, self->server, tool, self->flags);
+    GateAccess access = gate_access(self->scope, self->server, tool, self->flags);
     if (access <= ACCESS_NEEDS_FLAG && self->call->read_only &&
         !server_policy(self->server, tool)->traits.read_only)
         return g_strdup_printf("%s is not read-only, so invoke_read does not call it. Use invoke.", tool->id);

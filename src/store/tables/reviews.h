@@ -23,7 +23,7 @@ typedef struct {
     char hash[HASH_SIZE], rules[HASH_SIZE];
     bool listed;
     int traits;    /* the caller's bits */
-    int admission; /* 0 if it is admitted */
+    int status; /* 0 if it is admitted */
     char *reason, *findings;
     bool approved; /* this very version */
     Baseline baseline;
