@@ -1,10 +1,10 @@
 /* Telling how a backend fares, and trying one that is down again. */
 #include "backend/oauth/flow.h"
 #include "backend/pool.h"
+#include "base/backoff.h"
 
 #define TAIL_BYTES 4096
-#define FIRST_PAUSE_SECONDS 1
-#define MAX_PAUSE_SECONDS 60
+#define RETRY_BACKOFF ((Backoff){1, 60})
 
 /* A user who has not tried a backend goes by whether it is down for everyone. */
 static PoolEntry *witness_locked(Backends *self, const ServerSpec *spec, const char *user) {
@@ -63,10 +63,8 @@ static void retry(void *data) {
         pool_announce(entry, BACKEND_TOOLS_CHANGED);
     LOCK(&entry->pool->lock);
     entry->retrying = false;
-    if (entry->state == BACKEND_DOWN || entry->state == BACKEND_SIGN_IN) {
-        entry->retry_pause = CLAMP(entry->retry_pause * 2, FIRST_PAUSE_SECONDS, MAX_PAUSE_SECONDS);
-        entry->next_retry = deadline_in(entry->retry_pause);
-    }
+    if (entry->state == BACKEND_DOWN || entry->state == BACKEND_SIGN_IN)
+        entry->next_retry = deadline_in(backoff_seconds(RETRY_BACKOFF, entry->retries++));
 }
 
 /* A 401 to credentials that we hold may have been a passing fault. With none, there is nothing to try. */

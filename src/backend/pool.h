@@ -36,7 +36,7 @@ struct PoolEntry {
     SessionRef *connection;
     Era era;
     Deadline last_used, next_retry;
-    double retry_pause;
+    guint retries;
 };
 
 struct Backends {

@@ -80,7 +80,7 @@ static bool set_outcome_locked(PoolEntry *self, const GError *error) {
         self->error = g_error_copy(error);
         error_mask(self->error, self->spec);
     } else {
-        self->retry_pause = 0;
+        self->retries = 0;
         self->next_retry = 0;
     }
     return before != self->state && (is_failing(before) || error);

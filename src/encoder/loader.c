@@ -5,9 +5,9 @@
 #include "base/platform.h"
 #include "encoder/digest.h"
 #include "encoder/download.h"
+#include "base/backoff.h"
 
-#define FIRST_PAUSE_SECONDS 2.0
-#define LONGEST_PAUSE_SECONDS 300.0
+#define RETRY_BACKOFF ((Backoff){2, 300})
 
 struct Models {
     char *folder; /* NULL: the cache */
@@ -120,8 +120,7 @@ static void settle(Models *self, const char *cause) {
 
 static void *load_until_ready(void *data) {
     Models *self = data;
-    double pause = FIRST_PAUSE_SECONDS;
-    while (true) {
+    for (guint retries = 0;; retries++) {
         g_autoptr(GError) error = NULL;
         bool loaded = self->folder ? load_local(self, &error) : load_cached(self, &error);
         if (cancel_requested(&self->cancel))
@@ -134,9 +133,8 @@ static void *load_until_ready(void *data) {
         if (self->changed)
             self->changed(self->data);
         platform_trim_memory();
-        if (loaded || !cancel_sleep(&self->cancel, deadline_in(pause)))
+        if (loaded || !cancel_sleep(&self->cancel, deadline_in(backoff_seconds(RETRY_BACKOFF, retries))))
             return NULL;
-        pause = MIN(2 * pause, LONGEST_PAUSE_SECONDS);
     }
 }
 

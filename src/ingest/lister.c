@@ -3,6 +3,7 @@
 
 #include "base/log.h"
 #include "store/tables/inventory.h"
+#include "base/backoff.h"
 
 #define FIRST_RETRY_SECONDS 1.0
 #define LONGEST_RETRY_SECONDS 3600.0
@@ -70,7 +71,7 @@ static double retry_seconds(const TrackedBackend *tracked, double poll_seconds) 
     if (tracked->listing)
         return poll_seconds;
     double longest = tracked->spec->url ? poll_seconds : LONGEST_RETRY_SECONDS;
-    return MIN(FIRST_RETRY_SECONDS * (1 << MIN(tracked->failures - 1, 16)), longest);
+    return backoff_seconds((Backoff){FIRST_RETRY_SECONDS, longest}, tracked->failures - 1);
 }
 
 static void accept_failure(Ingest *self, TrackedBackend *tracked, const GError *error) {

@@ -4,11 +4,11 @@
 
 #include "base/platform.h"
 #include "ingest/config_watch.h"
+#include "base/backoff.h"
 
 #define TICK_SECONDS 0.2
 #define LOADING_TICK_SECONDS 0.002 /* a warm start's first answer waits for the models to be noticed */
-#define FIRST_RETRY_SECONDS 1
-#define LONGEST_RETRY_SECONDS 600
+#define RETRY_BACKOFF ((Backoff){1, 600})
 #define FORGIVEN_AFTER G_TIME_SPAN_MINUTE
 #define DAY_SECONDS 86400
 
@@ -16,7 +16,7 @@ typedef struct {
     Ingest *ingest;
     ConfigWatch config_watch;
     Deadline next_look, next_retry, next_keep;
-    double retry_seconds;
+    guint retries;
     bool worked; /* since memory was last trimmed */
 } Scheduler;
 
@@ -64,10 +64,9 @@ static void request_sync_locked(Scheduler *scheduler) {
     }
     if (self->failed_sync_jobs && deadline_passed(scheduler->next_retry)) {
         /* Saving again means embedding again, which a full disk must not cause without end. */
-        bool failed_again = !deadline_passed(scheduler->next_retry + FORGIVEN_AFTER);
-        scheduler->retry_seconds = CLAMP(failed_again ? 2 * scheduler->retry_seconds : 0, FIRST_RETRY_SECONDS,
-                                         LONGEST_RETRY_SECONDS);
-        scheduler->next_retry = deadline_in(scheduler->retry_seconds);
+        bool failed_again = scheduler->next_retry && !deadline_passed(scheduler->next_retry + FORGIVEN_AFTER);
+        scheduler->retries = failed_again ? scheduler->retries + 1 : 0;
+ scheduler->next_retry = deadline_in(backoff_seconds(RETRY_BACKOFF, scheduler->retries));
         store_sync_request_locked(self, self->failed_sync_jobs);
         self->failed_sync_jobs = 0;
     }

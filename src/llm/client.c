@@ -4,11 +4,12 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "llm/api.h"
+#include "base/backoff.h"
 
 #include <curl/curl.h>
 #include <string.h>
 
-#define FIRST_PAUSE_SECONDS 0.5
+#define RETRY_BACKOFF ((Backoff){0.5, 8})
 #define LONGEST_PAUSE_SECONDS 3600.0 /* keeps a server's absurd figure from overflowing a deadline */
 enum { MAX_RETRIES = 2, MAX_REPLY_BYTES = 1 << 20, MAX_QUOTED_CHARS = 300 };
 
@@ -118,10 +119,6 @@ static bool parse_wait(const char *text, double *number) {
     return text && end != text && !*end && *number >= 0;
 }
 
-static double backoff(int retries) {
-    return FIRST_PAUSE_SECONDS * (1 << retries) * g_random_double_range(0.75, 1);
-}
-
 static double pause_after(const HttpResponse *response, int retries) {
     double number = 0;
     if (parse_wait(http_header(response, "retry-after-ms"), &number))
@@ -130,7 +127,7 @@ static double pause_after(const HttpResponse *response, int retries) {
     if (parse_wait(after, &number))
         return number;
     time_t date = after ? curl_getdate(after, NULL) : -1;
-    return date >= 0 ? MAX(difftime(date, time(NULL)), 0) : backoff(retries);
+    return date >= 0 ? MAX(difftime(date, time(NULL)), 0) : backoff_seconds(RETRY_BACKOFF, retries);
 }
 
 static void describe_refusal(const Llm *self, const HttpResponse *response, GError **error) {
@@ -181,7 +178,7 @@ json_object *llm_call(Llm *self, const LlmCall *call, GError **error) {
         bool passing = answered ? may_pass(&response)
                                 : error_is(fault, SB_ERROR_UNAVAILABLE) || error_is(fault, SB_ERROR_BROKEN);
         if (!passing || !call->retry || retries == MAX_RETRIES ||
-            !wait_to_retry(call, answered ? pause_after(&response, retries) : backoff(retries))) {
+            !wait_to_retry(call, answered ? pause_after(&response, retries) : backoff_seconds(RETRY_BACKOFF, retries))) {
             g_propagate_error(error, g_steal_pointer(&fault));
             return NULL;
         }

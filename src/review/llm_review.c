@@ -11,13 +11,13 @@
 #include "llm/client.h"
 #include "review/analysis.h"
 #include "store/locks.h"
+#include "base/backoff.h"
 
 #include <math.h>
 #include <string.h>
 
 #define CALL_SECONDS 90
-#define FIRST_RETRY_SECONDS 30.0
-#define LAST_RETRY_SECONDS (6 * 3600.0)
+#define RETRY_BACKOFF ((Backoff){30, 6 * 3600})
 #define BUSY_SECONDS 5
 enum { BATCH_TOOLS = 25, PASS_CALLS = 16, SHOWN_SIBLINGS = 30, MAX_CATEGORIES = 96 };
 enum { MAX_TEXT_CHARS = 600, MAX_NOTE_CHARS = 200, MAX_LABEL_CHARS = 40 };
@@ -256,7 +256,7 @@ static AnalysisState read_state(Store *store) {
 
 /* Gives the seconds until the retry; 0 if there is no outage. */
 static double record_outcome(Store *store, const char *settings, const char *outage, int failures) {
-    double pause = outage ? fmin(FIRST_RETRY_SECONDS * pow(2, failures), LAST_RETRY_SECONDS) : 0;
+    double pause = outage ? backoff_seconds(RETRY_BACKOFF, failures) : 0;
     if (outage)
         log_warn("the LLM's review of the catalog is put off for %.0f s, and no tool is removed: %s", pause,
                  outage);

@@ -6,6 +6,7 @@
 #include "base/sync.h"
 #include "store/files.h"
 #include "store/private.h"
+#include "base/backoff.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -16,7 +17,7 @@
 #define PATIENCE_SECONDS 30
 #define SLICE_SECONDS 0.1
 
-enum { FIRST_PAUSE_US = 1000, LONGEST_PAUSE_US = 32000 };
+#define POLL_BACKOFF ((Backoff){0.001, 0.032})
 
 struct LockTable {
     DbPool *session;      /* PostgreSQL only */
@@ -106,7 +107,7 @@ StoreLock *store_lock(Store *store, const char *name, gint64 deadline, GError **
     hash_text(name, self->hash);
     self->path = self->table->folder ? g_build_filename(self->table->folder, self->hash, NULL) : NULL;
     GError *failure = NULL;
-    for (gulong pause = FIRST_PAUSE_US; !try_once(self, &failure); pause = MIN(2 * pause, LONGEST_PAUSE_US)) {
+    for (guint polls = 0; !try_once(self, &failure); polls++) {
         if (!failure && deadline_passed(deadline))
             failure = g_error_new(STORE_ERROR, STORE_ERROR_BUSY, "store busy: the lock '%s' is held", name);
         if (failure) {
@@ -115,7 +116,7 @@ StoreLock *store_lock(Store *store, const char *name, gint64 deadline, GError **
             g_free(self);
             return NULL;
         }
-        g_usleep(pause);
+        cancel_sleep(NULL, deadline_in(backoff_seconds(POLL_BACKOFF, polls)));
     }
     return self;
 }

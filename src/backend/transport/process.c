@@ -1,5 +1,8 @@
 #include "backend/transport/process.h"
 
+#include "base/cancel.h"
+#include "base/backoff.h"
+
 #include <errno.h>
 #include <glib-unix.h>
 #include <poll.h>
@@ -140,13 +143,13 @@ bool process_start(Process *self, const ServerSpec *spec, GError **error) {
 }
 
 bool process_ended(Process *self, Deadline deadline) {
-    for (gulong pause = 1000; self->pid; pause = MIN(pause * 2, 20000)) {
+    for (guint polls = 0; self->pid; polls++) {
         if (waitpid(self->pid, &self->status, WNOHANG) != 0)
             self->pid = 0;
         else if (deadline_passed(deadline))
             break;
         else
-            g_usleep(pause);
+            cancel_sleep(NULL, deadline_in(backoff_seconds((Backoff){0.001, 0.02}, polls)));
     }
     return !self->pid;
 }

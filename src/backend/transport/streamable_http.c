@@ -2,6 +2,7 @@
 #include "backend/transport/http_common.h"
 #include "base/bounds.h"
 #include "protocol/sse.h"
+#include "base/backoff.h"
 
 #include <string.h>
 
@@ -10,7 +11,7 @@
 #define GOODBYE_SECONDS 0.5
 #define DEFAULT_RETRY_MILLIS 1000
 #define MAX_FRUITLESS_RESUMES 3
-#define MAX_LISTEN_PAUSE_SECONDS 60
+#define LISTEN_BACKOFF ((Backoff){1, 60})
 
 typedef struct {
     Transport base;
@@ -211,8 +212,8 @@ static void keep_listening(Post *post) {
     g_auto(Exchange) exchange;
     exchange_init(&exchange, post);
     bool dropped = false;
-    for (double pause = 1;; pause = MIN(pause * 2, MAX_LISTEN_PAUSE_SECONDS)) {
-        Deadline steady = deadline_in(MAX_LISTEN_PAUSE_SECONDS);
+    for (guint retries = 0;; retries++) {
+        Deadline steady = deadline_in(LISTEN_BACKOFF.longest);
         exchange_run(&exchange, post->message.line, NO_DEADLINE, NULL);
         int status = exchange.response.status;
         bool streamed = status == 200 && response_is_event_stream(&exchange.response);
@@ -222,8 +223,8 @@ static void keep_listening(Post *post) {
             return;
         }
         if (deadline_passed(steady))
-            pause = 1;
-        if (!pause_before_retry(&exchange, pause))
+            retries = 0;
+        if (!pause_before_retry(&exchange, backoff_seconds(LISTEN_BACKOFF, retries)))
             return;
         if (streamed && post->message.line)
             assume_changed(&exchange);
