@@ -81,6 +81,6 @@ void backends_retry(Backends *self, const ServerSpec *spec, const char *user) {
     if (!entry || !may_recover(entry) || entry->starting || entry->retrying ||
         !deadline_passed(entry->next_retry))
         return;
-    entry->retrying = tasks_start(&self->tasks, retry, entry, NULL);
+    entry->retrying = thread_pool_push(self->threads, retry, entry, NULL);
     entry->refs += entry->retrying;
 }

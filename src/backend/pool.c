@@ -50,7 +50,7 @@ static void on_sign_in_changed(const BackendKey *key, void *data) {
 Backends *backends_new(Store *store, const Config *config) {
     Backends *self = g_new(Backends, 1);
     *self = (Backends){store,
-                       TASKS_INIT,
+                       thread_pool_new(UNLIMITED_THREADS),
                        START_LIMITER_INIT,
                        CANCEL_INIT,
                        PTHREAD_MUTEX_INITIALIZER,
@@ -85,7 +85,7 @@ void backends_free(Backends *self) {
     cancel_request(&self->stopping);
     drop_all(self);
     grant_cache_stop(self->grants);
-    tasks_wait(&self->tasks, NO_DEADLINE);
+    thread_pool_free(self->threads);
     g_hash_table_unref(self->entries);
     g_hash_table_unref(self->declared);
     grant_cache_free(self->grants);
@@ -193,7 +193,7 @@ PoolEntry *pool_entry(Backends *self, const ServerSpec *spec, const char *user, 
         entry = pool_entry_new(self, spec, spec->shared ? NULL : user);
         g_hash_table_insert(self->entries, key_for(spec, user), entry);
         if (entry->user && !self->sweeping)
-            self->sweeping = tasks_start(&self->tasks, sweep, self, NULL);
+            self->sweeping = thread_pool_push(self->threads, sweep, self, NULL);
     }
     entry->refs++;
     return entry;

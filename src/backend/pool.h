@@ -7,7 +7,7 @@
 #include "backend/backends.h"
 #include "backend/session.h"
 #include "backend/start_limiter.h"
-#include "base/tasks.h"
+#include "base/thread_pool.h"
 
 typedef struct PoolEntry PoolEntry;
 
@@ -41,7 +41,7 @@ struct PoolEntry {
 
 struct Backends {
     Store *store;
-    Tasks tasks;
+    ThreadPool *threads;
     StartLimiter limiter;
     Cancel stopping;
 

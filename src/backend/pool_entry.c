@@ -39,7 +39,7 @@ static void close_session(void *data) {
 
 static void session_ref_release_locked(SessionRef *self) {
     g_autoptr(GError) error = NULL;
-    if (--self->holders == 0 && !tasks_start(&self->entry->pool->tasks, close_session, self, &error))
+    if (--self->holders == 0 && !thread_pool_push(self->entry->pool->threads, close_session, self, &error))
         log_warn("%s: left running until Switchboard ends: %s", self->entry->spec->id, error->message);
 }
 
@@ -158,7 +158,7 @@ static bool begin_start_locked(PoolEntry *self, GError **error) {
     if (self->user && self->spec->argv && !pool_admits_process(self->pool, error))
         return false;
     g_autoptr(GError) cause = NULL;
-    if (!tasks_start(&self->pool->tasks, start, self, &cause))
+    if (!thread_pool_push(self->pool->threads, start, self, &cause))
         return fail(error, SB_ERROR_UNAVAILABLE, "%s", cause->message);
     self->refs++;
     self->starting = true;

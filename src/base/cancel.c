@@ -1,11 +1,23 @@
 #include "base/cancel.h"
 
+void cancel_mark(Cancel *self) {
+    atomic_store(&self->requested, true);
+}
+
 void cancel_request(Cancel *self) {
-    LOCK(&self->lock);
-    if (atomic_exchange(&self->requested, true))
-        return;
-    for (CancelWatch *watch = self->watches; watch; watch = watch->next)
-        watch->wake(watch->data);
+    pthread_mutex_lock(&self->lock);
+    cancel_mark(self);
+    for (CancelWatch *watch; (watch = self->watches);) {
+        g_assert(watch->state == WATCH_WAITING);
+        self->watches = watch->next;
+        watch->state = WATCH_RUNNING;
+        pthread_mutex_unlock(&self->lock);
+        watch->wake(watch->data); /* cancel_unwatch waits for this, so `watch` and `self` outlive it */
+        pthread_mutex_lock(&self->lock);
+        watch->state = WATCH_DONE;
+        pthread_cond_broadcast(&self->woken);
+    }
+    pthread_mutex_unlock(&self->lock);
 }
 
 bool cancel_requested(Cancel *self) {
@@ -16,11 +28,16 @@ void cancel_watch(Cancel *self, CancelWatch *watch, void (*wake)(void *data), vo
     *watch = (CancelWatch){.cancel = self, .wake = wake, .data = data};
     if (!self)
         return;
-    LOCK(&self->lock);
-    watch->next = self->watches;
-    self->watches = watch;
-    if (atomic_load(&self->requested))
-        wake(data);
+    {
+        LOCK(&self->lock);
+        if (!atomic_load(&self->requested)) {
+            watch->next = self->watches;
+            self->watches = watch;
+            return;
+        }
+    }
+    watch->state = WATCH_DONE;
+    wake(data);
 }
 
 static void cancel_child(void *child) {
@@ -36,6 +53,10 @@ void cancel_unwatch(CancelWatch *watch) {
     if (!self)
         return;
     LOCK(&self->lock);
+    while (watch->state == WATCH_RUNNING)
+        pthread_cond_wait(&self->woken, &self->lock);
+    if (watch->state == WATCH_DONE)
+        return;
     CancelWatch **link = &self->watches;
     while (*link != watch)
         link = &(*link)->next;

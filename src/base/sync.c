@@ -29,13 +29,11 @@ bool cond_wait_until(pthread_cond_t *cond, pthread_mutex_t *mutex, Deadline dead
         pthread_cond_wait(cond, mutex);
         return true;
     }
-    gint64 left = deadline - g_get_monotonic_time();
-    if (left <= 0)
+    if (deadline_passed(deadline))
         return false;
-    /* The portable wait is on the wall clock, but only the monotonic one decides that time is up. */
-    gint64 wake = g_get_real_time() + left;
-    struct timespec until = {.tv_sec = wake / G_USEC_PER_SEC, .tv_nsec = wake % G_USEC_PER_SEC * 1000};
-    pthread_cond_timedwait(cond, mutex, &until);
+    /* Not pthread_cond_timedwait, whose wall clock would make us oversleep whenever it is set back. */
+    struct timespec until = {.tv_sec = deadline / G_USEC_PER_SEC, .tv_nsec = deadline % G_USEC_PER_SEC * 1000};
+    pthread_cond_clockwait(cond, mutex, CLOCK_MONOTONIC, &until);
     return !deadline_passed(deadline);
 }
 

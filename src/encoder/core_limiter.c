@@ -2,7 +2,7 @@
  * one part at a time. Between parts, a search that is waiting takes it from indexing. */
 #include "encoder/core_limiter.h"
 
-#include "base/sync.h"
+#include "base/thread_pool.h"
 #include "encoder/workspace.h"
 
 /* Each workspace that is used costs about 2 MB, so one job does not spread over a large machine. */
@@ -102,7 +102,7 @@ static void run_part(Run *run, Workspace *workspace) {
 }
 
 /* A search's helper leaves as soon as its core is wanted. Indexing's waits, as its caller does. */
-static void *help(void *data) {
+static void help(void *data) {
     Run *run = data;
     while (has_parts(run)) {
         Workspace *workspace = run->priority == PRIORITY_SEARCH ? acquire_spare(run->cores)
@@ -112,17 +112,18 @@ static void *help(void *data) {
         run_part(run, workspace);
         release(run->cores, workspace);
     }
-    return NULL;
 }
 
-static size_t start_helpers(Run *run, pthread_t helpers[MAX_HELPERS]) {
+/* NULL if no core is spare. With too few threads, the caller does more of the parts itself. */
+static ThreadPool *start_helpers(Run *run) {
     pthread_mutex_lock(&run->cores->lock);
     size_t spare = unclaimed(run->cores);
     pthread_mutex_unlock(&run->cores->lock);
-    size_t wanted = MIN(spare, run->parts - 1), started = 0;
-    while (started < MIN(wanted, MAX_HELPERS) && thread_start(&helpers[started], help, run, NULL))
-        started++;
-    return started;
+    size_t wanted = MIN(MIN(spare, run->parts - 1), MAX_HELPERS);
+ ThreadPool *helpers = wanted ? thread_pool_new(wanted) : NULL;
+ while (wanted-- && thread_pool_push(helpers, help, run, NULL))
+ continue;
+ return helpers;
 }
 
 bool core_limiter_run(CoreLimiter *self, Priority priority, CoreTask task, void *job, size_t parts,
@@ -130,9 +131,8 @@ bool core_limiter_run(CoreLimiter *self, Priority priority, CoreTask task, void 
     if (parts == 0)
         return true;
     Run run = {.cores = self, .priority = priority, .task = task, .job = job, .parts = parts};
-    pthread_t helpers[MAX_HELPERS];
     Workspace *workspace = acquire(self, priority);
-    size_t started = start_helpers(&run, helpers);
+    ThreadPool *helpers = start_helpers(&run);
     while (has_parts(&run)) {
         run_part(&run, workspace);
         if (priority == PRIORITY_INDEX && has_parts(&run)) {
@@ -141,8 +141,7 @@ bool core_limiter_run(CoreLimiter *self, Priority priority, CoreTask task, void 
         }
     }
     release(self, workspace);
-    for (size_t i = 0; i < started; i++)
-        pthread_join(helpers[i], NULL);
+    g_clear_pointer(&helpers, thread_pool_free);
     GError *failure = atomic_load(&run.failure);
     if (failure)
         g_propagate_error(error, failure);

@@ -283,9 +283,9 @@ static void record_state(Ingest *self, TrackedBackend *tracked) {
         self->failed_sync_jobs |= SYNC_UNSAVED;
 }
 
-void indexer_run(void *job, void *data) {
-    Ingest *self = data;
+void indexer_run(void *job) {
     g_autoptr(TrackedBackend) tracked = job;
+    Ingest *self = tracked->ingest;
     guint tasks;
     {
         LOCK(&self->lock);

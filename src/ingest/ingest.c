@@ -29,10 +29,10 @@ Ingest *ingest_new(const IngestOptions *options, GError **error) {
         .folder = g_get_current_dir(),
         .live = options->live,
         .only = options->only ? caller_copy(options->only) : NULL,
-        .listers = thread_pool_new(MAX_LISTERS, lister_run, self),
-        .indexers = thread_pool_new(CLAMP(g_get_num_processors(), 2, MAX_INDEXERS), indexer_run, self),
-        .syncer = thread_pool_new(1, store_sync_run, self),
-        .registrars = thread_pool_new(MAX_REGISTRARS, registrar_run, self),
+        .listers = thread_pool_new(MAX_LISTERS),
+        .indexers = thread_pool_new(CLAMP(g_get_num_processors(), 2, MAX_INDEXERS)),
+        .syncer = thread_pool_new(1),
+        .registrars = thread_pool_new(MAX_REGISTRARS),
         .starting = PTHREAD_MUTEX_INITIALIZER,
         .reading = PTHREAD_MUTEX_INITIALIZER,
         .arranging = PTHREAD_MUTEX_INITIALIZER,
@@ -42,12 +42,15 @@ Ingest *ingest_new(const IngestOptions *options, GError **error) {
         .config = config_ref(options->config),
         .registered = g_ptr_array_new(),
         .pending_registrations = g_ptr_array_new_with_free_func((GDestroyNotify)pending_registration_unref),
+        .dropped = g_ptr_array_new_with_free_func((GDestroyNotify)tracked_unref),
         .all_backends = g_ptr_array_new(),
         .by_backend = g_hash_table_new(g_str_hash, g_str_equal),
         .models_state = MODELS_LOADING};
     if (self->live && !(self->analysis_thread = analysis_thread_new(self->store, publish_soon, self, error)))
         return NULL;
-    return reconcile_read(self, error) ? g_steal_pointer(&self) : NULL;
+    /* Here, where having no thread can be reported. It sleeps until ingest_start. */
+    self->has_scheduler = reconcile_read(self, error) && thread_start(&self->scheduler, scheduler_run, self, error);
+    return self->has_scheduler ? g_steal_pointer(&self) : NULL;
 }
 
 static GPtrArray *all_tracked(Ingest *self) {
@@ -85,10 +88,8 @@ void ingest_start(Ingest *self) {
         for (TrackedIter it = {.ingest = self}; tracked_next_locked(&it);)
             tracked_request_locked(self, it.tracked, 0, false);
         publish_now_locked(self);
+        pthread_cond_signal(&self->tick);
     }
-    g_autoptr(GError) error = NULL;
-    if (!thread_start(&self->scheduler, scheduler_run, self, &error))
-        g_error("indexing: %s", error->message); /* as fatal as running out of memory */
     backends_listen(self->backends, lister_hear, self);
     atomic_store(&self->running, true);
     if (self->live) {
@@ -110,11 +111,12 @@ static void stop_work(Ingest *self) {
                             pending_registration_ref(self->pending_registrations->pdata[i]));
         pthread_cond_signal(&self->tick);
     }
-    if (self->started) {
+    if (self->started)
         backends_listen(self->backends, NULL, NULL);
+    if (self->has_scheduler)
         pthread_join(self->scheduler, NULL);
-    }
     g_autoptr(GPtrArray) all_backends = all_tracked(self);
+    tracked_wake_dropped(self); /* after that, so that one which is dropped meanwhile is in either */
     for (guint i = 0; i < all_backends->len; i++)
         cancel_request(&((TrackedBackend *)all_backends->pdata[i])->removed);
     for (guint i = 0; i < pending_registrations->len; i++)
@@ -133,6 +135,7 @@ void ingest_free(Ingest *self) {
     g_clear_pointer(&self->catalog, catalog_unref);
     g_hash_table_unref(self->by_backend);
     g_ptr_array_unref(self->all_backends);
+    g_ptr_array_unref(self->dropped);
     g_ptr_array_unref(self->pending_registrations);
     g_ptr_array_unref(self->registered);
     config_unref(self->config);

@@ -50,7 +50,7 @@ static bool accept_listing(Ingest *self, TrackedBackend *tracked, StoredListing 
             stored_listing_free(fresh);
             if (shared->error)
                 tracked_request_locked(self, shared, TASK_LIST, false);
-            tracked_drop_user_locked(shared, tracked);
+            tracked_drop_user_locked(self, shared, tracked);
             publish_soon_locked(self);
             return false;
         }
@@ -130,9 +130,9 @@ static bool is_running(Ingest *self, const TrackedBackend *tracked) {
     return tracked->spec->url || backends_state(self->backends, tracked->spec, tracked->user) == BACKEND_UP;
 }
 
-void lister_run(void *job, void *data) {
-    Ingest *self = data;
+void lister_run(void *job) {
     g_autoptr(TrackedBackend) tracked = job;
+    Ingest *self = tracked->ingest;
     guint tasks;
     gint64 last_tried;
     {

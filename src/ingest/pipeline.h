@@ -32,6 +32,7 @@ typedef enum {
 /* One backend, as everyone or as one user sees it. */
 typedef struct TrackedBackend {
     RefCount refs;
+    Ingest *ingest;
     ServerSpec *spec;
     char *user;
     Cancel removed;
@@ -58,7 +59,7 @@ typedef struct TrackedBackend {
     char recorded[HASH_SIZE]; /* of the status last stored; the indexer's own */
 } TrackedBackend;
 
-TrackedBackend *tracked_new(const ServerSpec *spec, const char *user);
+TrackedBackend *tracked_new(Ingest *ingest, const ServerSpec *spec, const char *user);
 TrackedBackend *tracked_ref(TrackedBackend *self);
 void tracked_unref(TrackedBackend *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(TrackedBackend, tracked_unref)
@@ -68,7 +69,9 @@ bool tracked_serves_user(const Ingest *ingest, const char *user);
 /* The user's own TrackedBackend under `shared`, made if need be. With no user, `shared` itself. */
 TrackedBackend *tracked_for_user_locked(TrackedBackend *shared, const char *user);
 /* Takes a user's TrackedBackend out of `shared`, and cancels its work. */
-void tracked_drop_user_locked(TrackedBackend *shared, TrackedBackend *personal);
+void tracked_drop_user_locked(Ingest *ingest, TrackedBackend *shared, TrackedBackend *personal);
+/* Interrupts what those are still waiting for. */
+void tracked_wake_dropped(Ingest *ingest);
 void tracked_request_locked(Ingest *ingest, TrackedBackend *self, guint tasks, bool urgent);
 
 typedef enum {
@@ -114,6 +117,7 @@ struct Ingest {
     ThreadPool *listers, *indexers, *syncer, *registrars;
     StoreWatch *watch;
     pthread_t scheduler;
+    bool has_scheduler;
     atomic_int port; /* that this process serves on, or 0 */
 
     atomic_bool running; /* ingest_start has published what the store holds */
@@ -125,6 +129,8 @@ struct Ingest {
     pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t published, tick;
     bool started, stopping;
+    bool short_of_threads; /* some work could not be handed to a pool */
+    GPtrArray *dropped; /* of TrackedBackend, for tracked_wake_dropped */
     Config *config;
     GPtrArray *registered;            /* of Registered, oldest first */
     GPtrArray *pending_registrations; /* of PendingRegistration */
@@ -167,12 +173,12 @@ bool spec_has_name(const ServerSpec *spec, Tier tier, const char *owner, const c
 bool reconcile_is_self(Ingest *self, const Config *config, const ServerSpec *spec);
 
 /* lister.c */
-void lister_run(void *job, void *data);
+void lister_run(void *job);
 void lister_hear(BackendEvent event, const ServerSpec *spec, const char *user, void *data);
 StoredListing *stored_listing_from(ToolList *listed); /* takes its strings */
 
 /* indexer.c */
-void indexer_run(void *job, void *data);
+void indexer_run(void *job);
 /* Gives a TrackedBackend its stored listing, with vectors only if none has to be made. False if there is
  * none. */
 bool indexer_warm(Ingest *self, TrackedBackend *tracked);
@@ -180,7 +186,7 @@ bool indexer_warm(Ingest *self, TrackedBackend *tracked);
 StoreLock *indexer_lock(Store *store, const char *definition, Cancel *cancel, GError **error);
 
 /* store_sync.c */
-void store_sync_run(void *unused, void *data);
+void store_sync_run(void *data);
 void store_sync_hear(const char *topic, void *data);
 void store_sync_request_locked(Ingest *self, guint sync_jobs);
 /* Gives each user who has a stored listing a TrackedBackend, and has changed listings loaded. */
@@ -196,7 +202,6 @@ void publish_soon_locked(Ingest *self);
 void publish_soon(void *data);
 
 /* register.c */
-void registrar_run(void *job, void *data);
 /* Waits for the turn to change registrations, among all processes, and reads the current ones. */
 StoreLock *register_take_turn(Ingest *self, GError **error);
 /* Passes on a store's error, saying that nothing was changed. Always false. */

@@ -149,7 +149,7 @@ static TrackedBackend *tracked_for_locked(Ingest *self, const ServerSpec *spec) 
     if (earlier && g_str_equal(earlier->spec->fingerprint, spec->fingerprint) &&
         earlier->spec->disabled == spec->disabled)
         return tracked_ref(earlier);
-    TrackedBackend *tracked = tracked_new(spec, NULL);
+    TrackedBackend *tracked = tracked_new(self, spec, NULL);
     tracked->awaited = !spec->disabled;
     inherit(tracked, earlier);
     tracked_request_locked(self, tracked, TASK_LOAD, true);

@@ -259,7 +259,7 @@ static ServerSpec *register_backend(Registering *a, GError **error) {
     return current_spec(a, error);
 }
 
-void registrar_run(void *job, G_GNUC_UNUSED void *data) {
+static void registrar_run(void *job) {
     g_autoptr(Registering) a = job;
     g_autoptr(GError) error = NULL;
     g_autoptr(ServerSpec) spec = register_backend(a, &error);
@@ -300,7 +300,12 @@ ServerSpec *ingest_register(Ingest *self, const RegisterRequest *wanted, GPtrArr
         return NULL;
     if (a->in_background) {
         pending_note_put(self->store, candidate, NULL);
-        thread_pool_push(self->registrars, g_steal_pointer(&a), false);
+        if (!thread_pool_push(self->registrars, registrar_run, a, &cause)) {
+            end_pending(a, cause);
+            fail(error, SB_ERROR_UNAVAILABLE, "%s; try again later", cause->message);
+            return NULL;
+        }
+        a = NULL; /* it is the job's */
         return g_steal_pointer(&candidate);
     }
     g_auto(CancelWatch) watch = {0};

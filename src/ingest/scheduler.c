@@ -72,16 +72,26 @@ static void request_sync_locked(Scheduler *scheduler) {
     }
 }
 
+static void hand_over_stranded(Ingest *self) {
+    LOCK(&self->lock);
+    if (!self->short_of_threads)
+        return;
+    self->short_of_threads = false;
+    for (TrackedIter it = {.ingest = self}; tracked_next_locked(&it);)
+        tracked_request_locked(self, it.tracked, 0, false);
+}
+
 static void look_around(Scheduler *scheduler) {
     Ingest *self = scheduler->ingest;
     scheduler->next_look = deadline_in(TICK_SECONDS);
+    hand_over_stranded(self);
     if (self->live) {
         follow_config(scheduler);
         LOCK(&self->lock);
         poll_due_locked(self);
         request_sync_locked(scheduler);
     }
-    if (scheduler->worked && thread_pool_is_idle(self->indexers)) {
+    if (scheduler->worked && thread_pool_wait(self->indexers, 0)) {
         scheduler->worked = false;
         platform_trim_memory();
     }
@@ -99,16 +109,26 @@ static bool publish_and_rest(Scheduler *scheduler) {
     Deadline wake = MIN(scheduler->next_look, self->dirty ? self->next_publication : NO_DEADLINE);
     if (self->models_state == MODELS_LOADING && !downloading)
         wake = MIN(wake, deadline_in(LOADING_TICK_SECONDS));
-    if (!self->stopping)
+    if (!self->stopping && !self->dropped->len)
         cond_wait_until(&self->tick, &self->lock, wake);
+    return !self->stopping;
+}
+
+static bool await_start(Ingest *self) {
+    LOCK(&self->lock);
+    while (!self->started && !self->stopping)
+        pthread_cond_wait(&self->tick, &self->lock);
     return !self->stopping;
 }
 
 void *scheduler_run(void *data) {
     Ingest *self = data;
+    if (!await_start(self))
+        return NULL;
     Scheduler scheduler = {
         .ingest = self, .config_watch = {.path = self->config_path}, .next_look = deadline_in(TICK_SECONDS)};
     do {
+        tracked_wake_dropped(self);
         follow_models(self);
         if (deadline_passed(scheduler.next_look))
             look_around(&scheduler);

@@ -7,9 +7,10 @@
 void store_sync_request_locked(Ingest *self, guint sync_jobs) {
     if (!self->live || !self->started || self->stopping)
         return;
-    if (sync_jobs && !self->sync_jobs)
-        thread_pool_push(self->syncer, self, false);
-    self->sync_jobs |= sync_jobs;
+    if (!sync_jobs || self->sync_jobs || thread_pool_push(self->syncer, store_sync_run, self, NULL))
+        self->sync_jobs |= sync_jobs;
+    else
+        self->failed_sync_jobs |= sync_jobs;
 }
 
 void store_sync_hear(const char *topic, void *data) {
@@ -57,7 +58,7 @@ static void drop_removed_users_locked(Ingest *self, TrackedBackend *shared, cons
         TrackedBackend *personal = shared->personal->pdata[i];
         if (personal->listing && personal->saved_at < read_at && !personal->unsaved &&
             !group_has_user(group, personal->user)) {
-            tracked_drop_user_locked(shared, personal);
+            tracked_drop_user_locked(self, shared, personal);
             publish_soon_locked(self);
         }
     }
@@ -128,7 +129,7 @@ static bool keep_listings(Ingest *self, GError **error) {
     return listings_keep(self->store, keys, catalog->servers->len, g_get_real_time(), error);
 }
 
-void store_sync_run(G_GNUC_UNUSED void *unused, void *data) {
+void store_sync_run(void *data) {
     static const struct {
         SyncJob sync_job;
         bool (*run)(Ingest *self, GError **error);

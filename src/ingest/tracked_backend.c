@@ -1,8 +1,8 @@
 #include "ingest/pipeline.h"
 
-TrackedBackend *tracked_new(const ServerSpec *spec, const char *user) {
+TrackedBackend *tracked_new(Ingest *ingest, const ServerSpec *spec, const char *user) {
     TrackedBackend *self = g_new(TrackedBackend, 1);
-    *self = (TrackedBackend){.refs = 1,
+    *self = (TrackedBackend){.refs = 1, .ingest = ingest,
                              .spec = spec_ref(spec),
                              .user = g_strdup(user),
                              .removed = CANCEL_INIT,
@@ -47,15 +47,38 @@ TrackedBackend *tracked_for_user_locked(TrackedBackend *shared, const char *user
         if (g_str_equal(personal->user, user))
             return personal;
     }
-    TrackedBackend *personal = tracked_new(shared->spec, user);
+    TrackedBackend *personal = tracked_new(shared->ingest, shared->spec, user);
     g_ptr_array_add(shared->personal, personal);
     return personal;
 }
 
-void tracked_drop_user_locked(TrackedBackend *shared, TrackedBackend *personal) {
-    /* No waking, which would call into Backends under our lock: a listing under way ends by itself. */
-    atomic_store(&personal->removed.requested, true);
+void tracked_drop_user_locked(Ingest *ingest, TrackedBackend *shared, TrackedBackend *personal) {
+    /* Waking its lister would call into Backends under our lock, so the scheduler does that. */
+    cancel_mark(&personal->removed);
+    g_ptr_array_add(ingest->dropped, tracked_ref(personal));
+    pthread_cond_signal(&ingest->tick);
     g_ptr_array_remove(shared->personal, personal);
+}
+
+void tracked_wake_dropped(Ingest *ingest) {
+    g_autoptr(GPtrArray) dropped = g_ptr_array_new_with_free_func((GDestroyNotify)tracked_unref);
+    {
+        LOCK(&ingest->lock);
+        while (ingest->dropped->len)
+            g_ptr_array_add(dropped, g_ptr_array_steal_index_fast(ingest->dropped, 0));
+    }
+    for (guint i = 0; i < dropped->len; i++)
+        cancel_request(&((TrackedBackend *)dropped->pdata[i])->removed);
+}
+
+/* With no thread to be had, its tasks stay set, and the scheduler asks again. */
+static bool hand_over_locked(Ingest *ingest, TrackedBackend *self, ThreadPool *pool, JobFunc run, bool urgent) {
+    if (!(urgent ? thread_pool_push_urgent : thread_pool_push)(pool, run, tracked_ref(self), NULL)) {
+        tracked_unref(self);
+        ingest->short_of_threads = true;
+        return false;
+    }
+    return true;
 }
 
 void tracked_request_locked(Ingest *ingest, TrackedBackend *self, guint tasks, bool urgent) {
@@ -64,14 +87,10 @@ void tracked_request_locked(Ingest *ingest, TrackedBackend *self, guint tasks, b
     self->tasks |= tasks;
     if (!ingest->started)
         return;
-    if (self->tasks & LISTER_TASKS && !self->with_lister) {
-        self->with_lister = true;
-        thread_pool_push(ingest->listers, tracked_ref(self), urgent);
-    }
-    if (self->tasks & INDEXER_TASKS && !self->with_indexer) {
-        self->with_indexer = true;
-        thread_pool_push(ingest->indexers, tracked_ref(self), urgent);
-    }
+    if (self->tasks & LISTER_TASKS && !self->with_lister)
+        self->with_lister = hand_over_locked(ingest, self, ingest->listers, lister_run, urgent);
+    if (self->tasks & INDEXER_TASKS && !self->with_indexer)
+        self->with_indexer = hand_over_locked(ingest, self, ingest->indexers, indexer_run, urgent);
 }
 
 bool tracked_next_locked(TrackedIter *iter) {

@@ -1,7 +1,7 @@
 #include "learning/worker.h"
 
 #include "base/log.h"
-#include "base/tasks.h"
+#include "base/thread_pool.h"
 #include "store/watch.h"
 
 /* LearningEvents are written a tick after they happen, and labelled once the events that other replicas saw
@@ -17,7 +17,7 @@ struct Worker {
     Models *models;
     RerankerCache *cache;
     char *only;
-    Tasks thread;
+    ThreadPool *thread;
     atomic_bool started, stopping;
 
     pthread_mutex_t lock; /* of the next five */
@@ -43,7 +43,7 @@ Worker *worker_new(Store *store, Models *models, RerankerCache *cache, const cha
                      .models = models,
                      .cache = cache,
                      .only = g_strdup(only),
-                     .thread = TASKS_INIT,
+                     .thread = thread_pool_new(1),
                      .lock = PTHREAD_MUTEX_INITIALIZER,
                      .changed = PTHREAD_COND_INITIALIZER,
                      .queue = learning_events_new(),
@@ -148,7 +148,7 @@ static void run(void *data) {
 
 void worker_start(Worker *self) {
     g_autoptr(GError) error = NULL;
-    if (atomic_exchange(&self->started, true) || tasks_start(&self->thread, run, self, &error))
+    if (atomic_exchange(&self->started, true) || thread_pool_push(self->thread, run, self, &error))
         return;
     log_warn("nothing is learned: %s", error->message);
     set_flag(self, &self->loaded);
@@ -179,8 +179,9 @@ void worker_await(Worker *self, Deadline deadline) {
 bool worker_finish(Worker *self, Deadline deadline) {
     atomic_store(&self->stopping, true);
     set_flag(self, &self->loaded);
-    if (!tasks_wait(&self->thread, deadline))
+    if (!thread_pool_wait(self->thread, deadline))
         return false;
+    thread_pool_free(self->thread);
     g_ptr_array_unref(self->queue);
     g_ptr_array_unref(self->batch);
     g_free(self->only);

@@ -13,7 +13,7 @@
 void http_common_init(HttpCommon *self, const TransportSetup *setup) {
     *self = (HttpCommon){*setup,
                          http_new(),
-                         TASKS_INIT,
+                         thread_pool_new(UNLIMITED_THREADS),
                          CANCEL_INIT,
                          PTHREAD_MUTEX_INITIALIZER,
                          g_hash_table_new(g_int64_hash, g_int64_equal),
@@ -22,10 +22,11 @@ void http_common_init(HttpCommon *self, const TransportSetup *setup) {
 
 void http_common_close(HttpCommon *self) {
     cancel_request(&self->closing);
-    tasks_wait(&self->tasks, NO_DEADLINE);
+    thread_pool_wait(self->threads, NO_DEADLINE);
 }
 
 void http_common_clear(HttpCommon *self) {
+    thread_pool_free(self->threads);
     g_hash_table_unref(self->posts);
     http_free(self->http);
 }
@@ -60,7 +61,7 @@ void http_common_post(HttpCommon *self, Outgoing message, void (*run)(Post *post
         finish_post(post);
     } else if (message.wait) {
         run_post(post);
-    } else if (!tasks_start(&self->tasks, run_post, post, &error)) {
+    } else if (!thread_pool_push(self->threads, run_post, post, &error)) {
         error->code = SB_ERROR_FAILED; /* nothing was sent */
         pending_calls_fail(self->setup.pending, message.id, error, FAILURE_CALL, 0);
         finish_post(post);

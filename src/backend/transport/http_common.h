@@ -5,12 +5,12 @@
 #pragma once
 #include "backend/transport/transport.h"
 #include "base/http_client.h"
-#include "base/tasks.h"
+#include "base/thread_pool.h"
 
 typedef struct {
     TransportSetup setup;
     Http *http;
-    Tasks tasks;
+    ThreadPool *threads;
     Cancel closing;
     pthread_mutex_t lock;
     GHashTable *posts;  /* the requests on their way, by id */

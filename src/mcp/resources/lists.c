@@ -3,6 +3,7 @@
 #include "base/json/writer.h"
 #include "base/log.h"
 #include "store/tables/ephemeral.h"
+#include "base/thread_pool.h"
 
 #define KIND "offers"
 #define KEPT_SECONDS 86400
@@ -17,7 +18,6 @@ typedef struct {
     const ListKind *kind;
     GStrv lists;        /* one for each server; a thread has those that it takes */
     atomic_size_t next; /* the server to take */
-    atomic_int working;
     Cancel over; /* all have answered, or time is up */
 } Gathering;
 
@@ -87,41 +87,26 @@ static char *list_of(Gathering *self, const Server *server) {
     return fresh ? fresh : g_steal_pointer(&kept);
 }
 
-static void finish_work(Gathering *self) {
-    if (atomic_fetch_sub(&self->working, 1) == 1)
-        cancel_request(&self->over);
-}
-
-static void *work(void *data) {
+static void work(void *data) {
     Gathering *self = data;
-    for (size_t i; (i = atomic_fetch_add(&self->next, 1)) < self->scope->count;)
-        if (server_has_capability(self->scope->servers[i], self->kind->capability))
-            self->lists[i] = list_of(self, self->scope->servers[i]);
-    finish_work(self);
-    return NULL;
+    size_t i = 0;
+    do
+        i = atomic_fetch_add(&self->next, 1);
+    while (!server_has_capability(self->scope->servers[i], self->kind->capability));
+    self->lists[i] = list_of(self, self->scope->servers[i]);
 }
 
 GStrv lists_gather(Service *service, const Scope *scope, const ListKind *kind, Cancel *cancel) {
-    Gathering self = {
-        service, scope, kind, g_new0(char *, scope->count + 1), .working = 1, .over = CANCEL_INIT};
+    Gathering self = {service, scope, kind, g_new0(char *, scope->count + 1), .over = CANCEL_INIT};
     g_auto(CancelWatch) watch = {0};
     cancel_chain(cancel, &watch, &self.over);
-    pthread_t threads[MAX_THREADS];
-    size_t started = 0;
-    for (size_t i = 0; i < scope->count && started < MAX_THREADS; i++) {
-        if (!server_has_capability(scope->servers[i], kind->capability))
-            continue;
-        atomic_fetch_add(&self.working, 1);
-        if (thread_start(&threads[started], work, &self, NULL))
-            started++;
-        else
-            finish_work(&self);
-    }
-    finish_work(&self);
-    cancel_sleep(&self.over, deadline_in(WAIT_SECONDS));
+    ThreadPool *threads = thread_pool_new(MAX_THREADS);
+    for (size_t i = 0; i < scope->count; i++)
+        if (server_has_capability(scope->servers[i], kind->capability) && !thread_pool_push(threads, work, &self, NULL))
+            work(&self);
+    thread_pool_wait(threads, deadline_in(WAIT_SECONDS));
     cancel_request(&self.over);
-    while (started)
-        pthread_join(threads[--started], NULL);
+    thread_pool_free(threads);
     for (size_t i = 0; i < scope->count; i++)
         if (!self.lists[i])
             self.lists[i] = g_strdup("[]");
