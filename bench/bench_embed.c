@@ -5,7 +5,7 @@
 #include "base/json/writer.h"
 #include "base/platform.h"
 #include "encoder/loader.h"
-#include "eval/counts.h"
+#include "eval/tally.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 
 #include "auth/signed_token.h"
 #include "base/error.h"
-#include "store/tables/revocations.h"
+#include "store/tables/tokens.h"
 
 #define PURPOSE "dashboard"
 #define DAY_SECONDS 86400

@@ -2,7 +2,7 @@
 
 #include "base/json/writer.h"
 #include "base/text.h"
-#include "eval/counts.h"
+#include "eval/tally.h"
 #include "eval/route_suite.h"
 #include "frontdoor/door.h"
 

@@ -2,7 +2,7 @@
 #include "ingest/pipeline.h"
 
 #include "base/log.h"
-#include "store/tables/inventory.h"
+#include "store/tables/listings.h"
 #include "base/backoff.h"
 
 #define FIRST_RETRY_SECONDS 1.0

@@ -2,7 +2,7 @@
 #include "ingest/pipeline.h"
 
 #include "base/log.h"
-#include "store/tables/inventory.h"
+#include "store/tables/listings.h"
 
 void store_sync_request_locked(Ingest *self, guint sync_jobs) {
     if (!self->live || !self->started || self->stopping)

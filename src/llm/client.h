@@ -41,3 +41,14 @@ bool llm_has_options(const Llm *self, const LlmOptions *options);
  * their values are the caller's to check. A reply that is just such JSON, as text, counts as a call.
  * SB_ERROR_INVALID is a reply that is unusable; other codes are faults. No error quotes the key. */
 json_object *llm_call(Llm *self, const LlmCall *call, GError **error);
+
+/* Keeps an Llm, with its connections and what it has learnt of the server, until a reload
+ * changes the options. */
+
+typedef struct LlmCache LlmCache;
+
+LlmCache *llm_cache_new(void);
+void llm_cache_free(LlmCache *self);
+
+/* A reference to the Llm for these options. One made for others lives on until its calls have ended. */
+Llm *llm_cache_get(LlmCache *self, const LlmOptions *options);

@@ -11,7 +11,7 @@
 
 /* Sets each tool's traits, status and reason, and records what changed. A listing that the store knows
  * costs one read. `previous` (may be NULL) is what this process served until now. For `history_key`, see
- * store/tables/review_history.h.
+ * store/tables/reviews.h.
  *
  * False if the store failed, with its error. The listing is then still safe to serve, since no tool gains
  * trust that history could deny it; build and review it again once the store is back. */

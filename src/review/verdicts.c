@@ -10,7 +10,7 @@
 #include "review/diff.h"
 #include "review/poison.h"
 #include "review/poison_rules.h"
-#include "store/tables/review_history.h"
+#include "store/tables/reviews.h"
 
 #include <string.h>
 

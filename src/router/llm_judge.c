@@ -1,7 +1,7 @@
 #include "router/llm_judge.h"
 
 #include "base/text.h"
-#include "llm/shared_client.h"
+#include "llm/client.h"
 #include "router/llm_prompts.h"
 
 enum { MAX_REWRITTEN_STEPS = 12, MAX_SENTENCE_CHARS = 300 };

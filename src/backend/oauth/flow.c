@@ -6,7 +6,6 @@
 #include "backend/transport/transport.h"
 #include "base/url.h"
 #include "store/tables/credentials.h"
-#include "store/tables/sign_ins.h"
 
 #include <sodium.h>
 #include <string.h>

@@ -6,7 +6,6 @@
 #include "backend/oauth/refresh.h"
 #include "base/log.h"
 #include "store/tables/credentials.h"
-#include "store/tables/sign_ins.h"
 #include "store/watch.h"
 
 typedef struct {

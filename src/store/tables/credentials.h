@@ -15,3 +15,12 @@ bool credential_replace(Store *store, const BackendKey *key, const char *kind, c
                         GError **error);
 /* A NULL `kind` removes every kind. Absent is no error. */
 bool credential_remove(Store *store, const BackendKey *key, const char *kind, GError **error);
+
+/* Work on the credentials of all backends and users at once. */
+
+/* `stamp` differs after each write. The callback may not use the store. */
+typedef void (*SignInFunc)(const BackendKey *key, const char *stamp, void *data);
+/* Visits every credential of one kind, without unsealing any. */
+bool sign_ins_visit(Store *store, const char *kind, SignInFunc visit, void *data, GError **error);
+/* Removes the key's credentials, and the listing that was made with them. */
+bool sign_in_remove(Store *store, const BackendKey *key, GError **error);

@@ -45,3 +45,16 @@ bool listing_status_put(Store *store, const BackendKey *key, const StoredStatus 
  * vectors go if none was written for REPLACED_MODEL_KEPT_FOR, and another model's has been since. Call it in
  * the background, after start and about daily. */
 bool listings_keep(Store *store, const BackendKey *keys, size_t count, gint64 now, GError **error);
+
+/* Which backends have a listing, read in one query. A notice does not say what
+ * changed, and reading every listing to find out would cost megabytes. */
+
+typedef struct {
+    char *definition;
+    char *user; /* NULL: everyone's */
+    char *content_hash;
+} InventoryItem;
+
+GPtrArray *inventory_listings(Store *store, GError **error); /* of InventoryItem */
+/* Deletes one listing, and notifies STORE_TOPIC_LISTINGS. Absent is no error. */
+bool inventory_drop_listing(Store *store, const BackendKey *key, GError **error);

@@ -39,3 +39,9 @@ GPtrArray *tokens_list(Store *store, GError **error);
 bool token_revoke(Store *store, const char *id, GError **error);
 /* Once true, it stays true: through revocation, the removal of users and a restore. */
 bool tokens_ever_created(Store *store, bool *created, GError **error);
+
+/* When a whole class of signed keys, which are not stored, was last revoked. A restore leaves
+ * these rows alone. `name` must be no token's id. */
+
+bool revocation_get(Store *store, const char *name, gint64 *revoked_at, GError **error); /* 0: never */
+bool revocation_renew(Store *store, const char *name, GError **error);
