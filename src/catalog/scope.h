@@ -12,6 +12,12 @@ typedef struct {
     const char *preset;  /* NULL unless it is a run */
 } Caller;
 
+/* Where a caller's search or call came from. Either may be NULL, as both are on the command line. A call only
+ * ever answers a search of the same caller and context. */
+typedef struct {
+    const char *token_id, *session;
+} CallContext;
+
 typedef struct {
     Catalog *catalog;
     Caller caller;

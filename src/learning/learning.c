@@ -45,42 +45,42 @@ bool learning_close(Learning *self) {
     return true;
 }
 
-static const Settings *settings_of(const Visitor *visitor) {
-    return &visitor->scope->catalog->config->settings;
+static const Settings *settings_of(const Scope *scope) {
+    return &scope->catalog->config->settings;
 }
 
-static void remember(Learning *self, const Visitor *visitor, GPtrArray *events) {
-    const Caller *caller = &visitor->scope->caller;
+static void remember(Learning *self, const Scope *scope, CallContext context, GPtrArray *events) {
+    const Caller *caller = &scope->caller;
     g_autoptr(GString) key = g_string_new("{");
     write_string(key, "user", caller->user);
     write_string(key, "channel", caller->channel);
     write_string(key, "preset", caller->preset);
-    write_string(key, "token", visitor->token_id);
-    write_string(key, "session", visitor->session);
+    write_string(key, "token", context.token_id);
+    write_string(key, "session", context.session);
     write_string(key, "host", self->host);
     for (guint i = 0; i < events->len; i++) {
         LearningEvent *event = events->pdata[i];
         event->tenant = g_strdup(tenant_of(caller->user));
-        event->keep_text = settings_of(visitor)->keep_requests;
+        event->keep_text = settings_of(scope)->keep_requests;
         hash_text(key->str, event->conversation);
     }
     worker_add(self->worker, events);
 }
 
-Answer *learning_find(Learning *self, Router *router, const Visitor *visitor, const Query *query) {
-    if (!settings_of(visitor)->learning)
-        return router_find(router, visitor->scope, query);
+Answer *learning_find(Learning *self, Router *router, const Scope *scope, CallContext context, const Query *query) {
+    if (!settings_of(scope)->learning)
+        return router_find(router, scope, query);
     worker_start(self->worker);
-    g_autoptr(Reranker) reranker = reranker_cache_get(self->cache, tenant_of(visitor->scope->caller.user));
+    g_autoptr(Reranker) reranker = reranker_cache_get(self->cache, tenant_of(scope->caller.user));
     g_autoptr(GPtrArray) events = g_ptr_array_new_with_free_func((GDestroyNotify)learning_event_free);
-    Answer *answer = advised_search(router, visitor->scope, query, reranker, self->models, events);
+    Answer *answer = advised_search(router, scope, query, reranker, self->models, events);
     if (!query->explain)
-        remember(self, visitor, events);
+        remember(self, scope, context, events);
     return answer;
 }
 
-void learning_called(Learning *self, const Visitor *visitor, const Tool *tool, bool succeeded) {
-    if (!settings_of(visitor)->learning)
+void learning_called(Learning *self, const Scope *scope, CallContext context, const Tool *tool, bool succeeded) {
+    if (!settings_of(scope)->learning)
         return;
     worker_start(self->worker);
     LearningEvent *event = g_new(LearningEvent, 1);
@@ -88,5 +88,5 @@ void learning_called(Learning *self, const Visitor *visitor, const Tool *tool, b
                              .tools = g_strdupv((char **)NAMES(tool->id))};
     g_autoptr(GPtrArray) events = g_ptr_array_new_with_free_func((GDestroyNotify)learning_event_free);
     g_ptr_array_add(events, event);
-    remember(self, visitor, events);
+    remember(self, scope, context, events);
 }

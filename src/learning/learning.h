@@ -23,13 +23,6 @@ typedef struct {
     bool one_host;      /* the process serves a single host, whose calls no other process sees */
 } LearningOptions;
 
-/* Who makes a search or a call. A call only ever labels a search of an equal Visitor. */
-typedef struct {
-    const Scope *scope;
-    const char *token_id; /* or NULL */
-    const char *session;  /* or NULL */
-} Visitor;
-
 Learning *learning_new(const LearningOptions *options);
 /* Starts the background work, unless learning is off or it has started. A search starts it too. */
 void learning_start(Learning *self, const Settings *settings);
@@ -40,6 +33,6 @@ void learning_await(Learning *self);
 bool learning_close(Learning *self) G_GNUC_WARN_UNUSED_RESULT;
 
 /* router_find with the tenant's advice. Unless it is a trial (`explain`), the search is remembered. */
-Answer *learning_find(Learning *self, Router *router, const Visitor *visitor, const Query *query);
+Answer *learning_find(Learning *self, Router *router, const Scope *scope, CallContext context, const Query *query);
 /* Call it as every invoke of a known tool ends. */
-void learning_called(Learning *self, const Visitor *visitor, const Tool *tool, bool succeeded);
+void learning_called(Learning *self, const Scope *scope, CallContext context, const Tool *tool, bool succeeded);

@@ -79,7 +79,7 @@ static size_t answer_chars(const Answer *answer) {
     return count;
 }
 
-static void record(const Search *search, const Query *query, const Asker *asker, const Answer *answer,
+static void record(const Search *search, const Query *query, CallContext context, TraceContext trace, const Answer *answer,
                    gint64 micros) {
     const Scope *scope = search->scope;
     g_autofree const char **tools = g_new0(const char *, answer->hits->len + 1);
@@ -87,10 +87,10 @@ static void record(const Search *search, const Query *query, const Asker *asker,
         tools[i] = g_array_index(answer->hits, Hit, i).tool->id;
     Event event = {.kind = EVENT_SEARCH,
                    .caller = scope->caller,
-                   .token_id = asker->token_id,
+                   .token_id = context.token_id,
                    .outcome = outcome_name(answer->outcome),
                    .micros = micros,
-                   .trace = asker->trace,
+                   .trace = trace,
                    .request = query->request,
                    .label = judge_kind_name(answer->judge),
                    .tools = tools,
@@ -104,25 +104,22 @@ static void record(const Search *search, const Query *query, const Asker *asker,
     telemetry_record(search->service->telemetry, &scope->catalog->config->settings, &event);
 }
 
-static Answer *find(Search *search, const Query *query, const Asker *asker) {
+static Answer *find(Search *search, const Query *query, CallContext context) {
     Query full = *query;
     full.surroundings = (Surroundings){
         .reach = reach_of, .missed = search->in_disguise ? NULL : describe_missed, .data = search};
-    Visitor visitor = {search->scope, asker->token_id, asker->session};
-    return learning_find(search->service->learning, search->service->router, &visitor, &full);
+    return learning_find(search->service->learning, search->service->router, search->scope, context, &full);
 }
 
-Answer *search_run(Service *service, const Scope *scope, const Query *query, const Asker *asker,
+Answer *search_run(Service *service, const Scope *scope, const Query *query, CallContext context, TraceContext trace,
                    GError **error) {
     if (!check_query(query, error))
         return NULL;
     gint64 start = g_get_monotonic_time();
     Search search = {.service = service, .scope = scope};
-    const Asker nobody = {0};
-    asker = asker ? asker : &nobody;
-    Answer *answer = find(&search, query, asker);
+    Answer *answer = find(&search, query, context);
     if (!query->explain)
-        record(&search, query, asker, answer, g_get_monotonic_time() - start);
+        record(&search, query, context, trace, answer, g_get_monotonic_time() - start);
     return answer;
 }
 
@@ -130,6 +127,6 @@ Answer *search_try(Service *service, const Scope *scope, const Query *query, GEr
     Query trial = *query;
     trial.explain = true;
     return check_query(query, error)
-               ? find(&(Search){.service = service, .scope = scope, .in_disguise = true}, &trial, &(Asker){0})
+               ? find(&(Search){.service = service, .scope = scope, .in_disguise = true}, &trial, (CallContext){0})
                : NULL;
 }

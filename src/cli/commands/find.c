@@ -69,7 +69,7 @@ static bool run_find(Invocation *invocation, GError **error) {
     learning_await(service->learning);
 
     g_autoptr(Scope) scope = service_scope(service, &caller);
-    g_autoptr(Answer) answer = search_run(service, scope, &query, NULL, error);
+    g_autoptr(Answer) answer = search_run(service, scope, &query, (CallContext){0}, (TraceContext){0}, error);
     if (answer)
         (invocation->json ? print_json : print_text)(answer);
     return answer;

@@ -190,9 +190,9 @@ static void record(const Attempt *self, const ToolResult *result, gint64 micros)
               (int)result->outcome, micros);
     tracing_record_invoke(self->service, self->call, self->scope, self->server, self->tool, result->outcome,
                           micros);
-    Visitor visitor = {self->scope, self->call->identity->token_id, self->call->session};
+    CallContext context = {self->call->identity->token_id, self->call->session};
     if (self->tool && result->outcome != INVOKE_INTERIM)
-        learning_called(self->service->learning, &visitor, self->tool, result->outcome == INVOKE_OK);
+        learning_called(self->service->learning, self->scope, context, self->tool, result->outcome == INVOKE_OK);
 }
 
 ToolResult invoke_run(Service *service, const ToolCall *call) {

@@ -62,8 +62,8 @@ static void search(HostRequest *request, bool widen, GString *out) {
     bool valid = read_query(request_param(request, "arguments"), &query, &text, &steps, &exclude, &error);
     g_autoptr(Scope) scope = valid ? wait_ready_scope(request) : NULL;
     g_auto(Trace) trace = tracing_context(request);
-    Asker asker = {request->peer.identity->token_id, trace.context, request->peer.conversation};
-    g_autoptr(Answer) answer = valid ? search_run(request->service, scope, &query, &asker, &error) : NULL;
+    CallContext context = {request->peer.identity->token_id, request->peer.conversation};
+    g_autoptr(Answer) answer = valid ? search_run(request->service, scope, &query, context, trace.context, &error) : NULL;
     if (answer) {
         g_autofree char *prose = answer_text(answer);
         g_autofree char *json = answer_json(answer);
