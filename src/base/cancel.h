@@ -8,8 +8,8 @@
 
 typedef struct Cancel Cancel;
 
-/* A watch is WAITING, then RUNNING, then DONE, and never goes back. It is in its Cancel's list exactly while it
- * is WAITING. */
+/* A watch is WAITING, then RUNNING, then DONE, and never goes back. It is in its Cancel's list exactly while
+ * it is WAITING. */
 typedef struct CancelWatch {
     enum { WATCH_WAITING, WATCH_RUNNING, WATCH_DONE } state;
     Cancel *cancel;

@@ -32,7 +32,8 @@ bool cond_wait_until(pthread_cond_t *cond, pthread_mutex_t *mutex, Deadline dead
     if (deadline_passed(deadline))
         return false;
     /* Not pthread_cond_timedwait, whose wall clock would make us oversleep whenever it is set back. */
-    struct timespec until = {.tv_sec = deadline / G_USEC_PER_SEC, .tv_nsec = deadline % G_USEC_PER_SEC * 1000};
+    struct timespec until = {.tv_sec = deadline / G_USEC_PER_SEC,
+                             .tv_nsec = deadline % G_USEC_PER_SEC * 1000};
     pthread_cond_clockwait(cond, mutex, CLOCK_MONOTONIC, &until);
     return !deadline_passed(deadline);
 }

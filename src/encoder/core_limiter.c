@@ -120,10 +120,10 @@ static ThreadPool *start_helpers(Run *run) {
     size_t spare = unclaimed(run->cores);
     pthread_mutex_unlock(&run->cores->lock);
     size_t wanted = MIN(MIN(spare, run->parts - 1), MAX_HELPERS);
- ThreadPool *helpers = wanted ? thread_pool_new(wanted) : NULL;
- while (wanted-- && thread_pool_push(helpers, help, run, NULL))
- continue;
- return helpers;
+    ThreadPool *helpers = wanted ? thread_pool_new(wanted) : NULL;
+    while (wanted-- && thread_pool_push(helpers, help, run, NULL))
+        continue;
+    return helpers;
 }
 
 bool core_limiter_run(CoreLimiter *self, Priority priority, CoreTask task, void *job, size_t parts,

@@ -1,11 +1,11 @@
 #include "encoder/loader.h"
 
+#include "base/backoff.h"
 #include "base/embedded.h"
 #include "base/log.h"
 #include "base/platform.h"
 #include "encoder/digest.h"
 #include "encoder/download.h"
-#include "base/backoff.h"
 
 #define RETRY_BACKOFF ((Backoff){2, 300})
 

@@ -2,8 +2,8 @@
 
 #include "base/json/writer.h"
 #include "base/text.h"
-#include "eval/tally.h"
 #include "eval/route_suite.h"
+#include "eval/tally.h"
 #include "frontdoor/door.h"
 
 #include <stdio.h>

@@ -21,35 +21,36 @@ static void caller_free(Caller *caller) {
 
 Ingest *ingest_new(const IngestOptions *options, GError **error) {
     g_autoptr(Ingest) self = g_new(Ingest, 1);
-    *self = (Ingest){
-        .store = options->store,
-        .backends = options->backends,
-        .models = options->models,
-        .config_path = g_strdup(options->config_path),
-        .folder = g_get_current_dir(),
-        .live = options->live,
-        .only = options->only ? caller_copy(options->only) : NULL,
-        .listers = thread_pool_new(MAX_LISTERS),
-        .indexers = thread_pool_new(CLAMP(g_get_num_processors(), 2, MAX_INDEXERS)),
-        .syncer = thread_pool_new(1),
-        .registrars = thread_pool_new(MAX_REGISTRARS),
-        .starting = PTHREAD_MUTEX_INITIALIZER,
-        .reading = PTHREAD_MUTEX_INITIALIZER,
-        .arranging = PTHREAD_MUTEX_INITIALIZER,
-        .lock = PTHREAD_MUTEX_INITIALIZER,
-        .published = PTHREAD_COND_INITIALIZER,
-        .tick = PTHREAD_COND_INITIALIZER,
-        .config = config_ref(options->config),
-        .registered = g_ptr_array_new(),
-        .pending_registrations = g_ptr_array_new_with_free_func((GDestroyNotify)pending_registration_unref),
-        .dropped = g_ptr_array_new_with_free_func((GDestroyNotify)tracked_unref),
-        .all_backends = g_ptr_array_new(),
-        .by_backend = g_hash_table_new(g_str_hash, g_str_equal),
-        .models_state = MODELS_LOADING};
+    *self = (Ingest){.store = options->store,
+                     .backends = options->backends,
+                     .models = options->models,
+                     .config_path = g_strdup(options->config_path),
+                     .folder = g_get_current_dir(),
+                     .live = options->live,
+                     .only = options->only ? caller_copy(options->only) : NULL,
+                     .listers = thread_pool_new(MAX_LISTERS),
+                     .indexers = thread_pool_new(CLAMP(g_get_num_processors(), 2, MAX_INDEXERS)),
+                     .syncer = thread_pool_new(1),
+                     .registrars = thread_pool_new(MAX_REGISTRARS),
+                     .starting = PTHREAD_MUTEX_INITIALIZER,
+                     .reading = PTHREAD_MUTEX_INITIALIZER,
+                     .arranging = PTHREAD_MUTEX_INITIALIZER,
+                     .lock = PTHREAD_MUTEX_INITIALIZER,
+                     .published = PTHREAD_COND_INITIALIZER,
+                     .tick = PTHREAD_COND_INITIALIZER,
+                     .config = config_ref(options->config),
+                     .registered = g_ptr_array_new(),
+                     .pending_registrations =
+                         g_ptr_array_new_with_free_func((GDestroyNotify)pending_registration_unref),
+                     .dropped = g_ptr_array_new_with_free_func((GDestroyNotify)tracked_unref),
+                     .all_backends = g_ptr_array_new(),
+                     .by_backend = g_hash_table_new(g_str_hash, g_str_equal),
+                     .models_state = MODELS_LOADING};
     if (self->live && !(self->analysis_thread = analysis_thread_new(self->store, publish_soon, self, error)))
         return NULL;
     /* Here, where having no thread can be reported. It sleeps until ingest_start. */
-    self->has_scheduler = reconcile_read(self, error) && thread_start(&self->scheduler, scheduler_run, self, error);
+    self->has_scheduler =
+        reconcile_read(self, error) && thread_start(&self->scheduler, scheduler_run, self, error);
     return self->has_scheduler ? g_steal_pointer(&self) : NULL;
 }
 

@@ -1,9 +1,9 @@
 /* Asks backends for their listings, and decides when to ask again. */
 #include "ingest/pipeline.h"
 
+#include "base/backoff.h"
 #include "base/log.h"
 #include "store/tables/listings.h"
-#include "base/backoff.h"
 
 #define FIRST_RETRY_SECONDS 1.0
 #define LONGEST_RETRY_SECONDS 3600.0

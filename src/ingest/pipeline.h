@@ -130,7 +130,7 @@ struct Ingest {
     pthread_cond_t published, tick;
     bool started, stopping;
     bool short_of_threads; /* some work could not be handed to a pool */
-    GPtrArray *dropped; /* of TrackedBackend, for tracked_wake_dropped */
+    GPtrArray *dropped;    /* of TrackedBackend, for tracked_wake_dropped */
     Config *config;
     GPtrArray *registered;            /* of Registered, oldest first */
     GPtrArray *pending_registrations; /* of PendingRegistration */

@@ -160,7 +160,8 @@ static bool try_backend(Registering *a, GError **error) {
     g_auto(ToolList) listed = {0};
     g_autoptr(GError) cause = NULL;
     set_contacting(a, true);
-    bool answered = backends_list_tools(a->ingest->backends, spec, NULL, &a->pending->cancel, &listed, &cause);
+    bool answered =
+        backends_list_tools(a->ingest->backends, spec, NULL, &a->pending->cancel, &listed, &cause);
     set_contacting(a, false);
     if (answered) {
         a->listing = stored_listing_from(&listed);

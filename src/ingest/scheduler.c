@@ -2,9 +2,9 @@
  * models. It never waits for the store or a backend. */
 #include "ingest/pipeline.h"
 
+#include "base/backoff.h"
 #include "base/platform.h"
 #include "ingest/config_watch.h"
-#include "base/backoff.h"
 
 #define TICK_SECONDS 0.2
 #define LOADING_TICK_SECONDS 0.002 /* a warm start's first answer waits for the models to be noticed */
@@ -66,7 +66,7 @@ static void request_sync_locked(Scheduler *scheduler) {
         /* Saving again means embedding again, which a full disk must not cause without end. */
         bool failed_again = scheduler->next_retry && !deadline_passed(scheduler->next_retry + FORGIVEN_AFTER);
         scheduler->retries = failed_again ? scheduler->retries + 1 : 0;
- scheduler->next_retry = deadline_in(backoff_seconds(RETRY_BACKOFF, scheduler->retries));
+        scheduler->next_retry = deadline_in(backoff_seconds(RETRY_BACKOFF, scheduler->retries));
         store_sync_request_locked(self, self->failed_sync_jobs);
         self->failed_sync_jobs = 0;
     }

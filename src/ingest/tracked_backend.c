@@ -2,7 +2,8 @@
 
 TrackedBackend *tracked_new(Ingest *ingest, const ServerSpec *spec, const char *user) {
     TrackedBackend *self = g_new(TrackedBackend, 1);
-    *self = (TrackedBackend){.refs = 1, .ingest = ingest,
+    *self = (TrackedBackend){.refs = 1,
+                             .ingest = ingest,
                              .spec = spec_ref(spec),
                              .user = g_strdup(user),
                              .removed = CANCEL_INIT,
@@ -72,7 +73,8 @@ void tracked_wake_dropped(Ingest *ingest) {
 }
 
 /* With no thread to be had, its tasks stay set, and the scheduler asks again. */
-static bool hand_over_locked(Ingest *ingest, TrackedBackend *self, ThreadPool *pool, JobFunc run, bool urgent) {
+static bool hand_over_locked(Ingest *ingest, TrackedBackend *self, ThreadPool *pool, JobFunc run,
+                             bool urgent) {
     if (!(urgent ? thread_pool_push_urgent : thread_pool_push)(pool, run, tracked_ref(self), NULL)) {
         tracked_unref(self);
         ingest->short_of_threads = true;

@@ -67,7 +67,8 @@ static void remember(Learning *self, const Scope *scope, CallContext context, GP
     worker_add(self->worker, events);
 }
 
-Answer *learning_find(Learning *self, Router *router, const Scope *scope, CallContext context, const Query *query) {
+Answer *learning_find(Learning *self, Router *router, const Scope *scope, CallContext context,
+                      const Query *query) {
     if (!settings_of(scope)->learning)
         return router_find(router, scope, query);
     worker_start(self->worker);
@@ -79,7 +80,8 @@ Answer *learning_find(Learning *self, Router *router, const Scope *scope, CallCo
     return answer;
 }
 
-void learning_called(Learning *self, const Scope *scope, CallContext context, const Tool *tool, bool succeeded) {
+void learning_called(Learning *self, const Scope *scope, CallContext context, const Tool *tool,
+                     bool succeeded) {
     if (!settings_of(scope)->learning)
         return;
     worker_start(self->worker);

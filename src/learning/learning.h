@@ -33,6 +33,8 @@ void learning_await(Learning *self);
 bool learning_close(Learning *self) G_GNUC_WARN_UNUSED_RESULT;
 
 /* router_find with the tenant's advice. Unless it is a trial (`explain`), the search is remembered. */
-Answer *learning_find(Learning *self, Router *router, const Scope *scope, CallContext context, const Query *query);
+Answer *learning_find(Learning *self, Router *router, const Scope *scope, CallContext context,
+                      const Query *query);
 /* Call it as every invoke of a known tool ends. */
-void learning_called(Learning *self, const Scope *scope, CallContext context, const Tool *tool, bool succeeded);
+void learning_called(Learning *self, const Scope *scope, CallContext context, const Tool *tool,
+                     bool succeeded);

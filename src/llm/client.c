@@ -1,10 +1,10 @@
 #include "llm/client.h"
 
+#include "base/backoff.h"
 #include "base/http_client.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "llm/api.h"
-#include "base/backoff.h"
 
 #include <curl/curl.h>
 #include <string.h>
@@ -178,7 +178,8 @@ json_object *llm_call(Llm *self, const LlmCall *call, GError **error) {
         bool passing = answered ? may_pass(&response)
                                 : error_is(fault, SB_ERROR_UNAVAILABLE) || error_is(fault, SB_ERROR_BROKEN);
         if (!passing || !call->retry || retries == MAX_RETRIES ||
-            !wait_to_retry(call, answered ? pause_after(&response, retries) : backoff_seconds(RETRY_BACKOFF, retries))) {
+            !wait_to_retry(call, answered ? pause_after(&response, retries)
+                                          : backoff_seconds(RETRY_BACKOFF, retries))) {
             g_propagate_error(error, g_steal_pointer(&fault));
             return NULL;
         }

@@ -4,6 +4,7 @@
  * circuit breaker: if a call fails, or fewer than half of its tools survive it, the pass is an outage. It
  * then sets nothing aside, and what is left is asked again after a growing pause, which all processes share.
  */
+#include "base/backoff.h"
 #include "base/json/writer.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -11,7 +12,6 @@
 #include "llm/client.h"
 #include "review/analysis.h"
 #include "store/locks.h"
-#include "base/backoff.h"
 
 #include <math.h>
 #include <string.h>
@@ -267,7 +267,7 @@ static double record_outcome(Store *store, const char *settings, const char *out
                               .llm_failures = outage ? failures + 1 : 0,
                               .llm_retry_at = g_get_real_time() + (gint64)(pause * G_USEC_PER_SEC)});
     clusters_drop_empty(sql);
-    return sql_finish(sql, NULL) ? pause : fmax(pause, FIRST_RETRY_SECONDS);
+    return sql_finish(sql, NULL) ? pause : fmax(pause, RETRY_BACKOFF.first);
 }
 
 /* Another process may have asked between the analysis's reading and our taking the lock. */

@@ -79,8 +79,8 @@ static size_t answer_chars(const Answer *answer) {
     return count;
 }
 
-static void record(const Search *search, const Query *query, CallContext context, TraceContext trace, const Answer *answer,
-                   gint64 micros) {
+static void record(const Search *search, const Query *query, CallContext context, TraceContext trace,
+                   const Answer *answer, gint64 micros) {
     const Scope *scope = search->scope;
     g_autofree const char **tools = g_new0(const char *, answer->hits->len + 1);
     for (guint i = 0; i < answer->hits->len; i++)
@@ -111,8 +111,8 @@ static Answer *find(Search *search, const Query *query, CallContext context) {
     return learning_find(search->service->learning, search->service->router, search->scope, context, &full);
 }
 
-Answer *search_run(Service *service, const Scope *scope, const Query *query, CallContext context, TraceContext trace,
-                   GError **error) {
+Answer *search_run(Service *service, const Scope *scope, const Query *query, CallContext context,
+                   TraceContext trace, GError **error) {
     if (!check_query(query, error))
         return NULL;
     gint64 start = g_get_monotonic_time();
@@ -127,6 +127,7 @@ Answer *search_try(Service *service, const Scope *scope, const Query *query, GEr
     Query trial = *query;
     trial.explain = true;
     return check_query(query, error)
-               ? find(&(Search){.service = service, .scope = scope, .in_disguise = true}, &trial, (CallContext){0})
+               ? find(&(Search){.service = service, .scope = scope, .in_disguise = true}, &trial,
+                      (CallContext){0})
                : NULL;
 }

@@ -2,9 +2,10 @@
 #pragma once
 #include "service/service.h"
 
-/* Fills in the query's surroundings. Fails only for a query that is empty or past a limit. A search that is only a trial (`explain`) leaves no record. */
-Answer *search_run(Service *service, const Scope *scope, const Query *query, CallContext context, TraceContext trace,
-                   GError **error);
+/* Fills in the query's surroundings. Fails only for a query that is empty or past a limit. A search that is
+ * only a trial (`explain`) leaves no record. */
+Answer *search_run(Service *service, const Scope *scope, const Query *query, CallContext context,
+                   TraceContext trace, GError **error);
 /* An explained trial in another's name, so its note never holds that caller's sign-in link. */
 Answer *search_try(Service *service, const Scope *scope, const Query *query, GError **error);
 

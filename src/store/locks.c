@@ -3,10 +3,10 @@
  * All of a process's advisory locks share one connection, so that fifty ingests do not use up the
  * server's. A session may take its own lock twice, so threads are kept apart here. Waiting is polling,
  * since neither flock nor a shared connection can wait with a deadline. */
+#include "base/backoff.h"
 #include "base/sync.h"
 #include "store/files.h"
 #include "store/private.h"
-#include "base/backoff.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 #include "backend/transport/process.h"
 
-#include "base/cancel.h"
 #include "base/backoff.h"
+#include "base/cancel.h"
 
 #include <errno.h>
 #include <glib-unix.h>

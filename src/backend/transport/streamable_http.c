@@ -1,8 +1,8 @@
 /* Streamable HTTP, in both eras: a POST for each message, answered by JSON or by a stream of events. */
 #include "backend/transport/http_common.h"
+#include "base/backoff.h"
 #include "base/bounds.h"
 #include "protocol/sse.h"
-#include "base/backoff.h"
 
 #include <string.h>
 

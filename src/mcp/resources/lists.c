@@ -2,8 +2,8 @@
 
 #include "base/json/writer.h"
 #include "base/log.h"
-#include "store/tables/ephemeral.h"
 #include "base/thread_pool.h"
+#include "store/tables/ephemeral.h"
 
 #define KIND "offers"
 #define KEPT_SECONDS 86400
@@ -18,7 +18,7 @@ typedef struct {
     const ListKind *kind;
     GStrv lists;        /* one for each server; a thread has those that it takes */
     atomic_size_t next; /* the server to take */
-    Cancel over; /* all have answered, or time is up */
+    Cancel over;        /* all have answered, or time is up */
 } Gathering;
 
 bool server_has_capability(const Server *server, const char *capability) {
@@ -102,7 +102,8 @@ GStrv lists_gather(Service *service, const Scope *scope, const ListKind *kind, C
     cancel_chain(cancel, &watch, &self.over);
     ThreadPool *threads = thread_pool_new(MAX_THREADS);
     for (size_t i = 0; i < scope->count; i++)
-        if (server_has_capability(scope->servers[i], kind->capability) && !thread_pool_push(threads, work, &self, NULL))
+        if (server_has_capability(scope->servers[i], kind->capability) &&
+            !thread_pool_push(threads, work, &self, NULL))
             work(&self);
     thread_pool_wait(threads, deadline_in(WAIT_SECONDS));
     cancel_request(&self.over);

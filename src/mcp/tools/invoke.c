@@ -192,7 +192,8 @@ static void record(const Attempt *self, const ToolResult *result, gint64 micros)
                           micros);
     CallContext context = {self->call->identity->token_id, self->call->session};
     if (self->tool && result->outcome != INVOKE_INTERIM)
-        learning_called(self->service->learning, self->scope, context, self->tool, result->outcome == INVOKE_OK);
+        learning_called(self->service->learning, self->scope, context, self->tool,
+                        result->outcome == INVOKE_OK);
 }
 
 ToolResult invoke_run(Service *service, const ToolCall *call) {

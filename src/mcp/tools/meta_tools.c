@@ -63,7 +63,8 @@ static void search(HostRequest *request, bool widen, GString *out) {
     g_autoptr(Scope) scope = valid ? wait_ready_scope(request) : NULL;
     g_auto(Trace) trace = tracing_context(request);
     CallContext context = {request->peer.identity->token_id, request->peer.conversation};
-    g_autoptr(Answer) answer = valid ? search_run(request->service, scope, &query, context, trace.context, &error) : NULL;
+    g_autoptr(Answer) answer =
+        valid ? search_run(request->service, scope, &query, context, trace.context, &error) : NULL;
     if (answer) {
         g_autofree char *prose = answer_text(answer);
         g_autofree char *json = answer_json(answer);

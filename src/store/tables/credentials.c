@@ -1,10 +1,10 @@
 #include "store/tables/credentials.h"
 
-#include "store/private.h"
-#include "store/watch.h"
 #include "base/hash.h"
 #include "base/text.h"
 #include "store/engine/sql.h"
+#include "store/private.h"
+#include "store/watch.h"
 
 static char *sealing_context(const BackendKey *key, const char *kind) {
     return g_strdup_printf("credential\n%s\n%s\n%s", key->definition, kind, key->user ? key->user : "");

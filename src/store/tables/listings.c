@@ -1,9 +1,9 @@
 #include "store/tables/listings.h"
 
+#include "store/engine/sql.h"
 #include "store/private.h"
 #include "store/tables/retention.h"
 #include "store/watch.h"
-#include "store/engine/sql.h"
 
 #define STDERR_CONTEXT "stderr tail"
 

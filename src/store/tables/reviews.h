@@ -22,7 +22,7 @@ typedef struct {
     char *name, *server_id;
     char hash[HASH_SIZE], rules[HASH_SIZE];
     bool listed;
-    int traits;    /* the caller's bits */
+    int traits; /* the caller's bits */
     int status; /* 0 if it is admitted */
     char *reason, *findings;
     bool approved; /* this very version */

@@ -1,8 +1,8 @@
 #include "store/tables/tokens.h"
 
+#include "store/engine/sql.h"
 #include "store/private.h"
 #include "store/watch.h"
-#include "store/engine/sql.h"
 
 #include <sodium.h>
 
