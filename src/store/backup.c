@@ -59,6 +59,7 @@ static bool replace_contents(Store *store, Sql *source, Sql *target, RestoreRepo
     tokens_created |= migrate_read_header(source).tokens_created;
     report->rows =
         all_tables_copy(source, target, (const char *const[]){"revocations", "store_topics", NULL});
+    migrate_assign_id(target);
     if (tokens_created)
         store_note_token_created(store, target);
     sql_notify_all(target);

@@ -54,6 +54,11 @@ void migrate_apply(Sql *sql, char *const *formats, guint from, guint to) {
     sql_exec(sql, "UPDATE store_header SET version = ?1", SQL_INT(to));
 }
 
+void migrate_assign_id(Sql *sql) {
+    g_autofree char *id = g_uuid_string_random();
+    sql_exec(sql, "UPDATE store_header SET store_id = ?1 WHERE store_id = ''", SQL_TEXT(id));
+}
+
 void migrate_fail_newer(Sql *sql, const char *what, guint found, char *const *formats) {
     sql_fail(sql, STORE_ERROR_NEWER,
              "the %s is in format %u, but this Switchboard knows only format %u and will not write to it; "

@@ -16,6 +16,9 @@ StoreHeader migrate_read_header(Sql *sql);
 /* Applies the scripts that lead from format `from` to format `to`. */
 void migrate_apply(Sql *sql, char *const *formats, guint from, guint to);
 
+/* Gives a store that is new, or comes from format 1, its id. */
+void migrate_assign_id(Sql *sql);
+
 /* Writes all that `source` sees into the empty SQLite file `path`, in the same format. */
 bool migrate_export(Sql *source, char *const *formats, const char *path, GError **error);
 /* The same, to a file that appears whole or not at all. */

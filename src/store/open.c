@@ -92,6 +92,7 @@ static bool prepare_tables(Store *self, GError **error) {
         create_tables(self, writer);
     else if (sql_ok(writer) && header.version < known)
         upgrade_tables(self, writer, header.version);
+    migrate_assign_id(writer);
     return sql_finish(writer, error);
 }
 

@@ -1,4 +1,5 @@
 /* Keys, upgrades, corruption, backups, and the stores that earlier builds wrote. */
+#include "store/all_tables.h"
 #include "store/backup.h"
 #include "store/migrate.h"
 #include "store/tables/token_cache.h"
@@ -267,33 +268,61 @@ static char *schema_of(const char *path) {
     return g_string_free(columns, FALSE);
 }
 
+/* As the release that wrote `kept` would have left it. */
+static void install_as_it_is(const StoreOptions *options, const char *kept, guint version) {
+    if (!options->url) {
+        size_t size = 0;
+        g_autofree char *bytes = contents_of(kept, &size);
+        g_autofree char *path = g_build_filename(options->state_dir, "switchboard.db", NULL);
+        ASSERT_OK(g_file_set_contents(path, bytes, (gssize)size, &error));
+        return;
+    }
+    g_auto(GStrv) formats = store_formats();
+    g_autoptr(DbPool) file = db_pool_new(&sqlite_engine, kept, 1);
+    g_autoptr(DbPool) server = db_pool_new(&postgres_engine, options->url, 1);
+    g_autoptr(Sql) from = sql_begin(file, TRANSACTION_SNAPSHOT, SQL_DEFAULT_WAIT_MS);
+    g_autoptr(Sql) to = sql_begin(server, TRANSACTION_WRITE, SQL_DEFAULT_WAIT_MS);
+    migrate_apply(to, formats, 0, version);
+    all_tables_copy(from, to, NULL);
+    ASSERT_OK(sql_finish(to, &error));
+}
+
+static void check_kept_store(TestStore *t, guint version, bool as_backup) {
+    g_autoptr(Scratch) folder = scratch_new();
+    g_autofree char *kept = store_fixture_path(version);
+    g_autofree char *key_file = store_fixture_write_key(folder);
+    StoreOptions options = {.state_dir = folder, .url = t->options.url, .key_file = key_file};
+    if (options.url)
+        test_store_postgres("reset");
+    RestoreReport report;
+    if (as_backup)
+        ASSERT_OK(store_restore(&options, kept, &report, &error));
+    else
+        install_as_it_is(&options, kept, version);
+
+    g_autoptr(Store) store = test_store_open(&options);
+    ASSERT_OK(store_check(store, &error));
+    assert_holds_rows_of(store, kept);
+    store_fixture_assert_readable(store);
+    g_assert_cmpint(test_store_count(store, "store_header WHERE store_id <> ''"), ==, 1);
+    if (options.url)
+        return;
+    /* This fails if a format's tables were edited, where a new format was due. */
+    g_autofree char *upgraded = schema_of(store_location(store));
+    g_autofree char *fresh = schema_of(store_location(t->store));
+    g_assert_cmpstr(upgraded, ==, fresh);
+}
+
 static void test_kept_stores(TestStore *t) {
     g_auto(GStrv) formats = store_formats();
     for (guint version = 1; version <= g_strv_length(formats); version++) {
-        g_autoptr(Scratch) folder = scratch_new();
         g_autofree char *kept = store_fixture_path(version);
-        g_autofree char *key_file = store_fixture_write_key(folder);
-        StoreOptions options = {.state_dir = folder, .url = t->options.url, .key_file = key_file};
-        g_autofree char *in_place = g_build_filename(folder, "switchboard.db", NULL);
-        RestoreReport report;
-        if (options.url) {
-            test_store_postgres("reset");
-            ASSERT_OK(store_restore(&options, kept, &report, &error));
-        } else {
-            size_t size = 0;
-            g_autofree char *bytes = contents_of(kept, &size);
-            ASSERT_OK(g_file_set_contents(in_place, bytes, (gssize)size, &error));
-        }
-        g_autoptr(Store) store = test_store_open(&options);
-        ASSERT_OK(store_check(store, &error));
-        assert_holds_rows_of(store, kept);
-        store_fixture_assert_readable(store);
-        if (options.url)
+        if (!g_file_test(kept, G_FILE_TEST_EXISTS)) {
+            g_assert_cmpuint(version, ==, g_strv_length(formats)); /* only the newest may be unreleased */
             continue;
-        /* This fails if a format's tables were edited, where a new format was due. */
-        g_autofree char *upgraded = schema_of(in_place);
-        g_autofree char *fresh = schema_of(store_location(t->store));
-        g_assert_cmpstr(upgraded, ==, fresh);
+        }
+        check_kept_store(t, version, false);
+        check_kept_store(t, version, true);
     }
 }
 

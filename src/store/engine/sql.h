@@ -12,7 +12,7 @@
  * sql_finish reports the first one. Leaving the scope without sql_finish rolls back. Writers take
  * turns on both engines, so what a write transaction reads stays true until it ends.
  *
- * Tables go in their own file under schema/1/ (applied in name order):
+ * Tables go in their own file in the newest folder of schema/ (applied in name order):
  * - Types, in capitals: TEXT, INTEGER (64 bits; also for booleans), REAL (a double), BLOB, and
  *   ROW_ID (a primary key that counts up and is never reused; read it with RETURNING).
  * - A TEXT column named `definition` holds a backend's definition hash. Its rows are deleted with
