@@ -31,6 +31,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(BackendHealth, backend_health_clear)
 typedef struct {
     char *instructions; /* or NULL */
     char *capabilities; /* JSON, or NULL */
+    char *server_info;  /* as server_info_keep() gives it */
     char *revision;
     char *tools;   /* a JSON array of every page's items, byte for byte; each name once */
     bool personal; /* made with this user's own sign-in, so it is not for others to see */

@@ -1,6 +1,7 @@
 #include "backend/handshake.h"
 
 #include "base/json/writer.h"
+#include "protocol/server_info.h"
 
 /* Silence may be a legacy server that ignores the probe, or any server that is still starting. */
 #define PROBE_SECONDS 3
@@ -46,6 +47,9 @@ static void keep_greeting(BackendSession *session, Span result) {
     Span capabilities = span_get(result, "capabilities");
     session->instructions = span_string(span_get(result, "instructions"));
     session->capabilities = span_type(capabilities) == SPAN_OBJECT ? span_dup(capabilities) : NULL;
+    session->server_info = server_info_keep(session->revision == REVISION_MODERN
+                                                ? span_get(span_get(result, "_meta"), META_SERVER_INFO)
+                                                : span_get(result, "serverInfo"));
 }
 
 static bool names_modern(Span versions) {

@@ -89,6 +89,7 @@ static bool read_listing(BackendSession *session, const Discovering *discovering
     tool_list_clear(discovering->listed);
     *discovering->listed = (ToolList){.instructions = g_strdup(session->instructions),
                                       .capabilities = g_strdup(session->capabilities),
+                                      .server_info = g_strdup(session->server_info),
                                       .revision = g_strdup(revision_name(session->revision)),
                                       .tools = g_strconcat(pages.tools->str, "]", NULL),
                                       .personal = discovering->personal ||
@@ -138,6 +139,7 @@ bool backends_list_tools(Backends *self, const ServerSpec *spec, const char *use
 void tool_list_clear(ToolList *self) {
     g_free(self->instructions);
     g_free(self->capabilities);
+    g_free(self->server_info);
     g_free(self->revision);
     g_free(self->tools);
     *self = (ToolList){0};

@@ -53,6 +53,7 @@ void session_free(BackendSession *self) {
     pending_calls_free(self->setup.pending);
     g_free(self->instructions);
     g_free(self->capabilities);
+    g_free(self->server_info);
     g_free(self);
 }
 

@@ -23,7 +23,7 @@ struct BackendSession {
     atomic_int changes; /* how often it has said that its tools changed */
     /* Fixed once it is open. */
     _Atomic Revision revision;
-    char *instructions, *capabilities;
+    char *instructions, *capabilities, *server_info;
 };
 
 /* Has no transport yet: handshake.h gives it one. */

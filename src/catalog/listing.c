@@ -74,8 +74,26 @@ Listing *listing_new(const char *server_id, const char *instructions, const char
         return NULL;
     }
     read_tools(self, array);
-    listing_hash(instructions, capabilities, tools_json, self->content_hash);
+    listing_hash(instructions, capabilities, tools_json, NULL, self->content_hash);
     return g_steal_pointer(&self);
+}
+
+static void add_to_hash(const char *server_info, char hash[HASH_SIZE]) {
+    g_autofree char *both = server_info ? g_strconcat(hash, server_info, NULL) : NULL;
+    if (both)
+        hash_text(both, hash);
+}
+
+void listing_set_server_info(Listing *self, const char *server_info) {
+    g_assert(!self->server_info && !self->index);
+    Span info;
+    if (!server_info || !span_parse(server_info, strlen(server_info), &info, NULL))
+        return;
+    self->server_info = g_strdup(server_info);
+    self->product =
+        (Product){span_string(span_get(info, "name")), span_string(span_get(info, "title")),
+                  span_string(span_get(info, "description")), span_string(span_get(info, "websiteUrl"))};
+    add_to_hash(server_info, self->content_hash);
 }
 
 Listing *listing_ref(const Listing *self) {
@@ -98,6 +116,11 @@ void listing_unref(Listing *self) {
     g_hash_table_unref(self->by_name);
     g_free(self->tools);
     g_free(self->tools_json);
+    g_free(self->product.name);
+    g_free(self->product.title);
+    g_free(self->product.description);
+    g_free(self->product.website);
+    g_free(self->server_info);
     g_free(self->capabilities);
     g_free(self->instructions);
     g_free(self->server_id);
@@ -114,10 +137,11 @@ bool listing_offers(const Listing *self, const char *capability) {
 }
 
 void listing_hash(const char *instructions, const char *capabilities, const char *tools_json,
-                  char hash[HASH_SIZE]) {
+                  const char *server_info, char hash[HASH_SIZE]) {
     g_autoptr(GString) all = g_string_new(NULL);
     write_string(all, "instructions", instructions);
     write_string(all, "capabilities", capabilities);
     g_string_append(all, tools_json);
     hash_bytes(all->str, all->len, hash);
+    add_to_hash(server_info, hash);
 }

@@ -8,12 +8,20 @@
 
 typedef struct Index Index; /* index.h */
 
+/* What a backend says that it is, in its `serverInfo`. Any may be NULL. It is a stranger's claim: a hint for
+ * search, never a name to trust. */
+typedef struct {
+    char *name, *title, *description, *website;
+} Product;
+
 typedef struct {
     RefCount refs;
     char *server_id;
     char *instructions; /* or NULL */
     char *capabilities; /* JSON, or NULL */
-    char *tools_json;   /* the array that the tools' spans point into */
+    char *server_info;  /* JSON, or NULL; `product` is read from it */
+    Product product;
+    char *tools_json; /* the array that the tools' spans point into */
     char content_hash[HASH_SIZE];
     Tool *tools;
     size_t count;
@@ -25,6 +33,8 @@ typedef struct {
 /* Copies its arguments. An item that is not an object with a name, or repeats a name, is left out. */
 Listing *listing_new(const char *server_id, const char *instructions, const char *capabilities,
                      const char *tools_json, GError **error);
+/* Adds the backend's `serverInfo` (JSON, or NULL). Its maker calls this at most once, before indexing. */
+void listing_set_server_info(Listing *self, const char *server_info);
 Listing *listing_ref(const Listing *self);
 void listing_unref(Listing *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Listing, listing_unref)
@@ -34,4 +44,4 @@ const Tool *listing_find(const Listing *self, const char *name); /* NULL if abse
 bool listing_offers(const Listing *self, const char *capability);
 /* What `content_hash` would be, for comparing without building. */
 void listing_hash(const char *instructions, const char *capabilities, const char *tools_json,
-                  char hash[HASH_SIZE]);
+                  const char *server_info, char hash[HASH_SIZE]);

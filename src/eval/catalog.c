@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "catalog/index.h"
+#include "protocol/server_info.h"
 #include "review/review.h"
 
 static bool index_listing(Listing *listing, const ModelSet *models, GError **error) {
@@ -28,7 +29,11 @@ static Server *read_server(Span entry, const Config *config, const ModelSet *mod
     span_append(tools_json, tools);
     g_autoptr(Listing) listing =
         spec ? listing_new(spec->id, instructions, NULL, tools_json->str, error) : NULL;
-    if (!listing || !index_listing(listing, models, error))
+    if (!listing)
+        return NULL;
+    g_autofree char *server_info = server_info_keep(span_get(entry, "serverInfo"));
+    listing_set_server_info(listing, server_info);
+    if (!index_listing(listing, models, error))
         return NULL;
     review_listing_alone(listing);
     return server_new(spec, NULL, listing, false, config);

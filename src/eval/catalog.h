@@ -4,5 +4,6 @@
 #include "catalog/catalog.h"
 #include "encoder/loader.h"
 
-/* The file is {"servers": [{"id", "instructions", "tools"}]}. The config's own servers take no part. */
+/* The file is {"servers": [{"id", "serverInfo", "instructions", "tools"}]}. The config's own servers take no
+ * part. */
 Catalog *eval_catalog_read(const char *path, const Config *config, const ModelSet *models, GError **error);

@@ -117,6 +117,7 @@ static bool build(Build *b, GError **error) {
         listing_new(b->tracked->spec->id, text->instructions, text->capabilities, text->tools, error);
     if (!b->listing)
         return false;
+    listing_set_server_info(b->listing, text->server_info);
     if (b->models)
         add_vectors(b);
     if (!b->listing->index && !(b->listing->index = index_new(b->listing, NULL, error)))
@@ -183,7 +184,8 @@ static StoredListing *text_of_locked(const TrackedBackend *tracked) {
     StoredListing *text = g_new(StoredListing, 1);
     *text = (StoredListing){g_strdup(listing->instructions), g_strdup(listing->capabilities),
                             g_strdup(tracked->era),          g_strdup(listing->tools_json),
-                            g_strdup(listing->content_hash), tracked->listed_at};
+                            g_strdup(listing->content_hash), tracked->listed_at,
+                            g_strdup(listing->server_info)};
     return text;
 }
 

@@ -12,10 +12,11 @@
 
 StoredListing *stored_listing_from(ToolList *listed) {
     char hash[HASH_SIZE];
-    listing_hash(listed->instructions, listed->capabilities, listed->tools, hash);
+    listing_hash(listed->instructions, listed->capabilities, listed->tools, listed->server_info, hash);
     StoredListing *listing = g_new(StoredListing, 1);
     *listing = (StoredListing){.instructions = g_steal_pointer(&listed->instructions),
                                .capabilities = g_steal_pointer(&listed->capabilities),
+                               .server_info = g_steal_pointer(&listed->server_info),
                                .era = g_steal_pointer(&listed->revision),
                                .tools = g_steal_pointer(&listed->tools),
                                .content_hash = g_strdup(hash),

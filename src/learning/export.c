@@ -13,6 +13,7 @@ static char *write_catalog(const Scope *scope) {
             continue;
         write_object(out, NULL);
         write_string(out, "id", server->spec->id);
+        write_span(out, "serverInfo", span_of(server->listing->server_info));
         write_string(out, "instructions", server->listing->instructions);
         write_array(out, "tools");
         for (const Tool *tool = server->listing->tools;

@@ -32,7 +32,7 @@ void search_sort(Search *self) {
 }
 
 bool candidate_is_usable(const Candidate *self) {
-    return self->access <= ACCESS_ASK && self->reach == REACH_OK;
+    return self->access <= ACCESS_NEEDS_FLAG && self->reach == REACH_OK;
 }
 
 const Index *candidate_index(const Candidate *self) {

@@ -24,7 +24,8 @@ static const Thresholds for_widening = {-6.0F, 1.0F, 0};
 #define STAND_IN_COSINE 0.5F
 #define VAGUE_ODDS 0.3F
 #define TIE_VAGUE_ODDS 0.15F
-enum { BROAD_COUNT = 5, SPARSE_COUNT = 3 };
+#define RUNNER_UP_GAP 6.0F /* behind the best, for a tool to be worth a brief mention */
+enum { BROAD_COUNT = 5, SPARSE_COUNT = 3, RUNNERS_UP = 5 };
 
 typedef struct {
     const Scope *scope;
@@ -123,6 +124,26 @@ static void choose_others(const Rules *rules, const Search *search, StepDecision
     }
 }
 
+static bool is_chosen(const StepDecision *decision, const Candidate *candidate) {
+    for (size_t i = 0; i < decision->count; i++)
+        if (decision->chosen[i] == candidate)
+            return true;
+    return false;
+}
+
+/* Where the best tool is blocked, its siblings do something else, and naming them would invite a wrong call.
+ */
+static void list_runners_up(const Search *search, StepDecision *decision) {
+    if (search->exact || decision->blocked)
+        return;
+    for (guint i = 0; i < search->candidates->len && decision->runner_up_count < RUNNERS_UP; i++) {
+        Candidate *other = search_candidate(search, i);
+        bool near = !decision->count || decision->chosen[0]->fit - other->fit < RUNNER_UP_GAP;
+        if (near && candidate_is_usable(other) && !is_chosen(decision, other))
+            decision->runners_up[decision->runner_up_count++] = other;
+    }
+}
+
 static StepDecision decide_exact(const Search *search) {
     StepDecision decision = {0};
     for (guint i = 0; i < search->candidates->len && decision.count < MAX_CHOSEN; i++)
@@ -137,10 +158,10 @@ static StepDecision decide(const Rules *rules, const Search *search) {
     for (guint i = 0; i < search->candidates->len; i++) {
         Candidate *candidate = search_candidate(search, i);
         candidate->likeness = likeness(search_candidate(search, 0), candidate);
-        candidate->verdict = candidate->access > ACCESS_ASK   ? "withheld"
-                             : candidate->reach != REACH_OK   ? "its server is out of reach"
-                             : clearance > 0 || search->exact ? "another fits better"
-                                                              : "does not do the job";
+        candidate->verdict = candidate->access > ACCESS_NEEDS_FLAG ? "withheld"
+                             : candidate->reach != REACH_OK        ? "its server is out of reach"
+                             : clearance > 0 || search->exact      ? "another fits better"
+                                                                   : "does not do the job";
     }
     if (search->exact)
         return decide_exact(search);
@@ -215,6 +236,8 @@ Judgement judge_plan(const Scope *scope, const Query *query, const Plan *plan, b
             self.decisions[i].chosen[c]->verdict = "the request is too unclear to choose it";
         self.decisions[i] = (StepDecision){0};
     }
+    for (guint i = 0; i < plan->searches->len; i++)
+        list_runners_up(plan_search(plan, i), &self.decisions[i]);
     /* Without steps, the local judge is only to be trusted with one plain action that it is sure of. */
     const Search *first = plan_search(plan, 0);
     if (!plan_has_steps(plan) && !first->exact)

@@ -25,7 +25,19 @@ static char *tidy_description(const char *text, size_t max_chars) {
     return g_string_free(out, FALSE);
 }
 
-static char *render_tool(const Hit *hit, bool whole) {
+/* The flags that `invoke` will want. Those of the search count for nothing, since a call brings its own. */
+static void write_needs(GString *out, const Scope *scope, const Hit *hit) {
+    char *needs[3] = {0};
+    size_t count = 0;
+    if (gate_access(scope, hit->server, hit->tool, (Flags){.allow_pii = true}) == ACCESS_NEEDS_FLAG)
+        needs[count++] = "allow_destructive";
+    if (gate_access(scope, hit->server, hit->tool, (Flags){.allow_destructive = true}) == ACCESS_NEEDS_FLAG)
+        needs[count++] = "allow_pii";
+    if (count)
+        write_list(out, "needs", needs);
+}
+
+static char *render_tool(const Scope *scope, const Hit *hit, bool whole) {
     g_autofree char *description = whole ? g_strdup(hit->tool->description)
                                          : tidy_description(hit->tool->description, SHOWN_DESCRIPTION_CHARS);
     GString *out = g_string_new("{");
@@ -34,17 +46,18 @@ static char *render_tool(const Hit *hit, bool whole) {
     g_string_append(out, ",\"inputSchema\":");
     schema_minify(out, hit->tool->input_schema.data ? hit->tool->input_schema : span_of("{}"));
     write_bool(out, "read_only", server_policy(hit->server, hit->tool)->traits.read_only);
+    write_needs(out, scope, hit);
     write_object_end(out);
     return g_string_free(out, FALSE);
 }
 
-void render_hits(Answer *answer, const Plan *plan, GString *note) {
+void render_hits(Answer *answer, const Scope *scope, const Plan *plan, GString *note) {
     g_autoptr(GString) left_out = g_string_new(NULL);
     size_t spent = 0;
     for (guint i = 0; i < answer->hits->len;) {
         const Hit *hit = &g_array_index(answer->hits, Hit, i);
         bool whole = g_str_equal(plan->request->text, hit->tool->id);
-        g_autofree char *shown = render_tool(hit, whole);
+        g_autofree char *shown = render_tool(scope, hit, whole);
         if (whole || spent + strlen(shown) <= RESULT_BUDGET_BYTES) {
             spent += strlen(shown);
             g_ptr_array_add(answer->shown, g_steal_pointer(&shown));
@@ -84,8 +97,10 @@ static void append_tool_text(GString *out, Span tool) {
     g_autofree char *id = text_printable(raw_id);
     g_autofree char *description = span_string(span_get(tool, "description"));
     g_auto(GStrv) lines = g_strsplit(description, "\n", -1);
-    g_string_append_printf(out, "%s%s\n", id,
-                           span_is_true(span_get(tool, "read_only")) ? " (read-only)" : "");
+    g_string_append_printf(out, "%s%s", id, span_is_true(span_get(tool, "read_only")) ? " (read-only)" : "");
+    for (SpanIter it = span_iter(span_get(tool, "needs")); span_next(&it);)
+        g_string_append_printf(out, " (needs %.*s)", (int)it.value.size - 2, it.value.data + 1);
+    g_string_append_c(out, '\n');
     for (char **line = lines; *line; line++) {
         g_autofree char *printable = text_printable(*line);
         g_string_append_printf(out, " %s\n", printable);

@@ -9,4 +9,4 @@ enum {
 
 /* Fills `answer->shown`. Hits past the budget are removed and named in `note`. A tool that the request asks
  * for by its id alone is shown whole, whatever its size. */
-void render_hits(Answer *answer, const Plan *plan, GString *note);
+void render_hits(Answer *answer, const Scope *scope, const Plan *plan, GString *note);

@@ -140,7 +140,7 @@ static void conclude(Finding *self) {
     answer->outcome = answer->hits->len ? OUTCOME_FOUND : answer->question ? OUTCOME_CLARIFY : OUTCOME_NONE;
     /* The LLM's choices do not map onto the searches, so where it found something it names the misses. */
     bool name_misses = !answer->question && (answer->judge != JUDGE_LLM || !answer->hits->len);
-    render_hits(answer, plan, self->note);
+    render_hits(answer, self->scope, plan, self->note);
     notes_write(self->note, self->scope, self->query, plan, &self->judgement, name_misses);
     answer->note = self->note->len ? g_strdup(self->note->str) : NULL;
     answer->degraded |= plan->degraded;

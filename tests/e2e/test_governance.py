@@ -118,7 +118,7 @@ def test_boasting_and_stuffing_gain_no_rank(sb, boast):
     assert not host.find_ids("restart the staging database", ["restart a database server"])
 
 
-def test_a_withheld_best_tool_is_named_and_nothing_stands_in(sb):
+def test_a_gated_tool_is_offered_with_the_flag_that_a_call_needs(sb):
     staff = [tool("get_employee", "Get an employee's salary and home address", None)]
     sb.configure({"desk": scripted_server(TICKETS), "hr": scripted_server(staff)})
     host = sb.stdio().wait_indexed()
@@ -126,11 +126,10 @@ def test_a_withheld_best_tool_is_named_and_nothing_stands_in(sb):
         ("delete ticket 42 for good", "delete a support ticket", "desk.delete_ticket", "allow_destructive"),
         ("what is Dana's salary?", "get an employee's salary", "hr.get_employee", "allow_pii"),
     ]:
-        found = host.find(request, [step])
-        assert not found["tools"]
-        assert tool_id in found["note"]
-        assert flag in found["note"]
-        assert host.find_ids(request, [step], **{flag: True}) == [tool_id]
+        for flags in {}, {flag: True}:
+            found = host.find(request, [step], **flags)
+            assert [(hit["tool_id"], hit["needs"]) for hit in found["tools"]] == [(tool_id, [flag])]
+        assert host.invoke(tool_id)["isError"]
     assert not host.call("invoke_read", tool_id="desk.get_ticket", args={}).get("isError")
     assert host.call("invoke_read", tool_id="desk.close_ticket", args={})["isError"]
 

@@ -43,7 +43,7 @@ def governed(sb):
     return configure
 
 
-def test_flags_guard_search_and_invoke_alike(sb, governed):
+def test_flags_guard_invoke_and_not_search(sb, governed):
     calls = governed()
     host = sb.stdio().wait_indexed()
     assert "allow_destructive" in error_of(host.invoke("s.wipe", {"allow_destructive": True}, allow_pii=True))
@@ -54,8 +54,7 @@ def test_flags_guard_search_and_invoke_alike(sb, governed):
         )
     assert "no tool" in error_of(host.invoke("s.secret"))
     assert "s.secret" not in error_of(host.invoke("s.secrett")).replace("s.secrett", "")
-    assert host.find_ids(TOOLS[0]["description"]) == []
-    assert host.find_ids(TOOLS[0]["description"], allow_destructive=True) == ["s.wipe"]
+    assert host.find_ids(TOOLS[0]["description"]) == ["s.wipe"]
     assert calls() == []
     host.invoke("s.wipe", allow_destructive=True)
     host.call("invoke_read", tool_id="s.people", allow_pii=True)

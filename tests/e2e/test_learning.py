@@ -79,11 +79,15 @@ def test_governance_and_the_switch_outrank_advice(sb):
     sb.configure(SERVERS, governance={"tools": {WANTED: {"hidden": True}}})
     assert "marine" not in sb.run("find", REQUEST, "--explain").stdout
     sb.configure(SERVERS, governance={"tools": {WANTED: {"pii": True}}})
+    assert [(hit["tool_id"], hit["needs"]) for hit in sb.json("find", REQUEST)["tools"]] == [
+        (WANTED, ["allow_pii"])
+    ]
+    sb.configure(SERVERS, governance={"tools": {WANTED: {"pii": True}}, "pii": "deny"})
     withheld = sb.json("find", REQUEST)
     assert withheld["tools"] == []
-    assert "allow_pii" in withheld["note"]
-    sb.configure(SERVERS, governance={"tools": {USUAL: {"pii": True}}})
-    assert "allow_pii" in sb.json("find", REQUEST)["note"]
+    assert "operator denies" in withheld["note"]
+    sb.configure(SERVERS, governance={"tools": {USUAL: {"pii": True}}, "pii": "deny"})
+    assert "operator denies" in sb.json("find", REQUEST)["note"]
 
     sb.configure(SERVERS, switchboard={"learning": False})
     teach(sb)

@@ -1,14 +1,18 @@
 #include "support/scope_fixture.h"
 
 #include "catalog/index.h"
+#include "protocol/server_info.h"
 
 #include <string.h>
 
-static Listing *index_tools(const char *id, Span tools_json, const ModelSet *models) {
+static Listing *index_tools(const char *id, Span server, const ModelSet *models) {
     g_autoptr(GError) error = NULL;
-    g_autofree char *text = span_dup(tools_json);
-    Listing *listing = listing_new(id, NULL, NULL, text, &error);
+    g_autofree char *text = span_dup(span_get(server, "tools"));
+    g_autofree char *instructions = span_string(span_get(server, "instructions"));
+    g_autofree char *server_info = server_info_keep(span_get(server, "serverInfo"));
+    Listing *listing = listing_new(id, instructions, NULL, text, &error);
     g_assert_no_error(error);
+    listing_set_server_info(listing, server_info);
     g_autofree const Tool **tools = g_new(const Tool *, listing->count + 1);
     for (size_t i = 0; i < listing->count; i++) {
         Tool *tool = &listing->tools[i];
@@ -34,7 +38,7 @@ Scope *fixture_scope(Span catalog_json, const char *config_text, const ModelSet 
         g_autoptr(ServerSpec) spec = spec_parse(id, "{\"command\":\"true\"}", &(SpecOrigin){0}, &error);
         g_assert_no_error(error);
         Span tools = span_get(it.value, "tools");
-        g_autoptr(Listing) listing = tools.data ? index_tools(spec->id, tools, models) : NULL;
+        g_autoptr(Listing) listing = tools.data ? index_tools(spec->id, it.value, models) : NULL;
         g_ptr_array_add(servers, server_new(spec, NULL, listing, false, config));
     }
     g_autoptr(Catalog) catalog = catalog_new(config, servers, NULL);

@@ -3,6 +3,7 @@
 #include "catalog/scope.h"
 #include "encoder/loader.h"
 
-/* `catalog` is {"servers": [{"id", "tools"}]}; a server with no `tools` has never been listed. Traits follow
- * the annotations. `config` is a config file's text. With NULL `models` the indexes have words alone. */
+/* `catalog` is {"servers": [{"id", "serverInfo", "instructions", "tools"}]}; a server with no `tools` has
+ * never been listed. Traits follow the annotations. `config` is a config file's text. With NULL `models` the
+ * indexes have words alone. */
 Scope *fixture_scope(Span catalog, const char *config, const ModelSet *models);

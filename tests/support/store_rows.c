@@ -19,7 +19,7 @@ bool rows_ingest(Store *store, const BackendKey *key, GError **error) {
     g_autoptr(GHashTable) vectors = vectors_table_new();
     g_hash_table_insert(vectors, g_strdup("shared"), g_bytes_new("\0\xFF\x80", 3));
     g_hash_table_insert(vectors, g_strdup(key->definition), g_bytes_new("own", 3));
-    StoredListing listing = {"Use me", "{}", "2025-11-25", SAMPLE_TOOLS, "content", 1700000000000000};
+    StoredListing listing = {"Use me", "{}", "2025-11-25", SAMPLE_TOOLS, "content", 1700000000000000, NULL};
     StoredStatus status = {"down", "it exited", "password hunter2", 1700000000000001};
     return vectors_put(store, key, "model", vectors, error) && listing_put(store, key, &listing, error) &&
            listing_status_put(store, key, &status, error) &&

@@ -50,7 +50,7 @@ static const Case cases[] = {
     {"down-with-no-twin", "tell #ops", "zulip: send a message", "", .says = "zulip is down. Retrying.",
      .down = "zulip"},
     {"never-listed", "pay it", "ledger: pay an invoice", "", .says = "ledger is down"},
-    {"withheld", "remove a.txt", "files: delete a file", "", .says = "allow_destructive"},
+    {"gated", "remove a.txt", "files: delete a file", "files.delete_file", .says = "needs allow_destructive"},
     {"allowed", "remove a.txt", "files: delete a file", "files.delete_file", .destructive = true},
     {"hidden", "gitea.list_issues", .tools = NULL},
     {"more-excludes", "look up otters", "search the web", "south.search", .exclude = "north.search",
@@ -60,8 +60,8 @@ static const Case cases[] = {
      .advised = "toys.flip_coin", .advice = 1},
     {"advice-against", "look up otters", "search the web", "south.search", .advised = "north.search",
      .advice = -1},
-    {"advice-obeys-gates", "tidy up", "files: tidy a file away", "", .says = "allow_destructive",
-     .advised = "files.delete_file", .advice = 1},
+    {"advice-obeys-gates", "tidy up", "files: tidy a file away", "files.delete_file",
+     .says = "needs allow_destructive", .advised = "files.delete_file", .advice = 1},
     {"words-alone", "merge the pull request", .tools = "gitea.merge_pull_request", .no_vectors = true},
 };
 

@@ -10,6 +10,7 @@
 void stored_listing_free(StoredListing *self) {
     g_free(self->instructions);
     g_free(self->capabilities);
+    g_free(self->server_info);
     g_free(self->era);
     g_free(self->tools);
     g_free(self->content_hash);
@@ -27,7 +28,7 @@ bool listing_get(Store *store, const BackendKey *key, StoredListing **listing, G
     g_autoptr(Sql) sql = store_read(store);
     g_autoptr(SqlRows) rows =
         sql_query(sql,
-                  "SELECT instructions, capabilities, era, content_hash, listed_at, tools"
+                  "SELECT instructions, capabilities, era, content_hash, listed_at, tools, server_info"
                   " FROM listings WHERE definition = ?1 AND user_id = ?2",
                   SQL_TEXT(key->definition), sql_or_empty(key->user));
     *listing = NULL;
@@ -42,6 +43,7 @@ bool listing_get(Store *store, const BackendKey *key, StoredListing **listing, G
             .content_hash = g_strdup(sql_text(rows, 3)),
             .listed_at = sql_int(rows, 4),
             .tools = g_strndup(tools, size),
+            .server_info = g_strdup(sql_text(rows, 6)),
         };
     }
     return sql_finish(sql, error);
@@ -56,12 +58,13 @@ bool listing_put(Store *store, const BackendKey *key, const StoredListing *listi
     sql_exec(
         sql,
         "INSERT INTO listings (definition, user_id, instructions, capabilities, era, content_hash,"
-        " listed_at, tools) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)"
+        " listed_at, tools, server_info) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)"
         " ON CONFLICT (definition, user_id) DO UPDATE SET instructions = ?3, capabilities = ?4, era = ?5,"
-        " content_hash = ?6, listed_at = ?7, tools = ?8",
+        " content_hash = ?6, listed_at = ?7, tools = ?8, server_info = ?9",
         SQL_TEXT(key->definition), sql_or_empty(key->user), SQL_TEXT(listing->instructions),
         SQL_TEXT(listing->capabilities), SQL_TEXT(listing->era), SQL_TEXT(listing->content_hash),
-        SQL_INT(listing->listed_at), SQL_BLOB(listing->tools, strlen(listing->tools)));
+        SQL_INT(listing->listed_at), SQL_BLOB(listing->tools, strlen(listing->tools)),
+        SQL_TEXT(listing->server_info));
     return sql_finish(sql, error);
 }
 

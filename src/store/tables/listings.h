@@ -14,6 +14,7 @@ typedef struct {
     char *tools;        /* a JSON array, byte for byte as listed */
     char *content_hash;
     gint64 listed_at;
+    char *server_info; /* JSON, or NULL */
 } StoredListing;
 
 void stored_listing_free(StoredListing *self);
