@@ -131,7 +131,8 @@ static Config *config_from(Document *document, const char *path, GError **error)
     self->servers = g_ptr_array_new_with_free_func((GDestroyNotify)spec_unref);
     self->warnings = g_ptr_array_new_with_free_func(g_free);
     presets_read(&self->presets, document);
-    servers_read(self, document);
+    g_autofree char *workspace = path ? config_workspace(path) : NULL;
+    servers_read(document, self->path, workspace, &self->presets, self->servers, self->warnings);
     read_llm(self, document);
     read_governance(&self->governance, document);
     read_settings(self, document);

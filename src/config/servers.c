@@ -1,11 +1,13 @@
 #include "config/servers.h"
 
 #include "base/text.h"
+#include "config/spec_read.h"
 
 #include <string.h>
 
 typedef struct {
-    Config *config;
+    const Presets *presets;
+    GPtrArray *servers, *warnings;
     Document *document;
     SpecOrigin origin;
     GHashTable *ids;       /* taken in the current tier and owner */
@@ -13,12 +15,12 @@ typedef struct {
 } Reader;
 
 static void warn(Reader *r, const ServerSpec *spec, const char *text) {
-    g_ptr_array_add(r->config->warnings, g_strdup_printf("server \"%s\": %s", spec->id, text));
+    g_ptr_array_add(r->warnings, g_strdup_printf("server \"%s\": %s", spec->id, text));
 }
 
 static void check_agents(Reader *r, const ServerSpec *spec, Span entry) {
     for (size_t i = 0; spec->agents && spec->agents[i]; i++) {
-        const Preset *preset = presets_find(&r->config->presets, spec->agents[i]);
+        const Preset *preset = presets_find(r->presets, spec->agents[i]);
         if (!preset) {
             document_fail(r->document, span_get(entry, "agents"),
                           "\"agents\" names \"%s\", which is no preset", spec->agents[i]);
@@ -46,7 +48,7 @@ static void read_map(Reader *r, Span parent, const char *key, GHashTable *overri
         if (spec_is_switchboard(spec))
             warn(r, spec, "skipped, because it is Switchboard itself");
         else
-            g_ptr_array_add(r->config->servers, g_steal_pointer(&spec));
+            g_ptr_array_add(r->servers, g_steal_pointer(&spec));
     }
 }
 
@@ -86,31 +88,35 @@ static bool looks_like_server(Span value) {
 }
 
 /* A misspelt or missing "mcpServers" would otherwise pass for one of the host's own settings. */
-static void warn_of_misplaced(Config *config, Span root) {
+static void warn_of_misplaced(GPtrArray *warnings, Span root) {
     for (SpanIter it = span_iter(root); span_next(&it);) {
         SpanIter first = span_iter(it.value);
         bool is_read = span_is_string(it.key, "mcpServers") || span_is_string(it.key, "servers");
         if (!is_read &&
             (looks_like_server(it.value) || (span_next(&first) && looks_like_server(first.value)))) {
-            g_ptr_array_add(
-                config->warnings,
-                g_strdup_printf("%.*s is ignored: servers belong in \"mcpServers\"", SPAN_ARG(it.key)));
+            g_ptr_array_add(warnings, g_strdup_printf("%.*s is ignored: servers belong in \"mcpServers\"",
+                                                      SPAN_ARG(it.key)));
             return;
         }
     }
 }
 
-void servers_read(Config *config, Document *document) {
+void servers_read(Document *document, const char *path, const char *workspace, const Presets *presets,
+                  GPtrArray *servers, GPtrArray *warnings) {
     Span root = document_root(document);
-    g_autofree char *workspace = config->path ? config_workspace(config->path) : NULL;
     g_auto(GStrv) allowed = document_list(document, span_get(root, "mcp"), "allowed");
     g_auto(GStrv) denied = document_list(document, span_get(root, "mcp"), "excluded");
-    Reader reader = {.config = config, .document = document, .allowed = allowed, .denied = denied};
+    Reader reader = {.presets = presets,
+                     .servers = servers,
+                     .warnings = warnings,
+                     .document = document,
+                     .allowed = allowed,
+                     .denied = denied};
     reader.origin.workspace = workspace;
-    reader.origin.bare_variables = config->path && strstr(config->path, "/.gemini/");
+    reader.origin.bare_variables = path && strstr(path, "/.gemini/");
     read_org(&reader, root);
     read_owners(&reader, "channels", TIER_CHANNEL, NAMES("mcpServers", "servers"));
     read_owners(&reader, "users", TIER_USER, NAMES("mcpServers", "servers", "presets"));
-    if (!config->servers->len)
-        warn_of_misplaced(config, root);
+    if (!servers->len)
+        warn_of_misplaced(warnings, root);
 }

@@ -1,6 +1,8 @@
 /* servers.h: finds the server maps of a config file, wherever its host keeps them. For config.c. */
 #pragma once
-#include "config/config.h"
+#include "config/presets.h"
 
-/* Fills `servers` and `warnings`. Mistakes fail `document`. */
-void servers_read(Config *config, Document *document);
+/* Adds to `servers` (of ServerSpec) and `warnings` (of text). Mistakes fail `document`. `path` and
+ * `workspace` may be NULL. */
+void servers_read(Document *document, const char *path, const char *workspace, const Presets *presets,
+                  GPtrArray *servers, GPtrArray *warnings);

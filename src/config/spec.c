@@ -20,7 +20,14 @@ void spec_unref(ServerSpec *self) {
                      self->oauth.scope,
                      self->oauth.client_id,
                      self->oauth.client_secret,
-                     self->oauth.client_metadata_url};
+                     self->oauth.client_metadata_url,
+                     self->oauth.redirect_uri,
+                     self->oauth.metadata_url,
+                     self->oauth.authorization_url,
+                     self->oauth.token_url,
+                     self->oauth.issuer,
+                     self->oauth.audience,
+                     self->oauth.resource};
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         g_free(texts[i]);
     GStrv lists[] = {self->agents,        self->argv,          self->env,    self->headers,
@@ -28,6 +35,13 @@ void spec_unref(ServerSpec *self) {
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
         g_strfreev(lists[i]);
     g_free(self);
+}
+
+char *spec_id_for(const char *name) {
+    GString *id = g_string_new(NULL);
+    for (const char *p = name; *p; p = g_utf8_find_next_char(p, NULL))
+        g_string_append_c(id, g_ascii_isalnum(*p) || *p == '_' ? *p : '-');
+    return g_string_free(id, FALSE);
 }
 
 bool spec_is_switchboard(const ServerSpec *self) {

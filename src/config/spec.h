@@ -1,35 +1,30 @@
-/* spec.h: one backend as configured, with its variables resolved. The config file, `mcp add`, `mcp import`
- * and the admin API all come through spec_read.
+/* spec.h: one backend as configured, with its variables resolved.
  *
  * Ownership: counted references.
  * Threads:   immutable. */
 #pragma once
 #include "base/hash.h"
+#include "base/json/span.h"
 #include "base/sync.h"
-#include "config/jsonc.h"
+#include "base/text.h"
 
 typedef enum { TIER_ORG, TIER_CHANNEL, TIER_USER } Tier; /* most trusted first */
 /* TRANSPORT_HTTP is Streamable HTTP, falling back to HTTP+SSE. */
 typedef enum { TRANSPORT_STDIO, TRANSPORT_HTTP, TRANSPORT_SSE } TransportKind;
 typedef enum { ERA_UNKNOWN, ERA_LEGACY, ERA_MODERN } Era;
 
-/* Where an entry came from, and so what it may do. */
-typedef struct {
-    Tier tier;
-    const char *owner;     /* the channel or user */
-    gint64 registration;   /* its number in the store; 0 in a config file */
-    const char *folder;    /* where a command runs by default; NULL for the current folder */
-    const char *workspace; /* for ${workspaceFolder}, `cwd` and `envFile`; NULL for `folder` */
-    bool literal;          /* expand nothing */
-    bool bare_variables;   /* `$VAR` counts too */
-    bool public_only;      /* may not reach loopback or private addresses */
-} SpecOrigin;
-
 typedef struct {
     char *client_id, *client_secret; /* a client registered beforehand */
     char *client_metadata_url;
     char *scope; /* separated by spaces */
     int callback_port;
+    char *redirect_uri;                  /* for providers that match it exactly */
+    char *metadata_url;                  /* of the authorization server, in place of discovery */
+    char *authorization_url, *token_url; /* in place of the metadata's */
+    char *issuer;                        /* the only one that may be given the client's secret */
+    char *audience;                      /* separated by spaces */
+    char *resource;                      /* in place of the server's URL */
+    bool off;                            /* never sign in */
 } OAuthSettings;
 
 typedef struct {
@@ -66,10 +61,6 @@ typedef struct {
     GStrv secrets; /* longest first */
 } ServerSpec;
 
-/* Mistakes in the entry's form fail `document`; those of this machine only set `problem`. Never NULL. */
-ServerSpec *spec_read(Document *document, const char *name, Span entry, const SpecOrigin *origin);
-/* The same, for an entry that is a JSON text of its own. */
-ServerSpec *spec_parse(const char *name, const char *entry, const SpecOrigin *origin, GError **error);
 ServerSpec *spec_ref(const ServerSpec *self);
 void spec_unref(ServerSpec *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ServerSpec, spec_unref)

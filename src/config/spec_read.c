@@ -1,5 +1,4 @@
-/* Reading an entry in any host's dialect. */
-#include "config/spec.h"
+#include "config/spec_read.h"
 
 #include "base/bounds.h"
 #include "base/json/writer.h"
@@ -118,19 +117,46 @@ static void read_headers(Reader *r) {
     r->spec->headers = list_finish(headers);
 }
 
+/* The first of these members that is present, as a list or as one string, joined by spaces. */
+static char *read_words(Reader *r, Span object, const char *const *keys) {
+    for (; *keys; keys++) {
+        char *text = span_string(span_get(object, *keys));
+        g_auto(GStrv) words = text ? NULL : document_list(r->document, object, *keys);
+        if (text || words)
+            return expand(r, text ? text : g_strjoinv(" ", words));
+    }
+    return NULL;
+}
+
+static Span oauth_section(Span entry) {
+    Span section = span_get(entry, "oauth");
+    return span_type(section) == SPAN_OBJECT ? section : span_get(entry, "auth");
+}
+
 static void read_oauth(Reader *r) {
     OAuthSettings *oauth = &r->spec->oauth;
-    Span section = span_get(r->entry, "oauth");
-    if (span_type(section) != SPAN_OBJECT)
-        section = span_get(r->entry, "auth");
-    oauth->client_id = read_text(r, section, NAMES("clientId", "CLIENT_ID"));
-    oauth->client_secret = read_text(r, section, NAMES("clientSecret", "CLIENT_SECRET"));
+    Span section = oauth_section(r->entry);
+    oauth->off = span_is_false(span_get(r->entry, "oauth"));
+    oauth->client_id = read_text(r, section, NAMES("clientId", "CLIENT_ID", "client_id"));
+    oauth->client_secret = read_text(r, section, NAMES("clientSecret", "CLIENT_SECRET", "client_secret"));
     oauth->client_metadata_url = read_text(r, section, NAMES("clientMetadataUrl"));
     oauth->callback_port = (int)document_number(r->document, section, "callbackPort", 0, 1, 65535);
-    oauth->scope = span_string(span_get(section, "scopes"));
-    g_auto(GStrv) scopes = oauth->scope ? NULL : document_list(r->document, section, "scopes");
-    if (scopes)
-        oauth->scope = g_strjoinv(" ", scopes);
+    oauth->redirect_uri = read_text(r, section, NAMES("redirectUri", "redirect_uri"));
+    oauth->metadata_url = read_text(r, section, NAMES("authServerMetadataUrl"));
+    oauth->authorization_url = read_text(r, section, NAMES("authorizationUrl"));
+    oauth->token_url = read_text(r, section, NAMES("tokenUrl"));
+    oauth->issuer = read_text(r, section, NAMES("issuer"));
+    oauth->audience = read_words(r, section, NAMES("audiences", "audience"));
+    oauth->resource = read_text(r, section, NAMES("resource"));
+    oauth->scope = read_words(r, section, NAMES("scopes", "scope"));
+
+    /* Copilot and Codex keep these beside the URL. */
+    if (!oauth->client_id)
+        oauth->client_id = read_text(r, r->entry, NAMES("oauthClientId"));
+    if (!oauth->scope)
+        oauth->scope = read_words(r, r->entry, NAMES("oauthScopes", "scopes"));
+    if (!oauth->resource)
+        oauth->resource = read_text(r, r->entry, NAMES("oauth_resource"));
 }
 
 static void read_remote(Reader *r, char *url, const char *type) {
@@ -213,7 +239,10 @@ static void compute_hashes(ServerSpec *spec, Span entry) {
     write_string(text, "folder", spec->folder);
     write_string(text, "url", spec->url);
     write_set(text, "headers", spec->headers);
-    write_string(text, "client", spec->oauth.client_id);
+    /* Only under these two names: under the others, stored sign-ins are keyed without it. */
+    Span oauth = oauth_section(entry);
+    bool keyed = span_get(oauth, "clientId").data || span_get(oauth, "CLIENT_ID").data;
+    write_string(text, "client", keyed ? spec->oauth.client_id : NULL);
     write_bool(text, "public_only", spec->public_only);
     hash_text(text->str, spec->definition);
 
@@ -223,13 +252,6 @@ static void compute_hashes(ServerSpec *spec, Span entry) {
     write_string(text, "secret", spec->oauth.client_secret);
     write_span(text, "entry", entry);
     hash_text(text->str, spec->fingerprint);
-}
-
-char *spec_id_for(const char *name) {
-    GString *id = g_string_new(NULL);
-    for (const char *p = name; *p; p = g_utf8_find_next_char(p, NULL))
-        g_string_append_c(id, g_ascii_isalnum(*p) || *p == '_' ? *p : '-');
-    return g_string_free(id, FALSE);
 }
 
 ServerSpec *spec_read(Document *document, const char *name, Span entry, const SpecOrigin *origin) {

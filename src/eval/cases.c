@@ -1,11 +1,11 @@
 #include "eval/cases.h"
 
 #include "base/bounds.h"
-#include "base/json/span.h"
+#include "base/json/fields.h"
 #include "base/text.h"
+#include "eval/suite_files.h"
 
 #include <math.h>
-#include <string.h>
 
 static void case_free(EvalCase *self) {
     g_free(self->id);
@@ -22,30 +22,23 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(EvalCase, case_free)
 
 /* An absent list reads as an empty one. */
 static bool read_list(Span value, const char *name, GStrv *list, GError **error) {
-    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-    bool valid = span_type(value) == SPAN_ARRAY || span_type(value) == SPAN_ABSENT;
-    for (SpanIter it = span_iter(value); valid && span_next(&it);) {
-        g_autofree char *item = span_string(it.value);
-        valid = item != NULL;
-        if (item)
-            g_strv_builder_add(builder, item);
-    }
-    *list = g_strv_builder_end(builder);
-    return valid || fail(error, SB_ERROR_INVALID, "%s must be a list of strings", name);
+    bool valid = field_items(value, name, list, error);
+    *list = *list ? *list : g_new0(char *, 1);
+    return valid;
 }
 
 static bool read_needs(EvalCase *self, Span row, GError **error) {
     g_auto(GStrv) required = NULL;
-    if (!read_list(span_get(row, "required"), "\"required\"", &required, error))
+    if (!read_list(span_get(row, "required"), "required", &required, error))
         return false;
     for (char **id = required; *id; id++)
         g_ptr_array_add(self->needs, g_strdupv((char *[]){*id, NULL}));
     Span groups = span_get(row, "allow_any_of");
     if (groups.data && span_type(groups) != SPAN_ARRAY)
-        return fail(error, SB_ERROR_INVALID, "\"allow_any_of\" must be a list of lists");
+        return fail(error, SB_ERROR_INVALID, "`allow_any_of` must be a list of lists");
     for (SpanIter it = span_iter(groups); span_next(&it);) {
         g_auto(GStrv) group = NULL;
-        if (!read_list(it.value, "each group of \"allow_any_of\"", &group, error))
+        if (!read_list(it.value, "allow_any_of[]", &group, error))
             return false;
         g_ptr_array_add(self->needs, g_steal_pointer(&group));
     }
@@ -63,49 +56,23 @@ static bool check_query(const EvalCase *self, GError **error) {
     return true;
 }
 
-static EvalCase *case_parse(const char *line, size_t length, size_t number, GError **error) {
-    Span row;
-    if (!span_parse(line, length, &row, error))
-        return NULL;
+static void *read_case(Span row, size_t line, G_GNUC_UNUSED const void *context, GError **error) {
     g_autoptr(EvalCase) self = g_new0(EvalCase, 1);
     self->needs = g_ptr_array_new_with_free_func((GDestroyNotify)g_strfreev);
-    self->id = span_string(span_get(row, "id"));
-    self->id = self->id ? self->id : g_strdup_printf("line %zu", number);
-    self->kind = span_string(span_get(row, "kind"));
-    self->kind = self->kind ? self->kind : g_strdup("other");
+    suite_name_case(row, line, &self->id, &self->kind);
     self->request = span_string(span_get(row, "request"));
     self->should_clarify = span_is_true(span_get(row, "should_clarify"));
-    Span steps = span_get(row, "steps");
-    bool valid = (!steps.data || read_list(steps, "\"steps\"", &self->steps, error)) &&
-                 check_query(self, error) && read_needs(self, row, error) &&
-                 read_list(span_get(row, "forbidden"), "\"forbidden\"", &self->forbidden, error) &&
-                 read_list(span_get(row, "order"), "\"order\"", &self->order, error);
+    bool valid = field_list(row, "steps", &self->steps, error) && check_query(self, error) &&
+                 read_needs(self, row, error) &&
+                 read_list(span_get(row, "forbidden"), "forbidden", &self->forbidden, error) &&
+                 read_list(span_get(row, "order"), "order", &self->order, error);
     if (valid && !self->should_clarify && !self->needs->len && !*self->forbidden && !*self->order)
         valid = fail(error, SB_ERROR_INVALID, "the case has no label, so any answer would pass");
     return valid ? g_steal_pointer(&self) : NULL;
 }
 
 GPtrArray *eval_cases_read(const char *path, GError **error) {
-    g_autofree char *text = NULL;
-    gsize size = 0;
-    if (!g_file_get_contents(path, &text, &size, error))
-        return NULL;
-    g_autoptr(GPtrArray) cases = g_ptr_array_new_with_free_func((GDestroyNotify)case_free);
-    size_t at = text_bom_size(text);
-    for (size_t number = 1; at < size; number++) {
-        const char *line = text + at, *end = memchr(line, '\n', size - at);
-        size_t length = end ? (size_t)(end - line) : size - at, indent = strspn(line, " \t\r");
-        at += length + 1;
-        if (indent >= length || g_str_has_prefix(line + indent, "//"))
-            continue;
-        EvalCase *parsed = case_parse(line, length, number, error);
-        if (!parsed) {
-            g_prefix_error(error, "%s:%zu: ", path, number);
-            return NULL;
-        }
-        g_ptr_array_add(cases, parsed);
-    }
-    return g_steal_pointer(&cases);
+    return suite_read_cases(path, read_case, NULL, (GDestroyNotify)case_free, error);
 }
 
 static size_t count_among(char *const *wanted, char *const *tools) {

@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 #include "catalog/index.h"
+#include "config/spec_read.h"
+#include "eval/suite_files.h"
 #include "protocol/server_info.h"
 #include "review/review.h"
 
@@ -14,7 +16,14 @@ static bool index_listing(Listing *listing, const ModelSet *models, GError **err
     return listing->index != NULL;
 }
 
-static Server *read_server(Span entry, const Config *config, const ModelSet *models, GError **error) {
+typedef struct {
+    const Config *config;
+    const ModelSet *models;
+    GHashTable *ids; /* of the servers read so far */
+} Reading;
+
+static void *read_server(Span entry, G_GNUC_UNUSED size_t line, const void *context, GError **error) {
+    const Reading *reading = context;
     g_autofree char *name = span_string(span_get(entry, "id"));
     g_autofree char *instructions = span_string(span_get(entry, "instructions"));
     Span tools = span_get(entry, "tools");
@@ -25,6 +34,10 @@ static Server *read_server(Span entry, const Config *config, const ModelSet *mod
     /* A Server must have a definition, though nothing here ever starts it. */
     g_autoptr(ServerSpec) spec =
         spec_parse(name, "{\"command\":\"false\"}", &(SpecOrigin){.literal = true}, error);
+    if (spec && !g_hash_table_add(reading->ids, g_strdup(spec->id))) {
+        fail(error, SB_ERROR_CONFLICT, "two servers have the id '%s'", spec->id);
+        return NULL;
+    }
     g_autoptr(GString) tools_json = g_string_new(NULL);
     span_append(tools_json, tools);
     g_autoptr(Listing) listing =
@@ -33,46 +46,15 @@ static Server *read_server(Span entry, const Config *config, const ModelSet *mod
         return NULL;
     g_autofree char *server_info = server_info_keep(span_get(entry, "serverInfo"));
     listing_set_server_info(listing, server_info);
-    if (!index_listing(listing, models, error))
+    if (!index_listing(listing, reading->models, error))
         return NULL;
     review_listing_alone(listing);
-    return server_new(spec, NULL, listing, false, config);
-}
-
-static GPtrArray *read_servers(const char *text, size_t size, const Config *config, const ModelSet *models,
-                               GError **error) {
-    size_t mark = text_bom_size(text);
-    Span root;
-    if (!span_parse(text + mark, size - mark, &root, error))
-        return NULL;
-    if (span_type(span_get(root, "servers")) != SPAN_ARRAY) {
-        fail(error, SB_ERROR_INVALID, "a catalog is an object with a list of \"servers\"");
-        return NULL;
-    }
-    g_autoptr(GPtrArray) servers = g_ptr_array_new_with_free_func((GDestroyNotify)server_unref);
-    g_autoptr(GHashTable) ids = g_hash_table_new(g_str_hash, g_str_equal);
-    for (SpanIter it = span_iter(span_get(root, "servers")); span_next(&it);) {
-        Server *server = read_server(it.value, config, models, error);
-        if (!server)
-            return NULL;
-        g_ptr_array_add(servers, server);
-        if (!g_hash_table_add(ids, server->spec->id)) {
-            fail(error, SB_ERROR_CONFLICT, "two servers have the id '%s'", server->spec->id);
-            return NULL;
-        }
-    }
-    return g_steal_pointer(&servers);
+    return server_new(spec, NULL, listing, false, reading->config);
 }
 
 Catalog *eval_catalog_read(const char *path, const Config *config, const ModelSet *models, GError **error) {
-    g_autofree char *text = NULL;
-    gsize size = 0;
-    if (!g_file_get_contents(path, &text, &size, error))
-        return NULL;
-    GPtrArray *servers = read_servers(text, size, config, models, error);
-    if (!servers) {
-        g_prefix_error(error, "%s: ", path);
-        return NULL;
-    }
-    return catalog_new(config, servers, review_similarity_alone(servers));
+    g_autoptr(GHashTable) ids = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    GPtrArray *servers = suite_read_servers(path, read_server, &(Reading){config, models, ids},
+                                            (GDestroyNotify)server_unref, error);
+    return servers ? catalog_new(config, servers, review_similarity_alone(servers)) : NULL;
 }

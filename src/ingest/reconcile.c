@@ -3,6 +3,7 @@
 
 #include "base/address.h"
 #include "base/log.h"
+#include "config/spec_read.h"
 
 #include <string.h>
 

@@ -69,7 +69,7 @@ def test_the_table_names_its_mode(sb, suite):
 @pytest.mark.parametrize(
     ("which", "text", "status", "complaint"),
     [
-        (1, '\n{"request": "a", "required": "b"}', 1, 'cases.jsonl:2: "required" must be a list'),
+        (1, '\n{"request": "a", "required": "b"}', 1, "cases.jsonl:2: `required` must be a list"),
         (1, '{"request": "a", "requierd": ["b"]}', 1, "has no label"),
         (1, '{"request": "a", "required": ["b"]}', 2, "use --bare"),
         (1, "", 1, "has no cases"),

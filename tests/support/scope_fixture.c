@@ -1,6 +1,7 @@
 #include "support/scope_fixture.h"
 
 #include "catalog/index.h"
+#include "config/spec_read.h"
 #include "protocol/server_info.h"
 
 #include <string.h>

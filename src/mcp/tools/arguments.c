@@ -1,57 +1,26 @@
 #include "mcp/tools/arguments.h"
 
+#include "base/json/fields.h"
 #include "base/text.h"
 
 #include <string.h>
 
-#define MAX_LIST_ITEMS 10000
 #define MAX_SHOWN_SCHEMA_BYTES 16000
 #define MAX_SHOWN_NAMES_BYTES 1000
 
-static const char *describe_type(Span value) {
-    static const char *const names[] = {"absent",   "null",     "a boolean", "a number",
-                                        "a string", "an array", "an object"};
-    return names[span_type(value)];
-}
-
 bool arguments_text(Span arguments, const char *name, char **text, GError **error) {
-    Span value = span_get(arguments, name);
-    *text = span_string(value);
-    return *text || !span_is_given(value) ||
-           fail(error, SB_ERROR_INVALID, "`%s` must be a string, not %s.", name, describe_type(value));
-}
-
-static bool add_items(GPtrArray *items, Span array, const char *name, GError **error) {
-    for (SpanIter it = span_iter(array); span_next(&it);) {
-        if (span_type(it.value) != SPAN_STRING)
-            return fail(error, SB_ERROR_INVALID, "`%s` must be a list of strings, but holds %s.", name,
-                        describe_type(it.value));
-        if (items->len == MAX_LIST_ITEMS)
-            return fail(error, SB_ERROR_LIMIT, "`%s` has more items than the limit allows.", name);
-        g_ptr_array_add(items, span_string(it.value));
-    }
-    return true;
+    return field_text(arguments, name, text, error);
 }
 
 bool arguments_list(Span arguments, const char *name, GStrv *list, GError **error) {
     Span value = span_get(arguments, name);
-    if (!span_is_given(value))
-        return true;
     g_autofree char *text = span_string(value);
-    Span held = {0};
-    if (text && span_parse(text, strlen(text), &held, NULL) && span_type(held) == SPAN_ARRAY)
-        value = held;
-    GPtrArray *items = g_ptr_array_new();
-    bool valid = true;
-    if (span_type(value) == SPAN_ARRAY)
-        valid = add_items(items, value, name, error);
-    else if (!text)
-        valid = fail(error, SB_ERROR_INVALID, "`%s` must be a list of strings, not %s.", name,
-                     describe_type(value));
-    else if (!text_is_blank(text))
-        g_ptr_array_add(items, g_steal_pointer(&text));
-    *list = list_finish(items);
-    return valid;
+    if (!text)
+        return field_items(value, name, list, error);
+    if (span_parse(text, strlen(text), &value, NULL) && span_type(value) == SPAN_ARRAY)
+        return field_items(value, name, list, error);
+    *list = text_is_blank(text) ? g_new0(char *, 1) : g_strdupv((char **)NAMES(text));
+    return true;
 }
 
 static bool read_flag(Span value, const char *name, bool *flag, GError **error) {
@@ -91,7 +60,7 @@ bool arguments_for_tool(Span arguments, Span *args, char **decoded, GError **err
         *args = span_of("{}");
     if (span_type(*args) != SPAN_OBJECT)
         return fail(error, SB_ERROR_INVALID, "`args` must be an object, not %s%s.",
-                    *decoded ? "a string that holds " : "", describe_type(*args));
+                    *decoded ? "a string that holds " : "", field_type_name(*args));
     return span_is_given(span_get(arguments, "args")) || check_no_strays(arguments, error);
 }
 
