@@ -155,7 +155,6 @@ class Trial:
         self.backend.flowing.set()
         self.let_run()
         self.site.start_replicas(self.site.ports[0])
-        self.until_offered("base.get_lease")  # it must have read its vectors before the store goes
 
     def stop_postgres(self) -> None:
         self.site.postgres("stop")

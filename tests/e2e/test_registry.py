@@ -132,6 +132,13 @@ def test_the_admin_api_adds_shows_and_removes(sb):
     assert [served.admin(method, "/admin/backends/sky").status for method in ("GET", "DELETE")] == [404, 404]
 
 
+@pytest.mark.xfail(strict=True, reason="a chatty bare request is refused against a one-line description")
+def test_a_new_backend_is_found_by_a_question(sb, web):
+    served = sb.serve()
+    assert served.admin("POST", "/admin/backends", body("sky", web)).status == 201
+    assert served.host().find_ids("what will the weather be in Oslo") == ["sky.get_forecast"]
+
+
 def test_the_admin_api_refuses_clearly_and_leaves_nothing(sb, web):
     served = sb.configure({"filed": {"command": "true", "disabled": True}}).serve()
     for request, status, cause in [

@@ -5,6 +5,7 @@
 #include "service/signals.h"
 
 #define DEFAULT_ADDRESS "127.0.0.1:7700"
+#define MODEL_POLL_SECONDS 0.02
 
 static void announce(Service *service, const Listener *listener) {
     log_info("listening on %s", listener_url(listener));
@@ -15,6 +16,16 @@ static void announce(Service *service, const Listener *listener) {
         log_info("/mcp is open to this machine until `switchboard token create` makes the first token");
     else
         log_warn("this address needs a Bearer token, and there is none yet: run `switchboard token create`");
+}
+
+/* With the model at hand, the stored vectors are read along with the stored listings, before the first
+ * request. Otherwise a replica would take traffic while it can search only by keywords, and stay that way for
+ * as long as it takes to embed everything anew if the store failed just then. A download is not waited for.
+ */
+static void await_cached_model(Models *models, Cancel *cancel) {
+    while (models_state(models, NULL) == MODELS_LOADING && !models_downloading(models) &&
+           !cancel_requested(cancel))
+        models_wait(models, deadline_in(MODEL_POLL_SECONDS));
 }
 
 static bool run_serve(Invocation *invocation, GError **error) {
@@ -38,6 +49,7 @@ static bool run_serve(Invocation *invocation, GError **error) {
     g_autoptr(Service) service = service_open(&settings, error);
     if (!service)
         return false;
+    await_cached_model(service->models, &signals.graceful);
     ListenerOptions listening = {.address = address ? address : DEFAULT_ADDRESS,
                                  .client_seconds = client_seconds};
     g_autoptr(Listener) listener = listener_start(service, &listening, error);
