@@ -1,7 +1,7 @@
 # The commands that people type. CMake does the building.
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 
-.PHONY: build run test test-sanitizers lint format bench package clean
+.PHONY: build run test test-avx2 test-sanitizers lint format bench package clean
 
 build:
 	@scripts/install-deps build
@@ -15,6 +15,10 @@ run: build
 test:
 	@scripts/install-deps test
 	@scripts/test
+
+test-avx2:
+	@scripts/install-deps test
+	@scripts/test avx2
 
 test-sanitizers:
 	@scripts/install-deps test
