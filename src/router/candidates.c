@@ -28,7 +28,10 @@ static int by_fit(const void *a, const void *b) {
 }
 
 void search_sort(Search *self) {
-    g_array_sort(self->candidates, by_fit); /* stable */
+    /* Tools that bear the name asked for are equally right, and their fits differ only by rounding, which
+     * varies with the processor. So they stay in the catalog's order. */
+    if (!self->exact)
+        g_array_sort(self->candidates, by_fit); /* stable */
 }
 
 bool candidate_is_usable(const Candidate *self) {

@@ -168,8 +168,5 @@ void ranker_sort(const Ranker *self, Search *search) {
     for (Candidate *c = first; c != end; c++)
         if (is_deprecated(c) && !c->named)
             weigh_age(search, c);
-    /* Tools that bear the name asked for are equally right, and their fits differ only by rounding, which
-     * varies with the processor. So they stay in the catalog's order. */
-    if (!search->exact)
-        search_sort(search);
+    search_sort(search);
 }
