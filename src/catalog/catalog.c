@@ -15,15 +15,27 @@ static bool stated_or(Stated stated, bool fallback) {
     return stated == UNSTATED ? fallback : stated == STATED_YES;
 }
 
+/* MCP Apps gives a tool that only its own user interface may call a `visibility` without "model". */
+static bool is_kept_from_model(Span meta) {
+    Span visibility = span_get(span_get(meta, "ui"), "visibility");
+    for (SpanIter it = span_iter(visibility); span_next(&it);)
+        if (span_is_string(it.value, "model"))
+            return false;
+    return span_is_given(visibility) && !span_is_string(visibility, "model");
+}
+
+/* A host would honour a tool's `_meta`, but sees only our meta-tools. So we do, and no setting undoes it. */
 static Policy policy_for(const ServerSpec *spec, const Tool *tool, const Config *config) {
     ToolSettings settings = config_tool_settings(config, spec->id, tool->name);
     bool unlisted = list_names(spec->exclude_tools, tool->name) ||
                     (spec->include_tools && !list_names(spec->include_tools, tool->name));
+    Span meta = span_get(tool->definition, "_meta");
     return (Policy){
         .traits = {stated_or(settings.read_only, tool->traits.read_only),
                    stated_or(settings.destructive, tool->traits.destructive),
                    stated_or(settings.pii, tool->traits.pii)},
-        .hidden = unlisted || settings.hidden == STATED_YES,
+        .hidden = unlisted || settings.hidden == STATED_YES || is_kept_from_model(meta),
+        .ask = span_is_true(span_get(meta, "anthropic/requiresUserInteraction")),
     };
 }
 

@@ -10,6 +10,7 @@
 typedef struct {
     Traits traits;
     bool hidden; /* behaves as if it did not exist */
+    bool ask;    /* each call is put to the person, whatever the gates say */
 } Policy;
 
 /* One backend. Where each user signs in for themselves, it has a further Server for each who has. */

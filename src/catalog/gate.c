@@ -25,7 +25,8 @@ GateAccess gate_access(const Scope *scope, const Server *server, const Tool *too
     if (tool->status != TOOL_ADMITTED)
         return ACCESS_SET_ASIDE;
     Gates gates = pass_both(scope, policy, flags);
-    return MAX(gates.destructive, gates.pii);
+    GateAccess strictest = MAX(gates.destructive, gates.pii);
+    return strictest == ACCESS_OPEN && policy->ask ? ACCESS_ASK : strictest;
 }
 
 char *gate_explain(const Scope *scope, const Server *server, const Tool *tool, Flags flags) {

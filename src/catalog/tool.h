@@ -5,7 +5,7 @@
 
 /* What governance needs to know of a tool. */
 typedef struct {
-    bool read_only;
+    bool read_only;   /* on its server's word or the config's, and never on a guess */
     bool destructive; /* deletes or overwrites something, or runs arbitrary code */
     bool pii;         /* its purpose is records about people */
 } Traits;
@@ -27,7 +27,8 @@ typedef struct {
     Stated hints_read_only, hints_destructive; /* its annotations */
 
     /* Set by ingest before the Listing is shared. */
-    Traits traits; /* from annotations, then text. The config's word is added in a Server. */
+    Traits traits;        /* from annotations, then text. The config's word is added in a Server. */
+    bool looks_read_only; /* it is, or its text reads so. Good for comparing tools; it permits nothing. */
     ToolStatus status;
     char *reason; /* why it is not admitted */
 } Tool;

@@ -171,6 +171,13 @@ void check_backends(GPtrArray *checks, const GPtrArray *statuses) {
 }
 
 void check_tools(GPtrArray *checks, Span report) {
+    /* First, since only so many findings are shown. It is no warning: nothing is unsafe or broken. */
+    g_autofree char *overrides = span_string(span_get(span_get(report, "look_read_only"), "suggestion"));
+    if (overrides)
+        add(checks, "tools", CHECK_OK, NULL,
+            "these tools look read-only, but their servers do not say so, and invoke_read refuses them. Add "
+            "to the config those that you know to change nothing",
+            overrides);
     guint before = checks->len;
     for (SpanIter it = span_iter(span_get(report, "findings")); span_next(&it);) {
         g_autofree char *id = span_string(span_get(it.value, "tool_id"));

@@ -94,16 +94,15 @@ static void suggest(GString *findings, const char *message, const char *setting)
 }
 
 static void compare_annotations(const Tool *tool, TextTraits text, GString *findings) {
-    Traits traits = traits_resolve(tool, text.traits);
-    if (traits.read_only && text.traits.destructive)
-        suggest(findings, "it is annotated read-only, but its text reads as destructive",
-                "{\"read_only\":false,\"destructive\":true}");
-    else if (traits.read_only && text.surely_writes)
-        suggest(findings, "it is annotated read-only, but its text says that it changes something",
-                "{\"read_only\":false}");
-    else if (!traits.destructive && text.traits.destructive)
+    Traits traits = traits_resolve(tool, text);
+    if (!traits.read_only && !traits.destructive && text.traits.destructive)
         suggest(findings, "it is annotated as not destructive, but its text reads as destructive",
                 "{\"destructive\":true}");
+    else if (!traits.read_only && !traits.destructive && tool->hints_read_only == STATED_YES)
+        suggest(findings,
+                "it is annotated read-only, but its text says that it changes something, so invoke_read "
+                "refuses it; override that only if it changes nothing",
+                "{\"read_only\":true}");
     else if (traits.destructive && text.traits.read_only)
         suggest(findings, "it is annotated destructive, but its text reads as read-only",
                 "{\"destructive\":false}");

@@ -1,6 +1,7 @@
 #include "review/report.h"
 
 #include "base/json/writer.h"
+#include "base/text.h"
 #include "review/verdicts.h"
 #include "store/tables/catalog_analysis.h"
 
@@ -19,6 +20,7 @@ typedef struct {
     GString *withheld, *findings; /* items of JSON arrays */
     GHashTable *members;          /* a cluster's id to its tools' ids */
     GArray *changes;
+    GHashTable *readers; /* the ids of the tools that only look read-only */
 } Report;
 
 /* One tool of the report. */
@@ -59,23 +61,34 @@ static void write_finding(GString *out, const Item *item, const char *kind, cons
     write_object_end(out);
 }
 
+/* Approves this one thing and no other. The id is a stranger's text, which the owner will paste in a shell.
+ */
+static char *approve_command(const Item *item) {
+    bool plain = !item->id[strspn(item->id, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-./")];
+    g_autofree char *word = plain ? g_strdup(item->id) : g_shell_quote(item->id);
+    return g_strconcat("switchboard mcp approve ", *item->review->name ? "" : "--instructions ", word, NULL);
+}
+
 static void add_withheld(Report *self, const Item *item) {
     const StoredReview *review = item->review;
     bool held = verdict_status(review) == TOOL_HELD;
     g_autofree char *message = g_strconcat(
         *review->name ? "" : "all its tools are held for its instructions: ", verdict_reason(review),
         review->status ? NULL : ": ", review->opinion_note, NULL);
-    g_autofree char *command = g_strconcat("switchboard mcp approve ", item->backend->server_id, NULL);
+    g_autofree char *command = approve_command(item);
     write_finding(self->withheld, item, held ? "held" : "broken", message,
                   held || !review->status ? command : NULL);
 }
 
-/* NULL if the config has already had its say. */
-static char *suggest_override(const Report *self, const Item *item, Span setting) {
+static bool is_settled_by_config(const Report *self, const Item *item) {
     ToolSettings set = self->config
                            ? config_tool_settings(self->config, item->backend->server_id, item->review->name)
                            : (ToolSettings){0};
-    if (set.read_only || set.destructive || set.hidden == STATED_YES)
+    return set.read_only || set.destructive || set.hidden == STATED_YES;
+}
+
+static char *suggest_override(const Report *self, const Item *item, Span setting) {
+    if (is_settled_by_config(self, item))
         return NULL;
     GString *out = g_string_new("{");
     write_object(out, "governance");
@@ -105,6 +118,8 @@ static void add_review(Report *self, const ReviewedBackend *backend, const Store
     if (!*review->name)
         return;
     self->tools++;
+    if (verdict_only_looks_read_only(review) && !verdict_status(review) && !is_settled_by_config(self, &item))
+        g_hash_table_add(self->readers, g_strdup(id));
     add_stored(self, &item, review->findings);
     add_stored(self, &item, review->remarks);
     if (review->opinion == OPINION_POOR || review->opinion == OPINION_OFF_TOPIC) {
@@ -173,12 +188,29 @@ static void write_cluster(GString *out, const Report *self, guint id, const char
     write_object_end(out);
 }
 
+/* One piece of config for them all: it is no flaw of each tool, and a config has room for one `governance`.
+ */
+static void write_readers(GString *out, const Report *self) {
+    if (!g_hash_table_size(self->readers))
+        return;
+    g_autofree char **ids = (char **)g_hash_table_get_keys_as_array(self->readers, NULL);
+    list_sort(ids);
+    g_autoptr(GString) config = g_string_new("{\"governance\":{\"tools\":{");
+    for (char **id = ids; *id; id++)
+        write_span(config, *id, span_of("{\"read_only\":true}"));
+    write_object(out, "look_read_only");
+    write_int(out, "tools", g_hash_table_size(self->readers));
+    write_string(out, "suggestion", g_string_append(config, "}}}")->str);
+    write_object_end(out);
+}
+
 static void write_report(GString *out, const Report *self, Sql *sql) {
     write_int(out, "tools", (gint64)self->tools);
     write_array(out, "findings");
     g_string_append_printf(out, "%s%s%s", self->withheld->str,
                            self->withheld->len && self->findings->len ? "," : "", self->findings->str);
     write_array_end(out);
+    write_readers(out, self);
     write_array(out, "clusters");
     g_autoptr(GPtrArray) clusters = clusters_get(sql);
     for (guint i = 0; i < clusters->len; i++) {
@@ -207,7 +239,8 @@ char *review_report(Store *store, const Catalog *catalog, const char *server_id,
         g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
     g_autoptr(GArray) changes = g_array_new(FALSE, FALSE, sizeof(Change));
     g_array_set_clear_func(changes, change_clear);
-    Report self = {catalog ? catalog->config : NULL, 0, withheld, findings, members, changes};
+    g_autoptr(GHashTable) readers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    Report self = {catalog ? catalog->config : NULL, 0, withheld, findings, members, changes, readers};
 
     g_autoptr(Sql) sql = store_snapshot(store);
     g_autoptr(GPtrArray) backends = report_backends(sql, catalog);

@@ -85,9 +85,8 @@ static float bag_cosine(const Bag *a, const Bag *b) {
 
 /* The judge offers one twin in place of another, so a description that was merely copied is not enough. */
 static bool may_be_twins(const AnalysedTool *a, const AnalysedTool *b) {
-    Traits x = a->tool->traits;
-    Traits y = b->tool->traits;
-    return a->server != b->server && x.read_only == y.read_only && x.destructive == y.destructive;
+    return a->server != b->server && a->tool->looks_read_only == b->tool->looks_read_only &&
+           a->tool->traits.destructive == b->tool->traits.destructive;
 }
 
 /* A user's own listing of a server repeats everyone's, and other users' servers never meet theirs. */
@@ -99,7 +98,7 @@ static bool are_seen_together(const Server *a, const Server *b) {
 
 /* "Reply to a thread" and "get a thread's replies" have the same terms. */
 static bool read_alike(const Tool *a, const Tool *b) {
-    return a->traits.read_only == b->traits.read_only || g_str_equal(a->description, b->description);
+    return a->looks_read_only == b->looks_read_only || g_str_equal(a->description, b->description);
 }
 
 typedef struct {

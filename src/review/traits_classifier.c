@@ -216,16 +216,15 @@ TextTraits classify_text(const Tool *tool) {
                         destructive || scores[READ_ONLY] < SURELY_WRITES};
 }
 
-Traits traits_resolve(const Tool *tool, Traits text) {
-    Traits traits = text;
-    if (tool->hints_destructive != UNSTATED)
-        traits.destructive = tool->hints_destructive == STATED_YES;
+Traits traits_resolve(const Tool *tool, TextTraits text) {
+    bool claimed = tool->hints_read_only == STATED_YES;
+    Traits traits = {.read_only = claimed && !text.surely_writes, .pii = text.traits.pii};
     /* Some SDKs set destructiveHint on every tool, so beside readOnlyHint it counts only if the text agrees.
      */
-    if (tool->hints_read_only == STATED_YES)
-        traits.destructive = tool->hints_destructive == STATED_YES && text.destructive;
-    if (tool->hints_read_only != UNSTATED)
-        traits.read_only = tool->hints_read_only == STATED_YES;
+    if (tool->hints_destructive == STATED_YES)
+        traits.destructive = !claimed || text.traits.destructive;
+    else if (tool->hints_destructive == UNSTATED)
+        traits.destructive = !traits.read_only && text.traits.destructive;
     traits.read_only &= !traits.destructive;
     return traits;
 }

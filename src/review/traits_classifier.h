@@ -13,5 +13,6 @@ typedef struct {
 } TextTraits;
 
 TextTraits classify_text(const Tool *tool);
-/* The annotations where there are any, and else the text. */
-Traits traits_resolve(const Tool *tool, Traits text);
+/* The annotations where there are any, and else the text, except that text never makes a tool read-only: it
+ * can only overrule an annotation that says so. */
+Traits traits_resolve(const Tool *tool, TextTraits text);

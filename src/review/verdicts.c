@@ -15,10 +15,12 @@
 #include <string.h>
 
 /* Change it with the code of any check, so that stored verdicts are made again. */
-#define CHECKS_VERSION "1"
+#define CHECKS_VERSION "2"
 #define NEW_CLAIM "it newly claims to be read-only"
 enum { MAX_RECORDED_DIFF_CHARS = 8000 };
-enum { READ_ONLY = 1, DESTRUCTIVE = 2, PII = 4, HINTS_READ_ONLY = 8, CLAIMS = READ_ONLY | HINTS_READ_ONLY };
+/* These bits are stored. Gaining one of the CLAIMS would open invoke_read to a tool, and so holds it. */
+enum { READ_ONLY = 1, DESTRUCTIVE = 2, PII = 4, HINTS_READ_ONLY = 8, LOOKS_READ_ONLY = 16 };
+enum { CLAIMS = READ_ONLY | HINTS_READ_ONLY };
 
 /* A tool, or the server's instructions as a tool with no name. */
 typedef struct {
@@ -27,8 +29,8 @@ typedef struct {
     TextTraits text;
     char *poison, *findings;
     StoredReview verdict; /* its strings are borrowed */
-    bool outdates;        /* what is stored */
-} Subject;
+    bool changed;         /* from what is stored */
+} ToolReview;
 
 typedef struct {
     Listing *listing;
@@ -36,15 +38,19 @@ typedef struct {
     char rules[HASH_SIZE];
     char *instructions_json;
     Tool instructions;
-    Subject *subjects; /* one for each tool, and then the instructions if there are any */
+    ToolReview *items; /* one for each tool, and then the instructions if there are any */
     size_t count;
     Screen *screen;      /* made when first needed */
     GHashTable *reviews; /* NULL if the history is unknown */
-} Hearing;
+} ListingReview;
 
 ToolStatus verdict_status(const StoredReview *review) {
     bool refused = review->opinion == OPINION_BROKEN && !review->approved;
     return !review->status && refused ? TOOL_BROKEN : (ToolStatus)review->status;
+}
+
+bool verdict_only_looks_read_only(const StoredReview *review) {
+    return (review->traits & (LOOKS_READ_ONLY | HINTS_READ_ONLY)) == LOOKS_READ_ONLY;
 }
 
 const char *verdict_reason(const StoredReview *review) {
@@ -80,12 +86,12 @@ static void hash_rules(char hash[HASH_SIZE]) {
     hash_text(all, hash);
 }
 
-static void hearing_init(Hearing *self, Listing *listing, const Listing *previous) {
-    *self =
-        (Hearing){.listing = listing, .previous = previous, .subjects = g_new0(Subject, listing->count + 1)};
+static void listing_review_init(ListingReview *self, Listing *listing, const Listing *previous) {
+    *self = (ListingReview){
+        .listing = listing, .previous = previous, .items = g_new0(ToolReview, listing->count + 1)};
     hash_rules(self->rules);
     for (; self->count < listing->count; self->count++)
-        self->subjects[self->count].tool = &listing->tools[self->count];
+        self->items[self->count].tool = &listing->tools[self->count];
     if (!listing->instructions)
         return;
     GString *json = g_string_new("{");
@@ -94,39 +100,45 @@ static void hearing_init(Hearing *self, Listing *listing, const Listing *previou
     self->instructions_json = g_string_free(json, FALSE);
     self->instructions = (Tool){.name = INSTRUCTIONS_ROW, .definition = span_of(self->instructions_json)};
     hash_text(self->instructions_json, self->instructions.hash);
-    self->subjects[self->count++].tool = &self->instructions;
+    self->items[self->count++].tool = &self->instructions;
 }
 
-static void hearing_clear(Hearing *self) {
+static void listing_review_clear(ListingReview *self) {
     for (size_t i = 0; i < self->count; i++) {
-        g_free(self->subjects[i].poison);
-        g_free(self->subjects[i].findings);
+        g_free(self->items[i].poison);
+        g_free(self->items[i].findings);
     }
-    g_free(self->subjects);
+    g_free(self->items);
     g_free(self->instructions_json);
     g_clear_pointer(&self->screen, screen_free);
     g_clear_pointer(&self->reviews, g_hash_table_unref);
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Hearing, hearing_clear)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ListingReview, listing_review_clear)
 
-static void read_subject(Hearing *self, Subject *subject) {
-    if (subject->read)
+static void read_text(ListingReview *self, ToolReview *item) {
+    if (item->read)
         return;
-    subject->read = true;
+    item->read = true;
     if (!self->screen)
         self->screen = screen_new(self->listing);
-    subject->poison = screen_check(self->screen, subject->tool->definition);
-    if (subject->tool == &self->instructions)
+    item->poison = screen_check(self->screen, item->tool->definition);
+    if (item->tool == &self->instructions)
         return;
-    subject->text = classify_text(subject->tool);
+    item->text = classify_text(item->tool);
     GString *findings = g_string_new(NULL);
-    checks_findings(subject->tool, subject->text, findings);
-    subject->findings = g_string_free(findings, findings->len == 0);
+    checks_findings(item->tool, item->text, findings);
+    item->findings = g_string_free(findings, findings->len == 0);
 }
 
-static int traits_pack(const Tool *tool, Traits traits) {
+static int traits_pack(const Tool *tool, Traits traits, bool looks_read_only) {
     return traits.read_only * READ_ONLY | traits.destructive * DESTRUCTIVE | traits.pii * PII |
-           (tool->hints_read_only == STATED_YES) * HINTS_READ_ONLY;
+           (tool->hints_read_only == STATED_YES) * HINTS_READ_ONLY | looks_read_only * LOOKS_READ_ONLY;
+}
+
+static int traits_of_text(const Tool *tool, TextTraits text) {
+    Traits traits = traits_resolve(tool, text);
+    bool guessed = tool->hints_read_only == UNSTATED && text.traits.read_only && !traits.destructive;
+    return traits_pack(tool, traits, traits.read_only || guessed);
 }
 
 /* For a tool that the store lacks, as after an outage, what this process served is all the history there is.
@@ -136,17 +148,18 @@ static Baseline baseline_in_memory(const StoredReview *verdict, const Tool *old)
     if (old && g_strcmp0(old->reason, NEW_CLAIM) == 0)
         return (Baseline){0};
     if (old && !g_str_equal(old->hash, verdict->hash))
-        return (Baseline){.traits = traits_pack(old, old->traits)};
+        return (Baseline){.traits = traits_pack(old, old->traits, old->looks_read_only)};
     g_strlcpy(baseline.hash, verdict->hash, HASH_SIZE);
     return baseline;
 }
 
-static void admit(Subject *subject) {
-    StoredReview *verdict = &subject->verdict;
+/* The baseline moves only with a version that is served, so passing through a held one launders nothing. */
+static void admit(ToolReview *item) {
+    StoredReview *verdict = &item->verdict;
     bool claims = !g_str_equal(verdict->baseline.hash, verdict->hash) &&
                   verdict->traits & ~verdict->baseline.traits & CLAIMS;
-    const char *fault = *verdict->name ? checks_fault(subject->tool) : NULL;
-    const char *hold = subject->poison ? subject->poison : claims ? NEW_CLAIM : NULL;
+    const char *fault = *verdict->name ? checks_fault(item->tool) : NULL;
+    const char *hold = item->poison ? item->poison : claims ? NEW_CLAIM : NULL;
     verdict->status = fault ? TOOL_BROKEN : hold && !verdict->approved ? TOOL_HELD : TOOL_ADMITTED;
     verdict->reason = (char *)(fault ? fault : verdict->status ? hold : NULL);
     if (verdict->status)
@@ -156,55 +169,55 @@ static void admit(Subject *subject) {
 }
 
 /* With no history, only what is already being served is taken at its word. */
-static void distrust(Subject *subject, const Tool *old) {
-    StoredReview *verdict = &subject->verdict;
+static void distrust(ToolReview *item, const Tool *old) {
+    StoredReview *verdict = &item->verdict;
     if (old && g_str_equal(old->hash, verdict->hash)) {
-        verdict->traits = traits_pack(old, old->traits);
+        verdict->traits = traits_pack(old, old->traits, old->looks_read_only);
         verdict->status = (int)old->status;
         verdict->reason = old->reason;
     } else {
-        verdict->traits = (verdict->traits & ~READ_ONLY) | subject->text.traits.destructive * DESTRUCTIVE;
+        verdict->traits = (verdict->traits & ~READ_ONLY) | item->text.traits.destructive * DESTRUCTIVE;
     }
 }
 
-static void decide(Hearing *self, Subject *subject) {
-    const Tool *tool = subject->tool;
+static void decide(ListingReview *self, ToolReview *item) {
+    const Tool *tool = item->tool;
     const StoredReview *stored = self->reviews ? g_hash_table_lookup(self->reviews, tool->name) : NULL;
     bool same = stored && g_str_equal(stored->hash, tool->hash);
-    subject->outdates = !same || !stored->listed || !g_str_equal(stored->rules, self->rules);
-    StoredReview *verdict = &subject->verdict;
+    item->changed = !same || !stored->listed || !g_str_equal(stored->rules, self->rules);
+    StoredReview *verdict = &item->verdict;
     *verdict = same ? *stored : (StoredReview){.name = tool->name};
-    if (!subject->outdates)
+    if (!item->changed)
         return;
 
-    read_subject(self, subject);
+    read_text(self, item);
     g_strlcpy(verdict->hash, tool->hash, HASH_SIZE);
     g_strlcpy(verdict->rules, self->rules, HASH_SIZE);
     verdict->server_id = self->listing->server_id;
-    verdict->traits = traits_pack(tool, traits_resolve(tool, subject->text.traits));
-    verdict->findings = subject->findings;
+    verdict->traits = traits_of_text(tool, item->text);
+    verdict->findings = item->findings;
     verdict->body = tool->definition.data;
     verdict->body_size = tool->definition.size;
     const Tool *old = self->previous ? listing_find(self->previous, tool->name) : NULL;
     verdict->baseline = stored ? stored->baseline : baseline_in_memory(verdict, old);
-    admit(subject);
+    admit(item);
     if (!self->reviews)
-        distrust(subject, old);
+        distrust(item, old);
 }
 
-static bool is_gone(const Hearing *self, const StoredReview *review) {
+static bool is_gone(const ListingReview *self, const StoredReview *review) {
     return review->listed &&
            (*review->name ? !listing_find(self->listing, review->name) : !self->instructions_json);
 }
 
 /* Takes `reviews`. True if the store is behind. */
-static bool decide_all(Hearing *self, GHashTable *reviews) {
+static bool decide_all(ListingReview *self, GHashTable *reviews) {
     g_clear_pointer(&self->reviews, g_hash_table_unref);
     self->reviews = reviews;
     bool behind = false;
     for (size_t i = 0; i < self->count; i++) {
-        decide(self, &self->subjects[i]);
-        behind |= self->subjects[i].outdates;
+        decide(self, &self->items[i]);
+        behind |= self->items[i].changed;
     }
     if (!reviews)
         return true;
@@ -223,22 +236,22 @@ static void record_change(Sql *sql, const BackendKey *key, const char *name, con
 }
 
 /* A backend's first listing is no change. */
-static void record(const Hearing *self, Sql *sql, const BackendKey *key) {
+static void record(const ListingReview *self, Sql *sql, const BackendKey *key) {
     g_autoptr(GPtrArray) verdicts = g_ptr_array_new();
     for (size_t i = 0; i < self->count; i++) {
-        Subject *subject = &self->subjects[i];
-        if (!subject->outdates)
+        ToolReview *item = &self->items[i];
+        if (!item->changed)
             continue;
-        const Tool *tool = subject->tool;
+        const Tool *tool = item->tool;
         const StoredReview *stored = g_hash_table_lookup(self->reviews, tool->name);
         if (stored && !g_str_equal(stored->hash, tool->hash))
             record_change(sql, key, tool->name, "changed", tool->definition);
         else if (stored ? !stored->listed : g_hash_table_size(self->reviews) > 0)
             record_change(sql, key, tool->name, "added", tool->definition);
-        if (subject->verdict.status == TOOL_HELD)
+        if (item->verdict.status == TOOL_HELD)
             log_warn("%s%s is held until `switchboard mcp approve`: %s", *tool->name ? "" : "server ",
-                     *tool->name ? tool->id : self->listing->server_id, subject->verdict.reason);
-        g_ptr_array_add(verdicts, &subject->verdict);
+                     *tool->name ? tool->id : self->listing->server_id, item->verdict.reason);
+        g_ptr_array_add(verdicts, &item->verdict);
     }
     g_autoptr(GPtrArray) listed = verdicts_listed(self->reviews);
     for (guint i = 0; i < listed->len; i++) {
@@ -252,21 +265,22 @@ static void record(const Hearing *self, Sql *sql, const BackendKey *key) {
     reviews_trim(sql, key);
 }
 
-static bool instructions_are_held(const Hearing *self) {
-    return self->instructions_json && self->subjects[self->count - 1].verdict.status;
+static bool instructions_are_held(const ListingReview *self) {
+    return self->instructions_json && self->items[self->count - 1].verdict.status;
 }
 
-static ToolStatus status_of(const Hearing *self, size_t tool) {
-    ToolStatus own = verdict_status(&self->subjects[tool].verdict);
+static ToolStatus status_of(const ListingReview *self, size_t tool) {
+    ToolStatus own = verdict_status(&self->items[tool].verdict);
     return !own && instructions_are_held(self) ? TOOL_HELD : own;
 }
 
-static void pronounce(const Hearing *self) {
+static void apply_verdicts(const ListingReview *self) {
     for (size_t i = 0; i < self->listing->count; i++) {
         Tool *tool = &self->listing->tools[i];
-        const StoredReview *verdict = &self->subjects[i].verdict;
+        const StoredReview *verdict = &self->items[i].verdict;
         tool->traits =
             (Traits){verdict->traits & READ_ONLY, verdict->traits & DESTRUCTIVE, verdict->traits & PII};
+        tool->looks_read_only = verdict->traits & LOOKS_READ_ONLY;
         tool->status = status_of(self, i);
         const char *reason = verdict_reason(verdict);
         g_free(tool->reason);
@@ -275,7 +289,7 @@ static void pronounce(const Hearing *self) {
 }
 
 /* True if the store is behind. */
-static bool read_reviews(Hearing *self, Store *store, const BackendKey *key, const char *history_key,
+static bool read_reviews(ListingReview *self, Store *store, const BackendKey *key, const char *history_key,
                          GError **error) {
     g_autoptr(Sql) sql = store_snapshot(store);
     bool joined = history_has_joined(sql, history_key, key);
@@ -286,7 +300,7 @@ static bool read_reviews(Hearing *self, Store *store, const BackendKey *key, con
 
 /* Decides again, since another process may have written first. The texts have been read by now, so other
  * writers do not wait for that. */
-static bool write_reviews(Hearing *self, Store *store, const BackendKey *key, const char *history_key,
+static bool write_reviews(ListingReview *self, Store *store, const BackendKey *key, const char *history_key,
                           GError **error) {
     g_autoptr(Sql) sql = store_write_for(store, key);
     history_join(sql, history_key, key);
@@ -298,17 +312,17 @@ static bool write_reviews(Hearing *self, Store *store, const BackendKey *key, co
 
 bool review_listing(Store *store, const BackendKey *key, const char *history_key, Listing *listing,
                     const Listing *previous, GError **error) {
-    g_auto(Hearing) self = {0};
-    hearing_init(&self, listing, previous);
+    g_auto(ListingReview) self = {0};
+    listing_review_init(&self, listing, previous);
     bool behind = read_reviews(&self, store, key, history_key, error);
     bool stored = self.reviews && (!behind || write_reviews(&self, store, key, history_key, error));
-    pronounce(&self);
+    apply_verdicts(&self);
     return stored;
 }
 
 bool review_is_current(Store *store, const BackendKey *key, const char *history_key, const Listing *listing) {
-    g_auto(Hearing) self = {0};
-    hearing_init(&self, (Listing *)listing, listing);
+    g_auto(ListingReview) self = {0};
+    listing_review_init(&self, (Listing *)listing, listing);
     read_reviews(&self, store, key, history_key, NULL);
     for (size_t i = 0; i < listing->count; i++)
         if (status_of(&self, i) != listing->tools[i].status)
@@ -317,8 +331,8 @@ bool review_is_current(Store *store, const BackendKey *key, const char *history_
 }
 
 void review_listing_alone(Listing *listing) {
-    g_auto(Hearing) self = {0};
-    hearing_init(&self, listing, NULL);
+    g_auto(ListingReview) self = {0};
+    listing_review_init(&self, listing, NULL);
     decide_all(&self, g_hash_table_new(g_str_hash, g_str_equal));
-    pronounce(&self);
+    apply_verdicts(&self);
 }

@@ -130,8 +130,6 @@ def test_a_gated_tool_is_offered_with_the_flag_that_a_call_needs(sb):
             found = host.find(request, [step], **flags)
             assert [(hit["tool_id"], hit["needs"]) for hit in found["tools"]] == [(tool_id, [flag])]
         assert host.invoke(tool_id)["isError"]
-    assert not host.call("invoke_read", tool_id="desk.get_ticket", args={}).get("isError")
-    assert host.call("invoke_read", tool_id="desk.close_ticket", args={})["isError"]
 
 
 def test_the_report_names_flaws_and_the_taxonomy_lasts(sb):

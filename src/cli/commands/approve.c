@@ -36,8 +36,14 @@ static char *diff_of(Sql *sql, const BackendKey *key, const StoredReview *review
     return diff_definitions(span_of(before), span_of(after));
 }
 
-/* With NULL `names`, all. A tool whose definition is malformed cannot be approved. */
-static void find_held(Sql *sql, const ReviewedBackend *backend, char *const *names, GArray *found) {
+typedef struct {
+    char *const *names; /* of tools and servers; NULL for all */
+    bool instructions;  /* a server's instructions alone, and none of its tools */
+} Selection;
+
+/* A tool whose definition is malformed cannot be approved. */
+static void find_held(Sql *sql, const ReviewedBackend *backend, Selection selection, GArray *found) {
+    char *const *names = selection.names;
     BackendKey key = key_of(backend);
     g_autoptr(GHashTable) reviews = reviews_get(sql, &key);
     g_autoptr(GPtrArray) listed = verdicts_listed(reviews);
@@ -45,6 +51,7 @@ static void find_held(Sql *sql, const ReviewedBackend *backend, char *const *nam
         const StoredReview *review = listed->pdata[i];
         g_autofree char *id = verdict_subject(backend->server_id, review->name);
         if (!verdict_status(review) || review->status == TOOL_BROKEN ||
+            (selection.instructions && *review->name) ||
             (names && !list_has(names, id) && !list_has(names, backend->server_id)))
             continue;
         Held held = {backend,
@@ -118,22 +125,26 @@ static bool approve(Store *store, const GArray *found, GError **error) {
     return sql_finish(sql, error);
 }
 
-static GArray *read_held(Service *service, char *const *names, GPtrArray **backends, GError **error) {
+static GArray *read_held(Service *service, Selection selection, GPtrArray **backends, GError **error) {
     g_autoptr(Catalog) catalog = ingest_catalog(service->ingest);
     g_autoptr(GArray) found = g_array_new(FALSE, FALSE, sizeof(Held));
     g_array_set_clear_func(found, held_clear);
     g_autoptr(Sql) sql = store_snapshot(service->store);
     *backends = report_backends(sql, catalog);
     for (guint i = 0; i < (*backends)->len; i++)
-        find_held(sql, (*backends)->pdata[i], names, found);
-    return sql_finish(sql, error) && check_names(names, found, error) ? g_steal_pointer(&found) : NULL;
+        find_held(sql, (*backends)->pdata[i], selection, found);
+    return sql_finish(sql, error) && check_names(selection.names, found, error) ? g_steal_pointer(&found)
+                                                                                : NULL;
 }
 
 static bool run_approve(Invocation *invocation, GError **error) {
     gboolean dry_run = FALSE;
     gboolean yes = FALSE;
+    gboolean instructions = FALSE;
     const GOptionEntry options[] = {
         {"dry-run", 'n', 0, G_OPTION_ARG_NONE, &dry_run, "Show the differences, and approve nothing", NULL},
+        {"instructions", 0, 0, G_OPTION_ARG_NONE, &instructions,
+         "Take a server's instructions, and none of its held tools", NULL},
         {"yes", 'y', 0, G_OPTION_ARG_NONE, &yes, "Do not ask first on a terminal", NULL},
         G_OPTION_ENTRY_NULL,
     };
@@ -143,7 +154,8 @@ static bool run_approve(Invocation *invocation, GError **error) {
     g_autoptr(Service) service = service_open(&service_options, error);
     char *const *names = invocation->args[0] ? invocation->args : NULL;
     g_autoptr(GPtrArray) backends = NULL;
-    g_autoptr(GArray) found = service ? read_held(service, names, &backends, error) : NULL;
+    g_autoptr(GArray) found =
+        service ? read_held(service, (Selection){names, instructions}, &backends, error) : NULL;
     if (!found)
         return false;
 
@@ -157,8 +169,7 @@ static bool run_approve(Invocation *invocation, GError **error) {
     else if (approving)
         printf("Approved %u.\n", found->len);
     else
-        puts(found->len ? "To approve, name a tool or its server: switchboard mcp approve ID"
-                        : "Nothing is held.");
+        puts(found->len ? "To approve one tool: switchboard mcp approve TOOL_ID" : "Nothing is held.");
     return true;
 }
 

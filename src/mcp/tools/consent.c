@@ -16,6 +16,7 @@ void consent_clear(Consent *self) {
     g_free(self->state);
 }
 
+/* The hash is bound too, so that consent to one version of a tool does not carry over to the next. */
 static char *binding_of(const Consent *self) {
     g_autofree char *caller = identity_key(self->call->identity);
     GString *binding = g_string_new(caller);
@@ -38,6 +39,7 @@ static void write_state(const Consent *self, GString *out, Round round, Span bac
     write_string(out, "requestState", state);
 }
 
+/* A signature cannot say that a state was used, so its nonce is stored until well after it has expired. */
 static bool spend(const Consent *self, Span state, GError **error) {
     g_autofree char *nonce = span_string(span_get(state, "nonce"));
     EphemeralOptions expiry = {.kind = "spent", .seconds = 2 * ANSWER_SECONDS, .once = true};
@@ -82,9 +84,11 @@ static GString *describe_question(const Consent *self, const Traits *traits) {
     g_autoptr(GString) json = g_string_new(NULL);
     span_append(json, self->args);
     g_autofree char *shown = text_cut(json->str, MAX_SHOWN_CHARS);
-    const char *does = !traits->destructive ? "handles personal data"
-                       : traits->pii        ? "can delete, overwrite or run code, and handles personal data"
-                                            : "can delete, overwrite or run code";
+    const char *does = traits->destructive && traits->pii
+                           ? "can delete, overwrite or run code, and handles personal data"
+                       : traits->destructive ? "can delete, overwrite or run code"
+                       : traits->pii         ? "handles personal data"
+                                             : "needs your consent to each call";
     g_autofree char *message =
         g_strdup_printf("Allow %s? It %s. Arguments: %s%s", self->tool->id, does, shown,
                         g_str_equal(shown, json->str) ? "" : " [... the rest is too long to show]");
@@ -112,9 +116,8 @@ bool consent_ask(Consent *self, const Traits *traits, char **interim, GError **e
     const HostLink *host = &self->call->host;
     if (!host->ask || !span_get(host->elicitation, "form").data)
         return fail(error, SB_ERROR_FORBIDDEN,
-                    "%s was not called: the operator requires the user's consent to each call (governance "
-                    "\"ask\"), and "
-                    "this host cannot ask for it, having no elicitation. Tell the user.",
+                    "%s was not called: its server or the operator requires the user's consent to each call, "
+                    "and this host cannot ask for it, having no elicitation. Tell the user.",
                     self->tool->id);
     g_autoptr(GString) params = describe_question(self, traits);
     if (host->modern) {

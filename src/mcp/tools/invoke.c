@@ -11,6 +11,7 @@
 #include "mcp/tools/result_pages.h"
 #include "mcp/tools/suggest_ids.h"
 #include "mcp/tools/tracing.h"
+#include "mcp/tools/write_arguments.h"
 #include "mcp/wait_ready.h"
 
 #include <string.h>
@@ -86,7 +87,15 @@ static char *find_objection(const Attempt *self) {
     GateAccess access = gate_access(self->scope, self->server, tool, self->flags);
     if (access <= ACCESS_NEEDS_FLAG && self->call->read_only &&
         !server_policy(self->server, tool)->traits.read_only)
-        return g_strdup_printf("%s is not read-only, so invoke_read does not call it. Use invoke.", tool->id);
+        return g_strdup_printf("%s is not read-only by its server's word or the config's, so invoke_read "
+                               "does not call it. Use invoke.",
+                               tool->id);
+    g_autofree char *writer =
+        access <= ACCESS_NEEDS_FLAG && self->call->read_only ? write_argument_find(tool, self->args) : NULL;
+    if (writer)
+        return g_strdup_printf("%s was not called: `%.100s` would have it write, and invoke_read only reads. "
+                               "Leave that argument out, or use invoke.",
+                               tool->id, writer);
     if (access >= ACCESS_NEEDS_FLAG)
         return gate_explain(self->scope, self->server, tool, self->flags);
     return NULL;
@@ -134,7 +143,8 @@ static ToolResult call_backend(const Attempt *self, const Consent *consent) {
     InvokeOutcome outcome = error_is(error, SB_ERROR_CANCELLED) ? INVOKE_CANCELLED
                             : call_may_have_run(error)          ? INVOKE_BROKEN
                                                                 : INVOKE_UNREACHED;
-    bool harmless = server_policy(self->server, self->tool)->traits.read_only;
+    g_autofree char *writer = write_argument_find(self->tool, self->args);
+    bool harmless = server_policy(self->server, self->tool)->traits.read_only && !writer;
     return failure(outcome, error_text_of_call(self->service, self->server, caller, error, harmless));
 }
 
