@@ -24,7 +24,7 @@ COMMANDS, REMOTES = ["stdio", "modern"], ["http", "sse"]
 KINDS = COMMANDS + REMOTES
 PATIENCE = 60  # seconds; a call with no answer by then has none
 CALL_SECONDS = 1.0
-SLACK = {"threads": 3, "descriptors": 12}  # an idle HTTP connection holds three, and their number varies
+SLACK = {"threads": 3, "descriptors": 12}  # a connection holds three, and a poll may have one open
 MODERN = "2026-07-28"
 META = {"io.modelcontextprotocol/protocolVersion": MODERN, "io.modelcontextprotocol/clientCapabilities": {}}
 HEADERS = (
@@ -216,6 +216,7 @@ class Soak:
         """With every backend freshly connected, so that readings compare."""
         for kind in KINDS:
             await self.site.kill(kind)
+        await asyncio.sleep(1.1)  # after which the next call closes the connections that the round left idle
         await self.reach_all()
         readings = [self.site.usage()]
         while len(readings) < 5 or len({(r["threads"], r["descriptors"]) for r in readings[-5:]}) > 1:

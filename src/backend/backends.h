@@ -7,18 +7,12 @@
  * Threads: any; calls block. Free it after the last has returned. */
 #pragma once
 #include "backend/call.h"
+#include "backend/list_kind.h"
+#include "backend/state.h"
 #include "config/config.h"
 #include "store/store.h"
 
 typedef struct Backends Backends;
-
-typedef enum {
-    BACKEND_IDLE, /* not connected, and not known to be down */
-    BACKEND_STARTING,
-    BACKEND_UP,
-    BACKEND_DOWN,
-    BACKEND_SIGN_IN, /* it answered 401, or would, since this user has not signed in */
-} BackendState;
 
 typedef struct {
     BackendState state;
@@ -39,10 +33,6 @@ typedef struct {
 void tool_list_clear(ToolList *self);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ToolList, tool_list_clear)
 
-typedef enum {
-    BACKEND_TOOLS_CHANGED, /* it said so, a call has connected it anew, or the sign-in has changed */
-    BACKEND_STATE_CHANGED, /* to or from DOWN or SIGN_IN */
-} BackendEvent;
 /* Runs on any thread, and must neither block nor call back in. */
 typedef void (*BackendListener)(BackendEvent event, const ServerSpec *spec, const char *user, void *data);
 
@@ -61,6 +51,13 @@ void backends_configure(Backends *self, const Config *config, const GPtrArray *s
  * stopped again. At most 8 start at once, though a slow one gives up its turn. */
 bool backends_list_tools(Backends *self, const ServerSpec *spec, const char *user, Cancel *cancel,
                          ToolList *listed, GError **error);
+
+/* Takes `items`, a JSON array. If that is NULL, `error` says why, or is NULL too if the backend has gone. */
+typedef void (*ListedFunc)(char *items, const GError *error, void *data);
+/* The same for the other lists, on a thread of its own. Unless this fails, `done` is called there once, at
+ * the latest within backends_free. */
+bool backends_list_async(Backends *self, const ServerSpec *spec, const char *user, const ListKind *kind,
+                         ListedFunc done, void *data, GError **error);
 
 /* Gives the backend's response, a JSON-RPC error included. With NULL, SB_ERROR_BROKEN, TIMEOUT, LIMIT and
  * CANCELLED mean that the call may have run; any other code (UNAVAILABLE, UNAUTHORIZED, ...) that it did not.

@@ -1,6 +1,10 @@
-/* Making a call, and deciding whether it may be made again. A call that may have run never is. */
-#include "backend/pool.h"
+#include "backend/calls.h"
 
+#include "backend/pool.h"
+#include "config/secrets.h"
+
+/* SB_ERROR_UNAVAILABLE is proof that nothing was dispatched. Only a lost session is worth a second try at
+ * once: an address that has just refused a connection will do so again. */
 static bool may_try_again(const Work *work, const GError *error, Failure failure) {
     if (cancel_requested(work->cancel) || failure.continued)
         return false;
@@ -9,35 +13,22 @@ static bool may_try_again(const Work *work, const GError *error, Failure failure
     return work->repeatable && error_is(error, SB_ERROR_BROKEN) && failure.scope != FAILURE_CALL;
 }
 
-/* A backend that was replaced by one of the other era has no session to turn away, so it refuses the
- * request's form instead. */
-static void suspect_era(GError *error, Failure *failure) {
-    int status = failure->http_status;
-    if (error_is(error, SB_ERROR_FAILED) && (status == 400 || status == 404 || status == 405) &&
-        !failure->continued) {
-        error->code = SB_ERROR_UNAVAILABLE;
-        failure->scope = FAILURE_SESSION;
-    }
-}
-
-bool pool_entry_run(PoolEntry *self, const Work *work, GError **error) {
+bool work_run(const Work *work, PoolEntry *entry, GError **error) {
     for (bool last = false;; last = true) {
-        bool fresh = false;
-        g_autoptr(SessionRef) connection =
-            pool_entry_connect(self, work->serving, work->cancel, &fresh, error);
-        if (!connection)
+        g_auto(Lease) lease = {.serving = work->serving};
+        if (!lease_take(&lease, entry, work->cancel, error))
             return false;
         Failure failure = {0};
         g_autoptr(GError) cause = NULL;
-        bool done = work->attempt(connection->session, work->data, &failure, &cause);
-        suspect_era(cause, &failure);
-        bool recovered = session_ref_report(connection, cause, failure);
-        if (work->serving && (fresh || recovered) && failure.scope == FAILURE_CALL)
-            pool_announce(self, BACKEND_TOOLS_CHANGED);
+        bool done = work->attempt(lease.connection->session, work->data, &failure, &cause);
+        bool recovered = connection_report(lease.connection, cause, failure);
+        /* The stored listing is of an earlier process or session. */
+        if (work->serving && (lease.fresh || recovered) && failure.scope == FAILURE_CALL)
+            entry->core->announce(entry, BACKEND_TOOLS_CHANGED);
         if (done)
             return true;
         if (last || !may_try_again(work, cause, failure)) {
-            error_mask(cause, self->spec);
+            secrets_mask_error(entry->spec, cause);
             g_propagate_error(error, g_steal_pointer(&cause));
             return false;
         }
@@ -58,11 +49,14 @@ static bool attempt_call(BackendSession *session, void *data, Failure *failure, 
 
 Message *backends_call(Backends *self, const ServerSpec *spec, const char *user, const Call *call,
                        GError **error) {
-    g_autoptr(PoolEntry) entry = pool_entry(self, spec, user, error);
+    g_autoptr(PoolEntry) entry = pool_get(self, spec, user, error);
     Calling calling = {call, spec->call_seconds, NULL};
     Work work = {true, call->repeatable, call->cancel, attempt_call, &calling};
-    if (entry && pool_entry_run(entry, &work, error) &&
-        message_error_code(calling.response) == RPC_HEADER_MISMATCH)
-        pool_announce(entry, BACKEND_TOOLS_CHANGED); /* our copy of the schema is out of date */
+    if (!entry || !work_run(&work, entry, error))
+        return NULL;
+    /* Our copy of the schema, or the session's revision, may be out of date. Listing again mends either. */
+    int code = message_error_code(calling.response);
+    if (code == RPC_HEADER_MISMATCH || code == RPC_UNSUPPORTED_VERSION)
+        entry->core->announce(entry, BACKEND_TOOLS_CHANGED);
     return calling.response;
 }

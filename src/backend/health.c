@@ -1,5 +1,4 @@
 /* Telling how a backend fares, and trying one that is down again. */
-#include "backend/oauth/flow.h"
 #include "backend/pool.h"
 #include "base/backoff.h"
 
@@ -19,10 +18,10 @@ static PoolEntry *witness_locked(Backends *self, const ServerSpec *spec, const c
 static bool lacks_sign_in_locked(Backends *self, const ServerSpec *spec, const char *user) {
     BackendKey own = grant_key(spec, user);
     BackendKey operators = grant_key(spec, NULL);
-    if (!own.user || !oauth_applies(spec) || grant_cache_has(self->grants, &own))
+    if (!own.user || !oauth_applies(spec) || grant_cache_has(self->core.sign_ins, &own))
         return false;
     const PoolEntry *common = pool_find_locked(self, spec, NULL);
-    return (common && common->state == BACKEND_SIGN_IN) || grant_cache_has(self->grants, &operators);
+    return (common && common->state == BACKEND_SIGN_IN) || grant_cache_has(self->core.sign_ins, &operators);
 }
 
 /* One that is down stays so while it is being tried again. */
@@ -36,14 +35,14 @@ static BackendState state_locked(Backends *self, const ServerSpec *spec, const c
 }
 
 BackendState backends_state(Backends *self, const ServerSpec *spec, const char *user) {
-    LOCK(&self->lock);
+    LOCK(&self->core.lock);
     return spec->problem ? BACKEND_DOWN : state_locked(self, spec, user);
 }
 
 BackendHealth backends_health(Backends *self, const ServerSpec *spec, const char *user) {
     if (spec->problem)
         return (BackendHealth){BACKEND_DOWN, g_strdup(spec->problem), NULL};
-    LOCK(&self->lock);
+    LOCK(&self->core.lock);
     PoolEntry *entry = witness_locked(self, spec, user);
     return (BackendHealth){state_locked(self, spec, user),
                            entry && entry->error ? g_strdup(entry->error->message) : NULL,
@@ -58,10 +57,9 @@ void backend_health_clear(BackendHealth *self) {
 static void retry(void *data) {
     g_autoptr(PoolEntry) entry = data;
     g_auto(ToolList) listed = {0};
-    /* Not the entry's own Cancel: that is requested under the pool's lock, which our watches take. */
-    if (backends_list_tools(entry->pool, entry->spec, entry->user, &entry->pool->stopping, &listed, NULL))
-        pool_announce(entry, BACKEND_TOOLS_CHANGED);
-    LOCK(&entry->pool->lock);
+    if (backends_list_tools(pool_of(entry), entry->spec, entry->user, &entry->removed, &listed, NULL))
+        entry->core->announce(entry, BACKEND_TOOLS_CHANGED);
+    LOCK(&entry->core->lock);
     entry->retrying = false;
     if (entry->state == BACKEND_DOWN || entry->state == BACKEND_SIGN_IN)
         entry->next_retry = deadline_in(backoff_seconds(RETRY_BACKOFF, entry->retries++));
@@ -71,16 +69,16 @@ static void retry(void *data) {
 static bool may_recover(const PoolEntry *entry) {
     BackendKey key = grant_key(entry->spec, entry->user);
     if (entry->state == BACKEND_SIGN_IN)
-        return entry->spec->headers[0] || grant_cache_has(entry->pool->grants, &key);
+        return entry->spec->headers[0] || grant_cache_has(entry->core->sign_ins, &key);
     return entry->state == BACKEND_DOWN;
 }
 
 void backends_retry(Backends *self, const ServerSpec *spec, const char *user) {
-    LOCK(&self->lock);
+    LOCK(&self->core.lock);
     PoolEntry *entry = witness_locked(self, spec, user);
     if (!entry || !may_recover(entry) || entry->starting || entry->retrying ||
         !deadline_passed(entry->next_retry))
         return;
-    entry->retrying = thread_pool_push(self->threads, retry, entry, NULL);
+    entry->retrying = thread_pool_push(self->core.threads, retry, entry, NULL);
     entry->refs += entry->retrying;
 }

@@ -1,11 +1,12 @@
-/* One entry's life: starting its session, sharing it among calls, and recording how it fares. */
-#include "backend/handshake.h"
-#include "backend/pool.h"
-#include "base/log.h"
+#include "backend/pool_entry.h"
 
-PoolEntry *pool_entry_new(Backends *pool, const ServerSpec *spec, const char *user) {
+#include "backend/handshake.h"
+#include "base/log.h"
+#include "config/secrets.h"
+
+PoolEntry *pool_entry_new(PoolCore *core, const ServerSpec *spec, const char *user) {
     PoolEntry *self = g_new(PoolEntry, 1);
-    *self = (PoolEntry){pool,
+    *self = (PoolEntry){core,
                         spec_ref(spec),
                         g_strdup(user),
                         stderr_tail_new(),
@@ -15,9 +16,12 @@ PoolEntry *pool_entry_new(Backends *pool, const ServerSpec *spec, const char *us
     return self;
 }
 
-void pool_entry_unref_locked(PoolEntry *self) {
+void pool_entry_unref(PoolEntry *self) {
+    LOCK(&self->core->lock);
+    g_assert(self->refs > 0);
     if (--self->refs)
         return;
+    g_assert(!self->connection && !self->starting && !self->callers);
     spec_unref(self->spec);
     stderr_tail_free(self->tail);
     g_clear_error(&self->error);
@@ -25,26 +29,42 @@ void pool_entry_unref_locked(PoolEntry *self) {
     g_free(self);
 }
 
-void pool_entry_unref(PoolEntry *self) {
-    LOCK(&self->pool->lock);
-    pool_entry_unref_locked(self);
+bool pool_entry_is_users_command(const PoolEntry *self) {
+    return self->user && self->spec->argv;
 }
 
 static void close_session(void *data) {
-    SessionRef *connection = data;
+    Connection *connection = data;
+    g_assert(connection->holders == 0);
+    if (connection->displaced)
+        log_info("%s: stopped the idle process of user %s, to stay within max_user_processes",
+                 connection->entry->spec->id, connection->entry->user);
     session_free(connection->session);
     pool_entry_unref(connection->entry);
     g_free(connection);
 }
 
-static void session_ref_release_locked(SessionRef *self) {
-    g_autoptr(GError) error = NULL;
-    if (--self->holders == 0 && !thread_pool_push(self->entry->pool->threads, close_session, self, &error))
-        log_warn("%s: left running until Switchboard ends: %s", self->entry->spec->id, error->message);
+static Connection *take_leftover(PoolCore *core) {
+    LOCK(&core->lock);
+    return g_queue_pop_head(&core->unclosed);
+}
+
+void connections_close_leftovers(PoolCore *core) {
+    for (Connection *connection; (connection = take_leftover(core));)
+        close_session(connection);
+}
+
+static void release_locked(Connection *self) {
+    PoolCore *core = self->entry->core;
+    g_assert(self->holders > (self->entry->connection == self));
+    if (--self->holders == 0 && !thread_pool_push(core->threads, close_session, self, NULL))
+        g_queue_push_tail(&core->unclosed, self);
 }
 
 void pool_entry_retire_locked(PoolEntry *self) {
-    g_clear_pointer(&self->connection, session_ref_release_locked);
+    if (self->connection)
+        self->has_place = false;
+    g_clear_pointer(&self->connection, release_locked);
     if (self->state == BACKEND_UP)
         self->state = BACKEND_IDLE;
 }
@@ -53,16 +73,6 @@ void pool_entry_reset_locked(PoolEntry *self) {
     pool_entry_retire_locked(self);
     self->state = BACKEND_IDLE;
     g_clear_error(&self->error);
-}
-
-void session_ref_release(SessionRef *self) {
-    PoolEntry *entry = self->entry;
-    LOCK(&entry->pool->lock);
-    entry->last_used = deadline_in(0);
-    bool only_listed = entry->connection == self && self->holders == 2 && !self->served && entry->spec->argv;
-    session_ref_release_locked(self);
-    if (only_listed)
-        pool_entry_retire_locked(entry);
 }
 
 static bool is_failing(BackendState state) {
@@ -78,7 +88,7 @@ static bool set_outcome_locked(PoolEntry *self, const GError *error) {
     g_clear_error(&self->error);
     if (error) {
         self->error = g_error_copy(error);
-        error_mask(self->error, self->spec);
+        secrets_mask_error(self->spec, self->error);
     } else {
         self->retries = 0;
         self->next_retry = 0;
@@ -86,7 +96,7 @@ static bool set_outcome_locked(PoolEntry *self, const GError *error) {
     return before != self->state && (is_failing(before) || error);
 }
 
-bool session_ref_report(SessionRef *self, const GError *error, Failure failure) {
+bool connection_report(Connection *self, const GError *error, Failure failure) {
     PoolEntry *entry = self->entry;
     /* A 403 that asks for more rights concerns one tool, and the others still work. */
     bool signed_out = error_is(error, SB_ERROR_UNAUTHORIZED) && failure.http_status != 403;
@@ -94,7 +104,7 @@ bool session_ref_report(SessionRef *self, const GError *error, Failure failure) 
         return false;
     bool over = error && failure.scope == FAILURE_SESSION;
     bool changed = false;
-    pthread_mutex_lock(&entry->pool->lock);
+    pthread_mutex_lock(&entry->core->lock);
     if (entry->connection == self) { /* else it is old news */
         /* One that only turned the session away is there. The next handshake shows how it fares. */
         if (!over || !failure.http_status)
@@ -102,39 +112,40 @@ bool session_ref_report(SessionRef *self, const GError *error, Failure failure) 
         if (over)
             pool_entry_retire_locked(entry);
     }
-    pthread_mutex_unlock(&entry->pool->lock);
+    pthread_mutex_unlock(&entry->core->lock);
     if (changed)
-        pool_announce(entry, BACKEND_STATE_CHANGED);
+        entry->core->announce(entry, BACKEND_STATE_CHANGED);
     return changed && !error;
 }
 
-static bool is_only_listed(SessionRef *connection) {
-    LOCK(&connection->entry->pool->lock);
+static bool is_only_listed(Connection *connection) {
+    LOCK(&connection->entry->core->lock);
     return !connection->served && connection->entry->spec->argv;
 }
 
 /* Some commands say this on every start, so starting one again to list it would never end. */
 static void on_tools_changed(void *data) {
-    SessionRef *connection = data;
+    Connection *connection = data;
     if (!is_only_listed(connection))
-        pool_announce(connection->entry, BACKEND_TOOLS_CHANGED);
+        connection->entry->core->announce(connection->entry, BACKEND_TOOLS_CHANGED);
 }
 
 static void on_closed(const GError *cause, void *data) {
-    session_ref_report(data, cause, (Failure){.scope = FAILURE_SESSION});
+    connection_report(data, cause, (Failure){.scope = FAILURE_SESSION});
 }
 
 /* On a thread of its own, so that a start outlasts a caller who stops waiting for it. */
 static void start(void *data) {
     g_autoptr(PoolEntry) self = data;
-    SessionRef *connection = g_new(SessionRef, 1);
-    *connection = (SessionRef){self, .holders = 1};
-    TransportSetup setup = {self->spec, self->user, self->pool->grants, self->tail, NULL};
+    Connection *connection = g_new(Connection, 1);
+    *connection = (Connection){self, .holders = 1};
+    TransportSetup setup = {self->spec, self->user, self->core->sign_ins, self->tail, NULL};
     g_autoptr(GError) error = NULL;
     connection->session = handshake(&setup, &(SessionOwner){on_tools_changed, on_closed, connection},
                                     &self->era, &self->removed, &error);
 
-    pthread_mutex_lock(&self->pool->lock);
+    pthread_mutex_lock(&self->core->lock);
+    g_assert(self->starting && !self->connection);
     if (connection->session) {
         self->refs++;
         self->connection = connection;
@@ -144,21 +155,21 @@ static void start(void *data) {
             pool_entry_retire_locked(self);
     } else {
         g_free(connection);
+        self->has_place = false;
     }
     bool changed = !cancel_requested(&self->removed) && set_outcome_locked(self, error);
     self->starting = false;
     self->starts++;
     pthread_cond_broadcast(&self->started);
-    pthread_mutex_unlock(&self->pool->lock);
+    pthread_mutex_unlock(&self->core->lock);
     if (changed)
-        pool_announce(self, BACKEND_STATE_CHANGED);
+        self->core->announce(self, BACKEND_STATE_CHANGED);
 }
 
 static bool begin_start_locked(PoolEntry *self, GError **error) {
-    if (self->user && self->spec->argv && !pool_admits_process(self->pool, error))
-        return false;
+    g_assert(!self->starting && !self->connection && !cancel_requested(&self->removed));
     g_autoptr(GError) cause = NULL;
-    if (!thread_pool_push(self->pool->threads, start, self, &cause))
+    if (!thread_pool_push(self->core->threads, start, self, &cause))
         return fail(error, SB_ERROR_UNAVAILABLE, "%s", cause->message);
     self->refs++;
     self->starting = true;
@@ -167,35 +178,77 @@ static bool begin_start_locked(PoolEntry *self, GError **error) {
 
 static void wake_calls(void *data) {
     PoolEntry *self = data;
-    LOCK(&self->pool->lock);
+    LOCK(&self->core->lock);
     pthread_cond_broadcast(&self->started);
 }
 
 /* Whatever stopped the handshake, the call itself was never sent. */
-static void report_failed_start(const PoolEntry *self, GError **error) {
+static bool report_failed_start(const PoolEntry *self, GError **error) {
     bool refused = error_is(self->error, SB_ERROR_UNAUTHORIZED) || error_is(self->error, SB_ERROR_FORBIDDEN);
-    fail(error, refused ? (SbError)self->error->code : SB_ERROR_UNAVAILABLE, "%s", self->error->message);
+    return fail(error, refused ? (SbError)self->error->code : SB_ERROR_UNAVAILABLE, "%s",
+                self->error->message);
 }
 
-SessionRef *pool_entry_connect(PoolEntry *self, bool serving, Cancel *cancel, bool *fresh, GError **error) {
-    g_auto(CancelWatch) watch = {0};
-    cancel_watch(cancel, &watch, wake_calls, self);
-    LOCK(&self->pool->lock);
-    for (guint starts = self->starts; !self->connection; *fresh = true) {
-        if (cancel_requested(cancel) || cancel_requested(&self->removed)) {
-            fail(error, SB_ERROR_UNAVAILABLE,
-                 cancel_requested(cancel) ? "cancelled" : "it has been removed or stopped");
-            return NULL;
+/* A host's call needs a place even if a list has started the process already. */
+static bool admit_locked(PoolEntry *self, bool serving, GError **error) {
+    if (!pool_entry_is_users_command(self) || self->has_place ||
+        (!serving && (self->starting || self->connection)))
+        return true;
+    if (!self->core->admit_locked(self, serving, error))
+        return false;
+    self->has_place = serving;
+    return true;
+}
+
+static bool await_connection_locked(PoolEntry *self, Lease *lease, Cancel *cancel, GError **error) {
+    for (guint starts = self->starts;; lease->fresh = true) {
+        if (self->connection)
+            return admit_locked(self, lease->serving, error);
+        if (cancel_requested(cancel) || cancel_requested(&self->removed))
+            return fail(error, SB_ERROR_UNAVAILABLE,
+                        cancel_requested(cancel) ? "cancelled" : "it has been removed or stopped");
+        if (self->starts != starts && self->error)
+            return report_failed_start(self, error);
+        if (!admit_locked(self, lease->serving, error))
+            return false;
+        if (!self->starting && !begin_start_locked(self, error)) {
+            self->has_place = false;
+            return false;
         }
-        if (self->starts != starts && self->error) {
-            report_failed_start(self, error);
-            return NULL;
-        }
-        if (!self->starting && !begin_start_locked(self, error))
-            return NULL;
-        pthread_cond_wait(&self->started, &self->pool->lock);
+        pthread_cond_wait(&self->started, &self->core->lock);
     }
+}
+
+bool lease_take(Lease *self, PoolEntry *entry, Cancel *cancel, GError **error) {
+    g_auto(CancelWatch) watch = {0};
+    cancel_watch(cancel, &watch, wake_calls, entry);
+    LOCK(&entry->core->lock);
+    entry->callers += self->serving;
+    if (!await_connection_locked(entry, self, cancel, error)) {
+        entry->callers -= self->serving;
+        return false;
+    }
+    g_assert(!entry->starting && (entry->has_place || !self->serving || !pool_entry_is_users_command(entry)));
+    self->connection = entry->connection;
     self->connection->holders++;
-    self->connection->served |= serving;
-    return self->connection;
+    self->connection->served |= self->serving;
+    return true;
+}
+
+void lease_end(Lease *self) {
+    Connection *connection = g_steal_pointer(&self->connection);
+    if (!connection)
+        return;
+    PoolEntry *entry = connection->entry;
+    LOCK(&entry->core->lock);
+    entry->callers -= self->serving;
+    g_assert(entry->callers >= 0);
+    /* Hosts list whenever they connect, and so do our polls: that must not keep an idle process alive. */
+    if (self->serving || !connection->served || !entry->spec->argv)
+        entry->last_used = deadline_in(0);
+    bool only_listed = entry->spec->argv && entry->connection == connection && connection->holders == 2 &&
+                       !connection->served && !entry->callers;
+    release_locked(connection);
+    if (only_listed)
+        pool_entry_retire_locked(entry);
 }

@@ -88,10 +88,10 @@ static void relay_question(BackendSession *self, const HostLink *host, const Mes
     }
 }
 
-static Message *await_response(BackendSession *self, const Call *call, PendingCall *awaited, double seconds,
+static Message *await_response(BackendSession *self, const Call *call, PendingCall *waiting, double seconds,
                                Deadline cap, GError **error) {
     for (;;) {
-        Message *message = pending_calls_wait(awaited, MIN(deadline_in(seconds), cap), call->cancel, error);
+        Message *message = pending_calls_wait(waiting, MIN(deadline_in(seconds), cap), call->cancel, error);
         if (!message || message->kind == MESSAGE_RESPONSE)
             return message;
         if (message->kind == MESSAGE_REQUEST)
@@ -131,34 +131,24 @@ static GError *give_up(BackendSession *self, const Call *call, gint64 id, double
 
 Message *session_request(BackendSession *self, const Call *call, double seconds, Failure *failure,
                          GError **error) {
-    PendingCall awaited = {.host = g_str_equal(call->method, "tools/list") ? NULL : &call->host};
+    PendingCall waiting = {.host = g_str_has_suffix(call->method, "/list") ? NULL : &call->host};
     Message *response = NULL;
-    if (pending_calls_enter(self->setup.pending, &awaited, error)) {
+    if (pending_calls_enter(self->setup.pending, &waiting, error)) {
         Transport *transport = self->transport;
-        transport->ops->send(transport, session_encode_request(self, call, awaited.id));
+        transport->ops->send(transport, session_encode_request(self, call, waiting.id));
         if (transport->ops->read_inline)
-            transport->ops->read_inline(transport, awaited.id);
+            transport->ops->read_inline(transport, waiting.id);
         GError *cause = NULL;
         double longest = MAX(seconds, self->setup.spec->max_call_seconds);
         Deadline cap = deadline_in(longest);
-        response = await_response(self, call, &awaited, seconds, cap, &cause);
-        pending_calls_leave(&awaited);
+        response = await_response(self, call, &waiting, seconds, cap, &cause);
+        pending_calls_leave(&waiting);
         if (!response)
             g_propagate_error(
-                error, give_up(self, call, awaited.id, deadline_passed(cap) ? longest : seconds, cause));
+                error, give_up(self, call, waiting.id, deadline_passed(cap) ? longest : seconds, cause));
     }
-    *failure = (Failure){awaited.scope, awaited.http_status, false};
+    *failure = (Failure){waiting.scope, waiting.http_status, false};
     return response;
-}
-
-Message *session_ask(BackendSession *self, const Call *call, double seconds, Failure *failure,
-                     GError **error) {
-    g_autoptr(Message) response = session_request(self, call, seconds, failure, error);
-    if (!response || message_error_code(response) != RPC_UNSUPPORTED_VERSION || self->kind != TRANSPORT_HTTP)
-        return g_steal_pointer(&response);
-    *failure = (Failure){FAILURE_SESSION, 400, false};
-    fail(error, SB_ERROR_UNAVAILABLE, "it no longer speaks %s", revision_name(self->revision));
-    return NULL;
 }
 
 /* The call's params again, with the host's answers and the backend's state. */
@@ -188,7 +178,7 @@ Message *session_call(BackendSession *self, const Call *call, double seconds, Fa
     Call round = *call;
     g_autofree char *params = NULL;
     for (int i = 0; i < MAX_INPUT_ROUNDS; i++) {
-        g_autoptr(Message) response = session_ask(self, &round, seconds, failure, error);
+        g_autoptr(Message) response = session_request(self, &round, seconds, failure, error);
         failure->continued = i > 0;
         if (!response || self->revision != REVISION_MODERN || call->host.modern ||
             !span_is_string(span_get(response->result, "resultType"), "input_required"))

@@ -41,9 +41,6 @@ typedef struct {
  * backends_call, but not yet masked. */
 Message *session_request(BackendSession *self, const Call *call, double seconds, Failure *failure,
                          GError **error);
-/* The same once it is open, when a refusal of our revision means that the backend has been replaced. */
-Message *session_ask(BackendSession *self, const Call *call, double seconds, Failure *failure,
-                     GError **error);
 /* The same, through any rounds of `input_required` that the host cannot take itself. */
 Message *session_call(BackendSession *self, const Call *call, double seconds, Failure *failure,
                       GError **error);

@@ -2,11 +2,13 @@
 
 #include "base/address.h"
 #include "base/bounds.h"
+#include "base/text.h"
 
 #include <curl/curl.h>
 #include <string.h>
 
 #define MAX_IDLE_CONNECTIONS 32
+#define SURPLUS_SECONDS 1 /* for which more than one idle connection is kept */
 #define CONNECT_SECONDS 15L
 #define BUSY_SECONDS 3L /* Node and uvicorn close a connection after five idle seconds */
 
@@ -15,9 +17,14 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(CurlList, curl_slist_free_all)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CURL, curl_easy_cleanup)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CURLU, curl_url_cleanup)
 
+typedef struct {
+    CURLM *multi; /* with a connection of its own, and a pair of sockets to wake it by */
+    Deadline stale_at;
+} IdleHandle;
+
 struct Http {
     pthread_mutex_t lock;
-    GQueue idle; /* of CURLM, each with its own connection */
+    GQueue idle; /* of IdleHandle, the latest first */
 };
 
 typedef struct {
@@ -33,24 +40,38 @@ Http *http_new(void) {
     return self;
 }
 
+static void close_idle(void *data) {
+    g_autofree IdleHandle *handle = data;
+    curl_multi_cleanup(handle->multi);
+}
+
 void http_free(Http *self) {
-    for (CURLM *multi; (multi = g_queue_pop_head(&self->idle));)
-        curl_multi_cleanup(multi);
+    g_queue_clear_full(&self->idle, close_idle);
     pthread_mutex_destroy(&self->lock);
     g_free(self);
 }
 
+/* Short of descriptors, libcurl makes a handle that cannot be woken, so its request could not be cancelled.
+ */
 static CURLM *take_connection(Http *self) {
     LOCK(&self->lock);
-    return self->idle.length ? g_queue_pop_head(&self->idle) : curl_multi_init();
+    g_autofree IdleHandle *latest = g_queue_pop_head(&self->idle);
+    if (latest)
+        return latest->multi;
+    CURLM *multi = curl_multi_init();
+    if (multi && curl_multi_wakeup(multi) != CURLM_OK)
+        curl_multi_cleanup(g_steal_pointer(&multi));
+    return multi;
 }
 
+/* Those that a burst has left behind are closed by the next request to end. */
 static void return_connection(Http *self, CURLM *multi) {
+    IdleHandle handle = {multi, deadline_in(SURPLUS_SECONDS)};
     LOCK(&self->lock);
-    if (self->idle.length < MAX_IDLE_CONNECTIONS)
-        g_queue_push_head(&self->idle, multi);
-    else
-        curl_multi_cleanup(multi);
+    g_queue_push_head(&self->idle, g_memdup2(&handle, sizeof handle));
+    while (self->idle.length > MAX_IDLE_CONNECTIONS ||
+           (self->idle.length > 1 && deadline_passed(((IdleHandle *)self->idle.tail->data)->stale_at)))
+        close_idle(g_queue_pop_tail(&self->idle));
 }
 
 static size_t on_header(char *data, size_t unit, size_t count, void *user) {
@@ -127,6 +148,18 @@ static bool pin_public_address(const char *url, CurlList **list, GError **error)
     return true;
 }
 
+/* To a proxy, "this machine" is the proxy's own, so it would get the request's secrets and deliver nothing.
+ * This is a list, and no test of the URL, because libcurl consults it again after each redirect. A name in it
+ * covers its subdomains. */
+static void bypass_proxy_for_loopback(CURL *curl) {
+    const char *given = text_is_blank(g_getenv("no_proxy")) ? g_getenv("NO_PROXY") : g_getenv("no_proxy");
+    if (g_strcmp0(given, "*") == 0)
+        return; /* which means all hosts only when it stands alone */
+    g_autofree char *hosts =
+        g_strjoin(",", "localhost,127.0.0.1,127.0.0.0/8,0.0.0.0,::1,::,::ffff:127.0.0.1", given, NULL);
+    curl_easy_setopt(curl, CURLOPT_NOPROXY, hosts);
+}
+
 static void configure(CURL *curl, Transfer *transfer) {
     const HttpRequest *request = transfer->request;
     curl_easy_setopt(curl, CURLOPT_URL, request->url);
@@ -152,6 +185,7 @@ static void configure(CURL *curl, Transfer *transfer) {
         curl_easy_setopt(curl, CURLOPT_POSTFIELDS, request->body);
         curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)request->body_size);
     }
+    bypass_proxy_for_loopback(curl);
     const char *authorities = g_getenv("SSL_CERT_FILE");
     if (authorities && *authorities) {
         curl_easy_setopt(curl, CURLOPT_CAINFO, authorities);
@@ -225,6 +259,8 @@ bool http_send(Http *self, HttpRequest *request, HttpResponse *response, GError 
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, detail);
 
     CURLM *multi = take_connection(self);
+    if (!multi)
+        return fail(error, SB_ERROR_UNAVAILABLE, "Switchboard has run out of file descriptors");
     curl_multi_add_handle(multi, curl);
     bool done = run(multi, &transfer, detail, error);
     response->from_private_address =

@@ -1,4 +1,5 @@
-/* http_client.h: every outbound HTTP request, on libcurl. It honours the proxy variables and SSL_CERT_FILE.
+/* http_client.h: every outbound HTTP request, on libcurl. It honours SSL_CERT_FILE and the proxy variables,
+ * but never reaches a loopback address through a proxy.
  *
  * Ownership: an Http keeps idle connections for reuse; free it after its last request has returned.
  * Threads:   any number may send at once, each blocking on its own connection. */

@@ -148,3 +148,10 @@ char *secrets_safe_target(const ServerSpec *spec) {
     }
     return secrets_mask(spec, target->str);
 }
+
+void secrets_mask_error(const ServerSpec *spec, GError *error) {
+    if (!error)
+        return;
+    g_autofree char *plain = error->message;
+    error->message = secrets_mask(spec, plain);
+}

@@ -4,6 +4,8 @@
 
 /* `text` with each of the backend's secrets replaced by "***". NULL gives NULL. */
 char *secrets_mask(const ServerSpec *spec, const char *text);
+/* The same for the message of `error`, which may be NULL. */
+void secrets_mask_error(const ServerSpec *spec, GError *error);
 /* What a listing shows of a backend: a URL's origin, or a command's program and package. Any other part
  * might be a key. */
 char *secrets_safe_target(const ServerSpec *spec);

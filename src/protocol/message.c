@@ -3,6 +3,8 @@
 #include "base/json/writer.h"
 #include "base/text.h"
 
+#include <math.h>
+
 Message *message_new(Span value) {
     enum { VERSION, ID, METHOD, PARAMS, RESULT, ERROR, FIELDS };
     Message *self = g_new0(Message, 1);
@@ -39,6 +41,15 @@ void message_free(Message *self) {
 int message_error_code(const Message *self) {
     double code = span_number(span_get(self->error, "code"), 0);
     return code >= G_MININT && code <= G_MAXINT ? (int)code : 0;
+}
+
+gint64 message_id_number(Span id) {
+    g_autofree char *text = span_type(id) == SPAN_STRING ? span_string(id) : span_dup(id);
+    if (!text)
+        return 0;
+    char *rest = NULL;
+    double number = g_ascii_strtod(text, &rest);
+    return number >= 1 && number < 1e15 && !*rest && number == floor(number) ? (gint64)number : 0;
 }
 
 static GString *begin(Span id, size_t room) {

@@ -30,6 +30,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Message, message_free)
 
 /* The code of an error response; 0 for anything else. */
 int message_error_code(const Message *self);
+/* An id or progress token of ours, which some peers echo as a string; 0 for anything else. */
+gint64 message_id_number(Span id);
 
 /* Each gives one line, without its newline. An absent span is left out: with no id, a request is a
  * notification. */

@@ -3,8 +3,10 @@
 import contextlib
 import json
 import os
+import resource
 import signal
 import sys
+import threading
 
 import pytest
 from harness import Installation, eventually, scripted_server, tool
@@ -291,9 +293,43 @@ def test_each_user_has_their_own_process_up_to_a_cap_and_until_idle(sb):
     assert pids[0] != pids[1] and pid_of(ana, "own") == pids[0]
     common = pid_of(ana, "common")
     assert pid_of(cy, "common") == common
-    assert "max_user_processes" in fail(cy, "own.act")
+
+    third = pid_of(cy, "own")  # bo's has been idle longest
+    eventually(lambda: all_gone(pids[1:]))
+    assert pid_of(ana, "own") == pids[0]
 
     sb.configure(servers, switchboard={"max_user_processes": 2, "user_idle_seconds": 0.2})
-    eventually(lambda: all_gone(pids))
+    eventually(lambda: all_gone([*pids, third]))
     succeed(cy, "own.act")
     assert pid_of(cy, "common") == common
+
+
+def test_a_busy_process_never_gives_way(sb, tmp_path):
+    tokens = [sb.run("token", "create", "--user", user).stdout.strip() for user in ("ana", "bo")]
+    log = tmp_path / "log"
+    sb.configure(
+        {"it": scripted_server([tool("act", "Act")], log=log)}, switchboard={"max_user_processes": 1}
+    )
+    serving = sb.serve()
+    ana, bo = (serving.host(token).wait_indexed() for token in tokens)
+    busy = threading.Thread(target=works, args=(ana, "it.act"), kwargs={"sleep": 600}, daemon=True)
+    busy.start()
+    eventually(lambda: any(message.get("method") == "tools/call" for message in json_lines(log)))
+    assert "max_user_processes" in fail(bo, "it.act")
+    serving.stop()
+    busy.join()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it changes another process's limit")
+def test_running_out_of_descriptors_fails_one_start_and_leaks_nothing(sb):
+    host = sb.configure({"it": faulty_server()}).stdio().wait_indexed()
+    pid = host.process.pid
+    eventually(lambda: not descendants(pid))
+    limits = resource.prlimit(pid, resource.RLIMIT_NOFILE)
+    in_use = len(os.listdir(f"/proc/{pid}/fd"))
+    for spare in range(0, 8, 2):  # each fails at a later step of the start
+        resource.prlimit(pid, resource.RLIMIT_NOFILE, (in_use + spare, limits[1]))
+        assert "not run" in fail(host, "it.act")
+        eventually(lambda: not descendants(pid))
+    resource.prlimit(pid, resource.RLIMIT_NOFILE, limits)
+    succeed(host, "it.act")

@@ -21,6 +21,7 @@ class Sessions(FakeHttp):
         self.session, self.stale = "one", Reply(status=404)
         self.on_call = lambda _: "done"
         self.calls = 0
+        self.forgetful = False
 
     def route(self, request):
         if not request.body:
@@ -31,6 +32,7 @@ class Sessions(FakeHttp):
         self.calls += message["method"] == "tools/call"
         reply = answer_mcp(message, TOOLS, lambda _: self.on_call(message))
         reply.headers = reply.headers | {"Mcp-Session-Id": self.session}
+        self.session += "+" * self.forgetful
         return reply
 
 
@@ -64,9 +66,9 @@ def test_a_forgotten_session_is_opened_again_and_the_call_runs_once(host, backen
 
 
 def test_a_backend_that_forgets_every_session_gets_the_call_twice_at_most(host, backend):
-    backend.on_call = lambda _: Reply(status=404)
+    backend.session, backend.forgetful = "another", True
     assert "not run" in fail(host, "it.act")
-    assert backend.calls == 2
+    assert sum(b"tools/call" in request.body for request in backend.requests) == 2
 
 
 def test_a_call_that_may_have_run_is_never_resent(host, backend):
@@ -140,10 +142,20 @@ def test_proxy_and_certificate_variables_are_honoured(sb, backend, tmp_path):
     certificate = secure(backend, tmp_path)
     direct = {"url": f"https://127.0.0.1:{backend.server_port}/mcp"}
     with Proxy(backend.server_port) as proxy:
-        use_proxy(sb.env, proxy, NO_PROXY="127.0.0.1")
+        use_proxy(sb.env, proxy)
         assert "certificate" in fail(sb.configure({"direct": direct}).stdio().wait_indexed(), "direct.act")
 
         sb.env["SSL_CERT_FILE"] = certificate
         host = sb.configure({"direct": direct, "far": {"url": f"https://{REMOTE_NAME}/mcp"}}).stdio()
         eventually(lambda: works(host, "direct.act") and works(host, "far.act"))
         assert set(proxy.targets) == {f"{REMOTE_NAME}:443"}
+
+
+@pytest.mark.parametrize("exempt", [{}, {"NO_PROXY": "intranet.test"}])
+def test_a_loopback_url_never_goes_through_a_proxy(sb, backend, exempt):
+    names = ["127.0.0.1", "127.1", "LOCALHOST", "app.localhost", "[::ffff:127.0.0.1]"]
+    with FakeHttp(lambda _: Reply(status=502)) as proxy:
+        use_proxy(sb.env, proxy, http_proxy=proxy.url, ALL_PROXY=proxy.url, **exempt)
+        servers = {f"s{i}": {"url": f"http://{name}:{backend.server_port}"} for i, name in enumerate(names)}
+        assert succeed(sb.configure(servers).stdio().wait_indexed(), "s0.act") == "done"
+        assert not [request.path for request in proxy.requests]

@@ -1,8 +1,8 @@
 /* The parts of signing in that need no server. */
 #include "backend/oauth/challenge.h"
 #include "backend/oauth/flow.h"
-#include "backend/oauth/links.h"
 #include "backend/oauth/requests.h"
+#include "backend/sign_in_links.h"
 #include "base/platform.h"
 #include "support/scratch.h"
 

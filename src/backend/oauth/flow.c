@@ -3,8 +3,8 @@
 #include "backend/oauth/challenge.h"
 #include "backend/oauth/client_registration.h"
 #include "backend/oauth/requests.h"
-#include "backend/transport/transport.h"
 #include "base/url.h"
+#include "config/secrets.h"
 #include "store/tables/credentials.h"
 
 #include <sodium.h>
@@ -12,13 +12,6 @@
 
 #define LOCK_SECONDS (2 * OAUTH_SECONDS)
 #define MAX_REASON_CHARS 200
-
-bool oauth_applies(const ServerSpec *spec) {
-    for (size_t i = 0; spec->url && spec->headers[i]; i++)
-        if (g_ascii_strncasecmp(spec->headers[i], "Authorization:", strlen("Authorization:")) == 0)
-            return false;
-    return spec->url;
-}
 
 /* What is asked for now, what the last sign-in had, and what a 403 has asked for since. */
 static bool choose_scope(Grant *attempt, Store *store, const BackendKey *key, const char *basic,
@@ -101,7 +94,7 @@ char *oauth_begin(Store *store, const ServerSpec *spec, const char *user, const 
                        : "it is a command, which takes its credentials from its \"env\"");
     else
         url = begin(store, spec, &key, redirect_uri, error);
-    error_mask(error ? *error : NULL, spec);
+    secrets_mask_error(spec, error ? *error : NULL);
     return url;
 }
 
@@ -161,7 +154,7 @@ bool oauth_finish(Store *store, const ServerSpec *spec, const char *user, const 
     bool done = attempt && credential_remove(store, &key, KIND_ATTEMPT, error) &&
                 check_answer(attempt, answer, error) &&
                 redeem(store, spec, &key, attempt, answer->code, error);
-    error_mask(error ? *error : NULL, spec);
+    secrets_mask_error(spec, error ? *error : NULL);
     return done;
 }
 

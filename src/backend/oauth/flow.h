@@ -10,9 +10,6 @@
 
 #define OAUTH_ATTEMPT_SECONDS 600
 
-/* Whether it is a remote backend with no Authorization header of its own. */
-bool oauth_applies(const ServerSpec *spec);
-
 /* Gives the URL to open in a browser. It replaces any attempt that this user had under way. */
 char *oauth_begin(Store *store, const ServerSpec *spec, const char *user, const char *redirect_uri,
                   GError **error);

@@ -35,6 +35,13 @@ bool grant_is_due(const Grant *self) {
     return self->due && time_from_now(0) >= self->due;
 }
 
+bool oauth_applies(const ServerSpec *spec) {
+    for (size_t i = 0; spec->url && spec->headers[i]; i++)
+        if (g_ascii_strncasecmp(spec->headers[i], "Authorization:", strlen("Authorization:")) == 0)
+            return false;
+    return spec->url;
+}
+
 BackendKey grant_key(const ServerSpec *spec, const char *user) {
     return (BackendKey){spec->definition, spec->shared ? NULL : user, spec->registration};
 }

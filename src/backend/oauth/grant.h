@@ -33,6 +33,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Grant, grant_free)
 bool grant_is_due(const Grant *self);
 gint64 time_from_now(double seconds);
 
+/* Whether it is a remote backend with no Authorization header of its own. */
+bool oauth_applies(const ServerSpec *spec);
 /* Whose credentials `user` (NULL: the operator, or anyone unnamed) uses for this backend. Borrows both. */
 BackendKey grant_key(const ServerSpec *spec, const char *user);
 

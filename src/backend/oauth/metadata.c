@@ -1,8 +1,8 @@
 #include "backend/oauth/metadata.h"
 
+#include "backend/oauth/bearer.h"
 #include "backend/oauth/challenge.h"
 #include "backend/oauth/requests.h"
-#include "backend/transport/http_common.h"
 #include "base/address.h"
 #include "base/json/writer.h"
 #include "base/url.h"
@@ -41,7 +41,7 @@ static bool knock(Search *self, GError **error) {
                                .deadline = deadline_in(posting ? OAUTH_SECONDS : 2),
                                .classify_peer = true,
                                .on_data = skip_body};
-        if (!http_common_send_as(http, self->spec, NULL, &request, &response, posting ? error : NULL))
+        if (!bearer_send(http, self->spec, NULL, &request, &response, posting ? error : NULL))
             return !posting;
         self->challenged = response.status == 401;
         if (posting)

@@ -22,8 +22,9 @@ void descendants_join(ProcessTag self) {
     setrlimit(RLIMIT_LOCKS, &locks);
 }
 
-void descendants_signal(ProcessTag self, GPid group, int number) {
-    g_autoptr(GDir) processes = self ? g_dir_open("/proc", 0, NULL) : NULL;
+bool descendants_signal(ProcessTag self, GPid group, int number) {
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GDir) processes = self ? g_dir_open("/proc", 0, &error) : NULL;
     for (const char *name; processes && (name = g_dir_read_name(processes));) {
         GPid pid = (GPid)g_ascii_strtoll(name, NULL, 10);
         struct rlimit locks;
@@ -31,6 +32,7 @@ void descendants_signal(ProcessTag self, GPid group, int number) {
             getpgid(pid) != group)
             kill(pid, number);
     }
+    return !g_error_matches(error, G_FILE_ERROR, G_FILE_ERROR_MFILE);
 }
 
 #else
@@ -38,7 +40,8 @@ void descendants_signal(ProcessTag self, GPid group, int number) {
 void descendants_join(ProcessTag self G_GNUC_UNUSED) {
 }
 
-void descendants_signal(ProcessTag self G_GNUC_UNUSED, GPid group G_GNUC_UNUSED, int number G_GNUC_UNUSED) {
+bool descendants_signal(ProcessTag self G_GNUC_UNUSED, GPid group G_GNUC_UNUSED, int number G_GNUC_UNUSED) {
+    return true;
 }
 
 #endif

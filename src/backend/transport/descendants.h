@@ -9,6 +9,7 @@
  * Threads: any. */
 #pragma once
 #include <glib.h>
+#include <stdbool.h>
 
 typedef guint64 ProcessTag;
 #define NO_PROCESS_TAG 0
@@ -19,5 +20,5 @@ typedef guint64 ProcessTag;
 ProcessTag descendants_new_tag(void);
 /* For a child, between fork and exec. With NO_PROCESS_TAG, it gives up any that it has inherited. */
 void descendants_join(ProcessTag self);
-/* Signals the members that are outside `group`. */
-void descendants_signal(ProcessTag self, GPid group, int number);
+/* Signals the members that are outside `group`. False if there was no descriptor to look for them with. */
+bool descendants_signal(ProcessTag self, GPid group, int number);

@@ -1,13 +1,12 @@
 #include "backend/transport/http_common.h"
 
+#include "backend/oauth/bearer.h"
 #include "backend/oauth/challenge.h"
-#include "backend/oauth/flow.h"
-#include "base/url.h"
+#include "backend/transport/refusal.h"
 
 #include <string.h>
 
-#define MAX_REDIRECTS 3
-#define BODY_CHARS 200
+#define SCOPE_CHARS 200
 #define MAX_NOTICES 512 /* each takes a thread, and a backend can ask for replies without end */
 
 void http_common_init(HttpCommon *self, const TransportSetup *setup) {
@@ -32,10 +31,10 @@ void http_common_clear(HttpCommon *self) {
 }
 
 static void finish_post(Post *post) {
-    pthread_mutex_lock(&post->remote->lock);
-    g_hash_table_remove(post->remote->posts, &post->message.id);
-    pthread_mutex_unlock(&post->remote->lock);
-    post->remote->notices -= !post->message.id;
+    pthread_mutex_lock(&post->common->lock);
+    g_hash_table_remove(post->common->posts, &post->message.id);
+    pthread_mutex_unlock(&post->common->lock);
+    post->common->notices -= !post->message.id;
     outgoing_clear(&post->message);
     g_free(post);
 }
@@ -43,29 +42,32 @@ static void finish_post(Post *post) {
 static void run_post(void *data) {
     Post *post = data;
     CancelWatch watch;
-    cancel_chain(&post->remote->closing, &watch, &post->cancel);
+    cancel_chain(&post->common->closing, &watch, &post->cancel);
     post->run(post);
     cancel_unwatch(&watch);
     finish_post(post);
 }
 
-void http_common_post(HttpCommon *self, Outgoing message, void (*run)(Post *post), void *transport) {
+bool http_common_post(HttpCommon *self, Outgoing message, void (*run)(Post *post), void *transport,
+                      GError **error) {
     Post *post = g_new(Post, 1);
     *post = (Post){self, message, CANCEL_INIT, run, transport};
     if (message.id) {
         LOCK(&self->lock);
         g_hash_table_insert(self->posts, &post->message.id, post);
     }
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) cause = NULL;
     if (!message.id && ++self->notices > MAX_NOTICES) {
         finish_post(post);
     } else if (message.wait) {
         run_post(post);
-    } else if (!thread_pool_push(self->threads, run_post, post, &error)) {
-        error->code = SB_ERROR_FAILED; /* nothing was sent */
-        pending_calls_fail(self->setup.pending, message.id, error, FAILURE_CALL, 0);
+    } else if (!thread_pool_push(self->threads, run_post, post, &cause)) {
+        cause->code = SB_ERROR_FAILED; /* nothing was sent, and the backend is not to blame */
+        http_common_fail(post, cause);
         finish_post(post);
+        return fail(error, SB_ERROR_FAILED, "%s", cause->message);
     }
+    return true;
 }
 
 void http_common_withdraw(HttpCommon *self, gint64 id) {
@@ -73,51 +75,6 @@ void http_common_withdraw(HttpCommon *self, gint64 id) {
     Post *post = g_hash_table_lookup(self->posts, &id);
     if (post)
         cancel_request(&post->cancel);
-}
-
-static bool has_header(const GPtrArray *headers, const char *header) {
-    for (guint i = 0; i < headers->len; i++)
-        if (g_ascii_strncasecmp(headers->pdata[i], header, strcspn(header, ":") + 1) == 0)
-            return true;
-    return false;
-}
-
-/* The protocol's headers win over configured ones of the same name. The strings are borrowed. */
-static GPtrArray *merge_headers(const char *const *protocol, char *const *configured) {
-    GPtrArray *headers = g_ptr_array_new();
-    for (; protocol && *protocol; protocol++)
-        g_ptr_array_add(headers, (char *)*protocol);
-    for (; *configured; configured++)
-        if (!has_header(headers, *configured))
-            g_ptr_array_add(headers, *configured);
-    g_ptr_array_add(headers, NULL);
-    return headers;
-}
-
-bool http_common_send_as(Http *http, const ServerSpec *spec, const char *token, HttpRequest *request,
-                         HttpResponse *response, GError **error) {
-    const HttpRequest given = *request;
-    g_autofree char *bearer = token ? g_strconcat("Authorization: Bearer ", token, NULL) : NULL;
-    g_autoptr(GPtrArray) headers = merge_headers(given.headers, spec->headers);
-    if (bearer)
-        g_ptr_array_insert(headers, 0, bearer);
-    request->headers = (const char *const *)headers->pdata;
-    request->public_only = spec->public_only;
-    request->avoid_idle = true;
-    g_autofree char *moved = NULL;
-    bool sent = http_send(http, request, response, error);
-    for (int i = 0; sent && i < MAX_REDIRECTS && (response->status == 307 || response->status == 308); i++) {
-        char *next = url_resolve_within(request->url, http_header(response, "location"));
-        if (!next)
-            break;
-        g_free(moved);
-        request->url = moved = next;
-        sent = http_send(http, request, response, error);
-    }
-    *request = given;
-    if (sent && token)
-        g_string_replace(response->body, token, "***", 0); /* a refusal may quote it, and is shown */
-    return sent;
 }
 
 /* A sign-in is offered once for each new scope, so a backend that is never content cannot keep asking. */
@@ -129,53 +86,67 @@ static bool check_scope(HttpCommon *self, const HttpResponse *response, GError *
         return true;
     BackendKey key = grant_key(self->setup.spec, self->setup.user);
     g_autofree char *printable = text_printable(scope);
-    g_autofree char *shown = text_cut(printable, BODY_CHARS);
-    if (grant_cache_want(self->setup.grants, &key, scope))
+    g_autofree char *shown = text_cut(printable, SCOPE_CHARS);
+    if (grant_cache_want(self->setup.sign_ins, &key, scope))
         return fail(error, SB_ERROR_UNAUTHORIZED, "this needs a sign-in with further rights (%s)", shown);
     return fail(error, SB_ERROR_FORBIDDEN,
                 "this needs rights (%s) that the sign-in asked for and did not get", shown);
 }
 
-bool http_common_send(HttpCommon *self, HttpRequest *request, HttpResponse *response, GError **error) {
+/* Gives a token with which to send the request again, or NULL. It renews the sign-in even when the request
+ * may have run and so stays unsent, for the sake of the next one. */
+static bool handle_unauthorized(const Refusal *refusal, bool may_renew, char **token, GError **error) {
+    const TransportSetup *setup = refusal->setup;
+    bool not_run = refusal_is_of_credentials(refusal);
+    g_autofree char *renewed = NULL;
+    if (may_renew &&
+        !grant_cache_renew(setup->sign_ins, setup->spec, setup->user, refusal->token,
+                           refusal->request->cancel, &renewed, not_run ? error : NULL) &&
+        not_run)
+        return false;
+    /* Where only a new sign-in can help and the backend asks for one, the caller should hear that instead. */
+    if (!not_run && (renewed || !http_header(refusal->response, "www-authenticate")))
+        refusal_relay(refusal);
+    *token = not_run ? g_steal_pointer(&renewed) : NULL;
+    return true;
+}
+
+bool http_common_send(Post *post, HttpRequest *request, HttpResponse *response, GError **error) {
+    HttpCommon *self = post->common;
     const TransportSetup *setup = &self->setup;
-    const ServerSpec *spec = setup->spec;
-    if (!oauth_applies(spec))
-        return http_common_send_as(self->http, spec, NULL, request, response, error);
+    bool signs_in = oauth_applies(setup->spec);
     http_response_clear(response);
     g_autofree char *token = NULL;
-    g_autofree char *renewed = NULL;
-    if (!grant_cache_token(setup->grants, spec, setup->user, request->cancel, &token, error) ||
-        !http_common_send_as(self->http, spec, token, request, response, error))
+    if (signs_in &&
+        !grant_cache_token(setup->sign_ins, setup->spec, setup->user, request->cancel, &token, error))
         return false;
-    if (response->status == 401 &&
-        !grant_cache_renew(setup->grants, spec, setup->user, token, request->cancel, &renewed, error))
+    Refusal refusal = {setup, self->http, request->body ? post->message.id : 0, NULL, request, response};
+    for (bool may_renew = signs_in;; may_renew = false) {
+        char *renewed = NULL;
+        refusal.token = token;
+        if (!bearer_send(self->http, setup->spec, token, request, response, error) ||
+            (response->status == 401 && !handle_unauthorized(&refusal, may_renew, &renewed, error)))
+            return false;
+        if (!renewed)
+            break;
+        g_free(token);
+        token = renewed;
+    }
+    g_autoptr(GError) lacking = NULL;
+    if (signs_in && !check_scope(self, response, &lacking)) {
+        pending_calls_fail(setup->pending, refusal.id, lacking, FAILURE_CALL, response->status);
+        g_propagate_error(error, g_steal_pointer(&lacking));
         return false;
-    return (!renewed || http_common_send_as(self->http, spec, renewed, request, response, error)) &&
-           check_scope(self, response, error);
+    }
+    if (response->status / 100 != 2 && pending_calls_awaits(setup->pending, refusal.id))
+        refusal_settle(&refusal);
+    return true;
 }
 
-GError *http_common_status_error(const HttpResponse *response, FailureScope *scope) {
-    int status = response->status;
-    *scope = status >= 502 && status <= 504 ? FAILURE_TRANSPORT : FAILURE_CALL;
-    if (status / 100 == 3)
-        return g_error_new(SB_ERROR, SB_ERROR_FAILED, "HTTP %d: it has moved; configure its new URL", status);
-    SbError code = status == 401   ? SB_ERROR_UNAUTHORIZED
-                   : status == 403 ? SB_ERROR_FORBIDDEN
-                   : status >= 500 ? SB_ERROR_BROKEN
-                                   : SB_ERROR_FAILED;
-    /* A long body is a page, and cutting it might leave half a secret where masking cannot find it. */
-    bool brief = response->body->len <= BODY_CHARS && response->body->str[0] != '<';
-    g_autofree char *printable = text_printable(brief ? response->body->str : "");
-    return g_error_new(SB_ERROR, (int)code, "HTTP %d%s%s", status, *printable ? ": " : "",
-                       g_strstrip(printable));
-}
-
-void http_common_fail(HttpCommon *self, gint64 id, const HttpResponse *response, const GError *error) {
+void http_common_fail(const Post *post, const GError *error) {
     bool down = error_is(error, SB_ERROR_UNAVAILABLE) || error_is(error, SB_ERROR_BROKEN);
-    FailureScope scope = down ? FAILURE_TRANSPORT : FAILURE_CALL;
-    g_autoptr(GError) refusal = error ? NULL : http_common_status_error(response, &scope);
-    pending_calls_fail(self->setup.pending, id, error ? error : refusal, scope,
-                       response->status >= 300 ? response->status : 0);
+    pending_calls_fail(post->common->setup.pending, post->message.id, error,
+                       down ? FAILURE_TRANSPORT : FAILURE_CALL, 0);
 }
 
 bool response_is_event_stream(const HttpResponse *response) {

@@ -1,5 +1,5 @@
-/* http_common.h: what the two HTTP transports share: the backend's headers, redirects, the meaning of a
- * status, and a thread for each message on its way.
+/* http_common.h: what the two HTTP transports share: a thread for each message on its way, and sending it
+ * with the user's sign-in.
  *
  * Threads: any. */
 #pragma once
@@ -17,9 +17,10 @@ typedef struct {
     atomic_int notices; /* the other messages on their way */
 } HttpCommon;
 
+/* A message on its way, or a standing stream. */
 typedef struct Post Post;
 struct Post {
-    HttpCommon *remote;
+    HttpCommon *common;
     Outgoing message;
     Cancel cancel; /* when it is withdrawn, or the transport closes */
     void (*run)(Post *self);
@@ -31,19 +32,16 @@ void http_common_init(HttpCommon *self, const TransportSetup *setup);
 void http_common_close(HttpCommon *self);
 void http_common_clear(HttpCommon *self);
 
-/* Calls `run` on a thread of its own, or here if the message is one to wait for. */
-void http_common_post(HttpCommon *self, Outgoing message, void (*run)(Post *post), void *transport);
+/* Calls `run` on a thread of its own, or here if the message is one to wait for. If there is no thread, a
+ * request is failed as not sent. */
+bool http_common_post(HttpCommon *self, Outgoing message, void (*run)(Post *post), void *transport,
+                      GError **error);
 void http_common_withdraw(HttpCommon *self, gint64 id);
 
-/* http_send with the backend's own headers and `token` (may be NULL), following redirects within the origin.
- */
-bool http_common_send_as(Http *http, const ServerSpec *spec, const char *token, HttpRequest *request,
-                         HttpResponse *response, GError **error);
-/* The same with the user's sign-in, and once more with a renewed one after a 401. */
-bool http_common_send(HttpCommon *self, HttpRequest *request, HttpResponse *response, GError **error);
-/* The error that a status other than 2xx stands for. */
-GError *http_common_status_error(const HttpResponse *response, FailureScope *scope);
-/* Fails a request by what http_common_send gave: its `error`, or else its response's status. */
-void http_common_fail(HttpCommon *self, gint64 id, const HttpResponse *response, const GError *error);
+/* bearer_send with the user's sign-in, which is renewed after a 401. If the post is a JSON-RPC request and
+ * its POST gets a status other than 2xx, that request is settled here. */
+bool http_common_send(Post *post, HttpRequest *request, HttpResponse *response, GError **error);
+/* Fails the post's request, if it is one and has not been settled. */
+void http_common_fail(const Post *post, const GError *error);
 
 bool response_is_event_stream(const HttpResponse *response);

@@ -1,5 +1,6 @@
 /* HTTP+SSE, the transport of 2024-11-05: one stream brings every reply, and names where to POST. */
 #include "backend/transport/http_common.h"
+#include "backend/transport/refusal.h"
 #include "base/bounds.h"
 #include "base/url.h"
 #include "protocol/sse.h"
@@ -8,7 +9,7 @@
 
 typedef struct {
     Transport base;
-    HttpCommon remote;
+    HttpCommon common;
     SseParser *events;
     /* Exactly one is set, by the stream's thread, before `opened` is requested. */
     char *endpoint;
@@ -19,9 +20,9 @@ typedef struct {
 static void on_event(const char *name, Frame *data, void *user) {
     SseTransport *self = user;
     if (g_str_equal(name, "message")) {
-        pending_calls_deliver(self->remote.setup.pending, data, 0);
+        pending_calls_deliver(self->common.setup.pending, data, 0);
     } else if (g_str_equal(name, "endpoint") && !self->endpoint && !self->failure) {
-        self->endpoint = url_resolve_within(self->remote.setup.spec->url, data->text->str);
+        self->endpoint = url_resolve_within(self->common.setup.spec->url, data->text->str);
         if (!self->endpoint)
             fail(&self->failure, SB_ERROR_FAILED, "its message endpoint is on another origin");
         cancel_request(&self->opened);
@@ -38,7 +39,7 @@ static bool on_data(const HttpResponse *response, const char *data, size_t size,
 
 static void read_stream(Post *post) {
     SseTransport *self = post->transport;
-    HttpRequest request = {.url = self->remote.setup.spec->url,
+    HttpRequest request = {.url = self->common.setup.spec->url,
                            .headers = NAMES("Accept: text/event-stream"),
                            .deadline = NO_DEADLINE,
                            .cancel = &post->cancel,
@@ -46,11 +47,10 @@ static void read_stream(Post *post) {
                            .user = self};
     g_auto(HttpResponse) response = {0};
     g_autoptr(GError) error = NULL;
-    FailureScope scope;
-    if (http_common_send(&self->remote, &request, &response, &error) && response.status / 100 != 2)
-        error = http_common_status_error(&response, &scope);
+    if (http_common_send(post, &request, &response, &error) && response.status / 100 != 2)
+        error = refusal_error(&response);
     if (self->endpoint)
-        pending_calls_close(self->remote.setup.pending, "its event stream ended");
+        pending_calls_close(self->common.setup.pending, "its event stream ended");
     else if (!self->failure && !(self->failure = g_steal_pointer(&error)))
         fail(&self->failure, SB_ERROR_FAILED, "it sent no `endpoint` event");
     cancel_request(&self->opened);
@@ -72,22 +72,16 @@ static void send_message(Post *post) {
                            .cancel = &post->cancel};
     g_auto(HttpResponse) response = {0};
     g_autoptr(GError) error = NULL;
-    if (!http_common_send(&self->remote, &request, &response, &error) || response.status / 100 != 2) {
-        if (response.status == 404 && !error) {
-            fail(&error, SB_ERROR_UNAVAILABLE, "HTTP 404: it does not know our session");
-            pending_calls_fail(self->remote.setup.pending, message->id, error, FAILURE_SESSION,
-                               response.status);
-        }
-        http_common_fail(&self->remote, message->id, &response, error);
-    }
+    if (!http_common_send(post, &request, &response, &error))
+        http_common_fail(post, error);
 }
 
 static void sse_send(Transport *base, Outgoing message) {
-    http_common_post(&((SseTransport *)base)->remote, message, send_message, base);
+    http_common_post(&((SseTransport *)base)->common, message, send_message, base, NULL);
 }
 
 static bool sse_withdraw(Transport *base, gint64 id) {
-    http_common_withdraw(&((SseTransport *)base)->remote, id);
+    http_common_withdraw(&((SseTransport *)base)->common, id);
     return false;
 }
 
@@ -97,8 +91,8 @@ static void sse_listen(Transport *base G_GNUC_UNUSED, Outgoing subscription) {
 
 static void sse_transport_free(Transport *base) {
     SseTransport *self = (SseTransport *)base;
-    http_common_close(&self->remote);
-    http_common_clear(&self->remote);
+    http_common_close(&self->common);
+    http_common_clear(&self->common);
     sse_free(self->events);
     g_clear_error(&self->failure);
     g_free(self->endpoint);
@@ -110,8 +104,9 @@ Transport *sse_transport_new(const TransportSetup *setup, Deadline deadline, Can
     SseTransport *self = g_new(SseTransport, 1);
     *self =
         (SseTransport){{&ops}, .events = sse_new(MAX_MESSAGE_BYTES, on_event, self), .opened = CANCEL_INIT};
-    http_common_init(&self->remote, setup);
-    http_common_post(&self->remote, (Outgoing){0}, read_stream, self);
+    http_common_init(&self->common, setup);
+    if (!http_common_post(&self->common, (Outgoing){0}, read_stream, self, &self->failure))
+        cancel_request(&self->opened);
 
     CancelWatch watch;
     cancel_chain(cancel, &watch, &self->opened);

@@ -3,7 +3,6 @@
 #include "base/log.h"
 #include "config/secrets.h"
 
-#include <math.h>
 #include <string.h>
 
 #define MAX_QUEUED 1000 /* for one call; only a flood of progress gets there */
@@ -29,6 +28,7 @@ PendingCalls *pending_calls_new(const ServerSpec *spec, const PendingCallsOwner 
 }
 
 void pending_calls_free(PendingCalls *self) {
+    g_assert(g_hash_table_size(self->calls) == 0); /* each points into its caller's stack */
     g_hash_table_unref(self->calls);
     g_free(self->closed);
     g_free(self);
@@ -38,77 +38,74 @@ gint64 pending_calls_next_id(PendingCalls *self) {
     return ++self->last_id;
 }
 
-bool pending_calls_enter(PendingCalls *self, PendingCall *awaited, GError **error) {
-    *awaited = (PendingCall){awaited->host, pending_calls_next_id(self), .pending = self,
-                             .arrived = PTHREAD_COND_INITIALIZER};
+bool pending_calls_enter(PendingCalls *self, PendingCall *call, GError **error) {
+    *call = (PendingCall){call->host, pending_calls_next_id(self), .pending = self,
+                          .arrived = PTHREAD_COND_INITIALIZER};
     LOCK(&self->lock);
     if (self->closed) {
-        awaited->scope = FAILURE_SESSION;
+        call->scope = FAILURE_SESSION;
         return fail(error, SB_ERROR_UNAVAILABLE, "%s", self->closed);
     }
-    return g_hash_table_insert(self->calls, &awaited->id, awaited);
+    bool is_new = g_hash_table_insert(self->calls, &call->id, call);
+    g_assert(is_new);
+    return true;
 }
 
-void pending_calls_leave(PendingCall *awaited) {
-    LOCK(&awaited->pending->lock);
-    g_hash_table_remove(awaited->pending->calls, &awaited->id);
-    g_queue_clear_full(&awaited->messages, (GDestroyNotify)message_free);
-    g_clear_error(&awaited->error);
-    pthread_cond_destroy(&awaited->arrived);
+void pending_calls_leave(PendingCall *call) {
+    LOCK(&call->pending->lock);
+    g_assert(call->state != CALL_LEFT);
+    g_assert(call->state == CALL_SETTLED || !call->pending->closed);
+    call->state = CALL_LEFT;
+    g_hash_table_remove(call->pending->calls, &call->id);
+    g_queue_clear_full(&call->messages, (GDestroyNotify)message_free);
+    g_clear_error(&call->error);
+    pthread_cond_destroy(&call->arrived);
 }
 
 static void wake(void *data) {
-    PendingCall *awaited = data;
-    LOCK(&awaited->pending->lock);
-    pthread_cond_signal(&awaited->arrived);
+    PendingCall *call = data;
+    LOCK(&call->pending->lock);
+    pthread_cond_signal(&call->arrived);
 }
 
-Message *pending_calls_wait(PendingCall *awaited, Deadline deadline, Cancel *cancel, GError **error) {
+Message *pending_calls_wait(PendingCall *call, Deadline deadline, Cancel *cancel, GError **error) {
     g_auto(CancelWatch) watch = {0};
-    cancel_watch(cancel, &watch, wake, awaited);
-    LOCK(&awaited->pending->lock);
-    while (!awaited->messages.length && !awaited->error && !cancel_requested(cancel) &&
-           cond_wait_until(&awaited->arrived, &awaited->pending->lock, deadline))
+    cancel_watch(cancel, &watch, wake, call);
+    LOCK(&call->pending->lock);
+    while (!call->messages.length && !call->error && !cancel_requested(cancel) &&
+           cond_wait_until(&call->arrived, &call->pending->lock, deadline))
         continue;
+    g_assert(call->state != CALL_LEFT);
+    /* Past the deadline only a settled call's messages count, or a flood of progress would never time out. */
     if (cancel_requested(cancel))
         fail(error, SB_ERROR_CANCELLED, "cancelled");
-    else if (awaited->settled ? awaited->messages.length : !deadline_passed(deadline))
-        return g_queue_pop_head(&awaited->messages);
-    else if (awaited->error)
-        g_propagate_error(error, g_steal_pointer(&awaited->error));
+    else if (call->state == CALL_SETTLED ? call->messages.length : !deadline_passed(deadline))
+        return g_queue_pop_head(&call->messages);
+    else if (call->error)
+        g_propagate_error(error, g_steal_pointer(&call->error));
     else
         fail(error, SB_ERROR_TIMEOUT, "no reply in time");
     return NULL;
 }
 
-/* Our ids are numbers, but some servers echo them as strings. */
-static gint64 read_id(Span id) {
-    g_autofree char *text = span_type(id) == SPAN_STRING ? span_string(id) : span_dup(id);
-    if (!text)
-        return 0;
-    char *rest = NULL;
-    double number = g_ascii_strtod(text, &rest);
-    return number >= 1 && number < 1e15 && !*rest && number == floor(number) ? (gint64)number : 0;
-}
-
-static PendingCall *find_call(PendingCalls *self, gint64 id) {
-    PendingCall *awaited = g_hash_table_lookup(self->calls, &id);
-    return awaited && !awaited->settled ? awaited : NULL;
+static PendingCall *find_call_locked(PendingCalls *self, gint64 id) {
+    PendingCall *call = g_hash_table_lookup(self->calls, &id);
+    return call && call->state == CALL_WAITING ? call : NULL;
 }
 
 /* The newest call, if all that are in flight come from one host. A guess could ask the wrong person. */
-static PendingCall *find_sole_host(PendingCalls *self) {
+static PendingCall *find_sole_host_locked(PendingCalls *self) {
     PendingCall *found = NULL;
     GHashTableIter iter;
     g_hash_table_iter_init(&iter, self->calls);
     for (void *value; g_hash_table_iter_next(&iter, NULL, &value);) {
-        PendingCall *awaited = value;
-        if (!awaited->host || awaited->settled)
+        PendingCall *call = value;
+        if (!call->host || call->state != CALL_WAITING)
             continue;
-        if (found && (!awaited->host->origin || awaited->host->origin != found->host->origin))
+        if (found && (!call->host->origin || call->host->origin != found->host->origin))
             return NULL;
-        if (!found || awaited->id > found->id)
-            found = awaited;
+        if (!found || call->id > found->id)
+            found = call;
     }
     return found;
 }
@@ -117,25 +114,29 @@ static bool is_progress(const Message *message) {
     return span_is_string(message->method, "notifications/progress");
 }
 
-static PendingCall *find_addressee(PendingCalls *self, const Message *message, gint64 related) {
+/* An error on a request's own stream is that request's whatever id it names, since many name null. */
+static PendingCall *find_addressee_locked(PendingCalls *self, const Message *message, gint64 related) {
     if (message->kind == MESSAGE_RESPONSE)
-        return find_call(self, related && message->error.data ? related : read_id(message->id));
+        return find_call_locked(self,
+                                related && message->error.data ? related : message_id_number(message->id));
     if (is_progress(message))
-        return find_call(self, read_id(span_get(message->params, "progressToken")));
+        return find_call_locked(self, message_id_number(span_get(message->params, "progressToken")));
     if (message->kind != MESSAGE_REQUEST || !span_is_string(message->method, "elicitation/create"))
         return NULL;
-    return related ? find_call(self, related) : find_sole_host(self);
+    return related ? find_call_locked(self, related) : find_sole_host_locked(self);
 }
 
 /* Takes the message if it returns true. */
 static bool hand_over(PendingCalls *self, Message *message, gint64 related) {
     LOCK(&self->lock);
-    PendingCall *awaited = find_addressee(self, message, related);
-    if (!awaited || (message->kind != MESSAGE_RESPONSE && awaited->messages.length >= MAX_QUEUED))
+    PendingCall *call = find_addressee_locked(self, message, related);
+    if (!call || (message->kind != MESSAGE_RESPONSE && call->messages.length >= MAX_QUEUED))
         return false;
-    awaited->settled = message->kind == MESSAGE_RESPONSE;
-    g_queue_push_tail(&awaited->messages, message);
-    pthread_cond_signal(&awaited->arrived);
+    g_assert(call->state == CALL_WAITING && !self->closed);
+    if (message->kind == MESSAGE_RESPONSE)
+        call->state = CALL_SETTLED;
+    g_queue_push_tail(&call->messages, message);
+    pthread_cond_signal(&call->arrived);
     return true;
 }
 
@@ -170,7 +171,8 @@ static void deliver_one(PendingCalls *self, Span value, gint64 related) {
     if (message->kind == MESSAGE_INVALID || (!related && is_log_line(message))) {
         log_noise(self, message->text);
         if (message->versioned && !message->method.data)
-            fail_reply(self, read_id(message->id), SB_ERROR_BROKEN, "it has neither a result nor an error");
+            fail_reply(self, message_id_number(message->id), SB_ERROR_BROKEN,
+                       "it has neither a result nor an error");
     } else if (hand_over(self, message, related)) {
         return;
     } else if (message->kind != MESSAGE_RESPONSE && !is_progress(message)) {
@@ -200,7 +202,7 @@ void pending_calls_deliver(PendingCalls *self, Frame *frame, gint64 related) {
     if (!frame_parse(frame, &value, &salvage, &error) && !parse_after_banner(frame->text, &value)) {
         bool too_much = error_is(error, SB_ERROR_LIMIT);
         if (!salvage.is_request && (too_much || looks_like_message(frame->text->str)))
-            fail_reply(self, related ? related : read_id(salvage.id),
+            fail_reply(self, related ? related : message_id_number(salvage.id),
                        too_much ? SB_ERROR_LIMIT : SB_ERROR_BROKEN, error->message);
         log_noise(self, too_much ? error->message : frame->text->str);
     } else if (span_type(value) == SPAN_ARRAY) {
@@ -213,28 +215,29 @@ void pending_calls_deliver(PendingCalls *self, Frame *frame, gint64 related) {
 
 bool pending_calls_awaits(PendingCalls *self, gint64 id) {
     LOCK(&self->lock);
-    return find_call(self, id);
+    return find_call_locked(self, id);
 }
 
 bool pending_calls_awaits_only(PendingCalls *self, gint64 id) {
     LOCK(&self->lock);
-    return g_hash_table_size(self->calls) == 1 && find_call(self, id);
+    return g_hash_table_size(self->calls) == 1 && find_call_locked(self, id);
 }
 
-static void settle(PendingCall *awaited, const GError *error, FailureScope scope, int http_status) {
-    if (!awaited || awaited->settled)
+static void settle_locked(PendingCall *call, const GError *error, FailureScope scope, int http_status) {
+    if (!call || call->state != CALL_WAITING)
         return;
-    awaited->settled = true;
-    awaited->error = g_error_copy(error);
-    awaited->scope = scope;
-    awaited->http_status = http_status;
-    pthread_cond_signal(&awaited->arrived);
+    g_assert(!call->error);
+    call->state = CALL_SETTLED;
+    call->error = g_error_copy(error);
+    call->scope = scope;
+    call->http_status = http_status;
+    pthread_cond_signal(&call->arrived);
 }
 
 void pending_calls_fail(PendingCalls *self, gint64 id, const GError *error, FailureScope scope,
                         int http_status) {
     LOCK(&self->lock);
-    settle(find_call(self, id), error, scope, http_status);
+    settle_locked(find_call_locked(self, id), error, scope, http_status);
 }
 
 static bool close_once(PendingCalls *self, const GError *error) {
@@ -244,8 +247,8 @@ static bool close_once(PendingCalls *self, const GError *error) {
     self->closed = g_strdup(error->message);
     GHashTableIter iter;
     g_hash_table_iter_init(&iter, self->calls);
-    for (void *awaited; g_hash_table_iter_next(&iter, NULL, &awaited);)
-        settle(awaited, error, FAILURE_SESSION, 0);
+    for (void *call; g_hash_table_iter_next(&iter, NULL, &call);)
+        settle_locked(call, error, FAILURE_SESSION, 0);
     return true;
 }
 

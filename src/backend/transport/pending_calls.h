@@ -1,6 +1,12 @@
 /* pending_calls.h: hands what a backend sends to the call that it belongs to. Every transport delivers here.
  *
- * A request's id is also its progress token. Ids are never reused, so a late reply finds nobody.
+ * Invariants:
+ *  1. A call is WAITING, then SETTLED, then LEFT, and never goes back; a caller who gives up skips SETTLED.
+ *     It is in the table from `enter` to `leave`, and only its own thread takes those two steps.
+ *  2. It is settled once, by a response or by an error, and nothing is queued for it afterwards.
+ *  3. An id is never reused, so a late reply finds nobody. It is also the call's progress token.
+ *  4. Once the table is closed, no call in it is WAITING and none enters. So a call that could not enter was
+ *     not sent, and one that the closing settled may have been.
  *
  * Threads: any. The callbacks run on the delivering thread, with no lock held. */
 #pragma once
@@ -35,18 +41,18 @@ typedef struct {
     pthread_cond_t arrived;
     GQueue messages;
     GError *error;
-    bool settled;
+    enum { CALL_WAITING, CALL_SETTLED, CALL_LEFT } state;
 } PendingCall;
 
 PendingCalls *pending_calls_new(const ServerSpec *spec, const PendingCallsOwner *owner); /* borrows `spec` */
 void pending_calls_free(PendingCalls *self);
 
 gint64 pending_calls_next_id(PendingCalls *self);
-bool pending_calls_enter(PendingCalls *self, PendingCall *awaited,
-                         GError **error); /* fails once it is closed */
-void pending_calls_leave(PendingCall *awaited);
+/* Gives the call its id. Fails once the table is closed. */
+bool pending_calls_enter(PendingCalls *self, PendingCall *call, GError **error);
+void pending_calls_leave(PendingCall *call);
 /* The next progress notification, request or, last, the response. */
-Message *pending_calls_wait(PendingCall *awaited, Deadline deadline, Cancel *cancel, GError **error);
+Message *pending_calls_wait(PendingCall *call, Deadline deadline, Cancel *cancel, GError **error);
 
 /* `related` is the id of the request on whose stream it came, or 0. */
 void pending_calls_deliver(PendingCalls *self, Frame *frame, gint64 related);

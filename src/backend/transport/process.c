@@ -62,8 +62,8 @@ static GStrv environment_for(const ServerSpec *spec, gint64 depth) {
     return g_environ_setenv(env, DEPTH_VARIABLE, deeper, TRUE);
 }
 
-/* Runs in the child. The leader comes first, when `leader` is 0, which makes a new group. It is of no
- * lineage, so that it finishes its work even if we are another Switchboard's backend. */
+/* Runs in the child. The leader comes first, when `leader` is 0, which makes a new group. It has no
+ * tag, so that it finishes its work even if we are another Switchboard's backend. */
 static void join_group(void *data) {
     const Process *self = data;
     sigset_t none;
@@ -86,25 +86,22 @@ static bool start_leader(Process *self, GError **error) {
                                     &self->lifeline, NULL, NULL, error);
 }
 
-/* The group comes last, since its leader does this for us if we are killed midway. */
-static void signal_all(const Process *self, int number) {
-    descendants_signal(self->tag, self->leader, number);
-    killpg(self->leader, number);
-}
-
 static void reap(GPid pid) {
     while (pid && waitpid(pid, NULL, 0) < 0 && errno == EINTR)
         continue;
 }
 
-/* The leader is reaped last, so the group's number cannot have passed to strangers. */
+/* The group is killed after the others, since its leader finishes this for us if we are killed midway, or
+ * have no descriptor left to find them with. The leader is reaped last, so the group's number cannot have
+ * passed to strangers. */
 static void kill_group(Process *self) {
-    signal_all(self, SIGKILL);
+    if (descendants_signal(self->tag, self->leader, SIGKILL))
+        killpg(self->leader, SIGKILL);
+    close(self->lifeline);
     if (self->pid)
         kill(self->pid, SIGKILL); /* it may have left the group */
     reap(self->pid);
     reap(self->leader);
-    close(self->lifeline);
 }
 
 static bool explain_failure(const ServerSpec *spec, GStrv env, const GError *cause, GError **error) {
@@ -180,7 +177,8 @@ static void await_end(Process *self, bool and_heirs) {
 void process_stop(Process *self) {
     close(self->input);
     await_end(self, false);
-    signal_all(self, SIGTERM);
+    descendants_signal(self->tag, self->leader, SIGTERM);
+    killpg(self->leader, SIGTERM);
     await_end(self, true);
     g_usleep(20000); /* a moment for the other grandchildren, which cannot be waited for */
     kill_group(self);

@@ -1,4 +1,5 @@
 /* Streamable HTTP, in both eras: a POST for each message, answered by JSON or by a stream of events. */
+#include "backend/oauth/bearer.h"
 #include "backend/transport/http_common.h"
 #include "base/backoff.h"
 #include "base/bounds.h"
@@ -15,7 +16,7 @@
 
 typedef struct {
     Transport base;
-    HttpCommon remote;
+    HttpCommon common;
     char *session; /* its header; guarded by the HttpCommon's lock */
 } Streamable;
 
@@ -27,11 +28,11 @@ typedef struct {
     HttpResponse response;
     SseParser *events;
     Frame body;
-    bool had_session, lingering;
+    bool lingering;
 } Exchange;
 
 static PendingCalls *pending_of(const Exchange *exchange) {
-    return exchange->transport->remote.setup.pending;
+    return exchange->transport->common.setup.pending;
 }
 
 static void on_event(const char *name, Frame *data, void *user) {
@@ -42,7 +43,7 @@ static void on_event(const char *name, Frame *data, void *user) {
 
 static void keep_session(Streamable *self, const HttpResponse *response) {
     const char *session = http_header(response, "mcp-session-id");
-    LOCK(&self->remote.lock);
+    LOCK(&self->common.lock);
     if (session && !self->session)
         self->session = g_strconcat("Mcp-Session-Id: ", session, NULL);
 }
@@ -88,20 +89,18 @@ static GStrv headers_for(Exchange *self, const GString *body) {
         g_autofree char *last = g_strconcat("Last-Event-ID: ", sse_last_id(self->events), NULL);
         g_strv_builder_add(headers, last);
     }
-    LOCK(&self->transport->remote.lock);
-    self->had_session = self->transport->session;
-    if (self->had_session)
+    LOCK(&self->transport->common.lock);
+    if (self->transport->session)
         g_strv_builder_add(headers, self->transport->session);
     return g_strv_builder_end(headers);
 }
 
 /* POSTs `body`, or with none GETs the stream from where it broke off. */
 static bool exchange_run(Exchange *self, const GString *body, Deadline deadline, GError **error) {
-    HttpCommon *remote = &self->transport->remote;
     g_auto(GStrv) headers = headers_for(self, body);
     sse_restart(self->events);
     frame_reset(&self->body);
-    self->request = (HttpRequest){.url = remote->setup.spec->url,
+    self->request = (HttpRequest){.url = self->post->common->setup.spec->url,
                                   .headers = (const char *const *)headers,
                                   .body = body ? body->str : NULL,
                                   .body_size = body ? body->len : 0,
@@ -109,7 +108,7 @@ static bool exchange_run(Exchange *self, const GString *body, Deadline deadline,
                                   .cancel = &self->post->cancel,
                                   .on_data = on_data,
                                   .user = self};
-    if (!http_common_send(remote, &self->request, &self->response, error))
+    if (!http_common_send(self->post, &self->request, &self->response, error))
         return false;
     if (self->body.text->len || self->body.too_large)
         pending_calls_deliver(pending_of(self), &self->body, self->post->message.id);
@@ -135,36 +134,6 @@ static void resume(Exchange *self) {
     }
 }
 
-/* The status for this is 404, but servers also use 400, and a few use others and say it in words. */
-static bool forgot_session(const HttpResponse *response, bool about_call) {
-    g_autofree char *body = g_ascii_strdown(response->body->str, -1);
-    int status = response->status;
-    if (status == 404 || (status == 400 && !about_call))
-        return true;
-    return (status == 400 || status == 401 || status == 410) && strstr(body, "session");
-}
-
-static void report_refusal(Exchange *self) {
-    const HttpResponse *response = &self->response;
-    gint64 id = self->post->message.id;
-    Span body = {0};
-    span_parse(response->body->str, response->body->len, &body, NULL);
-    Span rpc_error = span_get(body, "error");
-    double code = span_number(span_get(rpc_error, "code"), 0);
-    bool about_call =
-        code == RPC_INVALID_PARAMS || code == RPC_METHOD_NOT_FOUND || code == RPC_INTERNAL_ERROR;
-    if (self->had_session && forgot_session(response, about_call)) {
-        g_autoptr(GError) error = g_error_new(SB_ERROR, SB_ERROR_UNAVAILABLE,
-                                              "HTTP %d: it does not know our session", response->status);
-        pending_calls_fail(pending_of(self), id, error, FAILURE_SESSION, response->status);
-    } else if (about_call || (code <= RPC_HEADER_MISMATCH && code >= RPC_UNSUPPORTED_VERSION)) {
-        frame_append(&self->body, body.data, body.size);
-        if (response->status != 401 && response->status != 403)
-            pending_calls_deliver(pending_of(self), &self->body, id);
-    }
-    http_common_fail(&self->transport->remote, id, response, NULL);
-}
-
 static void send_message(Post *post) {
     g_auto(Exchange) exchange;
     exchange_init(&exchange, post);
@@ -176,28 +145,24 @@ static void send_message(Post *post) {
     bool sent = exchange_run(&exchange, message->line, deadline, &error);
     if (!message->id)
         return;
-    if (sent && exchange.response.status / 100 != 2) {
-        report_refusal(&exchange);
-        return;
-    }
-    /* Some servers accept a request, and answer it on the standing stream. */
-    if (sent && exchange.response.status == 202)
+    /* A refusal has settled the request. Some servers accept one, and answer it on the standing stream. */
+    if (sent && (exchange.response.status / 100 != 2 || exchange.response.status == 202))
         return;
     bool streamed = response_is_event_stream(&exchange.response);
     resume(&exchange);
     if (sent)
         fail(&error, SB_ERROR_BROKEN,
              streamed ? "the stream ended before the reply" : "its reply is not an MCP response");
-    http_common_fail(post->remote, message->id, &exchange.response, error);
+    http_common_fail(post, error);
 }
 
 static void streamable_send(Transport *base, Outgoing message) {
-    http_common_post(&((Streamable *)base)->remote, message, send_message, base);
+    http_common_post(&((Streamable *)base)->common, message, send_message, base, NULL);
 }
 
 static bool streamable_withdraw(Transport *base, gint64 id) {
-    http_common_withdraw(&((Streamable *)base)->remote, id);
-    return false;
+    http_common_withdraw(&((Streamable *)base)->common, id);
+    return false; /* its thread may be sending it at this moment */
 }
 
 /* What changed while the stream was away was never announced, so announce it ourselves. */
@@ -208,6 +173,7 @@ static void assume_changed(Exchange *self) {
     pending_calls_deliver(pending_of(self), &self->body, 0);
 }
 
+/* The standing stream is optional, so a server that refuses it is not asked again. */
 static void keep_listening(Post *post) {
     g_auto(Exchange) exchange;
     exchange_init(&exchange, post);
@@ -233,29 +199,29 @@ static void keep_listening(Post *post) {
 }
 
 static void streamable_listen(Transport *base, Outgoing subscription) {
-    subscription.id = 0;
-    http_common_post(&((Streamable *)base)->remote, subscription, keep_listening, base);
+    subscription.id = 0; /* nobody waits for its response, and it ends only with the transport */
+    http_common_post(&((Streamable *)base)->common, subscription, keep_listening, base, NULL);
 }
 
 /* With the token as it is, since there is no time to refresh it. */
 static void say_goodbye(Streamable *self) {
-    const TransportSetup *setup = &self->remote.setup;
+    const TransportSetup *setup = &self->common.setup;
     BackendKey key = grant_key(setup->spec, setup->user);
-    g_autofree char *token = grant_cache_peek(setup->grants, &key);
+    g_autofree char *token = grant_cache_peek(setup->sign_ins, &key);
     HttpRequest goodbye = {.method = "DELETE",
                            .url = setup->spec->url,
                            .headers = NAMES(self->session),
                            .deadline = deadline_in(GOODBYE_SECONDS)};
     g_auto(HttpResponse) response = {0};
-    http_common_send_as(self->remote.http, setup->spec, token, &goodbye, &response, NULL);
+    bearer_send(self->common.http, setup->spec, token, &goodbye, &response, NULL);
 }
 
 static void streamable_free(Transport *base) {
     Streamable *self = (Streamable *)base;
-    http_common_close(&self->remote);
+    http_common_close(&self->common);
     if (self->session)
         say_goodbye(self);
-    http_common_clear(&self->remote);
+    http_common_clear(&self->common);
     g_free(self->session);
     g_free(self);
 }
@@ -265,6 +231,6 @@ Transport *streamable_transport_new(const TransportSetup *setup) {
                                      NULL};
     Streamable *self = g_new0(Streamable, 1);
     self->base.ops = &ops;
-    http_common_init(&self->remote, setup);
+    http_common_init(&self->common, setup);
     return &self->base;
 }

@@ -37,7 +37,7 @@ struct Transport {
 typedef struct {
     const ServerSpec *spec;
     const char *user; /* whose sign-in to use; NULL for the shared one */
-    GrantCache *grants;
+    GrantCache *sign_ins;
     StderrTail *tail;
     PendingCalls *pending;
 } TransportSetup;
@@ -48,5 +48,3 @@ Transport *streamable_transport_new(const TransportSetup *setup);
 Transport *sse_transport_new(const TransportSetup *setup, Deadline deadline, Cancel *cancel, GError **error);
 
 void outgoing_clear(Outgoing *self);
-/* Masks the backend's secrets in `error`, which may be NULL. */
-void error_mask(GError *error, const ServerSpec *spec);

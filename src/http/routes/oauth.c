@@ -2,7 +2,7 @@
  * plain text. The link's ticket and OAuth's `state` stand in for a token. */
 #include "http/request.h"
 
-#include "backend/oauth/links.h"
+#include "backend/sign_in_links.h"
 #include "base/hash.h"
 #include "base/log.h"
 

@@ -1,115 +1,134 @@
 #include "mcp/resources/lists.h"
 
-#include "base/json/writer.h"
 #include "base/log.h"
-#include "base/thread_pool.h"
 #include "store/tables/ephemeral.h"
 
 #define KIND "offers"
 #define KEPT_SECONDS 86400
 #define WAIT_SECONDS 5
-#define MAX_THREADS 16
-#define MAX_PAGES 1000
-#define MAX_LIST_BYTES (8 << 20) /* of one backend */
+
+/* Shared with the readings, which may outlast the request. */
+typedef struct {
+    RefCount refs;
+    Store *store;
+    const char *method;
+    pthread_mutex_t lock; /* guards the rest */
+    GStrv lists;          /* one for each server; NULL once the request has taken them */
+    size_t unanswered;    /* one more while readings are still being started */
+    Cancel answered;
+} Gathering;
 
 typedef struct {
-    Service *service;
-    const Scope *scope;
-    const ListKind *kind;
-    GStrv lists;        /* one for each server; a thread has those that it takes */
-    atomic_size_t next; /* the server to take */
-    Cancel over;        /* all have answered, or time is up */
-} Gathering;
+    Gathering *gathering;
+    size_t place;
+    ServerSpec *spec;
+    char *user, *name, *kept;
+} Reading;
 
 bool server_has_capability(const Server *server, const char *capability) {
     return server->listing && listing_offers(server->listing, capability);
 }
 
-static Message *fetch_page(Gathering *self, const Server *server, const char *cursor) {
-    g_autoptr(GString) params = g_string_new("{");
-    write_span(params, "cursor", span_of(cursor));
-    write_object_end(params);
-    Call call = {.method = self->kind->method,
-                 .params = span_of(params->str),
-                 .repeatable = true,
-                 .cancel = &self->over};
-    g_autoptr(GError) error = NULL;
-    Message *response =
-        backends_call(self->service->backends, server->spec, self->scope->caller.user, &call, &error);
-    if (!response)
-        log_debug("%s of '%s': %s", self->kind->method, server->spec->id, error->message);
-    return response;
+static void gathering_unref(Gathering *self) {
+    if (ref_drop(&self->refs))
+        g_free(self);
 }
 
-/* NULL if it could not be read whole. */
-static char *fetch(Gathering *self, const Server *server) {
-    g_autoptr(GString) list = g_string_new("[");
-    g_autoptr(GHashTable) cursors = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    for (char *cursor = NULL; g_hash_table_size(cursors) < MAX_PAGES && list->len < MAX_LIST_BYTES;) {
-        g_autoptr(Message) response = fetch_page(self, server, cursor);
-        if (!response || (response->error.data && message_error_code(response) != RPC_METHOD_NOT_FOUND))
-            return NULL;
-        for (SpanIter it = span_iter(span_get(response->result, self->kind->member)); span_next(&it);)
-            write_span(list, NULL, it.value);
-        Span next = span_get(response->result, "nextCursor");
-        if (span_type(next) != SPAN_STRING)
-            break;
-        cursor = span_dup(next);
-        if (!g_hash_table_add(cursors, cursor))
-            break;
-    }
-    return g_string_free(g_string_append_c(g_steal_pointer(&list), ']'), FALSE);
+static void count_answer(Gathering *self) {
+    LOCK(&self->lock);
+    if (--self->unanswered == 0)
+        cancel_request(&self->answered);
 }
 
-static bool is_worth_asking(const Gathering *self, const Server *server, bool kept) {
-    switch (backends_state(self->service->backends, server->spec, self->scope->caller.user)) {
+/* Takes `list`. */
+static void offer(Gathering *self, size_t place, char *list) {
+    LOCK(&self->lock);
+    g_free(self->lists ? self->lists[place] : list);
+    if (self->lists)
+        self->lists[place] = list;
+}
+
+static void on_listed(char *items, const GError *error, void *data) {
+    g_autofree Reading *self = data;
+    Gathering *gathering = self->gathering;
+    const ServerSpec *spec = self->spec;
+    EphemeralOptions expiry = {
+        .kind = KIND, .seconds = KEPT_SECONDS, .owner = {spec->definition, self->user, spec->registration}};
+    if (items && g_strcmp0(items, self->kept) != 0)
+        ephemeral_put(gathering->store, &expiry, &(EphemeralEntry){self->name, items}, 1, NULL);
+    if (error)
+        log_warn("%s: its %s is %s: %s", spec->id, gathering->method,
+                 self->kept ? "served as it was last read" : "left out", error->message);
+    offer(gathering, self->place, items ? items : g_strdup(self->kept ? self->kept : "[]"));
+    count_answer(gathering);
+    gathering_unref(gathering);
+    spec_unref(self->spec);
+    g_free(self->user);
+    g_free(self->name);
+    g_free(self->kept);
+}
+
+static bool is_worth_asking(Service *service, const ServerSpec *spec, const char *user, bool kept) {
+    switch (backends_state(service->backends, spec, user)) {
     case BACKEND_UP:
         return true;
     case BACKEND_DOWN:
     case BACKEND_SIGN_IN:
         return false;
     default:
-        return !kept || server->spec->transport != TRANSPORT_STDIO;
+        return !kept || spec->transport != TRANSPORT_STDIO;
     }
 }
 
-static char *list_of(Gathering *self, const Server *server) {
+static void start_reading(Gathering *self, Service *service, const Scope *scope, const ListKind *kind,
+                          size_t place) {
+    const Server *server = scope->servers[place];
     const ServerSpec *spec = server->spec;
-    const char *user = spec->shared ? NULL : self->scope->caller.user;
-    g_autofree char *name =
-        g_strjoin(" ", self->kind->member, spec->definition, server->listing->content_hash, user, NULL);
-    g_autofree char *kept = ephemeral_get(self->service->store, KIND, name);
-    char *fresh = is_worth_asking(self, server, kept) ? fetch(self, server) : NULL;
-    EphemeralOptions expiry = {
-        .kind = KIND, .seconds = KEPT_SECONDS, .owner = {spec->definition, user, spec->registration}};
-    if (fresh && g_strcmp0(fresh, kept) != 0)
-        ephemeral_put(self->service->store, &expiry, &(EphemeralEntry){name, fresh}, 1, NULL);
-    return fresh ? fresh : g_steal_pointer(&kept);
-}
-
-static void work(void *data) {
-    Gathering *self = data;
-    size_t i = 0;
-    do
-        i = atomic_fetch_add(&self->next, 1);
-    while (!server_has_capability(self->scope->servers[i], self->kind->capability));
-    self->lists[i] = list_of(self, self->scope->servers[i]);
+    const char *user = spec->shared ? NULL : scope->caller.user;
+    char *name = g_strjoin(" ", kind->member, spec->definition, server->listing->content_hash, user, NULL);
+    Reading *reading = g_new(Reading, 1);
+    *reading =
+        (Reading){self, place, spec_ref(spec), g_strdup(user), name, ephemeral_get(self->store, KIND, name)};
+    offer(self, place, g_strdup(reading->kept));
+    ref_take(&self->refs);
+    pthread_mutex_lock(&self->lock);
+    self->unanswered++;
+    pthread_mutex_unlock(&self->lock);
+    g_autoptr(GError) error = NULL;
+    if (!is_worth_asking(service, spec, user, reading->kept) ||
+        !backends_list_async(service->backends, spec, user, kind, on_listed, reading, &error))
+        on_listed(NULL, error, reading);
 }
 
 GStrv lists_gather(Service *service, const Scope *scope, const ListKind *kind, Cancel *cancel) {
-    Gathering self = {service, scope, kind, g_new0(char *, scope->count + 1), .over = CANCEL_INIT};
-    g_auto(CancelWatch) watch = {0};
-    cancel_chain(cancel, &watch, &self.over);
-    ThreadPool *threads = thread_pool_new(MAX_THREADS);
+    Gathering *self = g_new(Gathering, 1);
+    *self = (Gathering){.refs = 1,
+                        .store = service->store,
+                        .method = kind->method,
+                        .lock = PTHREAD_MUTEX_INITIALIZER,
+                        .lists = g_new0(char *, scope->count + 1),
+                        .unanswered = 1,
+                        .answered = CANCEL_INIT};
     for (size_t i = 0; i < scope->count; i++)
-        if (server_has_capability(scope->servers[i], kind->capability) &&
-            !thread_pool_push(threads, work, &self, NULL))
-            work(&self);
-    thread_pool_wait(threads, deadline_in(WAIT_SECONDS));
-    cancel_request(&self.over);
-    thread_pool_free(threads);
-    for (size_t i = 0; i < scope->count; i++)
-        if (!self.lists[i])
-            self.lists[i] = g_strdup("[]");
-    return self.lists;
+        if (server_has_capability(scope->servers[i], kind->capability))
+            start_reading(self, service, scope, kind, i);
+    count_answer(self);
+    CancelWatch watch;
+    cancel_chain(cancel, &watch, &self->answered);
+    cancel_sleep(&self->answered, deadline_in(WAIT_SECONDS));
+    cancel_unwatch(&watch);
+
+    pthread_mutex_lock(&self->lock);
+    GStrv lists = g_steal_pointer(&self->lists);
+    pthread_mutex_unlock(&self->lock);
+    gathering_unref(self);
+    for (size_t i = 0; i < scope->count; i++) {
+        if (lists[i])
+            continue;
+        lists[i] = g_strdup("[]");
+        if (server_has_capability(scope->servers[i], kind->capability) && !cancel_requested(cancel))
+            log_warn("%s: its %s is left out for now: it has taken over %d s, and is still being read",
+                     scope->servers[i]->spec->id, kind->method, WAIT_SECONDS);
+    }
+    return lists;
 }

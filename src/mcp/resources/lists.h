@@ -2,17 +2,10 @@
  *
  * Hosts ask for these whenever they start, which must not start every backend. So each list is kept in the
  * store for a day, and a stopped command is started only if none is kept. Backends are asked in parallel, and
- * one that is down or slow gives its kept list or none. */
+ * one that is down or slow gives its kept list or none, with a warning in the log. A slow one is read to the
+ * end all the same, for the next request. */
 #pragma once
 #include "service/service.h"
-
-typedef struct {
-    const char *capability, *method, *member;
-} ListKind;
-
-#define LIST_RESOURCES (&(const ListKind){"resources", "resources/list", "resources"})
-#define LIST_TEMPLATES (&(const ListKind){"resources", "resources/templates/list", "resourceTemplates"})
-#define LIST_PROMPTS (&(const ListKind){"prompts", "prompts/list", "prompts"})
 
 bool server_has_capability(const Server *server, const char *capability);
 /* For each server of the scope, in order, a JSON array of what it lists. The caller frees them. */

@@ -4,6 +4,7 @@ Its one argument is JSON, and picks how it starts and lists:
   noise    text to print before every message          ending  what ends a line
   probe    "exit" or "ignore" a request before `initialize`
   pages    a cursor (or "first") to [tool names, next cursor]; "endless" for ever-new cursors
+  resources  the same, for a list of resources
   orphan   start a grandchild that ignores TERM         stubborn  ignore TERM and the end of input
   daemon   a file that gets the id of a process that leaves its parent, session and environment
   needs    exit at once unless this file exists         starts  a file that gets a line at each start
@@ -98,11 +99,16 @@ for line in sys.stdin.buffer:
     elif method == "initialize" and "modern" not in options:
         greeted = True
         version = options.get("revision", params["protocolVersion"])
-        send(id=message["id"], result={"protocolVersion": version, "capabilities": {"tools": {}}})
+        capabilities = {"tools": {}} | ({"resources": {}} if "resources" in options else {})
+        send(id=message["id"], result={"protocolVersion": version, "capabilities": capabilities})
     elif not greeted and options.get("probe") == "exit":
         sys.exit(1)
     elif method == "tools/list":
         send(id=message["id"], result=page(params.get("cursor", "first")))
+    elif method == "resources/list" and params.get("cursor", "first") in options["resources"]:
+        names, following = options["resources"][params.get("cursor", "first")]
+        items = [{"uri": f"it:///{name}", "name": name} for name in names]
+        send(id=message["id"], result={"resources": items, "nextCursor": following})
     elif method == "tools/call":
         work = (message["id"], params["arguments"], params["_meta"]["progressToken"])
         threading.Thread(target=call, args=work, daemon=True).start()

@@ -1,6 +1,6 @@
-/* links.h: the two halves of a sign-in by link, for the routes of `serve`. backends_sign_in_advice hands
- * out the links. A link is bound to one backend and user, lapses, and is spent by the sign-in that it leads
- * to. Merely opening it does not spend it, since chat programs open links to preview them.
+/* sign_in_links.h: the two halves of a sign-in by link, for the routes of `serve`. backends_sign_in_advice
+ * hands out the links. A link is bound to one backend and user, lapses, and is spent by the sign-in that it
+ * leads to. Merely opening it does not spend it, since chat programs open links to preview them.
  *
  * Threads: any; calls block. */
 #pragma once

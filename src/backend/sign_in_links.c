@@ -1,4 +1,4 @@
-#include "backend/oauth/links.h"
+#include "backend/sign_in_links.h"
 
 #include "backend/pool.h"
 #include "base/address.h"
@@ -12,14 +12,14 @@
 #define LOCK_SECONDS 1
 
 void backends_serve_at(Backends *self, const char *url) {
-    LOCK(&self->lock);
+    LOCK(&self->core.lock);
     g_free(self->listen_url);
     self->listen_url = g_strdup(url);
 }
 
 /* NULL unless we serve, at an address to which OAuth lets a browser return. */
 static char *own_url(Backends *self, const char *path, const char *rest) {
-    LOCK(&self->lock);
+    LOCK(&self->core.lock);
     const char *base = self->listen_url && self->public_url ? self->public_url : self->listen_url;
     g_autoptr(GUri) uri = url_parse(base);
     bool fit =
@@ -70,7 +70,7 @@ static char *name_command(const ServerSpec *spec, const char *user) {
 }
 
 static bool is_serving(Backends *self) {
-    LOCK(&self->lock);
+    LOCK(&self->core.lock);
     return self->listen_url;
 }
 
@@ -95,7 +95,7 @@ ServerSpec *sign_in_subject(Backends *self, const char *ticket, char **user) {
     char definition[HASH_SIZE];
     if (!ticket_read(ticket, definition, user))
         return NULL;
-    LOCK(&self->lock);
+    LOCK(&self->core.lock);
     GHashTableIter iter;
     g_hash_table_iter_init(&iter, self->declared);
     for (void *value; g_hash_table_iter_next(&iter, NULL, &value);) {
@@ -128,6 +128,6 @@ ServerSpec *sign_in_finish(Backends *self, const OAuthReturn *answer, char **use
     if (!oauth_finish(self->store, spec, *user, answer, error))
         return NULL;
     BackendKey key = grant_key(spec, *user);
-    grant_cache_reread(self->grants, &key, NULL);
+    grant_cache_reread(self->core.sign_ins, &key, NULL);
     return g_steal_pointer(&spec);
 }
