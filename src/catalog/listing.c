@@ -54,6 +54,11 @@ static void read_tools(Listing *self, Span array) {
     }
     self->count = tools->len;
     self->tools = g_realloc_n(g_array_free(tools, FALSE), self->count, sizeof(Tool));
+    for (size_t i = 0; i < self->count; i++) {
+        GeneralTool general = {&self->tools[i], general_kind(&self->tools[i])};
+        if (general.kind)
+            g_array_append_val(self->general, general);
+    }
 }
 
 Listing *listing_new(const char *server_id, const char *instructions, const char *capabilities,
@@ -64,6 +69,7 @@ Listing *listing_new(const char *server_id, const char *instructions, const char
                       .instructions = g_strdup(instructions),
                       .capabilities = g_strdup(capabilities),
                       .tools_json = g_strdup(tools_json),
+                      .general = g_array_new(FALSE, FALSE, sizeof(GeneralTool)),
                       .by_name = g_hash_table_new(g_str_hash, g_str_equal)};
     Span array;
     if ((capabilities && !span_parse(capabilities, strlen(capabilities), &array, error)) ||
@@ -114,6 +120,7 @@ void listing_unref(Listing *self) {
         g_free(self->tools[i].reason);
     }
     g_hash_table_unref(self->by_name);
+    g_array_unref(self->general);
     g_free(self->tools);
     g_free(self->tools_json);
     g_free(self->product.name);

@@ -4,7 +4,7 @@
  * Ownership: counted references.
  * Threads:   its maker fills in `index` and each tool's verdicts; once shared it is immutable. */
 #pragma once
-#include "catalog/tool.h"
+#include "catalog/general.h"
 
 typedef struct Index Index; /* index.h */
 
@@ -27,6 +27,7 @@ typedef struct {
     size_t count;
     size_t prompt_chars; /* what a host would pay to show the model every one of them */
     GHashTable *by_name;
+    GArray *general; /* of GeneralTool */
     Index *index;
 } Listing;
 

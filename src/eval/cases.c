@@ -107,6 +107,17 @@ static size_t place_of(char *const *need, char *const *ranking, size_t k) {
     return k;
 }
 
+bool eval_is_enough(const EvalCase *self, char *const *tools, char *const *alternatives) {
+    for (guint i = 0; i < self->needs->len; i++) {
+        char *const *id = self->needs->pdata[i];
+        while (*id && !list_has(tools, *id) && !list_has(alternatives, *id))
+            id++;
+        if (!*id)
+            return false;
+    }
+    return true;
+}
+
 double eval_recall(const EvalCase *self, char *const *ranking, size_t k) {
     double met = 0;
     for (guint i = 0; i < self->needs->len; i++)

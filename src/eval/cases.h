@@ -17,6 +17,8 @@ GPtrArray *eval_cases_read(const char *path, GError **error);
 
 /* `tools` and `ranking` are NULL-terminated lists of ids. */
 bool eval_passes(const EvalCase *self, char *const *tools, bool clarify);
+/* Whether the two lists between them meet every need. `alternatives` may be NULL. */
+bool eval_is_enough(const EvalCase *self, char *const *tools, char *const *alternatives);
 /* The share of its needs that the first `k` meet. The case must have needs. */
 double eval_recall(const EvalCase *self, char *const *ranking, size_t k);
 /* Each need gains 1, at the first tool that meets it. The case must have needs. */

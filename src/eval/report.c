@@ -32,9 +32,10 @@ static void print_kinds(Span ours, Span baseline) {
 
 static void print_miss(Span miss) {
     g_autofree char *id = span_string(span_get(miss, "id"));
-    g_autofree char *line = g_strdup_printf("%s: %.*s -> %.*s%s", id, SPAN_ARG(span_get(miss, "request")),
-                                            SPAN_ARG(span_get(miss, "tools")),
-                                            span_is_true(span_get(miss, "clarify")) ? " and a question" : "");
+    g_autofree char *line = g_strdup_printf(
+        "%s: %.*s -> %.*s%s%s", id, SPAN_ARG(span_get(miss, "request")), SPAN_ARG(span_get(miss, "tools")),
+        span_is_true(span_get(miss, "clarify")) ? " and a question" : "",
+        span_is_false(span_get(miss, "enough")) ? ", which is not enough" : "");
     g_autofree char *printable = text_printable(line);
     puts(printable);
 }
@@ -43,12 +44,19 @@ void eval_report_print(Span report) {
     static const struct {
         const char *key, *label;
     } rows[] = {
-        {"padding", "padding"},       {"recall@1", "recall@1"},
-        {"recall@3", "recall@3"},     {"recall@5", "recall@5"},
-        {"recall@10", "recall@10"},   {"ndcg@5", "nDCG@5"},
-        {"saved", "tokens saved"},    {"p50_ms", "search p50, ms"},
-        {"p95_ms", "search p95, ms"}, {"retrieval_p50_ms", "retrieval p50, ms"},
-        {"contested", "contested"},   {"llm_judged", "judged by the LLM"},
+        {"padding", "padding"},
+        {"recall@1", "recall@1"},
+        {"recall@3", "recall@3"},
+        {"recall@5", "recall@5"},
+        {"recall@10", "recall@10"},
+        {"ndcg@5", "nDCG@5"},
+        {"tokens", "tokens an answer"},
+        {"saved", "tokens saved"},
+        {"p50_ms", "search p50, ms"},
+        {"p95_ms", "search p95, ms"},
+        {"retrieval_p50_ms", "retrieval p50, ms"},
+        {"contested", "contested"},
+        {"llm_judged", "judged by the LLM"},
         {"degraded", "degraded"},
     };
     for (SpanIter it = span_iter(span_get(report, "misses")); span_next(&it);)
@@ -58,6 +66,8 @@ void eval_report_print(Span report) {
            span_is_string(span_get(report, "mode"), "bare") ? "bare" : "with steps",
            SPAN_ARG(span_get(report, "tools")));
     printf(LABEL "%12s%12s\n", "", "Switchboard", "keywords");
+    print_row("one search is enough", span_get(report, "enough"), span_get(baseline, "enough"));
+    print_row("wrongly refused", span_get(report, "refused"), span_get(baseline, "refused"));
     print_row("strict accuracy", span_get(report, "strict"), span_get(baseline, "strict"));
     print_kinds(span_get(report, "by_kind"), span_get(baseline, "by_kind"));
     for (size_t i = 0; i < G_N_ELEMENTS(rows); i++)

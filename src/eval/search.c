@@ -18,6 +18,13 @@ static GStrv ids_of(const GArray *hits) {
     return ids;
 }
 
+static GStrv alternative_ids(const Answer *answer) {
+    GStrv ids = g_new0(char *, answer->alternatives->len + 1);
+    for (guint i = 0; i < answer->alternatives->len; i++)
+        ids[i] = g_strdup(g_array_index(answer->alternatives, Alternative, i).hit.tool->id);
+    return ids;
+}
+
 /* The time includes writing both forms of the result, as a host's search does. */
 static EvalResult search(Router *router, const Scope *scope, const Query *query, size_t index, Costs *costs) {
     gint64 start = g_get_monotonic_time();
@@ -30,10 +37,12 @@ static EvalResult search(Router *router, const Scope *scope, const Query *query,
     costs->contested += answer->contested;
     costs->llm_judged += answer->judge == JUDGE_LLM;
     costs->degraded += answer->degraded;
-    return (EvalResult){ids_of(answer->hits), ids_of(answer->ranking), answer->outcome == OUTCOME_CLARIFY};
+    return (EvalResult){ids_of(answer->hits), ids_of(answer->ranking), answer->outcome == OUTCOME_CLARIFY,
+                        alternative_ids(answer)};
 }
 
 static void write_costs(GString *out, const Costs *costs, size_t cases, size_t catalog_chars) {
+    write_double(out, "tokens", (double)costs->chars / (double)cases / CHARS_PER_TOKEN);
     write_double(out, "saved",
                  catalog_chars ? 1 - (double)costs->chars / (double)cases / (double)catalog_chars : NAN);
     write_double(out, "p50_ms", eval_percentile(costs->millis, cases, 50));
@@ -50,6 +59,8 @@ static void write_miss(GString *out, const EvalCase *labels, const EvalResult *r
     write_string(out, "kind", labels->kind);
     write_string(out, "request", labels->request);
     write_list(out, "tools", result->tools);
+    write_list(out, "alternatives", result->alternatives);
+    write_bool(out, "enough", eval_is_enough(labels, result->tools, result->alternatives));
     write_bool(out, "clarify", result->clarify);
     write_object_end(out);
 }
@@ -85,7 +96,7 @@ char *eval_search(Router *router, const Scope *scope, const GPtrArray *cases, bo
     for (guint i = 0; i < cases->len; i++) {
         const EvalCase *labels = cases->pdata[i];
         Query query = {
-            .request = labels->request, .steps = bare ? NULL : labels->steps, .flags = {true, true}};
+            .request = labels->request, .steps = bare ? NULL : labels->steps, .conversation = "eval"};
         g_auto(EvalResult) result = search(router, scope, &query, i, &costs);
         if (!eval_tally_add(&tally, labels, &result))
             write_miss(missed, labels, &result);

@@ -11,6 +11,7 @@ const size_t eval_recall_depths[EVAL_RECALLS] = {1, 3, 5, EVAL_RANKED};
 void eval_result_clear(EvalResult *self) {
     g_strfreev(self->tools);
     g_strfreev(self->ranking);
+    g_strfreev(self->alternatives);
 }
 
 bool eval_tally_add(EvalTally *self, const EvalCase *labels, const EvalResult *result) {
@@ -19,6 +20,8 @@ bool eval_tally_add(EvalTally *self, const EvalCase *labels, const EvalResult *r
     if (labels->needs->len == 0)
         return passed;
     self->ranked++;
+    self->enough += eval_is_enough(labels, result->tools, result->alternatives);
+    self->refused += !*result->tools;
     self->needed += labels->needs->len;
     self->returned += g_strv_length(result->tools);
     for (size_t i = 0; i < EVAL_RECALLS; i++)
@@ -42,6 +45,8 @@ static gboolean write_kind(gpointer kind, gpointer value, gpointer out) {
 }
 
 void eval_tally_write(const EvalTally *self, GString *out) {
+    write_mean(out, "enough", (double)self->enough, self->ranked);
+    write_mean(out, "refused", (double)self->refused, self->ranked);
     write_mean(out, "strict", (double)self->counts.all.passed, self->counts.all.cases);
     write_object(out, "by_kind");
     g_tree_foreach(self->counts.kinds, write_kind, out);

@@ -29,6 +29,7 @@ extern const size_t eval_recall_depths[EVAL_RECALLS];
 typedef struct {
     GStrv tools, ranking;
     bool clarify;
+    GStrv alternatives; /* may be NULL */
 } EvalResult;
 
 void eval_result_clear(EvalResult *self);
@@ -37,7 +38,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(EvalResult, eval_result_clear)
 typedef struct {
     EvalCounts counts;
     /* Sums over the cases that need a tool. */
-    size_t ranked, needed, returned;
+    size_t ranked, needed, returned, enough, refused;
     double recall[EVAL_RECALLS], ndcg;
 } EvalTally;
 

@@ -1,10 +1,12 @@
 #include "router/router.h"
 
 #include "base/log.h"
+#include "router/answer/alternatives.h"
+#include "router/answer/notes.h"
+#include "router/answer/overview.h"
+#include "router/answer/render.h"
 #include "router/cascade.h"
 #include "router/explain.h"
-#include "router/notes.h"
-#include "router/render.h"
 
 enum { RANKING_LENGTH = 10, LOAD_WAIT_SECONDS = 20 };
 
@@ -12,17 +14,19 @@ struct Router {
     Models *models;
     Ranker *ranker;
     LlmJudge *llm;
+    Briefings *briefings;
 };
 
 Router *router_new(Models *models) {
     Router *self = g_new(Router, 1);
-    *self = (Router){models, ranker_new(), llm_judge_new()};
+    *self = (Router){models, ranker_new(), llm_judge_new(), briefings_new()};
     return self;
 }
 
 void router_free(Router *self) {
     ranker_free(self->ranker);
     llm_judge_free(self->llm);
+    briefings_free(self->briefings);
     g_free(self);
 }
 
@@ -140,24 +144,16 @@ static void conclude(Finding *self) {
     answer->outcome = answer->hits->len ? OUTCOME_FOUND : answer->question ? OUTCOME_CLARIFY : OUTCOME_NONE;
     /* The LLM's choices do not map onto the searches, so where it found something it names the misses. */
     bool name_misses = !answer->question && (answer->judge != JUDGE_LLM || !answer->hits->len);
-    render_hits(answer, self->scope, plan, self->note);
+    alternatives_gather(answer, self->scope, self->query, plan, &self->judgement);
     notes_write(self->note, self->scope, self->query, plan, &self->judgement, name_misses);
-    answer->note = self->note->len ? g_strdup(self->note->str) : NULL;
     answer->degraded |= plan->degraded;
-    for (size_t s = 0; s < self->scope->count; s++)
-        answer->indexing |= self->scope->servers[s]->pending;
     answer->searched = g_new0(char *, plan->searches->len + 1);
     for (guint i = 0; i < plan->searches->len; i++)
         answer->searched[i] = g_strdup(plan_search(plan, i)->phrase->text);
     list_ranking(answer, plan);
 }
 
-Answer *router_find(Router *self, const Scope *scope, const Query *query) {
-    Answer *answer = g_new(Answer, 1);
-    *answer = (Answer){.hits = g_array_new(FALSE, FALSE, sizeof(Hit)),
-                       .ranking = g_array_new(FALSE, FALSE, sizeof(Hit)),
-                       .shown = g_ptr_array_new_with_free_func(g_free)};
-    g_autoptr(GString) note = g_string_new(NULL);
+static void search(Router *self, const Scope *scope, const Query *query, Answer *answer, GString *note) {
     Finding finding = {self, scope, query, await_models(self->models), .answer = answer, .note = note};
     gint64 began = g_get_monotonic_time();
     finding.plan = plan_new(scope, query, query->steps, finding.models, self->ranker);
@@ -169,13 +165,50 @@ Answer *router_find(Router *self, const Scope *scope, const Query *query) {
         answer->explanation = explain_plan(finding.plan, answer);
     judgement_clear(&finding.judgement);
     plan_free(finding.plan);
+}
+
+/* A listing answers the question, so a search made beside it keeps only the tools that it found. */
+static void list(const Overview *overview, const Scope *scope, const Query *query, Answer *answer,
+                 GString *note) {
+    g_clear_pointer(&answer->question, g_free);
+    g_array_set_size(answer->alternatives, 0);
+    overview_write(overview, scope, query, g_string_truncate(note, 0));
+    answer->outcome = OUTCOME_FOUND;
+    if (!answer->searched)
+        answer->searched = g_new0(char *, 1);
+}
+
+static void alternative_clear(void *alternative) {
+    g_free(((Alternative *)alternative)->why);
+}
+
+Answer *router_find(Router *self, const Scope *scope, const Query *query) {
+    Answer *answer = g_new(Answer, 1);
+    *answer = (Answer){.hits = g_array_new(FALSE, FALSE, sizeof(Hit)),
+                       .alternatives = g_array_new(FALSE, FALSE, sizeof(Alternative)),
+                       .ranking = g_array_new(FALSE, FALSE, sizeof(Hit))};
+    g_array_set_clear_func(answer->alternatives, alternative_clear);
+    g_autoptr(GString) note = g_string_new(NULL);
+    g_autoptr(Overview) overview = overview_asked(scope, query);
+    if (!overview || overview->ambiguous)
+        search(self, scope, query, answer, note);
+    if (overview)
+        list(overview, scope, query, answer, note);
+    render_answer(answer,
+                  &(Rendering){scope, query, self->briefings,
+                               overview && overview->named && overview->page == 1 ? overview->servers : NULL,
+                               note});
+    answer->note = note->len ? g_strdup(note->str) : NULL;
+    for (size_t s = 0; s < scope->count; s++)
+        answer->indexing |= scope->servers[s]->pending;
     return answer;
 }
 
 void answer_free(Answer *self) {
     g_array_unref(self->hits);
     g_array_unref(self->ranking);
-    g_ptr_array_unref(self->shown);
+    g_array_unref(self->alternatives);
+    g_free(self->shown);
     g_free(self->question);
     g_free(self->note);
     g_strfreev(self->searched);

@@ -12,7 +12,7 @@ typedef enum { REACH_OK, REACH_STARTING, REACH_DOWN, REACH_SIGN_IN } Reach;
 struct Search; /* candidates.h */
 #define MAX_SUGGESTED 4
 
-/* A tenant's own evidence, asked for each text that is searched. Either function may be NULL. */
+/* A tenant's own evidence, asked for each text that is searched. Any function may be NULL. */
 typedef struct {
     /* Writes the ids of further tools that deserve to be candidates, and returns how many. */
     size_t (*suggest)(const struct Search *search, const char *ids[MAX_SUGGESTED], void *data);
@@ -40,6 +40,7 @@ typedef struct {
     Cancel *cancel;
     Surroundings surroundings;
     Adviser adviser;
+    const char *conversation; /* equal for searches whose answers one model reads; NULL if that is unknown */
 } Query;
 
 typedef struct {
@@ -49,15 +50,29 @@ typedef struct {
     int step; /* which of `Answer.searched` it answers */
 } Hit;
 
+typedef enum {
+    ROLE_CHOSEN,  /* a hit for which there was no room */
+    ROLE_INSTEAD, /* it may do the step's job */
+    ROLE_BEFORE,  /* a hit depends on it */
+} Role;
+
+/* A tool that is shown in brief. */
+typedef struct {
+    Hit hit;
+    Role role;
+    char *why;
+} Alternative;
+
 typedef enum { OUTCOME_FOUND, OUTCOME_NONE, OUTCOME_CLARIFY } Outcome;
 typedef enum { JUDGE_LOCAL, JUDGE_LLM, JUDGE_DENSE, JUDGE_SPARSE } JudgeKind;
 const char *judge_kind_name(JudgeKind kind);
 
 typedef struct {
     Outcome outcome;
-    GArray *hits;   /* of Hit, in execution order */
-    char *question; /* or NULL */
-    char *note;     /* or NULL */
+    GArray *hits;         /* of Hit, in execution order */
+    GArray *alternatives; /* of Alternative; none of them is a hit */
+    char *question;       /* or NULL */
+    char *note;           /* or NULL */
     bool indexing, degraded;
 
     JudgeKind judge;
@@ -65,7 +80,7 @@ typedef struct {
     GArray *ranking; /* of Hit: the best ten that the caller may use, whether or not they were returned */
     GStrv searched;  /* the steps, or the request or its parts */
     gint64 retrieval_micros, judge_micros;
-    GPtrArray *shown;  /* for each hit, the JSON object that the host is given */
+    char *shown; /* a JSON object of the tools, alternatives and instructions, as the host is given them */
     char *explanation; /* with `explain`: JSON, of each stage's candidates and why each won or lost */
 } Answer;
 
@@ -80,6 +95,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Router, router_free)
 Answer *router_find(Router *self, const Scope *scope, const Query *query);
 void answer_free(Answer *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Answer, answer_free)
+
+#define CHARS_PER_TOKEN 4 /* for estimates: hosts' tokenizers differ */
 
 /* A search's `structuredContent`, and the text block that says the same. Both keep to the size budget. */
 char *answer_json(const Answer *self);

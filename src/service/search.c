@@ -3,7 +3,6 @@
 #include "base/bounds.h"
 
 #define MAX_ERROR_CHARS 300
-#define CHARS_PER_TOKEN 4
 
 typedef struct {
     Service *service;
@@ -73,10 +72,7 @@ static size_t chars_of(const char *text) {
 }
 
 static size_t answer_chars(const Answer *answer) {
-    size_t count = chars_of(answer->question) + chars_of(answer->note);
-    for (guint i = 0; i < answer->shown->len; i++)
-        count += chars_of(answer->shown->pdata[i]);
-    return count;
+    return chars_of(answer->shown) + chars_of(answer->question) + chars_of(answer->note);
 }
 
 static void record(const Search *search, const Query *query, CallContext context, TraceContext trace,
@@ -106,6 +102,7 @@ static void record(const Search *search, const Query *query, CallContext context
 
 static Answer *find(Search *search, const Query *query, CallContext context) {
     Query full = *query;
+    full.conversation = context.session; /* a session id is bound to its caller */
     full.surroundings = (Surroundings){
         .reach = reach_of, .missed = search->in_disguise ? NULL : describe_missed, .data = search};
     return learning_find(search->service->learning, search->service->router, search->scope, context, &full);

@@ -1,4 +1,4 @@
-#include "router/schema_minify.h"
+#include "router/answer/schema_minify.h"
 
 #include <string.h>
 

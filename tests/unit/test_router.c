@@ -1,6 +1,7 @@
 /* Searches with the shipped models, over a small catalog. */
 #include "base/text.h"
-#include "router/render.h"
+#include "router/answer/render.h"
+#include "router/candidates.h"
 #include "support/scope_fixture.h"
 
 #include <string.h>
@@ -27,7 +28,7 @@ static const Case cases[] = {
      .tools = "gitea.merge_pull_request zulip.send_message"},
     {"no-such-action", "drop the old branch", "gitea: delete a branch", "", .says = "find_more_tools"},
     {"no-such-service", "tell #ops on Discord", "discord: send a message to a channel", "",
-     .says = "Nearest"},
+     .says = "nearest:\n- zulip.send_message("},
     {"one-step-unserved", "file it and book a flight", "gitea: create an issue|travel: book a flight",
      "gitea.create_issue", .says = "No tool fits \"travel: book a flight\""},
     {"chat", "Why is the sky blue?", .tools = "", .says = "No tool fits"},
@@ -139,15 +140,16 @@ static void test_case(gconstpointer data) {
 
 static void test_size_budget(gconstpointer data) {
     const World *world = data;
-    g_autofree char *filler = g_strnfill(RESULT_BUDGET_BYTES, 'x');
+    g_autofree char *filler = g_strnfill(TOOLS_BUDGET_BYTES, 'x');
     g_autofree char *catalog = g_strdup_printf(
         "{\"servers\":[{\"id\":\"pdf\",\"tools\":[{\"name\":\"merge\",\"description\":\"Merge PDF files.\","
         "\"inputSchema\":{\"description\":\"%s\"}}]}]}",
         filler);
     g_autoptr(Scope) scope = fixture_scope(span_of(catalog), "{}", world->models);
     g_autoptr(Answer) cut = router_find(world->router, scope, &(Query){.request = "merge these PDF files"});
-    g_assert_cmpuint(cut->hits->len, ==, 0);
-    g_assert_nonnull(strstr(cut->note, "size budget: pdf.merge"));
+    g_assert_cmpuint(cut->hits->len, ==, 1);
+    g_assert_null(strstr(cut->shown, "xxx"));
+    g_assert_nonnull(strstr(cut->note, "size budget"));
     g_autoptr(Answer) whole = router_find(world->router, scope, &(Query){.request = "pdf.merge"});
     g_autofree char *json = answer_json(whole);
     g_assert_nonnull(strstr(json, filler));

@@ -15,14 +15,11 @@
 char *meta_tools_instructions(const Scope *scope) {
     GString *text = g_string_new(
         "Switchboard gives you the tools of many servers, but does not list them. Whenever a request may "
-        "need an "
-        "outside system or its data, call find_tools first, with the request and the steps you expect, and "
-        "never "
-        "say that you lack a tool without searching. Then run what it returns: invoke_read for a tool marked "
-        "read_only, invoke for any other. If it asks a question, put that to the user. If the tools do not "
-        "fit, try "
-        "find_more_tools once. Set allow_destructive or allow_pii only when the user's request calls for "
-        "it.\n");
+        "need an outside system or its data, call find_tools first, with the request and the steps you "
+        "expect, and never say that you lack a tool without searching. Then run a tool or an alternative "
+        "that it returns: invoke_read for one marked read_only, invoke for any other. Set a flag that it "
+        "needs only if the user's request calls for that. If it asks a question, put that to the user. To "
+        "list a server's tools and instructions, search for its name.\n");
     g_string_append(text, scope->count ? "Connected servers: " : "No servers are connected yet");
     size_t named = 0;
     for (; named < MIN(scope->count, MAX_NAMED_SERVERS) && text->len < MAX_INSTRUCTION_CHARS; named++)
@@ -50,7 +47,7 @@ static bool read_query(Span arguments, Query *query, char **request, GStrv *step
     query->request = *request ? *request : "";
     query->steps = *steps;
     query->exclude = *exclude;
-    return arguments_flags(arguments, &query->flags, error);
+    return true;
 }
 
 static void search(HostRequest *request, bool widen, GString *out) {
@@ -99,9 +96,12 @@ static void invoke(HostRequest *request, bool read_only, GString *out) {
 #define PII "\"allow_pii\":{\"type\":\"boolean\"}"
 #define FLAGS "\"allow_destructive\":{\"type\":\"boolean\"}," PII
 #define STRINGS "\"type\":\"array\",\"items\":{\"type\":\"string\"}"
-#define TARGET                                                                                       \
-    "\"tool_id\":{\"type\":\"string\"},\"args\":{\"type\":\"object\",\"additionalProperties\":true," \
-    "\"description\":\"As the tool's inputSchema asks.\"},"
+/* Google's SDK throws on `additionalProperties: true`, and turns an open object into one that can hold
+ * nothing. The string is the way out for its models. */
+#define TARGET                                                                                               \
+    "\"tool_id\":{\"type\":\"string\"},\"args\":{\"anyOf\":[{\"type\":\"object\",\"additionalProperties\":{" \
+    "}},"                                                                                                    \
+    "{\"type\":\"string\"}],\"description\":\"The tool's arguments: an object, or its JSON.\"},"
 #define SCHEMA(properties, required) \
     "{\"type\":\"object\",\"properties\":{" properties "},\"required\":[" required "]}"
 #define STEPS_MEANING                                                                                        \
@@ -117,21 +117,22 @@ static const struct {
     bool variant;
 } tools[] = {
     {"find_tools",
-     "Find the connected servers' tools that fit a request, with their schemas. Call it first. It returns "
-     "tools in "
-     "order of use, a question for the user, or a note on why there are none. Tools that delete, overwrite "
-     "or run "
-     "code need allow_destructive; those for personal data, allow_pii.",
+     "Find the connected servers' tools for a request. Call it first. It returns the tools that fit, in "
+     "order of use, and brief alternatives that you may need instead or before; both can be invoked at "
+     "once. A server's name alone lists its tools.",
      SCHEMA("\"request\":{\"type\":\"string\",\"description\":\"What the user wants, in their words.\"},"
-            "\"steps\":{" STRINGS ",\"description\":\"" STEPS_MEANING "\"}," FLAGS,
+            "\"steps\":{" STRINGS ",\"description\":\"" STEPS_MEANING "\"}",
             "\"request\",\"steps\""),
      "{\"readOnlyHint\":true,\"openWorldHint\":false}", search, false},
     {"find_more_tools", "Search again, more widely, when find_tools gave nothing that fits. Same arguments.",
      SCHEMA("\"request\":{\"type\":\"string\"},\"steps\":{" STRINGS "},\"exclude\":{" STRINGS
-            ",\"description\":\"Tool ids already seen.\"}," FLAGS,
+            ",\"description\":\"Tool ids already seen.\"}",
             "\"request\",\"steps\""),
      "{\"readOnlyHint\":true,\"openWorldHint\":false}", search, true},
-    {"invoke", "Call a tool that a search returned. Pass the same allow_ flags that finding it needed.",
+    {"invoke",
+     "Call a tool that a search returned. If it needs allow_destructive (it deletes, overwrites or runs "
+     "code) or "
+     "allow_pii (personal data), set that only if the user wants it.",
      SCHEMA(TARGET FLAGS, "\"tool_id\""), "{\"readOnlyHint\":false,\"destructiveHint\":true}", invoke, false},
     {"invoke_read",
      "Call a tool that a search marked read_only. It refuses any other, so prefer it for look-ups.",
@@ -147,6 +148,9 @@ bool meta_tools_list(HostRequest *request, GString *out) {
         write_span(out, "inputSchema", span_of(tools[i].schema));
         if (request->revision >= REVISION_2025_03_26)
             write_span(out, "annotations", span_of(tools[i].annotations));
+        /* Claude Code otherwise hides even these behind a search of its own, which costs a turn. */
+        if (request->revision >= REVISION_2025_06_18)
+            write_span(out, "_meta", span_of("{\"anthropic/alwaysLoad\":true}"));
         write_object_end(out);
     }
     write_array_end(out);

@@ -1,4 +1,4 @@
-#include "router/schema_minify.h"
+#include "router/answer/schema_minify.h"
 
 #include "base/json/writer.h"
 #include "base/text.h"
@@ -23,6 +23,7 @@ typedef struct {
     GArray *pending;       /* of Span: reached, and not yet walked */
     bool opaque;           /* it has references that only a full resolver could follow */
     bool dialectal;        /* it has keywords whose meaning differs between drafts */
+    bool bare;             /* prose is to be left out too */
 } Analysis;
 
 static void follow(Analysis *self, Span reference) {
@@ -102,6 +103,8 @@ static bool is_needless(const Analysis *self, const SpanIter *member, Span name)
         return !self->dialectal &&
                (span_is_string(member->value, "http://json-schema.org/draft-07/schema#") ||
                 span_is_string(member->value, "https://json-schema.org/draft/2020-12/schema"));
+    if (self->bare && key_is_one_of(member->key, NAMES("description", "title", "examples")))
+        return true;
     return (span_is_string(member->key, "$comment") && span_type(member->value) == SPAN_STRING) ||
            (span_is_string(member->key, "title") && repeats_name(member->value, name));
 }
@@ -157,13 +160,21 @@ static void append_schema(const Analysis *self, GString *out, Span schema, Span 
     g_string_append_c(out, '}');
 }
 
-void schema_minify(GString *out, Span schema) {
+static void minify(GString *out, Span schema, bool bare) {
     g_autoptr(GHashTable) unreached = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     g_autoptr(GArray) pending = g_array_new(FALSE, FALSE, sizeof(Span));
-    Analysis found = {.unreached = unreached, .pending = pending};
+    Analysis found = {.unreached = unreached, .pending = pending, .bare = bare};
     analysis(&found, schema);
     if (found.opaque)
         span_append(out, schema);
     else
         append_schema(&found, out, schema, (Span){0}, true);
+}
+
+void schema_minify(GString *out, Span schema) {
+    minify(out, schema, false);
+}
+
+void schema_minify_bare(GString *out, Span schema) {
+    minify(out, schema, true);
 }

@@ -6,3 +6,5 @@
 #include "base/json/span.h"
 
 void schema_minify(GString *out, Span schema);
+/* The same without its descriptions, titles and examples: for one that is too long otherwise. */
+void schema_minify_bare(GString *out, Span schema);

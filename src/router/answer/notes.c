@@ -1,9 +1,9 @@
-#include "router/notes.h"
+#include "router/answer/notes.h"
 
 #include "base/text.h"
 #include "router/features.h"
 
-enum { NEAREST = 3, QUOTED_CHARS = 80, MAX_ID_CHARS = 200, UNLISTED_SHOWN = 5, MAX_NOTE_BYTES = 8000 };
+enum { NEAREST = 3, QUOTED_CHARS = 80, MAX_ID_CHARS = 200, UNLISTED_SHOWN = 5 };
 
 void note_add(GString *note, const char *format, ...) {
     if (note->len > MAX_NOTE_BYTES)
@@ -56,6 +56,11 @@ static void report_server(const Writing *self, const Server *server, const char 
                  more ? more : "");
 }
 
+void notes_write_server(GString *note, const Query *query, const Server *server) {
+    g_autoptr(GHashTable) told = g_hash_table_new(NULL, NULL);
+    report_server(&(Writing){.note = note, .query = query, .told = told}, server, "The server", false);
+}
+
 static void report_blocked(const Writing *self, const Candidate *blocked, bool silent) {
     if (blocked->reach == REACH_SIGN_IN) { /* the tool may have been listed with someone else's sign-in */
         report_server(self, blocked->server, "A tool may fit, but its server", silent);
@@ -95,7 +100,6 @@ static void retry_passed_over(const Writing *self, const Search *search, const S
 }
 
 static void report_miss(const Writing *self, const Plan *plan, const Search *search) {
-    g_autofree char *nearest = nearest_ids(search);
     g_autofree char *text = text_flatten(search->phrase->text, QUOTED_CHARS);
     if (search->phrase != plan->request)
         note_add(self->note, "No tool fits \"%s\".", text);
@@ -103,8 +107,6 @@ static void report_miss(const Writing *self, const Plan *plan, const Search *sea
         note_add(self->note, "The search reads English: call again with `steps` written in English.");
     else
         note_add(self->note, "No tool fits this request.");
-    if (*nearest)
-        note_add(self->note, "Nearest: %s.", nearest);
 }
 
 void notes_write(GString *note, const Scope *scope, const Query *query, const Plan *plan,
@@ -128,8 +130,8 @@ void notes_write(GString *note, const Scope *scope, const Query *query, const Pl
     if (!scope->count)
         note_add(note, "No servers are connected.");
     else if (missed && !query->widen)
-        note_add(note, "find_more_tools searches more widely%s.",
-                 plan_has_steps(plan) ? "" : ", and `steps` make a search more exact");
+        note_add(note, "If no alternative does it, try find_more_tools%s.",
+                 plan_has_steps(plan) ? "" : ", with `steps`");
 }
 
 char *question_write(const Plan *plan, Doubt doubt) {

@@ -1,0 +1,8 @@
+/* signature.h: a tool's arguments in one short line, such as `id: string, state?: open|closed, tags?:
+ * string[]`.
+ *
+ * It has every required argument, and as many of the optional ones as fit. `…` marks what is left out. */
+#pragma once
+#include "base/json/span.h"
+
+char *signature_of(Span schema); /* the caller frees it */
