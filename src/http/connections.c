@@ -5,14 +5,16 @@
 
 #define SWEEP_SECONDS 0.2
 #define FIRST_REQUEST_SECONDS 2
+#define GIVE_WAY_SECONDS 2 /* for which a large reply may go unread while memory is short */
 
 struct HttpConnection {
     GList link;
     int socket;
     pthread_mutex_t lock;
     Deadline deadline;
-    Deadline new_until; /* 0 once a request has begun */
-    WebExchange *handling;
+    Deadline new_until;    /* 0 once a request has begun */
+    WebExchange *exchange; /* NULL while it is idle */
+    bool handling;
 };
 
 struct Connections {
@@ -28,17 +30,30 @@ static bool has_hung_up(int socket) {
     return got == 0 || (got < 0 && errno != EAGAIN && errno != EINTR);
 }
 
+/* Otherwise a few clients that have stopped reading would cost everyone else their large replies. */
+static bool must_give_way(WebExchange *exchange) {
+    return atomic_load(&exchange->sending) &&
+           budget_is_tight(request_table_budget(exchange->site->requests)) &&
+           deadline_passed(atomic_load(&exchange->pace.moved_at) + GIVE_WAY_SECONDS * G_TIME_SPAN_SECOND);
+}
+
+static bool is_overdue_locked(HttpConnection *self) {
+    if (!self->exchange)
+        return deadline_passed(self->deadline);
+    return must_give_way(self->exchange) ||
+           (!self->handling && deadline_passed(atomic_load(&self->exchange->pace.deadline)));
+}
+
 static void inspect(void *item, G_GNUC_UNUSED void *data) {
     HttpConnection *self = item;
     LOCK(&self->lock);
-    if (!self->handling) {
-        if (deadline_passed(self->deadline))
-            shutdown(self->socket, SHUT_RDWR);
-    } else if (has_hung_up(self->socket)) {
-        cancel_request(&self->handling->hangup);
-    } else {
-        exchange_keep_alive(self->handling);
-    }
+    /* Shutting down wakes the connection's thread, which closes the socket and frees what it holds. */
+    if (is_overdue_locked(self))
+        shutdown(self->socket, SHUT_RDWR);
+    else if (self->handling && has_hung_up(self->socket))
+        cancel_request(&self->exchange->hangup);
+    else if (self->handling)
+        exchange_keep_alive(self->exchange);
 }
 
 static void *sweep(void *data) {
@@ -86,7 +101,7 @@ void connections_hang_up(Connections *self) {
         HttpConnection *connection = link->data;
         LOCK(&connection->lock);
         if (connection->handling)
-            cancel_request(&connection->handling->hangup);
+            cancel_request(&connection->exchange->hangup);
     }
 }
 
@@ -101,14 +116,22 @@ bool connections_any_new(Connections *self) {
     return false;
 }
 
-void connection_await_client(HttpConnection *self, Deadline deadline) {
+static void set_state(HttpConnection *self, WebExchange *exchange, bool handling, Deadline deadline) {
     LOCK(&self->lock);
+    self->exchange = exchange;
+    self->handling = handling;
     self->deadline = deadline;
     self->new_until = 0;
-    self->handling = NULL;
+}
+
+void connection_await_client(HttpConnection *self, Deadline deadline) {
+    set_state(self, NULL, false, deadline);
+}
+
+void connection_transfer(HttpConnection *self, WebExchange *exchange) {
+    set_state(self, exchange, false, NO_DEADLINE);
 }
 
 void connection_handle(HttpConnection *self, WebExchange *exchange) {
-    LOCK(&self->lock);
-    self->handling = exchange;
+    set_state(self, exchange, true, NO_DEADLINE);
 }

@@ -20,7 +20,10 @@ void connections_hang_up(Connections *self);
 /* Whether one was accepted just now, and its first request is still to be read. */
 bool connections_any_new(Connections *self);
 
-/* The client has until then to do its part: to send a request, or to take a reply. */
+/* A connection is in one of three states, and each call ends the one before. `exchange` is borrowed till
+ * then. Idle: it is closed at the deadline. */
 void connection_await_client(HttpConnection *self, Deadline deadline);
-/* Until the next connection_await_client there is no deadline, and the sweeper looks after `exchange`. */
+/* The client is sending the request or taking the reply, and must keep up the exchange's Pace. */
+void connection_transfer(HttpConnection *self, WebExchange *exchange);
+/* The handler runs, for as long as it needs. */
 void connection_handle(HttpConnection *self, WebExchange *exchange);

@@ -4,6 +4,7 @@
  * in the backend's call. Streaming through it would cost every call that might stream a second thread, though
  * few ever do. So the rare stream is written here, and its connection closed afterwards. */
 #include "http/exchange.h"
+#include "mcp/limits.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -12,17 +13,21 @@
 
 #define QUIET_SECONDS 15
 
+static bool is_writable(const WebExchange *self, Deadline deadline) {
+    return poll(&(struct pollfd){self->socket, POLLOUT, 0}, 1, deadline_millis_left(deadline)) > 0;
+}
+
 static bool send_all(WebExchange *self, const char *data, size_t size) {
-    for (Deadline stalled = deadline_in(self->site->client_timeout_seconds); size;) {
+    for (pace_start(&self->pace, self->site); size;) {
         ssize_t sent = send(self->socket, data, size, MSG_DONTWAIT);
         if (sent >= 0) {
             data += sent;
             size -= sent;
-            stalled = deadline_in(self->site->client_timeout_seconds);
-        } else if ((errno != EAGAIN && errno != EINTR) || deadline_passed(stalled)) {
+            pace_earn(&self->pace, self->site, sent);
+        } else if ((errno != EAGAIN && errno != EINTR) || deadline_passed(self->pace.deadline)) {
             return false;
         } else {
-            poll(&(struct pollfd){self->socket, POLLOUT, 0}, 1, deadline_millis_left(stalled));
+            is_writable(self, self->pace.deadline);
         }
     }
     return true;
@@ -64,8 +69,10 @@ static bool write_locked(WebExchange *self, const char *text, size_t size) {
 }
 
 static bool write_event_locked(WebExchange *self, const GString *line) {
-    g_autofree char *event = g_strconcat("event: message\ndata: ", line->str, "\n\n", NULL);
-    return write_locked(self, event, strlen(event));
+    static const char head[] = "event: message\ndata: ";
+    /* In pieces, since a copy of a large line would not be charged to the Budget. */
+    return write_locked(self, head, strlen(head)) && write_locked(self, line->str, line->len) &&
+           write_locked(self, "\n\n", 2);
 }
 
 void exchange_keep_alive(WebExchange *self) {
@@ -74,7 +81,7 @@ void exchange_keep_alive(WebExchange *self) {
     if (pthread_mutex_trylock(&stream->lock) != 0)
         return;
     if (stream->allowed && deadline_passed(stream->written_at + QUIET_SECONDS * G_TIME_SPAN_SECOND) &&
-        poll(&(struct pollfd){self->socket, POLLOUT, 0}, 1, 0) > 0)
+        is_writable(self, 0))
         write_locked(self, comment, strlen(comment));
     pthread_mutex_unlock(&stream->lock);
 }
@@ -86,9 +93,11 @@ void web_events_allow(WebRequest *self) {
     stream->written_at = g_get_monotonic_time();
 }
 
-bool web_event(WebRequest *self, const GString *line) {
-    LOCK(&self->exchange->stream.lock);
-    return write_event_locked(self->exchange, line);
+bool web_event(WebRequest *self, const GString *line, SendMode mode) {
+    WebExchange *exchange = self->exchange;
+    LOCK(&exchange->stream.lock);
+    Deadline lagging_at = exchange->stream.written_at + (gint64)(LAGGING_SECONDS * G_USEC_PER_SEC);
+    return (mode == SEND_OR_WAIT || is_writable(exchange, lagging_at)) && write_event_locked(exchange, line);
 }
 
 bool web_events_finish(WebRequest *self, const GString *last) {

@@ -1,10 +1,10 @@
 /* exchange.h: what the files of the HTTP server share about one request. Routes see request.h alone.
  *
- * Threads: an exchange belongs to its connection's thread. The sweeper (connections.h) reaches it only while
- *          its handler runs, and touches only `hangup` and `stream`. */
+ * Threads: an exchange belongs to its connection's thread. The sweeper (connections.h) touches only
+ *          `hangup`, `stream`, `pace` and `sending`. */
 #pragma once
 #include "http/request.h"
-#include "mcp/inflight.h"
+#include "mcp/request_table.h"
 
 #include <microhttpd.h>
 
@@ -17,9 +17,17 @@ typedef struct {
     char *admin_token; /* or NULL */
     char *url;
     bool loopback;
-    double client_timeout_seconds; /* seconds for which a client may make no progress */
+    double client_timeout_seconds; /* for which a client may make no progress */
     atomic_bool draining;
 } Site;
+
+/* The time that a client has to send a body or to take a reply. Bytes earn time, so that a slow line is
+ * served and a trickle is not. None can be saved up, to sit on a large message with. */
+typedef struct {
+    _Atomic Deadline deadline, moved_at;
+} Pace;
+void pace_start(Pace *self, const Site *site);
+void pace_earn(Pace *self, const Site *site, size_t bytes);
 
 typedef struct {
     pthread_mutex_t lock; /* of the rest, and of writing to the socket */
@@ -34,7 +42,10 @@ struct WebExchange {
     struct MHD_Connection *connection;
     int socket;
     const Route *route;
-    GString *body;
+    GString *body, *reply;
+    Reservation memory; /* for the body, and then for the reply */
+    Pace pace;
+    atomic_bool sending; /* a reply that is charged to the Budget */
     GStringChunk *strings;
     GPtrArray *headers; /* of the reply: name, value, name, ..., all in `strings` */
     Cancel hangup;
@@ -42,8 +53,12 @@ struct WebExchange {
     bool body_unread; /* so a reply must bypass the library, which takes none during an upload */
     bool replied;
     bool bypassed; /* the reply went straight to the socket, which must now be closed */
-    size_t reply_size;
 };
+
+/* request.c. Frees the request's body, which stays charged until the reply takes its place. */
+void exchange_release_body(WebExchange *self);
+/* Starts the client's time to take the reply. */
+void exchange_begin_sending(WebExchange *self);
 
 /* guard.c. Finds the route and checks Host, Origin and the route's guard; if false, it has replied. */
 bool exchange_admit(WebExchange *self, const char *path);
@@ -58,5 +73,5 @@ void exchange_keep_alive(WebExchange *self);
  * opens it too. `finish` sends `last` (may be NULL) and ends the stream; if none is open it returns false,
  * and the handler replies as usual. */
 void web_events_allow(WebRequest *self);
-bool web_event(WebRequest *self, const GString *line);
+bool web_event(WebRequest *self, const GString *line, SendMode mode);
 bool web_events_finish(WebRequest *self, const GString *last);

@@ -5,25 +5,25 @@
 #include "http/connections.h"
 #include "mcp/limits.h"
 
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <unistd.h>
 
-#define SLOWEST_BYTES_A_SECOND 65536.0
+#define UNSENT_BYTES (128 << 10)
 #define IDLE_FACTOR 4 /* an idle connection outlasts a proxy's, so it is never closed under a new request */
 #define LINGER_SECONDS 5
 #define LAST_WORDS_SECONDS 1
 #define QUIET_SECONDS 0.1 /* without a request, after which busy clients have all been told to leave */
 #define DRAIN_POLL_SECONDS 0.01
 
-static const Route *const all_routes[] = {admin_routes,  dashboard_routes, door_routes,
-                                          health_routes, mcp_routes,       metrics_routes,
-                                          oauth_routes,  servers_routes,   NULL};
+static const Route *const all_routes[] = {admin_routes,      dashboard_routes, door_routes,    mcp_routes,
+                                          monitoring_routes, oauth_routes,     servers_routes, NULL};
 
 struct Listener {
     Site site;
     int socket, port;
     struct MHD_Daemon *daemon;
     Connections *connections;
-    atomic_size_t held_bytes;
     atomic_int requests;
     _Atomic Deadline quiet_at;
 };
@@ -32,9 +32,7 @@ struct Listener {
 typedef struct {
     WebExchange exchange;
     HttpConnection *connection;
-    Deadline upload_deadline;
-    size_t held_bytes;
-} Visit;
+} Incoming;
 
 static void on_connection(void *data, struct MHD_Connection *connection, void **context,
                           enum MHD_ConnectionNotificationCode code) {
@@ -44,50 +42,49 @@ static void on_connection(void *data, struct MHD_Connection *connection, void **
         return;
     }
     int socket = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+    /* The kernel would take megabytes at a time, and a slow reader would look stalled in between. */
+    setsockopt(socket, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &(int){UNSENT_BYTES}, sizeof(int));
     *context = connections_add(self->connections, socket, deadline_in(self->site.client_timeout_seconds));
 }
 
-static Visit *visit_new(Listener *self, struct MHD_Connection *connection, const char *method) {
+static Incoming *incoming_new(Listener *self, struct MHD_Connection *connection, const char *method) {
     atomic_fetch_add(&self->requests, 1);
-    Visit *visit = g_new0(Visit, 1);
-    visit->connection =
+    Incoming *incoming = g_new0(Incoming, 1);
+    incoming->connection =
         MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
-    visit->upload_deadline = deadline_in(self->site.client_timeout_seconds);
     GString *body = g_string_new(NULL);
-    visit->exchange = (WebExchange){
+    incoming->exchange = (WebExchange){
         .request = {.service = self->site.service,
                     .method = method,
                     .body = body,
-                    .exchange = &visit->exchange},
+                    .exchange = &incoming->exchange},
         .site = &self->site,
         .connection = connection,
         .socket = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd,
         .body = body,
+        .memory.budget = request_table_budget(self->site.requests),
         .strings = g_string_chunk_new(256),
         .headers = g_ptr_array_new(),
         .hangup = CANCEL_INIT,
         .stream.lock = PTHREAD_MUTEX_INITIALIZER};
-    return visit;
-}
-
-static void release_body(Listener *self, Visit *visit) {
-    if (visit->exchange.body)
-        g_string_free(g_steal_pointer(&visit->exchange.body), TRUE);
-    atomic_fetch_sub(&self->held_bytes, visit->held_bytes);
-    visit->held_bytes = 0;
+    return incoming;
 }
 
 static void on_completed(void *data, G_GNUC_UNUSED struct MHD_Connection *connection, void **context,
                          G_GNUC_UNUSED enum MHD_RequestTerminationCode code) {
     Listener *self = data;
-    Visit *visit = g_steal_pointer(context);
-    if (!visit)
+    Incoming *incoming = g_steal_pointer(context);
+    if (!incoming)
         return;
-    connection_await_client(visit->connection, deadline_in(IDLE_FACTOR * self->site.client_timeout_seconds));
-    release_body(self, visit);
-    g_string_chunk_free(visit->exchange.strings);
-    g_ptr_array_unref(visit->exchange.headers);
-    g_free(visit);
+    connection_await_client(incoming->connection,
+                            deadline_in(IDLE_FACTOR * self->site.client_timeout_seconds));
+    exchange_release_body(&incoming->exchange);
+    if (incoming->exchange.reply)
+        g_string_free(incoming->exchange.reply, TRUE);
+    reservation_clear(&incoming->exchange.memory);
+    g_string_chunk_free(incoming->exchange.strings);
+    g_ptr_array_unref(incoming->exchange.headers);
+    g_free(incoming);
     atomic_store(&self->quiet_at, deadline_in(QUIET_SECONDS));
     atomic_fetch_sub(&self->requests, 1);
 }
@@ -101,61 +98,55 @@ static bool check_size(WebExchange *exchange, guint64 size) {
 }
 
 /* Closing on a client that is still sending would reset the connection, and lose it our refusal. */
-static void linger(Listener *self, Visit *visit) {
-    release_body(self, visit);
-    connection_await_client(visit->connection, deadline_in(LINGER_SECONDS));
+static void linger(Incoming *incoming) {
+    exchange_release_body(&incoming->exchange);
+    connection_await_client(incoming->connection, deadline_in(LINGER_SECONDS));
 }
 
-static enum MHD_Result on_headers(Listener *self, Visit *visit, const char *path) {
-    WebExchange *exchange = &visit->exchange;
+static enum MHD_Result on_headers(Listener *self, Incoming *incoming, const char *path) {
+    WebExchange *exchange = &incoming->exchange;
     const char *length = web_header(&exchange->request, "Content-Length");
     guint64 declared = length ? g_ascii_strtoull(length, NULL, 10) : 0;
     exchange->body_unread = declared || web_header(&exchange->request, "Transfer-Encoding");
-    connection_await_client(visit->connection, visit->upload_deadline);
+    pace_start(&exchange->pace, &self->site);
+    connection_transfer(incoming->connection, exchange);
     if (exchange_admit(exchange, path) && check_size(exchange, declared))
         return MHD_YES;
-    linger(self, visit);
+    linger(incoming);
     return exchange->bypassed && web_header(&exchange->request, "Expect") ? MHD_NO : MHD_YES;
 }
 
-static bool hold(Listener *self, Visit *visit, size_t size) {
-    if (visit->exchange.body->len + size <= SMALL_REQUEST_BYTES)
+static bool make_room(WebExchange *exchange, size_t size) {
+    if (reservation_resize(&exchange->memory, size))
         return true;
-    visit->held_bytes += size;
-    if (atomic_fetch_add(&self->held_bytes, size) + size <= MAX_HELD_BYTES)
-        return true;
-    web_refuse(&visit->exchange.request, MHD_HTTP_SERVICE_UNAVAILABLE,
-               "the requests in flight hold more than the limit of %d MB; send it again shortly",
+    web_refuse(&exchange->request, MHD_HTTP_SERVICE_UNAVAILABLE,
+               "requests and unread replies hold more than the limit of %d MB; send it again shortly",
                MAX_HELD_BYTES >> 20);
     return false;
 }
 
-static void on_upload(Listener *self, Visit *visit, const char *data, size_t size) {
-    WebExchange *exchange = &visit->exchange;
+static void on_upload(Incoming *incoming, const char *data, size_t size) {
+    WebExchange *exchange = &incoming->exchange;
     if (exchange->replied)
         return;
-    if (!check_size(exchange, exchange->body->len + size) || !hold(self, visit, size)) {
-        linger(self, visit);
+    if (!check_size(exchange, exchange->body->len + size) ||
+        !make_room(exchange, exchange->body->len + size)) {
+        linger(incoming);
         return;
     }
     g_string_append_len(exchange->body, data, (gssize)size);
-    /* Bytes earn time, but none can be saved up to sit on a large body with. */
-    Deadline earned =
-        visit->upload_deadline + (gint64)((double)size / SLOWEST_BYTES_A_SECOND * G_USEC_PER_SEC);
-    visit->upload_deadline = MIN(earned, deadline_in(self->site.client_timeout_seconds));
-    connection_await_client(visit->connection, visit->upload_deadline);
+    pace_earn(&exchange->pace, exchange->site, size);
 }
 
-static void run_handler(Listener *self, Visit *visit) {
-    WebExchange *exchange = &visit->exchange;
+static void run_handler(Incoming *incoming) {
+    WebExchange *exchange = &incoming->exchange;
     exchange->body_unread = false;
-    connection_handle(visit->connection, exchange);
+    connection_handle(incoming->connection, exchange);
     exchange->route->handle(&exchange->request);
     g_assert(exchange->replied);
-    double seconds =
-        self->site.client_timeout_seconds + (double)exchange->reply_size / SLOWEST_BYTES_A_SECOND;
-    connection_await_client(visit->connection, deadline_in(seconds));
-    release_body(self, visit);
+    exchange_release_body(exchange);
+    exchange_begin_sending(exchange);
+    connection_transfer(incoming->connection, exchange);
 }
 
 /* Called once with the headers, once for each piece of the body, and once more at its end. */
@@ -163,19 +154,19 @@ static enum MHD_Result on_request(void *data, struct MHD_Connection *connection,
                                   const char *method, G_GNUC_UNUSED const char *version, const char *upload,
                                   size_t *upload_size, void **context) {
     Listener *self = data;
-    Visit *visit = *context;
-    if (!visit) {
-        *context = visit_new(self, connection, method);
+    Incoming *incoming = *context;
+    if (!incoming) {
+        *context = incoming_new(self, connection, method);
         return on_headers(self, *context, path);
     }
     if (*upload_size) {
-        on_upload(self, visit, upload, *upload_size);
+        on_upload(incoming, upload, *upload_size);
         *upload_size = 0;
         return MHD_YES;
     }
-    if (!visit->exchange.replied)
-        run_handler(self, visit);
-    return visit->exchange.bypassed ? MHD_NO : MHD_YES;
+    if (!incoming->exchange.replied)
+        run_handler(incoming);
+    return incoming->exchange.bypassed ? MHD_NO : MHD_YES;
 }
 
 static bool start_daemon(Listener *self, GError **error) {
@@ -197,7 +188,7 @@ Listener *listener_start(Service *service, const ListenerOptions *options, GErro
     self->socket = bound.socket;
     self->port = bound.port;
     self->site = (Site){.service = service,
-                        .requests = inflight_new(service, true),
+                        .requests = request_table_new(service, true),
                         .tokens = token_cache_new(service->store, error),
                         .tables = options->tables ? options->tables : all_routes,
                         .admin_token = text_is_blank(admin_token) ? NULL : g_strstrip(g_strdup(admin_token)),
@@ -228,7 +219,7 @@ void listener_drain(Listener *self, Deadline deadline, Cancel *hurry) {
         /* New clients are refused at once, and try another replica. The library may still be polling the
          * descriptor, so it is closed later. */
         shutdown(self->socket, SHUT_RDWR);
-        inflight_close(self->site.requests);
+        request_table_close(self->site.requests);
     }
     while ((connections_any_new(self->connections) || atomic_load(&self->requests) ||
             !deadline_passed(atomic_load(&self->quiet_at))) &&
@@ -238,7 +229,7 @@ void listener_drain(Listener *self, Deadline deadline, Cancel *hurry) {
 
 void listener_free(Listener *self) {
     if (self->daemon) {
-        inflight_abort(self->site.requests);
+        request_table_abort(self->site.requests);
         connections_hang_up(self->connections);
         listener_drain(self, deadline_in(LAST_WORDS_SECONDS), NULL);
         MHD_stop_daemon(self->daemon);
@@ -246,7 +237,7 @@ void listener_free(Listener *self) {
     close(self->socket);
     g_clear_pointer(&self->connections, connections_free);
     g_clear_pointer(&self->site.tokens, token_cache_free);
-    inflight_free(self->site.requests);
+    request_table_free(self->site.requests);
     g_free(self->site.admin_token);
     g_free(self->site.url);
     g_free(self);

@@ -4,6 +4,32 @@
 
 #include <string.h>
 
+#define SLOWEST_BYTES_A_SECOND 65536.0
+#define BLOCK_BYTES (64 << 10)
+
+void pace_start(Pace *self, const Site *site) {
+    atomic_store(&self->moved_at, deadline_in(0));
+    atomic_store(&self->deadline, deadline_in(site->client_timeout_seconds));
+}
+
+void pace_earn(Pace *self, const Site *site, size_t bytes) {
+    Deadline earned =
+        atomic_load(&self->deadline) + (gint64)((double)bytes / SLOWEST_BYTES_A_SECOND * G_USEC_PER_SEC);
+    atomic_store(&self->moved_at, deadline_in(0));
+    atomic_store(&self->deadline, MIN(earned, deadline_in(site->client_timeout_seconds)));
+}
+
+void exchange_release_body(WebExchange *self) {
+    if (self->body)
+        g_string_free(g_steal_pointer(&self->body), TRUE);
+    self->request.body = NULL;
+}
+
+void exchange_begin_sending(WebExchange *self) {
+    pace_start(&self->pace, self->site);
+    atomic_store(&self->sending, self->memory.counted > 0);
+}
+
 const char *web_header(const WebRequest *self, const char *name) {
     return MHD_lookup_connection_value(self->exchange->connection, MHD_HEADER_KIND, name);
 }
@@ -23,19 +49,40 @@ void web_add_header(WebRequest *self, const char *name, const char *value) {
                     g_strdelimit(g_string_chunk_insert(exchange->strings, value), "\r\n", ' '));
 }
 
+static ssize_t give_block(void *data, uint64_t offset, char *block, size_t room) {
+    WebExchange *exchange = data;
+    size_t size = MIN(room, exchange->reply->len - offset);
+    memcpy(block, exchange->reply->str + offset, size);
+    pace_earn(&exchange->pace, exchange->site, size);
+    return (ssize_t)size;
+}
+
+/* Takes `body`. A large one is handed over in blocks, which is the only way to see the client's progress. */
+static struct MHD_Response *make_response(WebExchange *exchange, GString *body) {
+    exchange->reply = body;
+    if (body->len <= BLOCK_BYTES)
+        return MHD_create_response_from_buffer(body->len, body->str, MHD_RESPMEM_PERSISTENT);
+    return MHD_create_response_from_callback(body->len, BLOCK_BYTES, give_block, exchange, NULL);
+}
+
 void web_reply_take(WebRequest *self, int status, const char *content_type, GString *body) {
     WebExchange *exchange = self->exchange;
     g_assert(!exchange->replied);
+    /* Anything but a GET has had its effect by now, so its reply must go out. /mcp charges its own. */
+    if (!reservation_resize(&exchange->memory, body->len) && g_str_equal(self->method, "GET")) {
+        status = MHD_HTTP_SERVICE_UNAVAILABLE;
+        content_type = "application/json";
+        g_string_free(body, TRUE);
+        body = g_string_new("{\"error\":\"unread replies have reached the limit on memory\"}");
+    }
     exchange->replied = true;
-    exchange->reply_size = body->len;
     web_add_header(self, "X-Content-Type-Options", "nosniff");
     if (exchange->body_unread) {
         exchange_reply_directly(exchange, status, content_type, body->str, body->len);
         g_string_free(body, TRUE);
         return;
     }
-    struct MHD_Response *response = MHD_create_response_from_buffer_with_free_callback(
-        exchange->reply_size, g_string_free(body, FALSE), g_free);
+    struct MHD_Response *response = make_response(exchange, body);
     if (content_type)
         MHD_add_response_header(response, "Content-Type", content_type);
     if (atomic_load(&exchange->site->draining))

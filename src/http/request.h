@@ -34,9 +34,8 @@ typedef struct {
 extern const Route admin_routes[];
 extern const Route dashboard_routes[];
 extern const Route door_routes[];
-extern const Route health_routes[];
 extern const Route mcp_routes[];
-extern const Route metrics_routes[];
+extern const Route monitoring_routes[];
 extern const Route oauth_routes[];
 extern const Route servers_routes[];
 

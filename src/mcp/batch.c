@@ -1,8 +1,11 @@
 #include "mcp/batch.h"
 
+#include "base/log.h"
 #include "mcp/limits.h"
 #include "mcp/methods.h"
 #include "mcp/negotiate.h"
+
+#include <string.h>
 
 typedef struct {
     HostRequest *request;
@@ -11,13 +14,14 @@ typedef struct {
 
 struct MessageBatch {
     GArray *items;
-    bool batch;
+    bool batch; /* it came as an array, and is answered as one */
 };
 
 static void add_refusal(MessageBatch *self, RequestTable *requests, const Peer *peer, Span id, int code,
                         const char *text) {
     g_autoptr(GString) bare = message_request(id, "", (Span){0});
-    Item item = {request_new(requests, peer, message_new(span_of(bare->str))), NULL};
+    Item item = {
+        request_new(requests, request_table_service(requests), peer, message_new(span_of(bare->str))), NULL};
     request_reject(item.request, 400, code, text, (Span){0});
     g_array_append_val(self->items, item);
 }
@@ -34,7 +38,7 @@ static const Method *admit(HostRequest *request, bool in_batch) {
         request_fail(request, RPC_INVALID_REQUEST, "This request cannot be part of a batch");
     else if (params > SPAN_NULL && params != SPAN_OBJECT)
         request_fail(request, RPC_INVALID_PARAMS, "params must be an object");
-    else if (inflight_enter(request->requests, request))
+    else if (request_table_enter(request->requests, request))
         return method;
     return NULL;
 }
@@ -45,11 +49,12 @@ static void add_message(MessageBatch *self, RequestTable *requests, const Peer *
         add_refusal(self, requests, peer, message->id, RPC_INVALID_REQUEST,
                     "Invalid request: it needs \"jsonrpc\":\"2.0\", a method, and a string or integer as id");
     } else if (message->kind == MESSAGE_REQUEST) {
-        Item item = {request_new(requests, peer, g_steal_pointer(&message)), NULL};
+        Item item = {request_new(requests, request_table_service(requests), peer, g_steal_pointer(&message)),
+                     NULL};
         item.method = admit(item.request, self->batch);
         g_array_append_val(self->items, item);
     } else {
-        inflight_deliver(requests, peer->conversation, message);
+        request_table_deliver(requests, peer->conversation, message);
     }
 }
 
@@ -81,7 +86,7 @@ static void add_unreadable(MessageBatch *self, RequestTable *requests, const Pee
         /* It may be the answer to a question of ours, which would otherwise be waited for in vain. */
         g_autoptr(GString) line = message_error(salvage.id, code, text, (Span){0});
         g_autoptr(Message) failure = message_new(span_of(line->str));
-        inflight_deliver(requests, peer->conversation, failure);
+        request_table_deliver(requests, peer->conversation, failure);
     }
     add_refusal(self, requests, peer, salvage.is_request ? salvage.id : (Span){0}, code, text);
 }
@@ -102,8 +107,11 @@ MessageBatch *message_batch_open(RequestTable *requests, const Peer *peer, Frame
 }
 
 void message_batch_free(MessageBatch *self) {
-    for (guint i = 0; i < self->items->len; i++)
-        request_free(g_array_index(self->items, Item, i).request);
+    for (guint i = 0; i < self->items->len; i++) {
+        HostRequest *request = g_array_index(self->items, Item, i).request;
+        request_table_leave(request->requests, request);
+        request_free(request);
+    }
     g_array_unref(self->items);
     g_free(self);
 }
@@ -120,7 +128,16 @@ const HostRequest *message_batch_request(const MessageBatch *self, const char *m
     return item && item->method && g_str_equal(item->method->name, method) ? item->request : NULL;
 }
 
-static GString *answer_item(const Item *item) {
+void message_batch_refuse(MessageBatch *self, const char *text) {
+    for (guint i = 0; i < self->items->len; i++) {
+        Item *item = &g_array_index(self->items, Item, i);
+        if (g_steal_pointer(&item->method))
+            request_reject(item->request, 503, RPC_INTERNAL_ERROR, text, (Span){0});
+    }
+}
+
+/* NULL if the host has cancelled it. */
+static GString *run_item(const Item *item) {
     HostRequest *request = item->request;
     /* In the legacy era a lost connection is no cancellation. */
     g_auto(CancelWatch) hangup = {0};
@@ -129,26 +146,64 @@ static GString *answer_item(const Item *item) {
         item->method && !atomic_load(&request->withdrawn) ? method_run(item->method, request) : NULL;
     if (atomic_load(&request->withdrawn))
         return NULL;
-    return line ? g_steal_pointer(&line) : g_steal_pointer(&request->refusal);
+    return line ? g_steal_pointer(&line) : g_string_new(request->refusal->str);
 }
 
-static GString *answer_batch(MessageBatch *self) {
+/* It never goes with status 503, which a proxy would take as leave to send the request again. */
+static GString *describe_drop(const Item *item, const char *reason) {
+    const HostRequest *request = item->request;
+    if (!item->method)
+        return g_string_new(request->refusal->str);
+    log_warn("a reply was dropped: %s", reason);
+    g_autofree char *text = g_strdup_printf(
+        "The request has run, but its reply was dropped: %s. If it changes anything, do not repeat it.",
+        reason);
+    return message_error(request->message->id, RPC_INTERNAL_ERROR, text, (Span){0});
+}
+
+/* Takes `line`. `lines` is NULL for the first. */
+static GString *join_reply(const MessageBatch *self, GString *lines, GString *line) {
+    if (!self->batch)
+        return line;
+    lines = lines ? g_string_append_c(g_string_truncate(lines, lines->len - 1), ',') : g_string_new("[");
+    g_string_append_len(lines, line->str, (gssize)line->len);
+    g_string_free(line, TRUE);
+    return g_string_append_c(lines, ']');
+}
+
+/* A GString's buffer may be twice as long as its text, and only the text is charged. */
+static void trim(GString *text) {
+    text->allocated_len = text->len + 1;
+    text->str = g_realloc(text->str, text->allocated_len);
+}
+
+GString *message_batch_answer(MessageBatch *self, Reservation *memory, int *status) {
     GString *lines = NULL;
     for (guint i = 0; i < self->items->len; i++) {
-        g_autoptr(GString) line = answer_item(&g_array_index(self->items, Item, i));
+        const Item *item = &g_array_index(self->items, Item, i);
+        GString *line = run_item(item);
         if (!line)
             continue;
-        lines = lines ? g_string_append_c(lines, ',') : g_string_new("[");
-        g_string_append_len(lines, line->str, (gssize)line->len);
+        size_t size = (lines ? lines->len : 0) + line->len + strlen("[]");
+        if (!reservation_resize(memory, size) && line->len > SMALL_MESSAGE_BYTES) {
+            g_string_free(line, TRUE);
+            line = describe_drop(item, "requests and unread replies have reached the limit on memory");
+        }
+        lines = join_reply(self, lines, line);
     }
-    return lines ? g_string_append_c(lines, ']') : NULL;
+    if (lines && memory->counted)
+        trim(lines);
+    if (status)
+        *status = !lines ? 202 : self->batch ? 200 : g_array_index(self->items, Item, 0).request->status;
+    return lines;
 }
 
-GString *message_batch_answer(MessageBatch *self, int *status) {
-    bool lone = !self->batch && self->items->len;
-    Item first = lone ? g_array_index(self->items, Item, 0) : (Item){0};
-    GString *line = lone ? answer_item(&first) : answer_batch(self);
-    if (status)
-        *status = !line ? 202 : lone ? first.request->status : 200;
-    return line;
+GString *message_batch_drop_replies(MessageBatch *self, const char *reason) {
+    GString *lines = NULL;
+    for (guint i = 0; i < self->items->len; i++) {
+        const Item *item = &g_array_index(self->items, Item, i);
+        if (!atomic_load(&item->request->withdrawn))
+            lines = join_reply(self, lines, describe_drop(item, reason));
+    }
+    return lines;
 }

@@ -3,7 +3,7 @@
  *
  * Threads: one at a time. Opening never waits for a backend or a model; answering may. */
 #pragma once
-#include "mcp/inflight.h"
+#include "mcp/request_table.h"
 #include "protocol/frame.h"
 
 typedef struct MessageBatch MessageBatch;
@@ -19,5 +19,10 @@ bool message_batch_has_work(const MessageBatch *self);
 /* The request, if it is a lone one for this method. */
 const HostRequest *message_batch_request(const MessageBatch *self, const char *method);
 
-/* Runs the requests; call it once. NULL if there is nothing to send. `status` (may be NULL) is for HTTP. */
-GString *message_batch_answer(MessageBatch *self, int *status);
+/* Has the requests that are in flight answered with this error, instead of being run. */
+void message_batch_refuse(MessageBatch *self, const char *text);
+/* Runs the requests; call it once. NULL if there is nothing to send. The reply is charged to `memory`, which
+ * the caller clears once the host has read it. `status` (may be NULL) is for HTTP. */
+GString *message_batch_answer(MessageBatch *self, Reservation *memory, int *status);
+/* What to send in place of a reply that was given up: errors which say that the requests have run. */
+GString *message_batch_drop_replies(MessageBatch *self, const char *reason);

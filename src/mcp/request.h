@@ -4,6 +4,7 @@
  * own. */
 #pragma once
 #include "auth/identity.h"
+#include "mcp/budget.h"
 #include "protocol/revision.h"
 
 typedef struct RequestTable RequestTable;
@@ -14,18 +15,20 @@ typedef struct {
     bool takes_forms, takes_urls; /* the kinds of elicitation */
 } HostSession;
 
+/* What becomes of a message for a host that has stopped reading. */
+typedef enum { SEND_OR_WAIT, SEND_OR_DROP } SendMode;
+
 /* A host, as its transport knows it. Its pointers outlive the request. */
 typedef struct {
     const Identity *identity;
     HostSession session;
-    /* Names the host's space of request ids, so that a later message can refer to one. NULL if it has none.
-     */
+    /* Names the host's space of request ids, for later messages that refer to one. NULL if it has none. */
     const char *conversation;
     const void *origin; /* see HostLink */
     bool hears_changes; /* a legacy host that can be sent notifications unasked */
     Cancel *hangup;     /* or NULL */
-    /* Sends a message ahead of the answer; false if the host is gone. NULL if it can take none. */
-    bool (*send)(const GString *line, void *data);
+    /* Sends a message ahead of the answer; false if it was not sent. NULL if the host can take none. */
+    bool (*send)(const GString *line, SendMode mode, void *data);
     const char *(*header)(const char *name, void *data); /* NULL on stdio */
     void *data;
 } Peer;
@@ -48,15 +51,15 @@ typedef struct {
     /* The RequestTable's own. */
     GList link;
     bool in_flight, lasting; /* the latter is a subscription */
-    size_t held_bytes;
+    Reservation memory;
     Cancel cancel;
     atomic_bool withdrawn; /* cancelled by its host, so it gets no answer */
     Question *question;
 } HostRequest;
 
 /* Takes `message`. */
-HostRequest *request_new(RequestTable *requests, const Peer *peer, Message *message);
-void request_free(HostRequest *self);
+HostRequest *request_new(RequestTable *requests, Service *service, const Peer *peer, Message *message);
+void request_free(HostRequest *self); /* once it has left its table */
 
 Span request_param(const HostRequest *self, const char *name);
 bool request_is_modern(const HostRequest *self);
@@ -65,8 +68,8 @@ bool request_fail(HostRequest *self, int code, const char *format, ...) G_GNUC_P
 bool request_reject(HostRequest *self, int status, int code, const char *text, Span data);
 /* Writes the members that the modern era wants in a result of our own. */
 void request_stamp(const HostRequest *self, GString *result);
-/* The ways back to the host, for a call to a backend. */
-HostLink request_link(HostRequest *self);
+/* host_link.c. The ways back to the host, for a call to a backend. Borrows the request. */
+HostLink request_link(HostRequest *request);
 
 /* Reads the kinds of elicitation from a client's capabilities. */
 void host_session_read_capabilities(HostSession *self, Span capabilities);

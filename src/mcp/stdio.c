@@ -1,76 +1,89 @@
-/* Threads take turns to read. The one that has read a request answers it itself, and another reads on: so no
- * hand-over stands between a host and its backend, and no thread is made for a request unless all are busy.
+/* Threads take turns to read, and the one that has read a request answers it. Handing it to another thread
+ * would add a wake-up to every call (docs/performance.md has the cost). The kernel gives out the turn, as a
+ * one-shot epoll event, so the thread that stands by is not woken either until there is input for it.
  *
- * Even waking that other thread costs as much as the rest of a quick call. So while requests come close
- * together and one at a time, none is woken: an idle thread looks in every millisecond, and reads if nobody
- * else does. */
+ * Invariants:
+ * - At most one thread has the turn. It alone touches `peer`, `frame`, `buffer` and `opened`, so messages are
+ *   opened in the order sent, and a cancellation finds the request that it follows.
+ * - While the input lasts, `readers` is at least 1: a thread that never waits for a backend. So the host's
+ *   cancellations and answers are heard however many calls are blocked.
+ * - Every batch that is opened is answered exactly once. If no thread can be had for it, it is refused. */
 #include "mcp/stdio.h"
 
-#include "base/bounds.h"
+#include "base/thread_pool.h"
 #include "mcp/batch.h"
+#include "mcp/limits.h"
+#include "mcp/stdio_output.h"
 #include "mcp/subscription.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <glib-unix.h>
-#include <poll.h>
-#include <sys/uio.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
 #include <unistd.h>
 
 #define READ_BYTES (64 << 10)
-#define SPARE_THREADS 4
-#define LOOK_IN_SECONDS 0.001
-#define LIVELY_SECONDS 0.02
+#define KEPT_READERS 2 /* so that calls made one at a time start no thread */
 #define LAST_WORDS_SECONDS 1
-#define WRITE_POLL_MILLIS 100
-#define POLL_SECONDS 0.005
+#define HURRY_CHECK_SECONDS 0.05
 
 typedef struct {
     Service *service;
     RequestTable *requests;
     Signals *signals;
-    int interrupt[2];   /* a pipe that ends the reading */
+    StdioOutput *output;
+    ThreadPool *threads;
+    double client_seconds;
+
+    int epoll;
+    int input;          /* what is watched for the turn: standard input, or `always_ready` */
+    int always_ready;   /* an eventfd that stands in for a file, which epoll cannot watch */
+    int ended;          /* an eventfd that sends every reader home, once it is written to */
+    atomic_int readers; /* the threads that wait for the turn or have it */
+    atomic_bool taken;  /* the turn is. It also orders the holders' memory, which epoll does not promise. */
     atomic_uint listed; /* the Changes that the host has asked about, and so should hear of */
 
-    /* Belong to the thread whose turn it is to read. */
     Peer peer;
     Frame frame;
     char *buffer;
-
-    pthread_mutex_t output;
-    _Atomic Deadline write_deadline; /* so that a host that has stopped reading cannot keep us from exiting */
-
-    pthread_mutex_t lock;
-    pthread_cond_t wanted;
-    GQueue batches;
-    bool reading, ended, looking_in;
-    Deadline lively_until;
-    int threads, idle, answering;
-    bool summoned; /* a thread has been woken or started, and has yet to look for work */
+    GQueue opened; /* of Work, from this turn's read */
 } Stdio;
 
-static bool send_line(const GString *line, void *data) {
+typedef struct {
+    Stdio *host;
+    MessageBatch *batch;
+} Work;
+
+static bool send_line(const GString *line, SendMode mode, void *data) {
     Stdio *self = data;
-    LOCK(&self->output);
-    for (size_t done = 0; done <= line->len;) {
-        struct iovec parts[] = {{line->str + done, line->len - done}, {"\n", 1}};
-        ssize_t written = writev(STDOUT_FILENO, parts, G_N_ELEMENTS(parts));
-        if (written >= 0) {
-            done += written;
-        } else if (errno == EAGAIN && !deadline_passed(atomic_load(&self->write_deadline))) {
-            poll(&(struct pollfd){STDOUT_FILENO, POLLOUT, 0}, 1, WRITE_POLL_MILLIS);
-        } else if (errno != EINTR) {
-            cancel_request(&self->signals->graceful);
-            return false;
-        }
-    }
-    return true;
+    return stdio_output_send(self->output, line, mode == SEND_OR_DROP ? LAGGING_SECONDS : WAIT_FOR_EVER);
 }
 
 static void answer(Stdio *self, MessageBatch *batch) {
-    g_autoptr(GString) line = message_batch_answer(batch, NULL);
+    g_auto(Reservation) memory = {.budget = request_table_budget(self->requests)};
+    g_autoptr(GString) line = message_batch_answer(batch, &memory, NULL);
+    /* A small reply takes no more room than the error that would stand in for it. */
+    if (!line || stdio_output_send(self->output, line, memory.counted ? self->client_seconds : WAIT_FOR_EVER))
+        return;
+    g_string_free(line, TRUE);
+    reservation_clear(&memory);
+    line = message_batch_drop_replies(batch, "the host did not read it in time (--client-timeout)");
     if (line)
-        send_line(line, self);
+        send_line(line, SEND_OR_WAIT, self);
+}
+
+static void run_work(void *data) {
+    g_autofree Work *work = data;
+    g_autoptr(MessageBatch) batch = work->batch;
+    answer(work->host, batch);
+    /* A client may probe with a process that it then throws away, which should start no backend. */
+    if (message_batch_request(batch, "tools/list"))
+        service_start(work->host->service);
+}
+
+static void refuse_work(Work *work) {
+    message_batch_refuse(work->batch, "Switchboard has run out of threads. The request was not run; send it "
+                                      "again shortly.");
+    run_work(work);
 }
 
 static void note_interest(Stdio *self, const MessageBatch *batch) {
@@ -88,11 +101,13 @@ static void on_line(Frame *frame, void *data) {
     const HostRequest *handshake = message_batch_request(batch, "initialize");
     if (message_batch_has_work(batch) && !handshake) {
         note_interest(self, batch);
-        LOCK(&self->lock);
-        g_queue_push_tail(&self->batches, g_steal_pointer(&batch));
+        Work *work = g_new(Work, 1);
+        *work = (Work){self, g_steal_pointer(&batch)};
+        g_queue_push_tail(&self->opened, work);
         return;
     }
-    /* The handshake is answered in turn, since the lines after it depend on what it settles. */
+    /* The handshake is answered in turn, since the lines after it depend on what it settles. So are refusals,
+     * which stops us reading from a host that does not read. */
     answer(self, batch);
     if (handshake) {
         self->peer.session = handshake->peer.session;
@@ -102,11 +117,6 @@ static void on_line(Frame *frame, void *data) {
 
 /* False at the end of the input. */
 static bool read_some(Stdio *self) {
-    struct pollfd inputs[] = {{STDIN_FILENO, POLLIN, 0}, {self->interrupt[0], POLLIN, 0}};
-    if (poll(inputs, G_N_ELEMENTS(inputs), -1) < 0)
-        return errno == EINTR;
-    if (inputs[1].revents)
-        return false;
     ssize_t got = read(STDIN_FILENO, self->buffer, READ_BYTES);
     if (got < 0)
         return errno == EINTR || errno == EAGAIN;
@@ -115,92 +125,86 @@ static bool read_some(Stdio *self) {
     return got > 0;
 }
 
-static void *work(void *data);
+static bool watch(Stdio *self, int operation, int descriptor, uint32_t flags) {
+    struct epoll_event event = {EPOLLIN | flags, {.fd = descriptor}};
+    return epoll_ctl(self->epoll, operation, descriptor, &event) == 0;
+}
 
-/* With the lock held: sees to it that another thread comes for what is left to do. */
-static bool summon(Stdio *self, GError **error) {
-    if (self->summoned || (!self->batches.length && (self->reading || self->ended)))
-        return true;
-    if (!self->idle && !thread_start(NULL, work, self, error))
+static bool await_turn(Stdio *self) {
+    struct epoll_event event;
+    while (epoll_wait(self->epoll, &event, 1, -1) < 0)
+        g_assert(errno == EINTR);
+    if (event.data.fd == self->ended)
         return false;
-    self->threads += !self->idle;
-    self->summoned = true;
+    bool was_taken = atomic_exchange(&self->taken, true);
+    g_assert(!was_taken);
     return true;
 }
 
-static void take_batch(Stdio *self) {
-    MessageBatch *batch = g_queue_pop_head(&self->batches);
-    bool needs_help = self->answering++ || self->batches.length || !self->looking_in;
-    self->lively_until = deadline_in(LIVELY_SECONDS);
-    if (needs_help)
-        summon(self, NULL); /* if it fails, the rest waits for a thread to come free */
-    pthread_mutex_unlock(&self->lock);
-    if (needs_help)
-        pthread_cond_signal(&self->wanted);
-    answer(self, batch);
-    /* A client may probe with a process that it then throws away, which should start no backend. */
-    if (message_batch_request(batch, "tools/list"))
-        service_start(self->service);
-    message_batch_free(batch);
-    pthread_mutex_lock(&self->lock);
-    self->answering--;
-}
-
-static void take_reading(Stdio *self) {
-    self->reading = true;
-    pthread_mutex_unlock(&self->lock);
+/* Reads once and passes the turn on. Gives the request that this thread should answer, if there is one. */
+static Work *take_turn(Stdio *self) {
     bool more = read_some(self);
-    if (!more)
+    Work *own = g_queue_pop_head(&self->opened);
+    for (Work *work; (work = g_queue_pop_head(&self->opened));)
+        if (!thread_pool_push(self->threads, run_work, work, NULL))
+            refuse_work(work);
+    atomic_store(&self->taken, false);
+    if (!more || !watch(self, EPOLL_CTL_MOD, self->input, EPOLLONESHOT))
         cancel_request(&self->signals->graceful);
-    pthread_mutex_lock(&self->lock);
-    self->reading = false;
-    self->ended = !more;
-    if (self->ended)
-        pthread_cond_broadcast(&self->wanted);
+    return own;
 }
 
-static void stand_by(Stdio *self) {
-    bool looks_in = !self->looking_in && !deadline_passed(self->lively_until);
-    self->looking_in |= looks_in;
-    self->idle++;
-    cond_wait_until(&self->wanted, &self->lock, looks_in ? deadline_in(LOOK_IN_SECONDS) : NO_DEADLINE);
-    self->idle--;
-    self->looking_in &= !looks_in;
-    self->summoned = false;
+static void read_and_answer(void *data);
+
+/* Stops being a reader. The last one must first find a successor, which takes its place in the count. */
+static bool step_aside(Stdio *self) {
+    int readers = atomic_load(&self->readers);
+    while (readers > 1 && !atomic_compare_exchange_weak(&self->readers, &readers, readers - 1))
+        continue;
+    g_assert(readers >= 1);
+    return readers > 1 || thread_pool_push(self->threads, read_and_answer, self, NULL);
 }
 
-static void *work(void *data) {
+/* Becomes a reader again, unless there are enough. */
+static bool step_back_in(Stdio *self) {
+    int readers = atomic_load(&self->readers);
+    while (readers < KEPT_READERS && !atomic_compare_exchange_weak(&self->readers, &readers, readers + 1))
+        continue;
+    return readers < KEPT_READERS;
+}
+
+static void read_and_answer(void *data) {
     Stdio *self = data;
-    LOCK(&self->lock);
-    for (self->summoned = false;;) {
-        if (self->batches.length) {
-            take_batch(self);
-        } else if (!self->reading && !self->ended) {
-            take_reading(self);
-        } else if (self->ended || self->idle >= SPARE_THREADS) {
-            break;
-        } else {
-            stand_by(self);
+    while (await_turn(self)) {
+        Work *work = take_turn(self);
+        if (!work)
+            continue;
+        if (!step_aside(self)) {
+            refuse_work(work);
+            continue;
         }
+        run_work(work);
+        if (!step_back_in(self))
+            return;
     }
-    self->threads--;
-    return NULL;
 }
 
 static bool start_reading(Stdio *self, GError **error) {
-    LOCK(&self->lock);
-    return summon(self, error);
-}
-
-static bool is_done(Stdio *self) {
-    LOCK(&self->lock);
-    return !self->threads;
-}
-
-static bool await_threads(Stdio *self, Deadline deadline, Cancel *hurry) {
-    while (!is_done(self) && !deadline_passed(deadline) && cancel_sleep(hurry, deadline_in(POLL_SECONDS)))
-        continue;
-    return is_done(self);
+    self->epoll = epoll_create1(EPOLL_CLOEXEC);
+    self->ended = eventfd(0, EFD_CLOEXEC);
+    self->always_ready = eventfd(1, EFD_CLOEXEC);
+    if (self->epoll < 0 || self->ended < 0 || self->always_ready < 0 ||
+        !watch(self, EPOLL_CTL_ADD, self->ended, 0))
+        return fail(error, SB_ERROR_LIMIT, "cannot watch standard input: %s", g_strerror(errno));
+    if (!watch(self, EPOLL_CTL_ADD, self->input, EPOLLONESHOT)) {
+        self->input = self->always_ready;
+        if (errno != EPERM || !watch(self, EPOLL_CTL_ADD, self->input, EPOLLONESHOT))
+            return fail(error, SB_ERROR_FAILED, "cannot watch standard input: %s", g_strerror(errno));
+    }
+    for (int i = 0; i < KEPT_READERS; i++)
+        if (!thread_pool_push(self->threads, read_and_answer, self, error))
+            return false;
+    return true;
 }
 
 static void announce_change(Change change, void *data) {
@@ -208,50 +212,60 @@ static void announce_change(Change change, void *data) {
     if (!(atomic_load(&self->listed) & change))
         return;
     g_autoptr(GString) line = message_request((Span){0}, change_method(change), (Span){0});
-    send_line(line, self);
+    send_line(line, SEND_OR_WAIT, self);
+}
+
+/* On a thread of the pool, since a notice may block, and the main thread must stay free to shut down. */
+static void announce_changes(void *data) {
+    Stdio *self = data;
+    changes_follow(self->service, &self->peer.identity->caller, &self->signals->graceful, announce_change,
+                   self);
 }
 
 static void wind_down(Stdio *self) {
-    close(self->interrupt[1]);
-    inflight_close(self->requests);
+    cancel_request(&self->signals->graceful);
+    eventfd_write(self->ended, 1);
+    request_table_close(self->requests);
     g_autoptr(Catalog) catalog = ingest_catalog(self->service->ingest);
-    if (await_threads(self, signals_deadline(self->signals, catalog->config->settings.drain_seconds),
-                      &self->signals->forced))
-        return;
-    inflight_abort(self->requests);
-    atomic_store(&self->write_deadline, deadline_in(LAST_WORDS_SECONDS));
-    await_threads(self, NO_DEADLINE, NULL);
+    Deadline deadline = signals_deadline(self->signals, catalog->config->settings.drain_seconds);
+    while (!deadline_passed(deadline) && !cancel_requested(&self->signals->forced) &&
+           !thread_pool_wait(self->threads, MIN(deadline, deadline_in(HURRY_CHECK_SECONDS))))
+        continue;
+    request_table_abort(self->requests);
+    stdio_output_close_at(self->output, deadline_in(LAST_WORDS_SECONDS));
+    thread_pool_free(self->threads);
+    g_assert(!self->opened.length);
 }
 
-bool stdio_host_run(Service *service, const Identity *identity, Signals *signals, GError **error) {
-    g_autoptr(RequestTable) requests = inflight_new(service, false);
+bool stdio_host_run(Service *service, const Identity *identity, Signals *signals, double client_seconds,
+                    GError **error) {
+    g_autoptr(RequestTable) requests = request_table_new(service, false);
+    g_autoptr(StdioOutput) output = stdio_output_new(&signals->graceful);
     g_autofree char *buffer = g_malloc(READ_BYTES);
     Stdio self = {.service = service,
                   .requests = requests,
                   .signals = signals,
-                  .buffer = buffer,
-                  .output = PTHREAD_MUTEX_INITIALIZER,
-                  .write_deadline = NO_DEADLINE,
-                  .lock = PTHREAD_MUTEX_INITIALIZER,
-                  .wanted = PTHREAD_COND_INITIALIZER};
+                  .output = output,
+                  .threads = thread_pool_new(UNLIMITED_THREADS), /* the RequestTable bounds them */
+                  .client_seconds = client_seconds,
+                  .input = STDIN_FILENO,
+                  .readers = KEPT_READERS,
+                  .buffer = buffer};
     self.peer = (Peer){.identity = identity,
                        .conversation = "stdio",
                        .origin = &self,
                        .hears_changes = true,
                        .send = send_line,
                        .data = &self};
-    if (!g_unix_open_pipe(self.interrupt, FD_CLOEXEC, error))
-        return false;
     frame_init(&self.frame, MAX_MESSAGE_BYTES);
-    /* A terminal's mode is shared with the shell, and a terminal is always read. */
-    int mode = fcntl(STDOUT_FILENO, F_GETFL);
-    fcntl(STDOUT_FILENO, F_SETFL, isatty(STDOUT_FILENO) ? mode : mode | O_NONBLOCK);
-    bool started = start_reading(&self, error);
+    bool started =
+        start_reading(&self, error) && thread_pool_push(self.threads, announce_changes, &self, error);
     if (started)
-        changes_follow(service, &identity->caller, &signals->graceful, announce_change, &self);
+        cancel_sleep(&signals->graceful, NO_DEADLINE);
     wind_down(&self);
-    fcntl(STDOUT_FILENO, F_SETFL, mode);
-    close(self.interrupt[0]);
+    close(self.epoll);
+    close(self.ended);
+    close(self.always_ready);
     frame_clear(&self.frame);
     return started;
 }

@@ -1,7 +1,7 @@
 #include "mcp/subscription.h"
 
 #include "base/json/writer.h"
-#include "mcp/inflight.h"
+#include "mcp/request_table.h"
 
 static const struct {
     Change change;
@@ -16,6 +16,7 @@ const char *change_method(Change change) {
                                     : "notifications/resources/list_changed";
 }
 
+/* Text that changes whenever a list of that kind may have, without asking any backend for the list. */
 static char *describe_providers(const Scope *scope, const char *capability) {
     GString *text = g_string_new(NULL);
     for (size_t i = 0; i < scope->count; i++) {
@@ -63,7 +64,7 @@ static void send_tagged(const HostRequest *request, const char *method, GString 
     write_tag(request, params);
     write_object_end(params);
     g_autoptr(GString) line = message_request((Span){0}, method, span_of(params->str));
-    request->peer.send(line, request->peer.data);
+    request->peer.send(line, SEND_OR_WAIT, request->peer.data);
     g_string_free(params, TRUE);
 }
 
@@ -98,7 +99,7 @@ bool subscription_listen(HostRequest *request, GString *out) {
     Scope *start = service_scope(request->service, &request->peer.identity->caller);
     acknowledge(&self, wanted);
     g_auto(CancelWatch) closing = {0};
-    cancel_chain(inflight_closing(request->requests), &closing, &request->cancel);
+    cancel_chain(request_table_closing(request->requests), &closing, &request->cancel);
     follow_from(request->service, start, &request->cancel, notify, &self);
     write_string(out, "resultType", "complete");
     write_tag(request, out);

@@ -1,6 +1,6 @@
 #include "mcp/wait_ready.h"
 
-#include "mcp/inflight.h"
+#include "mcp/request_table.h"
 
 #define WAIT_SECONDS 5
 #define STRAGGLER_SECONDS 1 /* once something can be served, and only just after our start */
@@ -18,8 +18,8 @@ Scope *wait_ready_scope(HostRequest *request) {
         }
         if (pending && ready) {
             deadline = MIN(deadline, deadline_in(STRAGGLER_SECONDS));
-            deadline =
-                MIN(deadline, inflight_started_at(request->requests) + WAIT_SECONDS * G_TIME_SPAN_SECOND);
+            deadline = MIN(deadline,
+                           request_table_started_at(request->requests) + WAIT_SECONDS * G_TIME_SPAN_SECOND);
         }
         if (!pending || !ingest_wait(request->service->ingest, scope->catalog, deadline, &request->cancel))
             return g_steal_pointer(&scope);

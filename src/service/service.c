@@ -14,6 +14,7 @@ Service *service_open(const ServiceOptions *options, GError **error) {
     self->telemetry = self->store ? telemetry_new(self->store, &config->settings, error) : NULL;
     if (!self->telemetry)
         return NULL;
+    self->ephemeral = ephemeral_writer_new(self->store);
     self->models =
         models_new(&(ModelsOptions){.folder = config->settings.model_dir, .progress = options->progress});
     self->backends = backends_new(self->store, config);
@@ -51,7 +52,8 @@ void service_free(Service *self) {
     bool learning_ended = !self->learning || learning_close(self->learning);
     if (learning_ended)
         g_clear_pointer(&self->models, models_free);
-    if ((!self->telemetry || telemetry_close(self->telemetry)) && learning_ended)
+    bool ephemeral_ended = !self->ephemeral || ephemeral_writer_close(self->ephemeral);
+    if ((!self->telemetry || telemetry_close(self->telemetry)) && learning_ended && ephemeral_ended)
         g_clear_pointer(&self->store, store_close);
     g_free(self);
 }

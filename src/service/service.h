@@ -5,10 +5,12 @@
 #include "frontdoor/door.h"
 #include "ingest/ingest.h"
 #include "learning/learning.h"
+#include "store/tables/ephemeral_writer.h"
 #include "telemetry/telemetry.h"
 
 typedef struct {
     Store *store;
+    EphemeralWriter *ephemeral;
     Telemetry *telemetry;
     Models *models;
     Backends *backends;

@@ -149,7 +149,7 @@ static void test_full_ephemeral(TestStore *t) {
     ASSERT_OK(
         ephemeral_put(t->store, &(EphemeralOptions){.kind = "other", .seconds = 600}, entries, 3, &error));
     ASSERT_OK(ephemeral_put(t->store, &expiry, entries, 1, &error));
-    ASSERT_FAILS(ephemeral_put(t->store, &expiry, entries + 1, 2, &error), STORE_ERROR_BUSY);
+    ASSERT_FAILS(ephemeral_put(t->store, &expiry, entries + 1, 2, &error), STORE_ERROR_INVALID);
     g_assert_cmpint(test_store_count(t->store, "parcels WHERE kind = 'page'"), ==, 1);
     test_store_exec(t->store, "UPDATE parcels SET expires_at = 0");
     ASSERT_OK(ephemeral_put(t->store, &expiry, entries + 1, 2, &error));

@@ -5,16 +5,26 @@
 
 static bool run_stdio(Invocation *invocation, GError **error) {
     g_auto(CallerOptions) who = {0};
-    const GOptionEntry options[] = {CALLER_OPTION_ENTRIES(who), G_OPTION_ENTRY_NULL};
+    double client_seconds = DEFAULT_STDIO_CLIENT_SECONDS;
+    const GOptionEntry options[] = {
+        CALLER_OPTION_ENTRIES(who),
+        {"client-timeout", 0, 0, G_OPTION_ARG_DOUBLE, &client_seconds,
+         "Drop large replies once the host has read nothing for this long "
+         "(default " G_STRINGIFY(DEFAULT_STDIO_CLIENT_SECONDS) ")",
+         "SECONDS"},
+        G_OPTION_ENTRY_NULL,
+    };
     g_auto(Signals) signals = {0};
     if (!invocation_parse(invocation, options, 0, 0, error) || !signals_watch(&signals, error))
         return false;
+    if (!(client_seconds > 0 && client_seconds <= 86400))
+        return fail(error, SB_ERROR_USAGE, "--client-timeout must be above 0 and at most a day");
     Identity identity = identity_local(who.user, who.channel);
     ServiceOptions settings = invocation_service_options(invocation);
     settings.live = true;
     settings.only = &identity.caller;
     g_autoptr(Service) service = service_open(&settings, error);
-    return service && stdio_host_run(service, &identity, &signals, error);
+    return service && stdio_host_run(service, &identity, &signals, client_seconds, error);
 }
 
 const Command stdio_commands[] = {

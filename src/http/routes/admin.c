@@ -1,6 +1,5 @@
 /* /admin/backends: the operator adds, inspects and removes backends. */
 #include "http/routes/backends_api.h"
-#include "http/routes/stats_api.h"
 
 /* A server outside the org tier is named with ?channel= or ?user=. */
 static bool read_owner(WebRequest *request, StatusQuery *query) {
@@ -73,7 +72,6 @@ static void remove_backend(WebRequest *request) {
 }
 
 const Route admin_routes[] = {
-    {"GET", "/admin/quality", GUARD_ADMIN, stats_api_reply_quality},
     {"GET", "/admin/backends", GUARD_ADMIN, list_backends},
     {"POST", "/admin/backends", GUARD_ADMIN, add_backend},
     {"GET", "/admin/backends/*", GUARD_ADMIN, show_backend},

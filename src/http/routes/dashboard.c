@@ -6,7 +6,7 @@
 #include "base/embedded.h"
 #include "base/json/writer.h"
 #include "base/text.h"
-#include "http/routes/stats_api.h"
+#include "http/routes/monitoring.h"
 #include "mcp/tools/arguments.h"
 #include "service/search.h"
 
@@ -88,12 +88,12 @@ static void issue_key(WebRequest *request) {
 
 static void show_stats(WebRequest *request) {
     if (admit(request))
-        stats_api_reply(request);
+        monitoring_reply_stats(request);
 }
 
 static void show_catalog(WebRequest *request) {
     if (admit(request))
-        stats_api_reply_quality(request);
+        monitoring_reply_quality(request);
 }
 
 static GString *describe_trial(const Answer *answer) {

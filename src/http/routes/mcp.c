@@ -42,8 +42,8 @@ static bool resume_session(WebRequest *web, const char *id, Peer *peer) {
     return true;
 }
 
-static bool send_event(const GString *line, void *data) {
-    return web_event(data, line);
+static bool send_event(const GString *line, SendMode mode, void *data) {
+    return web_event(data, line, mode);
 }
 
 static const char *read_header(const char *name, void *data) {
@@ -68,8 +68,10 @@ static void refuse(WebRequest *web, int status, const char *text) {
 
 static void reply(WebRequest *web, int status, GString *answer) {
     g_autoptr(GString) line = answer;
+    if (web->exchange->memory.counted)
+        exchange_begin_sending(web->exchange);
     if (line && status == MHD_HTTP_OK && !accepts(web, "application/json", "application/*")) {
-        web_event(web, line);
+        web_event(web, line, SEND_OR_WAIT);
         web_events_finish(web, NULL);
     } else if (!web_events_finish(web, line)) {
         if (status == MHD_HTTP_SERVICE_UNAVAILABLE)
@@ -82,13 +84,17 @@ static void reply(WebRequest *web, int status, GString *answer) {
 }
 
 static void answer_post(WebRequest *web, const Peer *peer) {
-    Frame body = {.text = web->exchange->body, .limit = MAX_MESSAGE_BYTES};
-    g_autoptr(MessageBatch) batch = message_batch_open(web->exchange->site->requests, peer, &body);
+    WebExchange *exchange = web->exchange;
+    Frame body = {.text = exchange->body, .limit = MAX_MESSAGE_BYTES};
+    /* The requests are copied out of the body, and are charged in its place. */
+    reservation_clear(&exchange->memory);
+    g_autoptr(MessageBatch) batch = message_batch_open(exchange->site->requests, peer, &body);
+    exchange_release_body(exchange);
     const HostRequest *handshake = message_batch_request(batch, "initialize");
     if (peer->send && !handshake && message_batch_has_work(batch))
         web_events_allow(web);
     int status = 0;
-    GString *line = message_batch_answer(batch, &status);
+    GString *line = message_batch_answer(batch, &exchange->memory, &status);
     if (handshake && handshake->peer.session.revision)
         issue_session(web, &handshake->peer.session);
     reply(web, status, line);

@@ -2,12 +2,13 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "store/tables/ephemeral.h"
 
 #define KIND "link"
 #define KEPT_SECONDS (7 * 86400)
-#define MAX_LINKS 10000 /* of one result; the rest are found as any other URI is */
+/* Of one result, and of one user in all. A URI that is not kept is found as any other is. */
+#define MAX_LINKS 10000
 
+/* Hashed, since a URI may hold a secret and a row's name is not sealed. */
 static char *name_link(const Identity *identity, const char *uri) {
     g_autofree char *caller = identity_key(identity);
     g_autofree char *key = g_strconcat(caller, uri, NULL);
@@ -23,7 +24,7 @@ static void collect(GPtrArray *names, const Identity *identity, Span block) {
         g_ptr_array_add(names, name_link(identity, uri));
 }
 
-void links_remember(Store *store, const Identity *identity, const Server *server, Span result) {
+void links_remember(EphemeralWriter *writer, const Identity *identity, const Server *server, Span result) {
     Span lists[2];
     span_pick(result, NAMES("content", "messages"), lists);
     g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
@@ -37,16 +38,18 @@ void links_remember(Store *store, const Identity *identity, const Server *server
     g_autofree EphemeralEntry *entries = g_new(EphemeralEntry, names->len);
     for (guint i = 0; i < names->len; i++)
         entries[i] = (EphemeralEntry){names->pdata[i], spec->id};
-    EphemeralOptions expiry = {.kind = KIND,
-                               .seconds = KEPT_SECONDS,
-                               .owner = {spec->definition, identity->caller.user, spec->registration}};
+    EphemeralOptions options = {.kind = KIND,
+                                .seconds = KEPT_SECONDS,
+                                .max_rows = MAX_LINKS,
+                                .owner = {spec->definition, identity->caller.user, spec->registration}};
     g_autoptr(GError) error = NULL;
-    if (!ephemeral_put(store, &expiry, entries, names->len, &error))
+    if (!ephemeral_writer_put(writer, &options, entries, names->len, &error))
         log_debug("cannot note the links that '%s' gave: %s", spec->id, error->message);
 }
 
-const Server *links_find(Store *store, const Identity *identity, const Scope *scope, const char *uri) {
+const Server *links_find(EphemeralWriter *writer, const Identity *identity, const Scope *scope,
+                         const char *uri) {
     g_autofree char *name = name_link(identity, uri);
-    g_autofree char *server_id = ephemeral_get(store, KIND, name);
+    g_autofree char *server_id = ephemeral_writer_get(writer, KIND, name);
     return server_id ? scope_server(scope, server_id) : NULL;
 }

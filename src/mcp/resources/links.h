@@ -5,6 +5,7 @@
 #include "auth/identity.h"
 
 /* Notes the links in the result of a tool or a prompt. It costs nothing if there are none. */
-void links_remember(Store *store, const Identity *identity, const Server *server, Span result);
+void links_remember(EphemeralWriter *writer, const Identity *identity, const Server *server, Span result);
 /* The server in scope that last gave this caller the URI, or NULL. */
-const Server *links_find(Store *store, const Identity *identity, const Scope *scope, const char *uri);
+const Server *links_find(EphemeralWriter *writer, const Identity *identity, const Scope *scope,
+                         const char *uri);

@@ -95,7 +95,7 @@ static bool relay(HostRequest *request, const Server *server, ResultKind kind, c
     Span result = none ? span_of("{\"completion\":{\"values\":[]}}") : response->result;
     if (span_type(result) != SPAN_OBJECT)
         return relay_error(request, server, kind, response);
-    links_remember(request->service->store, identity, server, result);
+    links_remember(request->service->ephemeral, identity, server, result);
     result_compat_write(out, kind, result, request->revision);
     return true;
 }
@@ -131,7 +131,7 @@ static void match_offers(HostRequest *request, const Scope *scope, const ListKin
 
 /* A URI may hold a secret, so it goes to one backend, and is never tried on each in turn. */
 static const Server *find_owner(HostRequest *request, const Scope *scope, const char *uri) {
-    const Server *linked = links_find(request->service->store, request->peer.identity, scope, uri);
+    const Server *linked = links_find(request->service->ephemeral, request->peer.identity, scope, uri);
     if (linked)
         return linked;
     const Server *provider = NULL;

@@ -112,10 +112,10 @@ static ToolResult take_response(const Attempt *self, const Consent *consent, Mes
                                        self->server->spec->id));
     if (self->call->host.modern && result_wants_input(result))
         return result_of(INVOKE_INTERIM, consent_wrap(consent, result));
-    Store *store = self->service->store;
-    links_remember(store, self->call->identity, self->server, result);
+    EphemeralWriter *writer = self->service->ephemeral;
+    links_remember(writer, self->call->identity, self->server, result);
     InvokeOutcome outcome = span_is_true(span_get(result, "isError")) ? INVOKE_TOOL_ERROR : INVOKE_OK;
-    char *page = result_pages_split(store, self->call->identity, result,
+    char *page = result_pages_split(writer, self->call->identity, result,
                                     self->scope->catalog->config->settings.max_result_bytes);
     return page ? result_of(outcome, page) : (ToolResult){outcome, result, g_steal_pointer(&response->text)};
 }
@@ -176,7 +176,7 @@ static ToolResult attempt(Attempt *self) {
     if (!read_arguments(self, &error))
         return failure(INVOKE_INVALID, g_strdup(error->message));
     if (g_str_equal(self->tool_id, PAGE_TOOL_ID)) {
-        char *page = result_pages_read(self->service->store, self->call->identity, self->args, &error);
+        char *page = result_pages_read(self->service->ephemeral, self->call->identity, self->args, &error);
         return page ? result_of(INVOKE_OK, page) : failure(INVOKE_INVALID, g_strdup(error->message));
     }
     look_up(self);

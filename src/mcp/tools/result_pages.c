@@ -3,7 +3,6 @@
 #include "base/json/writer.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "store/tables/ephemeral.h"
 
 #include <string.h>
 
@@ -118,8 +117,8 @@ static char *name_page(const Identity *identity, const char *handle, double page
     return g_strdup(name);
 }
 
-static bool keep_pages(Store *store, const Identity *identity, const GArray *pieces, const char *handle,
-                       GError **error) {
+static bool keep_pages(EphemeralWriter *writer, const Identity *identity, const GArray *pieces,
+                       const char *handle, GError **error) {
     g_autoptr(GPtrArray) texts = g_ptr_array_new_with_free_func(g_free);
     g_autofree EphemeralEntry *entries = g_new(EphemeralEntry, pieces->len);
     for (guint i = 0; i < pieces->len; i++) {
@@ -128,14 +127,14 @@ static bool keep_pages(Store *store, const Identity *identity, const GArray *pie
         g_ptr_array_add(texts, (char *)entries[i].name);
         g_ptr_array_add(texts, (char *)entries[i].text);
     }
-    EphemeralOptions expiry = {.kind = KIND,
-                               .seconds = KEPT_SECONDS,
-                               .max_bytes = MAX_KEPT_BYTES,
-                               .owner.user = identity->caller.user};
-    return ephemeral_put(store, &expiry, entries, pieces->len, error);
+    EphemeralOptions options = {.kind = KIND,
+                                .seconds = KEPT_SECONDS,
+                                .max_bytes = MAX_KEPT_BYTES,
+                                .owner.user = identity->caller.user};
+    return ephemeral_writer_put(writer, &options, entries, pieces->len, error);
 }
 
-char *result_pages_split(Store *store, const Identity *identity, Span result, size_t max_bytes) {
+char *result_pages_split(EphemeralWriter *writer, const Identity *identity, Span result, size_t max_bytes) {
     if (!max_bytes || result.size <= max_bytes)
         return NULL;
     g_auto(Parts) parts = take_apart(result);
@@ -150,13 +149,13 @@ char *result_pages_split(Store *store, const Identity *identity, Span result, si
         return NULL;
     g_autofree char *handle = random_token(HANDLE_BYTES);
     g_autoptr(GError) error = NULL;
-    if (keep_pages(store, identity, pieces, handle, &error))
+    if (keep_pages(writer, identity, pieces, handle, &error))
         return write_page(pieces, 0, handle, parts.media->str, span_get(result, "isError"));
     log_warn("a long result goes out whole, as its pages cannot be kept: %s", error->message);
     return NULL;
 }
 
-char *result_pages_read(Store *store, const Identity *identity, Span args, GError **error) {
+char *result_pages_read(EphemeralWriter *writer, const Identity *identity, Span args, GError **error) {
     g_autofree char *handle = span_string(span_get(args, "handle"));
     double number = span_number(span_get(args, "page"), 0);
     if (!handle || number < 1) {
@@ -165,11 +164,10 @@ char *result_pages_read(Store *store, const Identity *identity, Span args, GErro
         return NULL;
     }
     g_autofree char *name = name_page(identity, handle, number);
-    char *page = ephemeral_get(store, KIND, name);
+    char *page = ephemeral_writer_get(writer, KIND, name);
     if (!page)
         fail(error, SB_ERROR_NOT_FOUND,
              "There is no such page. Pages are kept for an hour, for the caller who got the first; after "
-             "that the "
-             "tool must be called again.");
+             "that the tool must be called again.");
     return page;
 }

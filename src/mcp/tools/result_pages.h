@@ -12,5 +12,5 @@
 #define PAGE_TOOL_ID "read_page"
 
 /* The first page. NULL if the result fits, or the rest cannot be kept: it then goes out whole. */
-char *result_pages_split(Store *store, const Identity *identity, Span result, size_t max_bytes);
-char *result_pages_read(Store *store, const Identity *identity, Span args, GError **error);
+char *result_pages_split(EphemeralWriter *writer, const Identity *identity, Span result, size_t max_bytes);
+char *result_pages_read(EphemeralWriter *writer, const Identity *identity, Span args, GError **error);

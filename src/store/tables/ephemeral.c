@@ -14,28 +14,33 @@ static char *context_of(const char *kind, const char *name) {
     return g_strjoin("\n", "parcels", kind, name, NULL);
 }
 
-bool ephemeral_put(Store *store, const EphemeralOptions *expiry, const EphemeralEntry *entries, size_t count,
+bool ephemeral_put(Store *store, const EphemeralOptions *options, const EphemeralEntry *entries, size_t count,
                    GError **error) {
     gint64 now = g_get_real_time();
-    g_autoptr(Sql) sql = expiry->owner.registration ? store_write_for(store, &expiry->owner)
-                                                    : store_write_within(store, WAIT_MS);
+    g_autoptr(Sql) sql = options->owner.registration ? store_write_for(store, &options->owner)
+                                                     : store_write_within(store, WAIT_MS);
     sql_exec(sql, "DELETE FROM parcels WHERE expires_at <= ?1", SQL_INT(now));
     for (size_t i = 0; i < count && sql_ok(sql); i++) {
-        g_autofree char *context = context_of(expiry->kind, entries[i].name);
+        g_autofree char *context = context_of(options->kind, entries[i].name);
         g_autoptr(GBytes) sealed = store_seal(store, context, entries[i].text);
-        if (!sql_exec(sql, expiry->once ? INSERT "NOTHING" : INSERT OVERWRITE, SQL_TEXT(expiry->kind),
-                      SQL_TEXT(entries[i].name), sql_or_empty(expiry->owner.definition),
-                      sql_or_empty(expiry->owner.user),
-                      SQL_INT(now + (gint64)(expiry->seconds * G_USEC_PER_SEC)), sql_bytes(sealed)))
+        if (!sql_exec(sql, options->once ? INSERT "NOTHING" : INSERT OVERWRITE, SQL_TEXT(options->kind),
+                      SQL_TEXT(entries[i].name), sql_or_empty(options->owner.definition),
+                      sql_or_empty(options->owner.user),
+                      SQL_INT(now + (gint64)(options->seconds * G_USEC_PER_SEC)), sql_bytes(sealed)))
             sql_fail(sql, STORE_ERROR_EXISTS, "it has been used before");
     }
-    if (expiry->max_bytes &&
+    if (options->max_rows)
+        sql_exec(sql,
+                 "DELETE FROM parcels WHERE kind = ?1 AND user_id = ?2 AND expires_at <= (SELECT expires_at"
+                 " FROM parcels WHERE kind = ?1 AND user_id = ?2 ORDER BY expires_at DESC LIMIT 1 OFFSET ?3)",
+                 SQL_TEXT(options->kind), sql_or_empty(options->owner.user), SQL_INT(options->max_rows));
+    if (options->max_bytes &&
         sql_query_int(sql, "SELECT CAST(SUM(LENGTH(sealed)) AS BIGINT) FROM parcels WHERE kind = ?1",
-                      SQL_TEXT(expiry->kind)) > expiry->max_bytes)
-        sql_fail(sql, STORE_ERROR_BUSY, "past the limit of %" G_GINT64_FORMAT " MB for all that are kept",
-                 expiry->max_bytes >> 20);
-    if (expiry->announce)
-        sql_notify(sql, expiry->kind);
+                      SQL_TEXT(options->kind)) > options->max_bytes)
+        sql_fail(sql, STORE_ERROR_INVALID, "past the limit of %" G_GINT64_FORMAT " MB for all that are kept",
+                 options->max_bytes >> 20);
+    if (options->announce)
+        sql_notify(sql, options->kind);
     return sql_finish(sql, error);
 }
 

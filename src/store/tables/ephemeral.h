@@ -13,13 +13,14 @@ typedef struct {
     const char *kind;
     double seconds;   /* how long they are kept */
     BackendKey owner; /* they are deleted with this backend or user; either may be NULL */
-    gint64 max_bytes; /* of all of this kind; past it a write fails with STORE_ERROR_BUSY. 0: no limit */
+    gint64 max_bytes; /* of all of this kind; past it a write fails with STORE_ERROR_INVALID. 0: no limit */
+    gint64 max_rows;  /* of this kind, for one user; past it the oldest are deleted. 0: no limit */
     bool once;        /* a name that is taken fails with STORE_ERROR_EXISTS, and is not overwritten */
     bool announce;    /* notify the watchers of the topic `kind` */
 } EphemeralOptions;
 
 /* All or none. */
-bool ephemeral_put(Store *store, const EphemeralOptions *expiry, const EphemeralEntry *entries, size_t count,
+bool ephemeral_put(Store *store, const EphemeralOptions *options, const EphemeralEntry *entries, size_t count,
                    GError **error);
 /* NULL if it is absent or expired, or the store is unavailable. The caller frees it. */
 char *ephemeral_get(Store *store, const char *kind, const char *name);

@@ -39,7 +39,8 @@ def text(value):
 def call(number, params):
     name = params["name"]
     if name == "link":
-        return {"content": [{"type": "resource_link", "uri": "made://just-now", "name": "new"}]}
+        uris = params["arguments"].get("uris", ["made://just-now"])
+        return {"content": [{"type": "resource_link", "uri": uri, "name": "new"} for uri in uris]}
     if name == "work":
         token = params["_meta"]["progressToken"]
         send(

@@ -1,4 +1,4 @@
-#include "mcp/inflight.h"
+#include "mcp/request_table.h"
 
 #include "base/json/writer.h"
 #include "base/log.h"
@@ -12,6 +12,7 @@
 #define FORWARDED_SECONDS 10
 #define MAX_FORWARDED_BYTES (1 << 20)
 
+/* On the stack of the thread that asks. */
 struct Question {
     const char *id;
     Message *answer;
@@ -23,14 +24,15 @@ struct RequestTable {
     gint64 started_at;
     StoreWatch *watch; /* NULL unless it is replicated */
     Cancel closing;
+    Budget budget;
 
-    pthread_mutex_t lock;
+    pthread_mutex_t lock; /* guards the rest, and the `question` of each request */
     GQueue requests;
-    size_t counts[2]; /* by HostRequest.lasting */
-    size_t held_bytes;
+    size_t counts[2]; /* by HostRequest.lasting, so that subscriptions cannot crowd out calls */
     bool aborted;
 };
 
+/* A host may escape a string differently the second time. */
 static bool same_id(Span a, Span b) {
     if (span_type(a) != SPAN_STRING)
         return a.data && a.size == b.size && memcmp(a.data, b.data, a.size) == 0;
@@ -66,6 +68,7 @@ static bool deliver_here(RequestTable *self, const char *conversation, const Mes
     return false;
 }
 
+/* With no sticky routing, the request may be running on any replica. */
 static void forward_message(RequestTable *self, const char *conversation, const Message *message) {
     g_autoptr(GString) forwarded = g_string_new("{");
     write_string(forwarded, "to", conversation);
@@ -92,14 +95,14 @@ static void read_forwarded(const char *topic, void *data) {
     }
 }
 
-void inflight_deliver(RequestTable *self, const char *conversation, const Message *message) {
+void request_table_deliver(RequestTable *self, const char *conversation, const Message *message) {
     bool matters =
         message->kind == MESSAGE_RESPONSE || span_is_string(message->method, "notifications/cancelled");
     if (matters && conversation && !deliver_here(self, conversation, message) && self->watch)
         forward_message(self, conversation, message);
 }
 
-RequestTable *inflight_new(Service *service, bool replicated) {
+RequestTable *request_table_new(Service *service, bool replicated) {
     RequestTable *self = g_new(RequestTable, 1);
     *self = (RequestTable){.service = service,
                            .started_at = g_get_monotonic_time(),
@@ -110,68 +113,78 @@ RequestTable *inflight_new(Service *service, bool replicated) {
     return self;
 }
 
-void inflight_free(RequestTable *self) {
+void request_table_free(RequestTable *self) {
     g_clear_pointer(&self->watch, store_watch_stop);
-    g_assert(!self->requests.length);
+    g_assert(!self->requests.length && !atomic_load(&self->budget.held));
     g_free(self);
 }
 
-Service *inflight_service(const RequestTable *self) {
+Service *request_table_service(const RequestTable *self) {
     return self->service;
 }
 
-gint64 inflight_started_at(const RequestTable *self) {
+Budget *request_table_budget(RequestTable *self) {
+    return &self->budget;
+}
+
+gint64 request_table_started_at(const RequestTable *self) {
     return self->started_at;
 }
 
-static const char *find_obstacle(const RequestTable *self, const HostRequest *request) {
+#define TOO_MANY_REQUESTS "The limit of " G_STRINGIFY(MAX_CALLS_IN_FLIGHT) " requests in flight is reached. "
+
+/* Gives the reason if it cannot. */
+static const char *make_room_locked(RequestTable *self, HostRequest *request, size_t size) {
     if (self->aborted)
         return "Switchboard is shutting down. The request was not run.";
     if (self->counts[request->lasting] >= MAX_CALLS_IN_FLIGHT)
-        return "The limit of " G_STRINGIFY(
-            MAX_CALLS_IN_FLIGHT) " requests in flight is reached. This one was not "
-                                 "run; send it again shortly.";
-    if (self->held_bytes + request->held_bytes > MAX_HELD_BYTES)
-        return "The requests in flight have reached the limit on memory. This one was not run; send it again "
-               "shortly.";
+        return TOO_MANY_REQUESTS "This one was not run; send it again shortly.";
+    if (!reservation_resize(&request->memory, size))
+        return "Requests and unread replies have reached the limit on memory. This one was not run; send it "
+               "again shortly.";
     return NULL;
 }
 
-bool inflight_enter(RequestTable *self, HostRequest *request) {
+bool request_table_enter(RequestTable *self, HostRequest *request) {
+    g_assert(!request->in_flight);
     size_t size = strlen(request->message->text);
-    request->held_bytes = size > SMALL_REQUEST_BYTES ? size : 0;
+    request->memory = (Reservation){.budget = &self->budget};
     LOCK(&self->lock);
-    const char *obstacle = find_obstacle(self, request);
+    const char *obstacle = make_room_locked(self, request, size);
     if (obstacle)
         return request_reject(request, 503, RPC_INTERNAL_ERROR, obstacle, (Span){0});
     g_queue_push_tail_link(&self->requests, &request->link);
     self->counts[request->lasting]++;
-    self->held_bytes += request->held_bytes;
     request->in_flight = true;
     return true;
 }
 
-void inflight_leave(RequestTable *self, HostRequest *request) {
+void request_table_leave(RequestTable *self, HostRequest *request) {
+    if (!request->in_flight)
+        return;
     LOCK(&self->lock);
+    g_assert(!request->question && self->counts[request->lasting] > 0);
+    g_assert(self->counts[false] + self->counts[true] == self->requests.length);
     g_queue_unlink(&self->requests, &request->link);
     self->counts[request->lasting]--;
-    self->held_bytes -= request->held_bytes;
+    reservation_clear(&request->memory);
     request->in_flight = false;
 }
 
 static void set_question(RequestTable *self, HostRequest *request, Question *question) {
     LOCK(&self->lock);
+    g_assert(request->in_flight && !request->question != !question);
     request->question = question;
 }
 
 static void withdraw_question(const Peer *peer, Span id) {
     g_autofree char *params = g_strdup_printf("{\"requestId\":%.*s}", SPAN_ARG(id));
     g_autoptr(GString) line = message_request((Span){0}, "notifications/cancelled", span_of(params));
-    peer->send(line, peer->data);
+    peer->send(line, SEND_OR_WAIT, peer->data);
 }
 
-Message *inflight_ask(RequestTable *self, HostRequest *request, const char *method, Span params,
-                      Deadline deadline, GError **error) {
+Message *request_table_ask(RequestTable *self, HostRequest *request, const char *method, Span params,
+                           Deadline deadline, GError **error) {
     const Peer *peer = &request->peer;
     g_autofree char *id = random_token(12);
     g_autofree char *quoted_id = g_strconcat("\"", id, "\"", NULL);
@@ -183,9 +196,10 @@ Message *inflight_ask(RequestTable *self, HostRequest *request, const char *meth
     cancel_chain(&self->closing, &closing, &question.settled);
     cancel_chain(peer->hangup, &gone, &question.settled);
 
+    /* Before it is sent, since the answer may be read before `send` returns. */
     set_question(self, request, &question);
     g_autoptr(GString) line = message_request(span_of(quoted_id), method, params);
-    bool sent = !cancel_requested(&question.settled) && peer->send(line, peer->data);
+    bool sent = !cancel_requested(&question.settled) && peer->send(line, SEND_OR_WAIT, peer->data);
     bool timed_out = sent && cancel_sleep(&question.settled, deadline);
     set_question(self, request, NULL);
     if (question.answer)
@@ -198,16 +212,16 @@ Message *inflight_ask(RequestTable *self, HostRequest *request, const char *meth
     return NULL;
 }
 
-void inflight_close(RequestTable *self) {
+void request_table_close(RequestTable *self) {
     cancel_request(&self->closing);
 }
 
-Cancel *inflight_closing(RequestTable *self) {
+Cancel *request_table_closing(RequestTable *self) {
     return &self->closing;
 }
 
-void inflight_abort(RequestTable *self) {
-    inflight_close(self);
+void request_table_abort(RequestTable *self) {
+    request_table_close(self);
     LOCK(&self->lock);
     self->aborted = true;
     for (GList *link = self->requests.head; link; link = link->next)
