@@ -9,7 +9,7 @@ struct Embeddings {
     Store *store;
     const ModelSet *models;
     const Listing *listing;
-    char *expiry;
+    char *model;
     GStrv keys;       /* one for each tool */
     GHashTable *made; /* key to GBytes */
 };
@@ -18,13 +18,13 @@ Embeddings *embeddings_load(Store *store, const ModelSet *models, const Listing 
     Embeddings *self = g_new(Embeddings, 1);
     /* The store keeps one set for each definition and model. Configs may give a definition different ids,
      * and so different embeddings, so the id is part of the model's name. */
-    char *expiry = g_strconcat(network_fingerprint(models->retrieval), "/", listing->server_id, NULL);
-    *self = (Embeddings){store, models, listing, expiry, g_new0(char *, listing->count + 1), NULL};
+    char *model = g_strconcat(network_fingerprint(models->retrieval), "/", listing->server_id, NULL);
+    *self = (Embeddings){store, models, listing, model, g_new0(char *, listing->count + 1), NULL};
     for (size_t i = 0; i < listing->count; i++) {
         self->keys[i] = g_malloc(HASH_SIZE);
         index_embedding_key(listing, &listing->tools[i], self->keys[i]);
     }
-    self->made = vectors_get(store, expiry, (const char *const *)self->keys, listing->count, NULL);
+    self->made = vectors_get(store, model, (const char *const *)self->keys, listing->count, NULL);
     if (!self->made)
         self->made = vectors_table_new();
     return self;
@@ -33,7 +33,7 @@ Embeddings *embeddings_load(Store *store, const ModelSet *models, const Listing 
 void embeddings_free(Embeddings *self) {
     g_hash_table_unref(self->made);
     g_strfreev(self->keys);
-    g_free(self->expiry);
+    g_free(self->model);
     g_free(self);
 }
 
@@ -88,5 +88,5 @@ Index *embeddings_index(Embeddings *self, Cancel *cancel, GError **error) {
 }
 
 bool embeddings_save(const Embeddings *self, const BackendKey *key, GError **error) {
-    return vectors_put(self->store, key, self->expiry, self->made, error);
+    return vectors_put(self->store, key, self->model, self->made, error);
 }

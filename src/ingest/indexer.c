@@ -1,5 +1,4 @@
-/* Turns a listing's text, fresh or stored, into a searchable Listing, and stores what was new. */
-#include "ingest/pipeline.h"
+#include "ingest/indexer.h"
 
 #include "base/json/writer.h"
 #include "base/log.h"
@@ -146,7 +145,7 @@ static void install(Build *b) {
         tracked->embedded = b->embedded;
         tracked->embedding_failed = b->embedding_failed;
         tracked->awaited = false;
-        publish_soon_locked(self);
+        request_publication_locked(self);
     }
     g_free(tracked->era);
     tracked->era = g_strdup(b->text->era);
@@ -232,7 +231,7 @@ static void give_up(Ingest *self, TrackedBackend *tracked, const GError *error) 
         tracked_request_locked(self, tracked, TASK_LIST, false);
     else
         tracked->awaited = false;
-    publish_soon_locked(self);
+    request_publication_locked(self);
 }
 
 static void update(Ingest *self, TrackedBackend *tracked, guint tasks) {
@@ -302,7 +301,7 @@ void indexer_run(void *job) {
     LOCK(&self->lock);
     if (tasks & TASK_RECORD && tracked->awaited && tracked->error && !tracked->fresh) {
         tracked->awaited = false;
-        publish_soon_locked(self);
+        request_publication_locked(self);
     }
     tracked->with_indexer = false;
     tracked_request_locked(self, tracked, 0, false);

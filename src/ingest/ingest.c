@@ -1,6 +1,12 @@
-#include "ingest/pipeline.h"
+#include "ingest/ingest.h"
 
 #include "base/log.h"
+#include "ingest/indexer.h"
+#include "ingest/lister.h"
+#include "ingest/publish.h"
+#include "ingest/reconcile.h"
+#include "ingest/scheduler.h"
+#include "ingest/store_sync.h"
 
 /* Listers mostly wait, on a backend or for a turn to start one. */
 #define MAX_LISTERS 256
@@ -19,34 +25,40 @@ static void caller_free(Caller *caller) {
     g_free(caller);
 }
 
+static void on_analysed(void *data) {
+    Ingest *self = data;
+    LOCK(&self->lock);
+    request_publication_locked(self);
+}
+
 Ingest *ingest_new(const IngestOptions *options, GError **error) {
     g_autoptr(Ingest) self = g_new(Ingest, 1);
-    *self = (Ingest){.store = options->store,
-                     .backends = options->backends,
-                     .models = options->models,
-                     .config_path = g_strdup(options->config_path),
-                     .folder = g_get_current_dir(),
-                     .live = options->live,
-                     .only = options->only ? caller_copy(options->only) : NULL,
-                     .listers = thread_pool_new(MAX_LISTERS),
-                     .indexers = thread_pool_new(CLAMP(g_get_num_processors(), 2, MAX_INDEXERS)),
-                     .syncer = thread_pool_new(1),
-                     .registrars = thread_pool_new(MAX_REGISTRARS),
-                     .starting = PTHREAD_MUTEX_INITIALIZER,
-                     .reading = PTHREAD_MUTEX_INITIALIZER,
-                     .arranging = PTHREAD_MUTEX_INITIALIZER,
-                     .lock = PTHREAD_MUTEX_INITIALIZER,
-                     .published = PTHREAD_COND_INITIALIZER,
-                     .tick = PTHREAD_COND_INITIALIZER,
-                     .config = config_ref(options->config),
-                     .registered = g_ptr_array_new(),
-                     .pending_registrations =
-                         g_ptr_array_new_with_free_func((GDestroyNotify)pending_registration_unref),
-                     .dropped = g_ptr_array_new_with_free_func((GDestroyNotify)tracked_unref),
-                     .all_backends = g_ptr_array_new(),
-                     .by_backend = g_hash_table_new(g_str_hash, g_str_equal),
-                     .models_state = MODELS_LOADING};
-    if (self->live && !(self->analysis_thread = analysis_thread_new(self->store, publish_soon, self, error)))
+    *self = (Ingest){
+        .store = options->store,
+        .backends = options->backends,
+        .models = options->models,
+        .config_path = g_strdup(options->config_path),
+        .folder = g_get_current_dir(),
+        .live = options->live,
+        .only = options->only ? caller_copy(options->only) : NULL,
+        .listers = {thread_pool_new(MAX_LISTERS), lister_run},
+        .indexers = {thread_pool_new(CLAMP(g_get_num_processors(), 2, MAX_INDEXERS)), indexer_run},
+        .syncer = {thread_pool_new(1), store_sync_run},
+        .registrars = thread_pool_new(MAX_REGISTRARS),
+        .starting = PTHREAD_MUTEX_INITIALIZER,
+        .reading = PTHREAD_MUTEX_INITIALIZER,
+        .arranging = PTHREAD_MUTEX_INITIALIZER,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .published = PTHREAD_COND_INITIALIZER,
+        .tick = PTHREAD_COND_INITIALIZER,
+        .config = config_ref(options->config),
+        .registered = g_ptr_array_new(),
+        .pending_registrations = g_ptr_array_new_with_free_func((GDestroyNotify)pending_registration_unref),
+        .dropped = g_ptr_array_new_with_free_func((GDestroyNotify)tracked_unref),
+        .all_backends = g_ptr_array_new(),
+        .by_backend = g_hash_table_new(g_str_hash, g_str_equal),
+        .models_state = MODELS_LOADING};
+    if (self->live && !(self->analysis_thread = analysis_thread_new(self->store, on_analysed, self, error)))
         return NULL;
     /* Here, where having no thread can be reported. It sleeps until ingest_start. */
     self->has_scheduler =
@@ -55,11 +67,11 @@ Ingest *ingest_new(const IngestOptions *options, GError **error) {
 }
 
 static GPtrArray *all_tracked(Ingest *self) {
-    GPtrArray *all_backends = g_ptr_array_new_with_free_func((GDestroyNotify)tracked_unref);
+    GPtrArray *all = g_ptr_array_new_with_free_func((GDestroyNotify)tracked_unref);
     LOCK(&self->lock);
     for (TrackedIter it = {.ingest = self}; tracked_next_locked(&it);)
-        g_ptr_array_add(all_backends, tracked_ref(it.tracked));
-    return all_backends;
+        g_ptr_array_add(all, tracked_ref(it.tracked));
+    return all;
 }
 
 static void load_stored(Ingest *self) {
@@ -96,8 +108,7 @@ void ingest_start(Ingest *self) {
     if (self->live) {
         self->watch = store_watch(self->store, store_sync_hear, self);
         LOCK(&self->lock);
-        store_sync_request_locked(self,
-                                  SYNC_REGISTRATIONS | SYNC_LISTINGS | SYNC_REVIEWS); /* since we read */
+        request_sync_locked(self, SYNC_REGISTRATIONS | SYNC_LISTINGS | SYNC_REVIEWS); /* since we read */
     }
 }
 
@@ -128,9 +139,9 @@ static void stop_work(Ingest *self) {
 void ingest_free(Ingest *self) {
     stop_work(self);
     thread_pool_free(self->registrars);
-    thread_pool_free(self->syncer);
-    thread_pool_free(self->listers);
-    thread_pool_free(self->indexers);
+    thread_pool_free(self->syncer.threads);
+    thread_pool_free(self->listers.threads);
+    thread_pool_free(self->indexers.threads);
     g_clear_pointer(&self->analysis_thread, analysis_thread_free);
     g_clear_pointer(&self->readonly_analysis, g_hash_table_unref);
     g_clear_pointer(&self->catalog, catalog_unref);
@@ -147,8 +158,7 @@ void ingest_free(Ingest *self) {
 }
 
 Catalog *ingest_catalog(Ingest *self) {
-    LOCK(&self->lock);
-    return catalog_ref(self->catalog);
+    return current_catalog(self);
 }
 
 static void wake_waiters(void *data) {
@@ -169,7 +179,7 @@ bool ingest_wait(Ingest *self, const Catalog *seen, Deadline deadline, Cancel *c
 
 void ingest_refresh(Ingest *self, const ServerSpec *spec, const char *user) {
     LOCK(&self->lock);
-    TrackedBackend *shared = reconcile_find_locked(self, spec);
+    TrackedBackend *shared = tracked_find_locked(self, spec);
     if (!shared || shared->spec->disabled)
         return;
     TrackedBackend *tracked = tracked_for_user_locked(shared, user);
@@ -200,7 +210,7 @@ void ingest_load(Ingest *self, const ServerSpec *spec) {
     g_autoptr(TrackedBackend) personal = NULL;
     {
         LOCK(&self->lock);
-        TrackedBackend *found = reconcile_find_locked(self, spec);
+        TrackedBackend *found = tracked_find_locked(self, spec);
         if (!found)
             return;
         tracked = tracked_ref(found);

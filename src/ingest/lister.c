@@ -1,5 +1,4 @@
-/* Asks backends for their listings, and decides when to ask again. */
-#include "ingest/pipeline.h"
+#include "ingest/lister.h"
 
 #include "base/backoff.h"
 #include "base/log.h"
@@ -45,14 +44,14 @@ static void diverge_locked(Ingest *self, TrackedBackend *personal, TrackedBacken
 /* Takes `fresh`. False if it is a user's that has nothing of its own, and whose TrackedBackend is dropped. */
 static bool accept_listing(Ingest *self, TrackedBackend *tracked, StoredListing *fresh, bool signed_in) {
     LOCK(&self->lock);
-    TrackedBackend *shared = reconcile_find_locked(self, tracked->spec);
+    TrackedBackend *shared = tracked_find_locked(self, tracked->spec);
     if (tracked->user && shared && !signed_in) {
         if (has_content_locked(shared, fresh->content_hash)) {
             stored_listing_free(fresh);
             if (shared->error)
                 tracked_request_locked(self, shared, TASK_LIST, false);
             tracked_drop_user_locked(self, shared, tracked);
-            publish_soon_locked(self);
+            request_publication_locked(self);
             return false;
         }
         if (!has_content_locked(tracked, fresh->content_hash))
@@ -106,7 +105,7 @@ static void forget_listing(Ingest *self, TrackedBackend *tracked) {
         return;
     LOCK(&self->lock);
     g_clear_pointer(&tracked->listing, listing_unref);
-    publish_soon_locked(self);
+    request_publication_locked(self);
 }
 
 static void list(Ingest *self, TrackedBackend *tracked) {
@@ -161,7 +160,7 @@ void lister_run(void *job) {
 void lister_hear(BackendEvent event, const ServerSpec *spec, const char *user, void *data) {
     Ingest *self = data;
     LOCK(&self->lock);
-    TrackedBackend *shared = reconcile_find_locked(self, spec);
+    TrackedBackend *shared = tracked_find_locked(self, spec);
     if (!shared)
         return;
     if (event == BACKEND_TOOLS_CHANGED && tracked_serves_user(self, user))

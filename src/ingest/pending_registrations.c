@@ -14,9 +14,9 @@ static void name_note(Tier tier, const char *owner, const char *id, char name[HA
 static bool write_note(Store *store, Tier tier, const char *owner, const char *id, const char *text) {
     char name[HASH_SIZE];
     name_note(tier, owner, id, name);
-    EphemeralOptions expiry = {
+    EphemeralOptions options = {
         .kind = KIND, .seconds = PENDING_NOTE_SECONDS, .owner.user = tier == TIER_USER ? owner : NULL};
-    return ephemeral_put(store, &expiry, &(EphemeralEntry){name, text}, 1, NULL);
+    return ephemeral_put(store, &options, &(EphemeralEntry){name, text}, 1, NULL);
 }
 
 static char *read_note(Store *store, Tier tier, const char *owner, const char *id) {

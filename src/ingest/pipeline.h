@@ -1,22 +1,28 @@
-/* pipeline.h: the inside of an Ingest, for the files of this folder.
+/* pipeline.h: the state that the stages of ingest share, and how they hand work to each other.
  *
- *   scheduler.c, store_sync.c ──▶ reconcile.c ──▶ lister.c ──▶ indexer.c ──▶ publish.c
- *   time, config, store   who exists   ask backend  build, store  next snapshot
+ *   scheduler, store_sync ──▶ reconcile ──▶ lister ──────▶ indexer ──────▶ publish
+ *   time, config, store       who exists    ask backend    build, store    next snapshot
  *
- * Work is a set of flags on a TrackedBackend, so any number of triggers cost one job. Listers wait on
- * backends and are many; indexers compute and are few. A TrackedBackend is with at most one of each at a
- * time.
+ * A stage never calls the next: it sets flags on a TrackedBackend, so any number of triggers cost one job.
+ * Listers wait on backends and are many; indexers compute and are few.
+ *
+ * Invariant: a TrackedBackend is with at most one lister and one indexer at a time. While it has a task that
+ * neither has taken, it is queued for one, or `short_of_threads` has the scheduler queue it.
  *
  * Locks, in the order taken: `reading`, `arranging`, `lock`. The backends' listener takes `lock`, so nothing
  * calls into Backends, or the store, while holding it. Names that end in _locked need `lock`. */
 #pragma once
+#include "backend/backends.h"
 #include "base/thread_pool.h"
-#include "ingest/register.h"
+#include "catalog/scope.h"
+#include "encoder/loader.h"
 #include "review/review.h"
 #include "store/locks.h"
 #include "store/tables/listings.h"
 #include "store/tables/registrations.h"
 #include "store/watch.h"
+
+typedef struct Ingest Ingest;
 
 typedef enum {
     TASK_LIST = 1 << 0,            /* ask the backend */
@@ -86,8 +92,7 @@ typedef struct {
     RegistrationState state;
 } Registered;
 
-/* A backend that is being tried before it is registered, or whose pending registration in the background
- * failed. */
+/* A backend that is being tried before it is registered, or that failed that in the background. */
 typedef struct {
     RefCount refs;
     ServerSpec *spec;
@@ -98,13 +103,22 @@ typedef struct {
     Deadline forget_at;
 } PendingRegistration;
 
+PendingRegistration *pending_registration_ref(PendingRegistration *self);
+void pending_registration_unref(PendingRegistration *self);
+
 typedef enum {
     SYNC_REGISTRATIONS = 1 << 0,
     SYNC_LISTINGS = 1 << 1,
     SYNC_UNSAVED = 1 << 2,
     SYNC_KEEP = 1 << 3, /* mark our backends as in use, and prune the rest */
-    SYNC_REVIEWS = 1 << 5,
+    SYNC_REVIEWS = 1 << 4,
 } SyncJob;
+
+/* A stage's threads, and what they run. */
+typedef struct {
+    ThreadPool *threads;
+    JobFunc run;
+} Workers;
 
 struct Ingest {
     Store *store;
@@ -113,8 +127,10 @@ struct Ingest {
     char *config_path;
     char *folder;
     bool live;
-    Caller *only; /* or NULL */
-    ThreadPool *listers, *indexers, *syncer, *registrars;
+    Caller *only;              /* or NULL */
+    Workers listers, indexers; /* a job is a reference to a TrackedBackend */
+    Workers syncer;            /* its job is the Ingest */
+    ThreadPool *registrars;
     StoreWatch *watch;
     pthread_t scheduler;
     bool has_scheduler;
@@ -122,9 +138,8 @@ struct Ingest {
 
     atomic_bool running; /* ingest_start has published what the store holds */
     pthread_mutex_t starting;
-    pthread_mutex_t reading; /* from reading the registrations until they apply, so that none go back */
-    pthread_mutex_t
-        arranging; /* while the set of backends changes; enough for reading `config` and `registered` */
+    pthread_mutex_t reading;   /* from reading the registrations until they apply, so that none go back */
+    pthread_mutex_t arranging; /* while backends come or go; enough to read `config` and `registered` */
 
     pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t published, tick;
@@ -135,7 +150,8 @@ struct Ingest {
     GPtrArray *registered;            /* of Registered, oldest first */
     GPtrArray *pending_registrations; /* of PendingRegistration */
     GPtrArray *all_backends;          /* of TrackedBackend: everyone's, in catalog order */
-    GHashTable *by_backend;           /* see reconcile_find_locked */
+    GHashTable *by_backend;           /* see tracked_find_locked */
+    gint64 last_registration;         /* the highest number that `all_backends` accounts for */
     ModelsState models_state;
     guint sync_jobs, failed_sync_jobs;
     bool dirty; /* the snapshot is behind the TrackedBackends */
@@ -145,8 +161,7 @@ struct Ingest {
     GHashTable *readonly_analysis;   /* in its place, after ingest_analyse_readonly */
 };
 
-/* Steps through every TrackedBackend, the users' too: `for (TrackedIter it = {self};
- * tracked_next_locked(&it);)`. */
+/* Steps through them all, the users' too: `for (TrackedIter it = {self}; tracked_next_locked(&it);)`. */
 typedef struct {
     Ingest *ingest;
     guint place, user_place;
@@ -154,57 +169,12 @@ typedef struct {
 } TrackedIter;
 bool tracked_next_locked(TrackedIter *iter);
 
-/* Below, `data` is the Ingest, and a lister's or indexer's `job` is a reference to a TrackedBackend. */
-
-/* reconcile.c */
-/* As registration_spec, with private addresses allowed if the row or `config` allows them. */
-ServerSpec *reconcile_spec(const Registration *row, const Config *config, GError **error);
-/* Reads the registrations again, and applies them. */
-bool reconcile_read(Ingest *self, GError **error);
-/* Makes the TrackedBackends match the registrations, the pending registrations and `config`; NULL keeps the
- * current one. */
-void reconcile_arrange(Ingest *self, const Config *config);
-/* The TrackedBackend with this definition and id. Backends may still name it by the spec from before an edit.
- */
-TrackedBackend *reconcile_find_locked(const Ingest *self, const ServerSpec *spec);
-bool reconcile_in_file_locked(const Ingest *self, Tier tier, const char *owner, const char *id);
-bool spec_has_name(const ServerSpec *spec, Tier tier, const char *owner, const char *id);
-/* Its command or its URL leads back to this Switchboard. */
-bool reconcile_is_self(Ingest *self, const Config *config, const ServerSpec *spec);
-
-/* lister.c */
-void lister_run(void *job);
-void lister_hear(BackendEvent event, const ServerSpec *spec, const char *user, void *data);
-StoredListing *stored_listing_from(ToolList *listed); /* takes its strings */
-
-/* indexer.c */
-void indexer_run(void *job);
-/* Gives a TrackedBackend its stored listing, with vectors only if none has to be made. False if there is
- * none. */
-bool indexer_warm(Ingest *self, TrackedBackend *tracked);
-/* The lock under which a backend's listing and vectors are made and stored. */
-StoreLock *indexer_lock(Store *store, const char *definition, Cancel *cancel, GError **error);
-
-/* store_sync.c */
-void store_sync_run(void *data);
-void store_sync_hear(const char *topic, void *data);
-void store_sync_request_locked(Ingest *self, guint sync_jobs);
-/* Gives each user who has a stored listing a TrackedBackend, and has changed listings loaded. */
-bool store_sync_listings(Ingest *self, GError **error);
-
-/* scheduler.c */
-void *scheduler_run(void *data);
-
-/* publish.c */
+/* Everyone's, with this definition and id. Backends may still name it by the spec from before an edit. */
+TrackedBackend *tracked_find_locked(const Ingest *ingest, const ServerSpec *spec);
+char *tracked_name(const ServerSpec *spec); /* its key in `by_backend`, for g_free() */
 bool tracked_is_pending_locked(const Ingest *ingest, const TrackedBackend *self);
-void publish_now_locked(Ingest *self);
-void publish_soon_locked(Ingest *self);
-void publish_soon(void *data);
 
-/* register.c */
-/* Waits for the turn to change registrations, among all processes, and reads the current ones. */
-StoreLock *register_take_turn(Ingest *self, GError **error);
-/* Passes on a store's error, saying that nothing was changed. Always false. */
-bool register_store_failed(GError **error, const GError *cause);
-PendingRegistration *pending_registration_ref(PendingRegistration *self);
-void pending_registration_unref(PendingRegistration *self);
+/* `jobs` are of SyncJob. */
+void request_sync_locked(Ingest *self, guint jobs);
+void request_publication_locked(Ingest *self);
+Catalog *current_catalog(Ingest *self); /* a reference; it takes the lock */

@@ -1,15 +1,8 @@
-/* Turns the TrackedBackends into the next snapshot. */
-#include "ingest/pipeline.h"
+#include "ingest/publish.h"
 
 /* A snapshot costs time in proportion to the number of backends. Pausing for this many times as long keeps
  * a first index linear, while a lone change still appears at once. */
 #define PAUSE_FACTOR 50
-
-bool tracked_is_pending_locked(const Ingest *ingest, const TrackedBackend *self) {
-    if (!self->listing)
-        return self->awaited;
-    return !self->embedded && !self->embedding_failed && ingest->models_state != MODELS_FAILED;
-}
 
 static Server *current_server(Ingest *self, TrackedBackend *tracked) {
     bool pending = tracked_is_pending_locked(self, tracked);
@@ -43,15 +36,4 @@ void publish_now_locked(Ingest *self) {
     gint64 now = g_get_monotonic_time();
     self->next_publication = now + MIN(PAUSE_FACTOR * (now - began), G_USEC_PER_SEC / 5);
     pthread_cond_broadcast(&self->published);
-}
-
-void publish_soon_locked(Ingest *self) {
-    self->dirty = true;
-    pthread_cond_signal(&self->tick);
-}
-
-void publish_soon(void *data) {
-    Ingest *self = data;
-    LOCK(&self->lock);
-    publish_soon_locked(self);
 }

@@ -1,9 +1,10 @@
-/* Which backends exist: the config file's, then the registered ones that apply here. */
-#include "ingest/pipeline.h"
+#include "ingest/reconcile.h"
 
 #include "base/address.h"
 #include "base/log.h"
 #include "config/spec_read.h"
+#include "ingest/pipeline.h"
+#include "ingest/publish.h"
 
 #include <string.h>
 
@@ -30,26 +31,6 @@ static void registered_free(void *data) {
     g_free(self);
 }
 
-static char *backend_name(const ServerSpec *spec) {
-    return g_strconcat(spec->definition, spec->id, NULL);
-}
-
-TrackedBackend *reconcile_find_locked(const Ingest *self, const ServerSpec *spec) {
-    g_autofree char *name = backend_name(spec);
-    return g_hash_table_lookup(self->by_backend, name);
-}
-
-bool spec_has_name(const ServerSpec *spec, Tier tier, const char *owner, const char *id) {
-    return spec->tier == tier && g_strcmp0(spec->owner, owner) == 0 && g_str_equal(spec->id, id);
-}
-
-bool reconcile_in_file_locked(const Ingest *self, Tier tier, const char *owner, const char *id) {
-    for (guint i = 0; i < self->config->servers->len; i++)
-        if (spec_has_name(self->config->servers->pdata[i], tier, owner, id))
-            return true;
-    return false;
-}
-
 bool reconcile_is_self(Ingest *self, const Config *config, const ServerSpec *spec) {
     if (!spec->url)
         return spec_is_switchboard(spec);
@@ -70,7 +51,7 @@ static bool claim_name(GHashTable *names, const ServerSpec *spec) {
 }
 
 /* The file wins a name, then this project's registration, then the one for all projects. */
-static void decide_standings(Ingest *self) {
+static void decide_states(Ingest *self) {
     g_autoptr(GHashTable) names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (guint i = 0; i < self->config->servers->len; i++)
         claim_name(names, self->config->servers->pdata[i]);
@@ -100,7 +81,7 @@ static void keep_visible(GPtrArray *specs, const Config *config, const Caller *c
 static void add_unless_self(Ingest *self, GPtrArray *specs, const ServerSpec *spec) {
     if (!reconcile_is_self(self, self->config, spec))
         g_ptr_array_add(specs, spec_ref(spec));
-    else if (reconcile_find_locked(self, spec))
+    else if (tracked_find_locked(self, spec))
         log_warn("server \"%s\": skipped, because it is this Switchboard itself", spec->id);
 }
 
@@ -108,7 +89,7 @@ static GPtrArray *served_specs_locked(Ingest *self) {
     GPtrArray *specs = g_ptr_array_new_with_free_func((GDestroyNotify)spec_unref);
     for (guint i = 0; i < self->config->servers->len; i++)
         add_unless_self(self, specs, self->config->servers->pdata[i]);
-    decide_standings(self);
+    decide_states(self);
     for (guint i = 0; i < self->registered->len; i++) {
         const Registered *r = self->registered->pdata[i];
         if (r->spec && r->state == REGISTERED_SERVED)
@@ -146,7 +127,7 @@ static void inherit(TrackedBackend *tracked, const TrackedBackend *earlier) {
 
 /* The TrackedBackend that there is for `spec`, or a new one. */
 static TrackedBackend *tracked_for_locked(Ingest *self, const ServerSpec *spec) {
-    TrackedBackend *earlier = reconcile_find_locked(self, spec);
+    TrackedBackend *earlier = tracked_find_locked(self, spec);
     if (earlier && g_str_equal(earlier->spec->fingerprint, spec->fingerprint) &&
         earlier->spec->disabled == spec->disabled)
         return tracked_ref(earlier);
@@ -154,7 +135,7 @@ static TrackedBackend *tracked_for_locked(Ingest *self, const ServerSpec *spec) 
     tracked->awaited = !spec->disabled;
     inherit(tracked, earlier);
     tracked_request_locked(self, tracked, TASK_LOAD, true);
-    store_sync_request_locked(self, SYNC_LISTINGS | (spec->registration ? 0 : SYNC_KEEP));
+    request_sync_locked(self, SYNC_LISTINGS | (spec->registration ? 0 : SYNC_KEEP));
     return tracked;
 }
 
@@ -166,7 +147,7 @@ static GPtrArray *replace_tracked_locked(Ingest *self, const GPtrArray *specs) {
     for (guint i = 0; i < specs->len; i++) {
         TrackedBackend *tracked = tracked_for_locked(self, specs->pdata[i]);
         g_ptr_array_add(self->all_backends, tracked);
-        g_hash_table_insert(by_backend, backend_name(tracked->spec), tracked);
+        g_hash_table_insert(by_backend, tracked_name(tracked->spec), tracked);
     }
     g_hash_table_unref(self->by_backend);
     self->by_backend = by_backend;
@@ -174,7 +155,7 @@ static GPtrArray *replace_tracked_locked(Ingest *self, const GPtrArray *specs) {
     GPtrArray *gone = g_ptr_array_new_with_free_func((GDestroyNotify)tracked_unref);
     for (guint i = 0; i < before->len; i++) {
         TrackedBackend *tracked = before->pdata[i];
-        if (reconcile_find_locked(self, tracked->spec) == tracked)
+        if (tracked_find_locked(self, tracked->spec) == tracked)
             continue;
         g_ptr_array_add(gone, tracked_ref(tracked));
         g_ptr_array_extend_and_steal(gone, tracked->personal);
@@ -243,6 +224,10 @@ static void arrange(Ingest *self, const Config *config, GPtrArray *rows) {
         LOCK(&self->lock);
         gone = replace_tracked_locked(self, specs);
         publish_now_locked(self);
+        guint count = self->registered->len;
+        self->last_registration =
+            count ? ((const Registered *)self->registered->pdata[count - 1])->row->number : 0;
+        pthread_cond_signal(&self->tick);
     }
     for (guint i = 0; i < gone->len; i++)
         cancel_request(&((TrackedBackend *)gone->pdata[i])->removed);

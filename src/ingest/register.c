@@ -2,6 +2,8 @@
 
 #include "backend/oauth/metadata.h"
 #include "base/log.h"
+#include "ingest/indexer.h"
+#include "ingest/lister.h"
 #include "ingest/pending_registrations.h"
 #include "ingest/pipeline.h"
 
@@ -28,20 +30,8 @@ static void registering_free(Registering *self) {
 }
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Registering, registering_free)
 
-PendingRegistration *pending_registration_ref(PendingRegistration *self) {
-    ref_take(&self->refs);
-    return self;
-}
-
-void pending_registration_unref(PendingRegistration *self) {
-    if (!ref_drop(&self->refs))
-        return;
-    spec_unref(self->spec);
-    g_free(self->error);
-    g_free(self);
-}
-
-bool register_store_failed(GError **error, const GError *cause) {
+/* Passes on a store's error, saying that nothing was changed. Always false. */
+static bool register_store_failed(GError **error, const GError *cause) {
     g_propagate_prefixed_error(error, g_error_copy(cause), "nothing was changed: ");
     return false;
 }
@@ -66,13 +56,13 @@ static bool check_agents(const ServerSpec *spec, const Presets *presets, GPtrArr
     return true;
 }
 
-static bool check_entry(const Registering *a, const ServerSpec *spec, GPtrArray *warnings, GError **error) {
-    g_autoptr(Catalog) catalog = ingest_catalog(a->ingest);
+static bool check_entry(const Registering *job, const ServerSpec *spec, GPtrArray *warnings, GError **error) {
+    g_autoptr(Catalog) catalog = ingest_catalog(job->ingest);
     if (spec->tier != TIER_ORG && text_is_blank(spec->owner))
         return fail(error, SB_ERROR_INVALID, "the %s's name is empty", tier_name(spec->tier));
-    if (reconcile_is_self(a->ingest, catalog->config, spec))
+    if (reconcile_is_self(job->ingest, catalog->config, spec))
         return fail(error, SB_ERROR_INVALID, "\"%s\" is Switchboard itself", spec->id);
-    if (spec->problem && a->check != REGISTER_CHECK_NONE)
+    if (spec->problem && job->check != REGISTER_CHECK_NONE)
         return fail(error, SB_ERROR_INVALID, "\"%s\" cannot be used: %s", spec->id, spec->problem);
     if (spec->problem && !spec->disabled)
         g_ptr_array_add(warnings, g_strdup(spec->problem));
@@ -81,20 +71,31 @@ static bool check_entry(const Registering *a, const ServerSpec *spec, GPtrArray 
     return check_agents(spec, &catalog->config->presets, warnings, error);
 }
 
-static bool check_room_locked(const Registering *a, const ServerSpec *spec, GError **error) {
-    const Ingest *self = a->ingest;
-    if (reconcile_in_file_locked(self, spec->tier, spec->owner, spec->id))
+static bool spec_has_name(const ServerSpec *spec, Tier tier, const char *owner, const char *id) {
+    return spec->tier == tier && g_strcmp0(spec->owner, owner) == 0 && g_str_equal(spec->id, id);
+}
+
+static bool is_in_file_locked(const Ingest *self, Tier tier, const char *owner, const char *id) {
+    for (guint i = 0; i < self->config->servers->len; i++)
+        if (spec_has_name(self->config->servers->pdata[i], tier, owner, id))
+            return true;
+    return false;
+}
+
+static bool check_room_locked(const Registering *job, const ServerSpec *spec, GError **error) {
+    const Ingest *self = job->ingest;
+    if (is_in_file_locked(self, spec->tier, spec->owner, spec->id))
         return fail(error, SB_ERROR_CONFLICT, "the config file already has a server \"%s\"", spec->id);
     guint owned = 0;
     for (guint i = 0; i < self->registered->len; i++) {
         const Registration *row = ((const Registered *)self->registered->pdata[i])->row;
         if ((Tier)row->tier != spec->tier || g_strcmp0(row->owner, spec->owner) != 0)
             continue;
-        if (g_str_equal(row->id, spec->id) && g_strcmp0(row->project, a->row->project) == 0)
+        if (g_str_equal(row->id, spec->id) && g_strcmp0(row->project, job->row->project) == 0)
             return fail(error, SB_ERROR_CONFLICT, "a server \"%s\" is already registered", spec->id);
         owned++;
     }
-    for (guint i = 0; i < self->pending_registrations->len && !a->pending; i++) {
+    for (guint i = 0; i < self->pending_registrations->len && !job->pending; i++) {
         const PendingRegistration *pending = self->pending_registrations->pdata[i];
         if (pending->error || pending->registered)
             continue;
@@ -102,14 +103,14 @@ static bool check_room_locked(const Registering *a, const ServerSpec *spec, GErr
             return fail(error, SB_ERROR_CONFLICT, "a server \"%s\" is being added", spec->id);
         owned += spec_has_name(pending->spec, spec->tier, spec->owner, pending->spec->id);
     }
-    if (a->by_user && owned >= MAX_SERVERS_PER_USER)
+    if (job->by_user && owned >= MAX_SERVERS_PER_USER)
         return fail(error, SB_ERROR_FORBIDDEN, "you have reached the limit of %d servers; remove one first",
                     MAX_SERVERS_PER_USER);
     return true;
 }
 
-static bool begin_pending(Registering *a, const ServerSpec *spec, GError **error) {
-    Ingest *self = a->ingest;
+static bool begin_pending(Registering *job, const ServerSpec *spec, GError **error) {
+    Ingest *self = job->ingest;
     LOCK(&self->lock);
     for (guint i = self->pending_registrations->len; i-- > 0;) {
         const PendingRegistration *old = self->pending_registrations->pdata[i];
@@ -121,59 +122,58 @@ static bool begin_pending(Registering *a, const ServerSpec *spec, GError **error
     if (self->pending_registrations->len >= MAX_PENDING_REGISTRATIONS)
         return fail(error, SB_ERROR_UNAVAILABLE, "%d servers are being added already; try again later",
                     MAX_PENDING_REGISTRATIONS);
-    if (!check_room_locked(a, spec, error))
+    if (!check_room_locked(job, spec, error))
         return false;
-    a->pending = g_new(PendingRegistration, 1);
-    *a->pending = (PendingRegistration){.refs = 1, .spec = spec_ref(spec), .cancel = CANCEL_INIT};
-    g_ptr_array_add(self->pending_registrations, pending_registration_ref(a->pending));
+    job->pending = g_new(PendingRegistration, 1);
+    *job->pending = (PendingRegistration){.refs = 1, .spec = spec_ref(spec), .cancel = CANCEL_INIT};
+    g_ptr_array_add(self->pending_registrations, pending_registration_ref(job->pending));
     return true;
 }
 
 /* With a `failure`, the pending registration stays a while for whoever polls its status. */
-static void end_pending(Registering *a, const GError *failure) {
-    if (failure && pending_note_is_withdrawn(a->ingest->store, a->pending->spec))
+static void end_pending(Registering *job, const GError *failure) {
+    if (failure && pending_note_is_withdrawn(job->ingest->store, job->pending->spec))
         failure = NULL;
     if (failure)
-        pending_note_put(a->ingest->store, a->pending->spec, failure->message);
-    LOCK(&a->ingest->lock);
+        pending_note_put(job->ingest->store, job->pending->spec, failure->message);
+    LOCK(&job->ingest->lock);
     if (failure) {
-        a->pending->error = g_strdup(failure->message);
-        a->pending->forget_at = deadline_in(PENDING_NOTE_SECONDS);
+        job->pending->error = g_strdup(failure->message);
+        job->pending->forget_at = deadline_in(PENDING_NOTE_SECONDS);
     } else {
-        g_ptr_array_remove(a->ingest->pending_registrations, a->pending);
+        g_ptr_array_remove(job->ingest->pending_registrations, job->pending);
     }
 }
 
-/* The pending registration's connection ends with it: it would go on writing in the name of no registration.
- */
-static void set_contacting(Registering *a, bool contacting) {
+/* The check's connection ends with the check: it would go on writing in the name of no registration. */
+static void set_contacting(Registering *job, bool contacting) {
     {
-        LOCK(&a->ingest->lock);
-        a->pending->contacting = contacting;
+        LOCK(&job->ingest->lock);
+        job->pending->contacting = contacting;
     }
-    reconcile_arrange(a->ingest, NULL);
+    reconcile_arrange(job->ingest, NULL);
 }
 
-static bool try_backend(Registering *a, GError **error) {
-    const ServerSpec *spec = a->pending->spec;
+static bool try_backend(Registering *job, GError **error) {
+    const ServerSpec *spec = job->pending->spec;
 
     g_auto(ToolList) listed = {0};
     g_autoptr(GError) cause = NULL;
-    set_contacting(a, true);
+    set_contacting(job, true);
     bool answered =
-        backends_list_tools(a->ingest->backends, spec, NULL, &a->pending->cancel, &listed, &cause);
-    set_contacting(a, false);
+        backends_list_tools(job->ingest->backends, spec, NULL, &job->pending->cancel, &listed, &cause);
+    set_contacting(job, false);
     if (answered) {
-        a->listing = stored_listing_from(&listed);
+        job->listing = stored_listing_from(&listed);
         return true;
     }
-    if (error_is(cause, SB_ERROR_UNAUTHORIZED) && a->check == REGISTER_CHECK_LISTING_OR_SIGN_IN) {
+    if (error_is(cause, SB_ERROR_UNAUTHORIZED) && job->check == REGISTER_CHECK_LISTING_OR_SIGN_IN) {
         if (!oauth_metadata_is_published(spec))
             return fail(
                 error, SB_ERROR_BROKEN,
                 "\"%s\" was not added: %s, and it offers no sign-in; give it the header that holds its key",
                 spec->id, cause->message);
-        a->refusal = g_strdup(cause->message);
+        job->refusal = g_strdup(cause->message);
         return true;
     }
     return fail(error, error_is(cause, SB_ERROR_FORBIDDEN) ? SB_ERROR_FORBIDDEN : SB_ERROR_BROKEN,
@@ -182,22 +182,23 @@ static bool try_backend(Registering *a, GError **error) {
 
 /* The listing is stored under the backend's lock, so that no router that hears of the registration starts
  * the backend again. Should that write fail, one of them does. */
-static bool write_rows(Registering *a, GError **error) {
-    Store *store = a->ingest->store;
+static bool write_rows(Registering *job, GError **error) {
+    Store *store = job->ingest->store;
     g_autoptr(GError) cause = NULL;
-    g_autoptr(StoreLock) lock = indexer_lock(store, a->row->definition, &a->pending->cancel, NULL);
-    if (!registration_add(store, a->row, &cause))
+    g_autoptr(StoreLock) lock = indexer_lock(store, job->row->definition, &job->pending->cancel, NULL);
+    if (!registration_add(store, job->row, &cause))
         return register_store_failed(error, cause);
-    BackendKey key = {a->row->definition, NULL, a->row->number};
-    if (a->listing)
-        listing_put(store, &key, a->listing, NULL);
-    StoredStatus status = {a->refusal ? "sign_in" : "ready", a->refusal, NULL, g_get_real_time()};
-    if (a->listing || a->refusal)
+    BackendKey key = {job->row->definition, NULL, job->row->number};
+    if (job->listing)
+        listing_put(store, &key, job->listing, NULL);
+    StoredStatus status = {job->refusal ? "sign_in" : "ready", job->refusal, NULL, g_get_real_time()};
+    if (job->listing || job->refusal)
         listing_status_put(store, &key, &status, NULL);
     return true;
 }
 
-StoreLock *register_take_turn(Ingest *self, GError **error) {
+/* Waits for the turn to change registrations, among all processes, and reads the current ones. */
+static StoreLock *register_take_turn(Ingest *self, GError **error) {
     g_autoptr(GError) cause = NULL;
     g_autoptr(StoreLock) turn = store_lock(self->store, "admission", deadline_in(TURN_SECONDS), &cause);
     if (turn && reconcile_read(self, &cause))
@@ -206,26 +207,26 @@ StoreLock *register_take_turn(Ingest *self, GError **error) {
     return NULL;
 }
 
-static bool commit(Registering *a, GError **error) {
-    Ingest *self = a->ingest;
+static bool commit(Registering *job, GError **error) {
+    Ingest *self = job->ingest;
     g_autoptr(StoreLock) turn = register_take_turn(self, error);
     if (!turn)
         return false;
-    const ServerSpec *spec = a->pending->spec;
-    if (cancel_requested(&a->pending->cancel) ||
-        (a->in_background && pending_note_is_withdrawn(self->store, spec)))
-        return fail(error, SB_ERROR_CONFLICT, "adding \"%s\" was cancelled", a->row->id);
+    const ServerSpec *spec = job->pending->spec;
+    if (cancel_requested(&job->pending->cancel) ||
+        (job->in_background && pending_note_is_withdrawn(self->store, spec)))
+        return fail(error, SB_ERROR_CONFLICT, "adding \"%s\" was cancelled", job->row->id);
     {
         LOCK(&self->lock);
-        if (!check_room_locked(a, spec, error))
+        if (!check_room_locked(job, spec, error))
             return false;
     }
-    if (!write_rows(a, error))
+    if (!write_rows(job, error))
         return false;
     pending_note_withdraw(self->store, spec->tier, spec->owner, spec->id);
     reconcile_read(self, NULL); /* if the store has just gone, following it catches up */
     LOCK(&self->lock);
-    a->pending->registered = true;
+    job->pending->registered = true;
     return true;
 }
 
@@ -235,7 +236,7 @@ static void await_findable(Ingest *self, const ServerSpec *spec, Cancel *cancel)
          !deadline_passed(deadline) && !cancel_requested(cancel);) {
         bool downloading = models_downloading(self->models);
         LOCK(&self->lock);
-        const TrackedBackend *tracked = reconcile_find_locked(self, spec);
+        const TrackedBackend *tracked = tracked_find_locked(self, spec);
         const Server *server = tracked ? tracked->server : NULL;
         if (!self->started || self->stopping || !server || !server->pending ||
             (server->listing && downloading))
@@ -244,26 +245,27 @@ static void await_findable(Ingest *self, const ServerSpec *spec, Cancel *cancel)
     }
 }
 
-static ServerSpec *current_spec(const Registering *a, GError **error) {
-    g_autoptr(Catalog) catalog = ingest_catalog(a->ingest);
-    return reconcile_spec(a->row, catalog->config, error);
+static ServerSpec *current_spec(const Registering *job, GError **error) {
+    g_autoptr(Catalog) catalog = ingest_catalog(job->ingest);
+    return reconcile_spec(job->row, catalog->config, error);
 }
 
-static ServerSpec *register_backend(Registering *a, GError **error) {
+static ServerSpec *register_backend(Registering *job, GError **error) {
     g_autoptr(GError) failure = NULL;
-    bool admitted = (a->check == REGISTER_CHECK_NONE || try_backend(a, &failure)) && commit(a, &failure);
-    end_pending(a, a->in_background ? failure : NULL);
-    if (!admitted) {
+    bool registered =
+        (job->check == REGISTER_CHECK_NONE || try_backend(job, &failure)) && commit(job, &failure);
+    end_pending(job, job->in_background ? failure : NULL);
+    if (!registered) {
         g_propagate_error(error, g_steal_pointer(&failure));
         return NULL;
     }
-    return current_spec(a, error);
+    return current_spec(job, error);
 }
 
-static void registrar_run(void *job) {
-    g_autoptr(Registering) a = job;
+static void registrar_run(void *data) {
+    g_autoptr(Registering) job = data;
     g_autoptr(GError) error = NULL;
-    g_autoptr(ServerSpec) spec = register_backend(a, &error);
+    g_autoptr(ServerSpec) spec = register_backend(job, &error);
     if (!spec)
         log_warn("%s", error->message);
 }
@@ -282,37 +284,37 @@ static Registration *copy_row(const Registration *row) {
 
 ServerSpec *ingest_register(Ingest *self, const RegisterRequest *wanted, GPtrArray *warnings,
                             GError **error) {
-    g_autoptr(Registering) a = g_new(Registering, 1);
-    *a = (Registering){.ingest = self,
-                       .row = copy_row(&wanted->row),
-                       .check = wanted->check,
-                       .by_user = wanted->by_user,
-                       .in_background = wanted->in_background};
-    g_autoptr(ServerSpec) candidate = current_spec(a, error);
-    if (!candidate || !check_entry(a, candidate, warnings, error))
+    g_autoptr(Registering) job = g_new(Registering, 1);
+    *job = (Registering){.ingest = self,
+                         .row = copy_row(&wanted->row),
+                         .check = wanted->check,
+                         .by_user = wanted->by_user,
+                         .in_background = wanted->in_background};
+    g_autoptr(ServerSpec) candidate = current_spec(job, error);
+    if (!candidate || !check_entry(job, candidate, warnings, error))
         return NULL;
-    a->row->definition = g_strdup(candidate->definition);
+    job->row->definition = g_strdup(candidate->definition);
     g_autoptr(GError) cause = NULL;
     if (!reconcile_read(self, &cause)) {
         register_store_failed(error, cause);
         return NULL;
     }
-    if (!begin_pending(a, candidate, error))
+    if (!begin_pending(job, candidate, error))
         return NULL;
-    if (a->in_background) {
+    if (job->in_background) {
         pending_note_put(self->store, candidate, NULL);
-        if (!thread_pool_push(self->registrars, registrar_run, a, &cause)) {
-            end_pending(a, cause);
+        if (!thread_pool_push(self->registrars, registrar_run, job, &cause)) {
+            end_pending(job, cause);
             fail(error, SB_ERROR_UNAVAILABLE, "%s; try again later", cause->message);
             return NULL;
         }
-        a = NULL; /* it is the job's */
+        job = NULL; /* it is the job's */
         return g_steal_pointer(&candidate);
     }
     g_auto(CancelWatch) watch = {0};
-    cancel_chain(wanted->cancel, &watch, &a->pending->cancel);
-    ServerSpec *spec = register_backend(a, error);
-    if (spec && a->check != REGISTER_CHECK_NONE)
+    cancel_chain(wanted->cancel, &watch, &job->pending->cancel);
+    ServerSpec *spec = register_backend(job, error);
+    if (spec && job->check != REGISTER_CHECK_NONE)
         await_findable(self, spec, wanted->cancel);
     return spec;
 }
@@ -323,4 +325,64 @@ char *ingest_pending_status(Ingest *self, Tier tier, const char *owner, const ch
     if (!note)
         reconcile_read(self, NULL);
     return note;
+}
+
+/* Its number, or 0. One that belongs to another project counts only if it alone has the name. */
+static gint64 find_registration_locked(const Ingest *self, Tier tier, const char *owner, const char *id,
+                                       guint *elsewhere) {
+    const Registration *here = NULL;
+    const Registration *other = NULL;
+    for (guint i = 0; i < self->registered->len; i++) {
+        const Registration *row = ((const Registered *)self->registered->pdata[i])->row;
+        if ((Tier)row->tier != tier || g_strcmp0(row->owner, owner) != 0 || !g_str_equal(row->id, id))
+            continue;
+        if (row->project && !g_str_equal(row->project, self->folder)) {
+            other = row;
+            ++*elsewhere;
+        } else if (!here || row->project) {
+            here = row;
+        }
+    }
+    return here ? here->number : other && *elsewhere == 1 ? other->number : 0;
+}
+
+static PendingRegistration *take_pending_locked(Ingest *self, Tier tier, const char *owner, const char *id) {
+    for (guint i = 0; i < self->pending_registrations->len; i++)
+        if (spec_has_name(((const PendingRegistration *)self->pending_registrations->pdata[i])->spec, tier,
+                          owner, id))
+            return g_ptr_array_steal_index(self->pending_registrations, i);
+    return NULL;
+}
+
+bool ingest_unregister(Ingest *self, Tier tier, const char *owner, const char *name, GError **error) {
+    g_autofree char *id = spec_id_for(name);
+    g_autoptr(StoreLock) turn = register_take_turn(self, error);
+    if (!turn)
+        return false;
+    guint elsewhere = 0;
+    pthread_mutex_lock(&self->lock);
+    gint64 number = find_registration_locked(self, tier, owner, id, &elsewhere);
+    bool in_file = is_in_file_locked(self, tier, owner, id);
+    PendingRegistration *pending = take_pending_locked(self, tier, owner, id);
+    pthread_mutex_unlock(&self->lock);
+
+    bool noted = pending_note_withdraw(self->store, tier, owner, id);
+    if (!number && !pending && !noted) {
+        if (in_file)
+            return fail(error, SB_ERROR_CONFLICT, "\"%s\" comes from the config file; remove it there", id);
+        if (elsewhere)
+            return fail(error, SB_ERROR_CONFLICT,
+                        "%u projects have a server \"%s\"; remove it from its folder", elsewhere, id);
+        return fail(error, SB_ERROR_NOT_FOUND, "no server \"%s\" is registered in the %s tier", id,
+                    tier_name(tier));
+    }
+    if (pending) {
+        cancel_request(&pending->cancel);
+        pending_registration_unref(pending);
+    }
+    g_autoptr(GError) cause = NULL;
+    if (number && !registration_remove(self->store, number, &cause))
+        return register_store_failed(error, cause);
+    reconcile_read(self, NULL);
+    return true;
 }

@@ -1,12 +1,13 @@
 /* register.h: the one way in which backends are added and removed at run time, for the command line, the
  * admin API and users alike.
  *
- * A backend is listed before anything is written, so a failure leaves nothing behind. Registrations run side
+ * A backend is listed before anything is written, so a failure leaves nothing behind. Checks run side
  * by side, and the writes that follow take turns among all processes of the store.
  *
  * Threads: any; calls block. */
 #pragma once
 #include "ingest/ingest.h"
+#include "ingest/reconcile.h"
 #include "store/tables/registrations.h"
 
 #define MAX_SERVERS_PER_USER 20 /* that users may add for themselves */
@@ -24,9 +25,6 @@ typedef struct {
     bool in_background; /* return after the checks that need no backend; ingest_statuses tells the rest */
     Cancel *cancel;     /* gives up, unless it is in the background */
 } RegisterRequest;
-
-/* What a row means in this process, whatever the config allows besides. */
-ServerSpec *registration_spec(const Registration *row, GError **error);
 
 /* Gives the backend's spec and, if the Ingest has started, returns once its tools are findable. Adds to
  * `warnings` (of text). SB_ERROR_CONFLICT if the name is taken, SB_ERROR_BROKEN if the backend did not list,

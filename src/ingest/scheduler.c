@@ -1,10 +1,12 @@
-/* The thread that does whatever is due: publications, polls, retries, and looking at the config file and the
- * models. It never waits for the store or a backend. */
-#include "ingest/pipeline.h"
+#include "ingest/scheduler.h"
 
 #include "base/backoff.h"
 #include "base/platform.h"
 #include "ingest/config_watch.h"
+#include "ingest/pipeline.h"
+#include "ingest/publish.h"
+#include "ingest/reconcile.h"
+#include "store/followers.h"
 
 #define TICK_SECONDS 0.2
 #define LOADING_TICK_SECONDS 0.002 /* a warm start's first answer waits for the models to be noticed */
@@ -17,6 +19,8 @@ typedef struct {
     ConfigWatch config_watch;
     Deadline next_look, next_retry, next_keep;
     guint retries;
+    Follower *follower; /* NULL unless live */
+    gint64 acknowledged;
     bool worked; /* since memory was last trimmed */
 } Scheduler;
 
@@ -34,7 +38,7 @@ static void follow_models(Ingest *self) {
 
 static void follow_config(Scheduler *scheduler) {
     Ingest *self = scheduler->ingest;
-    g_autoptr(Catalog) catalog = ingest_catalog(self);
+    g_autoptr(Catalog) catalog = current_catalog(self);
     g_autoptr(Config) config = config_watch_check(&scheduler->config_watch, catalog->config);
     if (config)
         reconcile_arrange(self, config);
@@ -56,18 +60,18 @@ static void poll_due_locked(Ingest *self) {
     }
 }
 
-static void request_sync_locked(Scheduler *scheduler) {
+static void sync_due_locked(Scheduler *scheduler) {
     Ingest *self = scheduler->ingest;
     if (deadline_passed(scheduler->next_keep)) {
         scheduler->next_keep = deadline_in(DAY_SECONDS);
-        store_sync_request_locked(self, SYNC_KEEP);
+        request_sync_locked(self, SYNC_KEEP);
     }
     if (self->failed_sync_jobs && deadline_passed(scheduler->next_retry)) {
         /* Saving again means embedding again, which a full disk must not cause without end. */
         bool failed_again = scheduler->next_retry && !deadline_passed(scheduler->next_retry + FORGIVEN_AFTER);
         scheduler->retries = failed_again ? scheduler->retries + 1 : 0;
         scheduler->next_retry = deadline_in(backoff_seconds(RETRY_BACKOFF, scheduler->retries));
-        store_sync_request_locked(self, self->failed_sync_jobs);
+        request_sync_locked(self, self->failed_sync_jobs);
         self->failed_sync_jobs = 0;
     }
 }
@@ -89,12 +93,35 @@ static void look_around(Scheduler *scheduler) {
         follow_config(scheduler);
         LOCK(&self->lock);
         poll_due_locked(self);
-        request_sync_locked(scheduler);
+        sync_due_locked(scheduler);
     }
-    if (scheduler->worked && thread_pool_wait(self->indexers, 0)) {
+    if (scheduler->worked && thread_pool_wait(self->indexers.threads, 0)) {
         scheduler->worked = false;
         platform_trim_memory();
     }
+}
+
+/* A backend that is still starting may take minutes, and so may the model's download. Nobody waits for those.
+ */
+static bool is_being_indexed_locked(const TrackedBackend *tracked, bool downloading) {
+    return tracked->server && tracked->server->pending &&
+           (tracked->listing ? !downloading : tracked->with_indexer);
+}
+
+/* Tells `mcp add`, in another process, up to which registration requests here find what they should. */
+static void acknowledge_locked(Scheduler *scheduler, bool downloading) {
+    Ingest *self = scheduler->ingest;
+    gint64 served = self->last_registration;
+    if (!scheduler->follower || served == scheduler->acknowledged || self->dirty)
+        return;
+    for (guint i = 0; i < self->all_backends->len; i++) {
+        const TrackedBackend *tracked = self->all_backends->pdata[i];
+        if (tracked->spec->registration > scheduler->acknowledged &&
+            is_being_indexed_locked(tracked, downloading))
+            served = MIN(served, tracked->spec->registration - 1);
+    }
+    follower_acknowledge(scheduler->follower, served);
+    scheduler->acknowledged = served;
 }
 
 /* False when it is time to stop. */
@@ -106,6 +133,7 @@ static bool publish_and_rest(Scheduler *scheduler) {
         publish_now_locked(self);
         scheduler->worked = true;
     }
+    acknowledge_locked(scheduler, downloading);
     Deadline wake = MIN(scheduler->next_look, self->dirty ? self->next_publication : NO_DEADLINE);
     if (self->models_state == MODELS_LOADING && !downloading)
         wake = MIN(wake, deadline_in(LOADING_TICK_SECONDS));
@@ -127,12 +155,14 @@ void *scheduler_run(void *data) {
         return NULL;
     Scheduler scheduler = {
         .ingest = self, .config_watch = {.path = self->config_path}, .next_look = deadline_in(TICK_SECONDS)};
+    scheduler.follower = self->live ? follower_new(self->store) : NULL;
     do {
         tracked_wake_dropped(self);
         follow_models(self);
         if (deadline_passed(scheduler.next_look))
             look_around(&scheduler);
     } while (publish_and_rest(&scheduler));
+    g_clear_pointer(&scheduler.follower, follower_free);
     config_watch_clear(&scheduler.config_watch);
     return NULL;
 }

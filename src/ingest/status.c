@@ -3,6 +3,7 @@
 #include "base/json/writer.h"
 #include "config/secrets.h"
 #include "ingest/pipeline.h"
+#include "ingest/publish.h"
 
 #define SETTLE_CHECK_SECONDS 0.01
 

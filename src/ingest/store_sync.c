@@ -1,17 +1,8 @@
-/* Keeps up with what other processes and replicas have written to the store. */
-#include "ingest/pipeline.h"
+#include "ingest/store_sync.h"
 
 #include "base/log.h"
+#include "ingest/reconcile.h"
 #include "store/tables/listings.h"
-
-void store_sync_request_locked(Ingest *self, guint sync_jobs) {
-    if (!self->live || !self->started || self->stopping)
-        return;
-    if (!sync_jobs || self->sync_jobs || thread_pool_push(self->syncer, store_sync_run, self, NULL))
-        self->sync_jobs |= sync_jobs;
-    else
-        self->failed_sync_jobs |= sync_jobs;
-}
 
 void store_sync_hear(const char *topic, void *data) {
     static const struct {
@@ -27,7 +18,7 @@ void store_sync_hear(const char *topic, void *data) {
     LOCK(&self->lock);
     for (size_t i = 0; i < G_N_ELEMENTS(topics); i++)
         if (g_str_equal(topics[i].topic, topic))
-            store_sync_request_locked(self, topics[i].sync_jobs);
+            request_sync_locked(self, topics[i].sync_jobs);
 }
 
 /* A definition to its items (a GPtrArray), which are borrowed. */
@@ -59,7 +50,7 @@ static void drop_removed_users_locked(Ingest *self, TrackedBackend *shared, cons
         if (personal->listing && personal->saved_at < read_at && !personal->unsaved &&
             !group_has_user(group, personal->user)) {
             tracked_drop_user_locked(self, shared, personal);
-            publish_soon_locked(self);
+            request_publication_locked(self);
         }
     }
 }
@@ -120,7 +111,7 @@ static bool sync_reviews(Ingest *self, G_GNUC_UNUSED GError **error) {
 }
 
 static bool keep_listings(Ingest *self, GError **error) {
-    g_autoptr(Catalog) catalog = ingest_catalog(self);
+    g_autoptr(Catalog) catalog = current_catalog(self);
     g_autofree BackendKey *keys = g_new(BackendKey, catalog->servers->len + 1);
     for (guint i = 0; i < catalog->servers->len; i++) {
         const Server *server = catalog->servers->pdata[i];

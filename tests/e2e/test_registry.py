@@ -42,7 +42,8 @@ def test_a_running_router_follows_mcp_add_and_remove(sb):
         "mcp add", "my memory", "--env", f"API_KEY={SECRET}", *command(reference_server("memory"))
     )
     assert (added["server_id"], added["tools"]) == ("my-memory", 9)
-    eventually(lambda: offers(host, "my-memory.read_graph"))
+    assert not host.find("read the knowledge graph").get("indexing")
+    assert offers(host, "my-memory.read_graph")
     assert SECRET.encode() not in stored_bytes(sb)
     assert "already registered" in sb.run("mcp", "add", "my-memory", "--", "true", status=1).stderr
 

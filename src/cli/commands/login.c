@@ -4,7 +4,7 @@
 #include "backend/oauth/grant.h"
 #include "base/log.h"
 #include "cli/login_browser.h"
-#include "ingest/pipeline.h"
+#include "ingest/lister.h"
 
 #include <stdio.h>
 

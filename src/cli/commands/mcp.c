@@ -5,14 +5,13 @@
 #include "base/log.h"
 #include "cli/backend_table.h"
 #include "ingest/register.h"
+#include "store/followers.h"
 
 #include <stdio.h>
 #include <string.h>
 
 #define DEFAULT_WAIT_SECONDS 20
-/* Running routers look at a SQLite store ten times a second. `add` outlasts that, so that a script's next
- * request finds the server. */
-#define NOTICE_SECONDS 0.3
+#define ROUTERS_SECONDS 10 /* for running routers to serve an added backend */
 
 typedef struct {
     char *channel, *user;
@@ -175,10 +174,10 @@ static bool run_add(Invocation *invocation, GError **error) {
     g_autoptr(ServerSpec) spec = ingest_register(service->ingest, &wanted, warnings, error);
     if (!spec)
         return false;
-    Deadline heard = deadline_in(NOTICE_SECONDS);
     ingest_load(service->ingest, spec);
     report_added(service, invocation, spec, warnings);
-    cancel_sleep(NULL, heard);
+    if (!followers_await(service->store, spec->registration, deadline_in(ROUTERS_SECONDS)))
+        log_info("a running router is still taking it in");
     return true;
 }
 

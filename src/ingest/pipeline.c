@@ -73,9 +73,9 @@ void tracked_wake_dropped(Ingest *ingest) {
 }
 
 /* With no thread to be had, its tasks stay set, and the scheduler asks again. */
-static bool hand_over_locked(Ingest *ingest, TrackedBackend *self, ThreadPool *pool, JobFunc run,
-                             bool urgent) {
-    if (!(urgent ? thread_pool_push_urgent : thread_pool_push)(pool, run, tracked_ref(self), NULL)) {
+static bool hand_over_locked(Ingest *ingest, TrackedBackend *self, Workers stage, bool urgent) {
+    if (!(urgent ? thread_pool_push_urgent : thread_pool_push)(stage.threads, stage.run, tracked_ref(self),
+                                                               NULL)) {
         tracked_unref(self);
         ingest->short_of_threads = true;
         return false;
@@ -90,9 +90,9 @@ void tracked_request_locked(Ingest *ingest, TrackedBackend *self, guint tasks, b
     if (!ingest->started)
         return;
     if (self->tasks & LISTER_TASKS && !self->with_lister)
-        self->with_lister = hand_over_locked(ingest, self, ingest->listers, lister_run, urgent);
+        self->with_lister = hand_over_locked(ingest, self, ingest->listers, urgent);
     if (self->tasks & INDEXER_TASKS && !self->with_indexer)
-        self->with_indexer = hand_over_locked(ingest, self, ingest->indexers, indexer_run, urgent);
+        self->with_indexer = hand_over_locked(ingest, self, ingest->indexers, urgent);
 }
 
 bool tracked_next_locked(TrackedIter *iter) {
@@ -105,4 +105,51 @@ bool tracked_next_locked(TrackedIter *iter) {
     iter->tracked = iter->shared = iter->ingest->all_backends->pdata[iter->place++];
     iter->user_place = 0;
     return true;
+}
+
+char *tracked_name(const ServerSpec *spec) {
+    return g_strconcat(spec->definition, spec->id, NULL);
+}
+
+TrackedBackend *tracked_find_locked(const Ingest *ingest, const ServerSpec *spec) {
+    g_autofree char *name = tracked_name(spec);
+    return g_hash_table_lookup(ingest->by_backend, name);
+}
+
+bool tracked_is_pending_locked(const Ingest *ingest, const TrackedBackend *self) {
+    if (!self->listing)
+        return self->awaited;
+    return !self->embedded && !self->embedding_failed && ingest->models_state != MODELS_FAILED;
+}
+
+void request_sync_locked(Ingest *self, guint jobs) {
+    if (!self->live || !self->started || self->stopping)
+        return;
+    if (!jobs || self->sync_jobs || thread_pool_push(self->syncer.threads, self->syncer.run, self, NULL))
+        self->sync_jobs |= jobs;
+    else
+        self->failed_sync_jobs |= jobs;
+}
+
+void request_publication_locked(Ingest *self) {
+    self->dirty = true;
+    pthread_cond_signal(&self->tick);
+}
+
+PendingRegistration *pending_registration_ref(PendingRegistration *self) {
+    ref_take(&self->refs);
+    return self;
+}
+
+void pending_registration_unref(PendingRegistration *self) {
+    if (!ref_drop(&self->refs))
+        return;
+    spec_unref(self->spec);
+    g_free(self->error);
+    g_free(self);
+}
+
+Catalog *current_catalog(Ingest *self) {
+    LOCK(&self->lock);
+    return catalog_ref(self->catalog);
 }
