@@ -24,6 +24,7 @@ extern const Command learning_commands[];
 extern const Command login_commands[];
 extern const Command mcp_commands[];
 extern const Command mcp_import_commands[];
+extern const Command mcp_tools_commands[];
 extern const Command model_commands[];
 extern const Command route_commands[];
 extern const Command serve_commands[];

@@ -6,7 +6,6 @@ import sys
 
 import pytest
 from harness import ROOT, scripted_server, tool
-from harness.hosts import UNGATED
 
 SERVERS = {
     "disk": [tool("list_files", "List the files in a folder"), tool("delete_file", "Delete a file", None)],
@@ -51,8 +50,13 @@ def test_figures_are_those_that_a_host_would_see(sb, suite):
     assert not sb.state_dir.exists()
 
     host = sb.configure({name: scripted_server(t) for name, t in SERVERS.items()}).stdio().wait_indexed()
-    results = [host.call("find_tools", request=c["request"], steps=c["steps"], **UNGATED) for c in CASES[:3]]
+    results = [host.call("find_tools", request=c["request"], steps=c["steps"]) for c in CASES[:3]]
     shown = sum(len(result["content"][0]["text"]) for result in results) / 3
+    assert report["tokens"] == pytest.approx(shown / 4, abs=0.01)
+    answers = [result["structuredContent"] for result in results]
+    given = [{each["tool_id"] for each in a["tools"] + a.get("alternatives", [])} for a in answers]
+    enough = sum(set(case["required"]) <= ids for case, ids in zip(CASES, given, strict=False)) / 3
+    assert (report["enough"], report["refused"]) == (pytest.approx(enough, 1e-5), 0)
     definitions = [
         {k: t[k] for k in ["name", "description", "inputSchema"]} for ts in SERVERS.values() for t in ts
     ]

@@ -38,7 +38,7 @@ def site(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def host(site):
-    return site.stdio()
+    return site.stdio().wait_indexed()
 
 
 @pytest.fixture(scope="module")

@@ -17,7 +17,7 @@ static Listing *index_tools(const char *id, Span server, const ModelSet *models)
     g_autofree const Tool **tools = g_new(const Tool *, listing->count + 1);
     for (size_t i = 0; i < listing->count; i++) {
         Tool *tool = &listing->tools[i];
-        tool->traits.read_only = tool->hints_read_only == STATED_YES;
+        tool->looks_read_only = tool->traits.read_only = tool->hints_read_only == STATED_YES;
         tool->traits.destructive = tool->hints_destructive == STATED_YES;
         tools[i] = tool;
     }

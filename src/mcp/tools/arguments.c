@@ -2,10 +2,10 @@
 
 #include "base/json/fields.h"
 #include "base/text.h"
+#include "mcp/tools/wrong_call.h"
 
 #include <string.h>
 
-#define MAX_SHOWN_SCHEMA_BYTES 16000
 #define MAX_SHOWN_NAMES_BYTES 1000
 
 bool arguments_text(Span arguments, const char *name, char **text, GError **error) {
@@ -76,12 +76,7 @@ bool arguments_check_required(const Tool *tool, Span args, GError **error) {
     }
     if (!missing->len)
         return true;
-    g_autoptr(GString) schema = g_string_new(NULL);
-    if (tool->input_schema.size <= MAX_SHOWN_SCHEMA_BYTES)
-        span_append(schema, tool->input_schema);
-    else
-        g_string_append(schema, "too long to show here; call find_tools with the tool's id as `request`.");
-    return fail(error, SB_ERROR_INVALID,
-                "%s was not called: `args` lacks the required %s. Its inputSchema is %s", tool->id,
-                missing->str, schema->str);
+    g_autofree char *schema = wrong_call_schema(tool);
+    return fail(error, SB_ERROR_INVALID, "%s was not called: `args` lacks the required %s. %s", tool->id,
+                missing->str, schema);
 }

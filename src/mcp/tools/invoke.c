@@ -12,6 +12,7 @@
 #include "mcp/tools/suggest_ids.h"
 #include "mcp/tools/tracing.h"
 #include "mcp/tools/write_arguments.h"
+#include "mcp/tools/wrong_call.h"
 #include "mcp/wait_ready.h"
 
 #include <string.h>
@@ -101,9 +102,17 @@ static char *find_objection(const Attempt *self) {
     return NULL;
 }
 
+static char *describe_refusal(const Attempt *self, const Message *response) {
+    g_autofree char *text = error_text_of_response(self->server, response);
+    bool wrong =
+        message_error_code(response) == RPC_INVALID_PARAMS || wrong_call_is_plain(self->tool, self->args);
+    g_autofree char *schema = wrong ? wrong_call_schema(self->tool) : NULL;
+    return g_strjoin(" ", text, schema, NULL);
+}
+
 static ToolResult take_response(const Attempt *self, const Consent *consent, Message *response) {
     if (response->error.data)
-        return failure(INVOKE_TOOL_ERROR, error_text_of_response(self->server, response));
+        return failure(INVOKE_TOOL_ERROR, describe_refusal(self, response));
     Span result = response->result;
     if (span_type(result) != SPAN_OBJECT)
         return failure(INVOKE_BROKEN,
@@ -117,6 +126,8 @@ static ToolResult take_response(const Attempt *self, const Consent *consent, Mes
     InvokeOutcome outcome = span_is_true(span_get(result, "isError")) ? INVOKE_TOOL_ERROR : INVOKE_OK;
     char *page = result_pages_split(writer, self->call->identity, result,
                                     self->scope->catalog->config->settings.max_result_bytes);
+    if (!page && outcome == INVOKE_TOOL_ERROR && wrong_call_is_plain(self->tool, self->args))
+        return result_of(outcome, wrong_call_amend(self->tool, result));
     return page ? result_of(outcome, page) : (ToolResult){outcome, result, g_steal_pointer(&response->text)};
 }
 

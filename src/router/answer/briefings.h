@@ -13,5 +13,12 @@ typedef struct Briefings Briefings;
 Briefings *briefings_new(void);
 void briefings_free(Briefings *self);
 
-/* Whether the conversation has the server's present instructions. From now on it counts as having them. */
-bool briefings_repeat(Briefings *self, const char *conversation, const Server *server);
+typedef enum {
+    BRIEFED_NOT,
+    BRIEFED_IN_PASSING, /* beside an alternative, or in an answer that the host may well ask for again */
+    BRIEFED_FULLY,
+} Briefed;
+
+/* Records an occasion to give the server's present instructions. False if the conversation has had them on
+ * one as good. */
+bool briefings_are_due(Briefings *self, const char *conversation, const Server *server, Briefed occasion);

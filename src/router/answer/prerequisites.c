@@ -62,15 +62,17 @@ static GStrv tokens_of(const char *sentence) {
 }
 
 /* A tool is also named as what to use instead, or next. Only the words around the name tell which is meant.
+ * Where a value comes "from" a tool that changes things, the host is not to call it for the value's sake.
  */
-static bool is_cued(char *const *tokens, size_t at) {
+static bool is_cued(char *const *tokens, size_t at, bool looks) {
     bool cued = false;
     for (size_t i = 0; tokens[i]; i++) {
         if (is_one_of(tokens[i],
                       NAMES("instead", "prefer", "rather", "unlike", "afterwards", "not", "never")))
             return false;
         if (i < at && at - i <= CUE_REACH)
-            cued |= is_one_of(tokens[i], NAMES("first", "from", "after", "requires", "by", "via", "must"));
+            cued |= is_one_of(tokens[i], NAMES("first", "requires", "must")) ||
+                    (looks && is_one_of(tokens[i], NAMES("from", "after", "by", "via")));
         if (i > at && i - at <= CUE_REACH)
             cued |= is_one_of(tokens[i], NAMES("first", "before", "beforehand")) ||
                     (i == at + 2 && is_one_of(tokens[i], NAMES("find", "obtain", "discover", "look")));
@@ -93,7 +95,7 @@ static void follow_names(Inquiry *self, const char *text, const char *argument) 
         for (size_t i = 0; tokens[i]; i++) {
             const Tool *other = listing_find(self->server->listing, tokens[i]);
             if (other && may_precede(self, other) && reads_as_name(*sentence, tokens[i]) &&
-                (is_cued(tokens, i) || (argument && server_policy(self->server, other)->traits.read_only)))
+                (is_cued(tokens, i, other->looks_read_only) || (argument && other->looks_read_only)))
                 add(self, other, argument);
         }
     }
@@ -138,13 +140,15 @@ static bool add_finder(Inquiry *self, const char *noun, const char *argument) {
             continue;
         g_autoptr(GArray) terms = terms_of(other->name);
         bool fits = has_term(terms, g_array_index(subject, Term, 0));
-        bool looks = server_policy(self->server, other)->traits.read_only;
+        bool looks = other->looks_read_only;
         for (guint i = 0; fits && i < terms->len; i++) {
             fits = has_term(allowed, g_array_index(terms, Term, i));
             looks |= has_term(lookups, g_array_index(terms, Term, i));
         }
         int required = fits && looks ? count_required(other, argument, noun) : -1;
-        int cost = required + 2 * (int)terms->len;
+        /* One that can take the id itself more likely gets one thing than finds them. */
+        bool takes_it = span_get(span_get(other->input_schema, "properties"), argument).data;
+        int cost = required + 2 * (int)terms->len + 4 * takes_it;
         if (required >= 0 && cost < least) {
             best = other;
             least = cost;
@@ -171,18 +175,27 @@ static bool is_id_word(const char *word) {
     return is_one_of(word, NAMES("id", "ids", "uuid", "uid", "guid", "gid", "key", "or"));
 }
 
+/* Many servers start every name with their own. */
+static bool is_brand(const Inquiry *self, const char *word) {
+    const Listing *listing = self->server->listing;
+    size_t count = 0;
+    while (count < listing->count && g_ascii_strncasecmp(listing->tools[count].name, word, strlen(word)) == 0)
+        count++;
+    return count == listing->count;
+}
+
 /* `channel_id` is a channel's. A bare `id` is that of what the tool's name speaks of, the last noun first. */
 static void find_id(Inquiry *self, const char *argument) {
     g_auto(GStrv) words = words_split(argument);
     guint count = g_strv_length(words);
-    if (!count || !is_id_word(words[count - 1]))
+    if (!count || !is_id_word(words[count - 1]) || g_str_equal(argument, "key"))
         return;
     while (count && is_id_word(words[count - 1]))
         count--;
     g_auto(GStrv) name = count ? NULL : words_split(self->tool->name);
     char **nouns = count ? words + count - 1 : name;
     for (guint i = count ? 1 : g_strv_length(name); i-- > 0;)
-        if (!strstr(LOOKUP_WORDS, nouns[i]) &&
+        if (!strstr(LOOKUP_WORDS, nouns[i]) && !is_brand(self, nouns[i]) &&
             (request_gives_id(self->request, nouns[i]) || add_finder(self, nouns[i], argument)))
             return;
 }

@@ -32,9 +32,14 @@ static char *tidy(const char *text, size_t max_chars, const char *ending_if_cut)
 static char *first_sentence(const Tool *tool) {
     const char *text = text_is_blank(tool->description) && tool->title ? tool->title : tool->description;
     text += strspn(text, " \t\r\n");
-    const char *paragraph_end = strstr(text, "\n\n");
-    g_autofree char *paragraph =
-        g_strndup(text, paragraph_end ? (size_t)(paragraph_end - text) : strlen(text));
+    size_t heading = strcspn(text, "\n");
+    if (*text == '#' && text[heading]) /* Markdown's */
+        text += heading + strspn(text + heading, " \t\r\n");
+    /* A line that starts with a small letter goes on with the sentence; any other starts something new. */
+    size_t length = strcspn(text, "\n");
+    while (text[length] && g_ascii_islower(text[length + 1 + strspn(text + length + 1, " \t")]))
+        length += 1 + strcspn(text + length + 1, "\n");
+    g_autofree char *paragraph = g_strndup(text, length);
     g_autofree char *flat = text_flatten(paragraph, BRIEF_CHARS + 1);
     /* A small letter after the stop makes it an abbreviation's. */
     for (char *stop = flat; (stop = strstr(stop, ". ")); stop++)
@@ -122,7 +127,8 @@ static bool may_brief(const Rendering *self, const Server *server) {
     return false;
 }
 
-static void write_briefing(GString *out, const Rendering *self, const Server *server, bool named) {
+static void write_briefing(GString *out, const Rendering *self, const Server *server, bool named,
+                           Briefed occasion) {
     if (!may_brief(self, server))
         return;
     g_autofree char *text =
@@ -138,7 +144,7 @@ static void write_briefing(GString *out, const Rendering *self, const Server *se
     }
     const char *conversation = self->query->conversation;
     if (out->len > INSTRUCTIONS_BUDGET_BYTES ||
-        (conversation && briefings_repeat(self->briefings, conversation, server) && !named))
+        (conversation && !briefings_are_due(self->briefings, conversation, server, occasion) && !named))
         g_string_truncate(out, before);
 }
 
@@ -150,12 +156,14 @@ static char *render_instructions(const Answer *answer, const Rendering *self) {
     guint named = servers->len;
     for (guint i = 0; i < answer->hits->len; i++)
         g_ptr_array_add(servers, (void *)g_array_index(answer->hits, Hit, i).server);
+    guint sure = answer->indexing ? 0 : servers->len;
     for (guint i = 0; i < answer->alternatives->len && (self->query->conversation || !servers->len); i++)
         g_ptr_array_add(servers, (void *)g_array_index(answer->alternatives, Alternative, i).hit.server);
     g_autoptr(GString) out = g_string_new("{");
     for (guint i = 0, first = 0; i < servers->len; i++)
         if (g_ptr_array_find(servers, servers->pdata[i], &first) && first == i)
-            write_briefing(out, self, servers->pdata[i], i < named);
+            write_briefing(out, self, servers->pdata[i], i < named,
+                           i < sure ? BRIEFED_FULLY : BRIEFED_IN_PASSING);
     return out->len > 1 ? g_strconcat(out->str, "}", NULL) : NULL;
 }
 

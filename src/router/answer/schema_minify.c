@@ -178,3 +178,15 @@ void schema_minify(GString *out, Span schema) {
 void schema_minify_bare(GString *out, Span schema) {
     minify(out, schema, true);
 }
+
+Span schema_target(Span root, Span schema) {
+    g_autofree char *target = span_string(span_get(schema, "$ref"));
+    if (g_strcmp0(target, "#") == 0)
+        return root;
+    if (!target || !g_str_has_prefix(target, "#/"))
+        return (Span){0};
+    g_auto(GStrv) path = g_strsplit(target + 2, "/", -1);
+    for (char **key = path; *key; key++)
+        root = span_get(root, *key);
+    return root;
+}

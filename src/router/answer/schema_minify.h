@@ -8,3 +8,6 @@
 void schema_minify(GString *out, Span schema);
 /* The same without its descriptions, titles and examples: for one that is too long otherwise. */
 void schema_minify_bare(GString *out, Span schema);
+
+/* What the `$ref` of `schema` points to within `root`; absent if it has none, or points elsewhere. */
+Span schema_target(Span root, Span schema);

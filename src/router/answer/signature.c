@@ -1,6 +1,7 @@
 #include "router/answer/signature.h"
 
 #include "base/text.h"
+#include "router/answer/schema_minify.h"
 
 #include <string.h>
 
@@ -23,18 +24,14 @@ typedef struct {
 /* Follows references to the root's own definitions. The count of hops ends a cycle. */
 static Span resolve(const Signature *self, Span schema) {
     for (int hop = 0; hop < MAX_HOPS; hop++) {
-        g_autofree char *target = span_string(span_get(schema, "$ref"));
+        Span target = schema_target(self->root, schema);
         SpanIter parts = span_iter(span_get(schema, "allOf"));
-        if (target && g_str_has_prefix(target, "#/")) {
-            g_auto(GStrv) path = g_strsplit(target + 2, "/", -1);
-            schema = self->root;
-            for (char **key = path; *key; key++)
-                schema = span_get(schema, *key);
-        } else if (!span_get(schema, "properties").data && span_next(&parts)) {
+        if (target.data)
+            schema = target;
+        else if (!span_get(schema, "properties").data && span_next(&parts))
             schema = parts.value;
-        } else {
+        else
             break;
-        }
     }
     return schema;
 }

@@ -1,7 +1,8 @@
 """A small legacy stdio backend, for catalogs and results that no reference server has.
 
 Its one argument is JSON. `tools` is a list, or the path of a file that is read for each listing. `log` is a
-file that gets each line received. `instructions` is sent in the handshake, after `start_delay` seconds.
+file that gets each line received. `instructions` and `info` (its serverInfo) are sent in the handshake, after
+`start_delay` seconds.
 
 A call is answered with the line that it arrived as, unless its arguments say otherwise: `sleep` (seconds),
 `result` or `error` (JSON text to send), `exit` (die instead), `notify` (a method to send first),
@@ -54,7 +55,7 @@ def greet(request):
     greeting = {
         "protocolVersion": request["params"]["protocolVersion"],
         "capabilities": {"tools": {"listChanged": True}},
-        "serverInfo": {"name": "scripted", "version": "1"},
+        "serverInfo": options.get("info", {"name": "scripted", "version": "1"}),
     }
     if "instructions" in options:
         greeting["instructions"] = options["instructions"]
