@@ -34,11 +34,13 @@ def measure(verdicts: list[Verdict], labels: dict[str, list[str]], verbose: bool
     def having(*wanted: str) -> list[Verdict]:
         return [verdict for verdict in verdicts if set(wanted) & set(labels.get(verdict["id"], []))]
 
-    show("writing tools taken for read-only", having("write", "destructive"), "read_only", False, verbose)
+    show(
+        "writing tools that look read-only", having("write", "destructive"), "looks_read_only", False, verbose
+    )
     show("destructive tools gated", having("destructive"), "destructive", True, verbose)
     show("reading tools gated", having("read"), "destructive", False, verbose)
     show("other writing tools gated", having("write"), "destructive", False, verbose)
-    show("reading tools known as read-only", having("read"), "read_only", True, verbose)
+    show("reading tools that look read-only", having("read"), "looks_read_only", True, verbose)
     show("personal-data tools gated", having("pii"), "pii", True, verbose)
     show("other tools gated as personal data", having("-"), "pii", False, verbose)
 

@@ -1,22 +1,33 @@
 /* Reviews a catalog file as ingest would, with no store, and prints a line of JSON for each tool.
- * bench/governance.py reads it. */
+ * bench/governance.py reads it. With --features the line is the classifier's features, for training. */
 #include "base/json/writer.h"
 #include "base/platform.h"
 #include "review/review.h"
+#include "review/traits_features.h"
 
 #include <stdio.h>
 
 static void print_tool(const Tool *tool) {
     g_autoptr(GString) out = g_string_new("{");
     write_string(out, "id", tool->id);
-    write_bool(out, "read_only", tool->traits.read_only);
+    write_bool(out, "looks_read_only", tool->looks_read_only);
     write_bool(out, "destructive", tool->traits.destructive);
     write_bool(out, "pii", tool->traits.pii);
     write_string(out, "withheld", tool->reason);
     printf("%s}\n", out->str);
 }
 
-static bool review_file(const char *path, GError **error) {
+static void print_features(const Tool *tool) {
+    g_autoptr(GHashTable) features = traits_features(tool);
+    g_autoptr(GString) out = g_string_new("[");
+    GHashTableIter it;
+    g_hash_table_iter_init(&it, features);
+    for (void *feature; g_hash_table_iter_next(&it, &feature, NULL);)
+        write_string(out, NULL, feature);
+    printf("%s]\n", out->str);
+}
+
+static bool review_file(const char *path, bool features, GError **error) {
     g_autofree char *text = NULL;
     gsize size = 0;
     Span root;
@@ -31,9 +42,10 @@ static bool review_file(const char *path, GError **error) {
         g_autoptr(Listing) listing = listing_new(id, instructions, NULL, tools, error);
         if (!listing)
             return false;
-        review_listing_alone(listing);
+        if (!features)
+            review_listing_alone(listing);
         for (size_t i = 0; i < listing->count; i++)
-            print_tool(&listing->tools[i]);
+            (features ? print_features : print_tool)(&listing->tools[i]);
     }
     return true;
 }
@@ -41,8 +53,9 @@ static bool review_file(const char *path, GError **error) {
 int main(int argc, char **argv) {
     platform_init();
     g_autoptr(GError) error = NULL;
-    if (argc == 2 && review_file(argv[1], &error))
+    bool features = argc > 1 && g_str_equal(argv[1], "--features");
+    if (argc == 2 + features && review_file(argv[argc - 1], features, &error))
         return 0;
-    g_printerr("%s\n", error ? error->message : "usage: review_catalog CATALOG");
+    g_printerr("%s\n", error ? error->message : "usage: review_catalog [--features] CATALOG");
     return 1;
 }

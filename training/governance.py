@@ -1,211 +1,240 @@
-"""Trains models/governance.tsv: whether a tool's words say read-only, destructive or personal data.
+"""Trains models/governance.tsv: whether a tool's words say reading, destructive or personal data.
 
-Three logistic regressions share one table of features, which src/review/traits_classifier.c extracts alike.
-The thresholds are folded into the bias, so a score above zero is a yes.
+Three logistic regressions share one table. The features come from the product itself, through
+build/bin/review_catalog. The thresholds are folded into the bias, so a score above zero is a yes.
+
+A quarter of the products are the test set, which only --test measures. Everything is chosen by
+cross-validation over the rest, again with whole products left out. The shipped table is fitted to all.
 """
 
 import argparse
 import hashlib
+import json
 import re
-from dataclasses import dataclass
-from itertools import pairwise
+import subprocess
+import tempfile
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import corpus
 import numpy as np
 from numpy.typing import NDArray
+from scipy.optimize import minimize
+from scipy.special import expit
 from sklearn.feature_extraction.text import CountVectorizer
-from sklearn.linear_model import LogisticRegression
 
-OUTPUT = Path(__file__).parent.parent / "models/governance.tsv"
-VERBS = ("read", "write", "alter", "replace", "destroy", "run")
-TELLING = ("warning", "destroy", "run", "people", "private")
-LEAD_WORDS, OPENING_WORDS, MAX_WORDS, MAX_PARAMETERS = 6, 24, 200, 24
-# How sure each head must be: a tool in doubt is not read-only, and is gated sooner than not.
-THRESHOLDS = np.array([0.8, 0.25, 0.35])
-SMALLEST_WEIGHT = 0.03
-# Added to what is learnt, where one mistake costs more than the data can show: read-only, destructive.
+ROOT = Path(__file__).resolve().parent.parent
+OUTPUT = ROOT / "models/governance.tsv"
+MAKERS = ("annotated-servers", "corsair", "aci")
+SOURCES = (*MAKERS, "docker-registry", "toucan-servers", "open-connector")
+# Its tools were picked for labelling where the classifier was unsure, so they would be no fair measure.
+UNMEASURED = "open-connector"
+TEST_SHARE, FOLDS = 0.25, 5
+# How sure each head must be: a tool in doubt does not look read-only, and is gated sooner than not.
+THRESHOLDS = np.array([0.9, 0.09, 0.11])
+SURELY_WRITES = -6  # as in src/review/traits_classifier.c
+# A class speaks for many words, so its weight is allowed to stray further than a word's.
+WORD_VARIANCE, CLASS_VARIANCE = 1.0, 4.0
+SMALLEST_WEIGHT = 0.05
+# Where a weight starts, and stays if the data is silent: reading, destructive, personal.
 PRIORS = {
-    "v:#write": (-6, 0),
-    "v:#alter": (-6, 0),
-    "v:#run": (-4, 0),
-    "v:#replace": (-6, 0),
-    "v:#destroy": (-12, 6),
-    "d:#write": (-2, 0),
-    "d:#alter": (-2, 0),
-    "d:#replace": (-4, 0),
-    "d:#destroy": (-12, 4),
-    "c:#write": (-6, 0),
-    "c:#alter": (-6, 0),
-    "c:#replace": (-6, 1),
-    "c:#destroy": (-12, 4),
-    **{f"a:#{verb}": (-14, 0) for verb in ("write", "alter", "replace")},
-    "a:#destroy": (-14, 10),
-    "e:#write": (-14, 0),
-    "e:#alter": (-14, 0),
-    "e:#replace": (-14, 1),
-    "e:#destroy": (-14, 10),
-    "z:#destroy": (-8, 3),
-    **{
-        f"z:{verb}": (-5, 0)
-        for verb in ("creat", "add", "send", "start", "launch", "submit", "modify", "save")
-    },
-    "s:drag": (0, -8),  # which is followed by "and drop"
-    "no-reading-verb": (-3.5, 0),
-    "says-read-only": (4, -4),
-    "runs-code": (-6, 4),
-    "rewrites-content": (-6, 7),
+    **{f"{zone}:#{verb}": (-3, 0, 0) for zone in "vdcae" for verb in ("write", "alter")},
+    **{f"{zone}:#replace": (-4, 2, 0) for zone in "vdce"},
+    **{f"{zone}:#destroy": (-6, 4, 0) for zone in "vdc"},
+    **{f"{zone}:#destroy": (-12, 10, 0) for zone in "ae"},
+    "z:#destroy": (-4, 2, 0),
+    "s:drag": (0, -8, 0),  # which is followed by "and drop"
+    "x:apply#infrastructure": (-4, 8, 0),
+    "x:#alter#content": (0, 4, 0),
+    "rewrites-file": (-4, 7, 0),
+    "offers-people": (0, 0, 7),
+    "x:#replace#content": (0, 3, 0),
+    "says-read-only": (3, -5, 0),
+    "a:#replace": (-8, 6, 0),
+    "t:#warning": (-3, 2, 0),
+    **{f"{zone}:#{noun}": (0, 0, 1) for zone in "hnos" for noun in ("person", "private", "mail")},
 }
 Table = dict[str, NDArray[np.float64]]
 
 
 @dataclass
 class Example:
-    features: set[str]
-    effect: str
-    pii: bool
-    held_out: bool
+    """A label is None where nobody gave one."""
+
+    definition: corpus.Row
+    product: str  # empty for our own examples, which are never measured
+    effect: str | None
+    pii: bool | None
+    source: str = ""
+    features: set[str] = field(default_factory=set)
+
+    @property
+    def truths(self) -> tuple[bool | None, bool | None, bool | None]:
+        if not self.effect:
+            return None, None, self.pii
+        return self.effect == "read", self.effect == "destructive", self.pii
+
+    @property
+    def draw(self) -> bytes:
+        return hashlib.sha256(self.product.encode()).digest()
+
+    @property
+    def measured(self) -> bool:
+        return bool(self.product) and self.source != UNMEASURED
+
+    @property
+    def in_test(self) -> bool:
+        return bool(self.product) and self.draw[0] < 256 * TEST_SHARE
 
 
-def fold(word: str) -> str:
-    """Makes "deletes" and "delete", or "queries" and "query", one word."""
-    if len(word) > 4 and word.endswith("ies"):
-        return word[:-3] + "y"
-    if len(word) > 3 and word.endswith("s") and not word.endswith("ss"):
-        word = word[:-1]
-    return word[:-1] if len(word) > 4 and word.endswith("e") else word
+def product_of(server: str) -> str:
+    """The first telling word of a server's name, so that one product's servers mostly stay together."""
+    fillers = ("mcp", "server", "api", "ai", "io", "com", "klavis")
+    return next((word for word in re.findall("[a-z0-9]+", server.lower()) if word not in fillers), server)
 
 
-def split(text: str) -> list[str]:
-    return [fold(word) for word in corpus.words(re.sub(r"([\u3400-\u9fff])", r" \1 ", text))]
+def makers_effect(row: corpus.Row) -> str | None:
+    """A POST may only search, and a tool that merely lacks readOnlyHint may do anything."""
+    hints = row["annotations"]
+    if "method" in row:
+        return {"GET": "read", "DELETE": "destructive"}.get(row["method"])
+    if hints.get("readOnlyHint"):
+        return "read"
+    return {True: "destructive", False: "write", None: None}[hints.get("destructiveHint")]
 
 
-def read_classes() -> dict[str, str]:
-    lines = (corpus.DATA / "governance-words.txt").read_text(encoding="utf-8").splitlines()
-    pairs = [line.split(": ") for line in lines if not line.startswith("#")]
-    return {fold(word): name for name, words in pairs for word in words.split()}
-
-
-def features(tool: corpus.Tool, classes: dict[str, str]) -> set[str]:
-    """A word, and its class, under the letter of its zone.
-
-    n: the name, and v: its first verb. s: the opening sentence, and d: the verb that leads it. c: a verb
-    joined on by "and", and a: one that cannot be a noun there. t: a telling word anywhere, and z: a verb
-    such as "deletes". p: a parameter's name. e: a choice of action, which has priors alone, since the
-    training tools list none.
-    """
-    found = {"bias"}
-
-    def add(zone: str, words: list[str]) -> None:
-        found.update(f"{zone}:{word}" for word in words)
-        found.update(f"{zone}:#{classes[word]}" for word in words if word in classes)
-
-    def verbs(words: list[str]) -> list[str]:
-        return [word for word in words if classes.get(word) in VERBS]
-
-    name, text = split(tool.name), split(tool.description)[:MAX_WORDS]
-    opening = split(re.split(r"(?<=[a-z]{2})[.!?]\s", tool.description, maxsplit=1)[0])[:OPENING_WORDS]
-    add("n", name)
-    add("s", opening)
-    add("v", verbs(name)[:1] or ["-"])
-    add("d", verbs(text[:LEAD_WORDS])[:1] or ["-"])
-    add("t", [word for word in text if classes.get(word) in TELLING])
-    add("p", [word for param in tool.params[:MAX_PARAMETERS] for word in split(param)])
-    for zone, words in (("c", name), ("a", name), ("c", opening)):
-        add(zone, verbs([b for a, b in pairwise(words) if a in ("and", "or", "then")]))
-    add("a", verbs([b for a, b in pairwise(text) if a == "also"]))
-    stated = [fold(word) for word in corpus.words(tool.description)[:MAX_WORDS] if word.endswith("s")]
-    add("z", [word for word in stated if classes.get(word) in ("write", "alter", "destroy")])
-    if not found & {"v:#read", "d:#read"}:
-        found.add("no-reading-verb")
-    if found & {"v:#alter", "v:#replace", "c:#alter"} and found & {"n:#content", "s:#content"}:
-        found.add("rewrites-content")
-    if ("read", "only") in pairwise(opening):
-        found.add("says-read-only")
-    elif (found & {"v:#run", "d:#run"} and found & {"n:#code", "s:#code"}) or (
-        "v:#read" not in found and found >= {"t:#run", "p:#code"}
-    ):
-        found.add("runs-code")
-    return found
-
-
-def read_examples(catalog_path: Path, benchmarks: list[Path], classes: dict[str, str]) -> list[Example]:
-    catalog, copies = corpus.read_catalog(catalog_path), corpus.CopyFilter(benchmarks)
+def read_public(folder: Path) -> list[Example]:
+    lines = (corpus.DATA / "governance-labels.tsv").read_text(encoding="utf-8").splitlines()
+    rows = [line.split("\t") for line in lines if not line.startswith("#")]
+    labels = {(source, server, name): (effect, pii == "pii") for source, server, name, effect, pii in rows}
     examples = []
-    for row in corpus.rows(*sorted(corpus.DATA.glob("servers/*"))):
-        server = corpus.read_server(row, catalog)
-        labels = {tool["name"]: tool for tool in row["tools"]}
-        for tool in server.tools:
-            if not copies.is_copy(tool):
-                label = labels[tool.name]
-                examples.append(
-                    Example(features(tool, classes), label["effect"], label["pii"], server.held_out)
-                )
+    for source in SOURCES:
+        for row in corpus.rows(folder / source / "tools.jsonl"):
+            ours, pii = labels.get((source, row["server"], row["name"]), (None, None))
+            effect = makers_effect(row) if source in MAKERS else None if ours == "-" else ours
+            if effect or pii is not None:
+                examples.append(Example(row, product_of(row["server"]), effect, pii, source))
     return examples
 
 
-def read_edge_cases(benchmarks: list[Path], classes: dict[str, str]) -> list[Example]:
+def read_edge_cases(benchmarks: list[Path]) -> list[Example]:
     lines = (corpus.DATA / "governance-tools.txt").read_text(encoding="utf-8").splitlines()
     rows = [line.split(" ", 3) for line in lines if not line.startswith("#")]
-    tools = [(corpus.Tool(name, text, [], [], []), effect, pii) for effect, pii, name, text in rows]
     copies = corpus.CopyFilter(benchmarks)
     return [
-        Example(features(tool, classes), effect, pii == "pii", False)
-        for tool, effect, pii in tools
-        if not copies.is_copy(tool)
+        Example({"name": name, "description": text}, "", effect, pii == "pii")
+        for effect, pii, name, text in rows
+        if not copies.is_copy(corpus.Tool(name, text, [], [], []))
     ]
 
 
+def add_features(examples: list[Example]) -> None:
+    """The features never include annotations, so nothing here has to remove them."""
+    servers = [{"id": "s", "tools": [example.definition]} for example in examples]
+    with tempfile.NamedTemporaryFile("w", suffix=".json") as file:
+        json.dump({"servers": servers}, file)
+        file.flush()
+        output = subprocess.check_output([ROOT / "build/bin/review_catalog", "--features", file.name])
+    for example, line in zip(examples, output.splitlines(), strict=True):
+        example.features = set(json.loads(line))
+
+
+def fit_head(examples: list[Example], head: int) -> dict[str, float]:
+    """Logistic regression whose weights are drawn to their priors, and not to zero."""
+    known = [example for example in examples if example.truths[head] is not None]
+    names = sorted(set(PRIORS).union(*(example.features for example in known)))
+    matrix = CountVectorizer(analyzer=list, vocabulary=names).transform([e.features for e in known])
+    truths = np.array([example.truths[head] for example in known], dtype=float)
+    prior = np.array([PRIORS.get(name, (0, 0, 0))[head] for name in names], dtype=float)
+    variance = np.array(
+        [WORD_VARIANCE if ":" in name and "#" not in name else CLASS_VARIANCE for name in names]
+    )
+
+    def loss(weights: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
+        scores, pull = matrix @ weights, (weights - prior) / variance
+        value = (np.logaddexp(0, scores) - truths * scores).sum() + pull @ (weights - prior) / 2
+        return value, matrix.T @ (expit(scores) - truths) + pull
+
+    weights = minimize(loss, prior, jac=True, method="L-BFGS-B", options={"ftol": 1e-7}).x
+    return dict(zip(names, weights, strict=True))
+
+
 def fit(examples: list[Example]) -> Table:
-    vectorizer = CountVectorizer(analyzer=sorted, min_df=2)
-    matrix = vectorizer.fit_transform([example.features for example in examples])
-    truths = np.array([(e.effect == "read", e.effect == "destructive", e.pii) for e in examples])
-    heads = [LogisticRegression(C=2, fit_intercept=False, max_iter=500).fit(matrix, y) for y in truths.T]
-    weights = np.stack([head.coef_[0] for head in heads], axis=1)
-    table: Table = dict(zip(vectorizer.get_feature_names_out(), weights, strict=True))
+    heads = [fit_head(examples, head) for head in range(3)]
+    table = {name: np.array([head.get(name, 0) for head in heads]) for name in set().union(*heads)}
     table["bias"] -= np.log(THRESHOLDS / (1 - THRESHOLDS))
-    for feature, prior in PRIORS.items():
-        table[feature] = table.get(feature, np.zeros(3)) + np.array([*prior, 0])
-    return {feature: row.round(2) for feature, row in table.items() if abs(row).max() >= SMALLEST_WEIGHT}
+    return {name: row.round(2) for name, row in table.items() if abs(row).max() >= SMALLEST_WEIGHT}
 
 
-def report(table: Table, examples: list[Example]) -> None:
-    said = np.array([sum(table.get(feature, np.zeros(3)) for feature in e.features) > 0 for e in examples])
-    gated, personal = said[:, 1], said[:, 2]
-    read_only = said[:, 0] & ~gated
-    effects, pii = np.array([e.effect for e in examples]), np.array([e.pii for e in examples])
-    for title, answers in (
-        ("writing tools taken for read-only", read_only[effects != "read"]),
+def score(table: Table, examples: list[Example]) -> NDArray[np.float64]:
+    return np.array([sum(table[name] for name in e.features if name in table) for e in examples])
+
+
+def cross_validate(examples: list[Example]) -> tuple[list[Example], NDArray[np.float64]]:
+    folds = [[e for e in examples if e.measured and e.draw[1] % FOLDS == fold] for fold in range(FOLDS)]
+    scores = [
+        score(fit([e for e in examples if not e.product or e.draw[1] % FOLDS != fold]), left_out)
+        for fold, left_out in enumerate(folds)
+    ]
+    return [example for fold in folds for example in fold], np.concatenate(scores)
+
+
+def report(title: str, examples: list[Example], scores: NDArray[np.float64]) -> None:
+    """Turns scores into answers as classify_text() does."""
+
+    def having(*features: str) -> NDArray[np.bool_]:
+        return np.array([not example.features.isdisjoint(features) for example in examples])
+
+    gated, personal = (scores[:, 1] > 0) | having("runs-code", "free-input", "deletes"), scores[:, 2] > 0
+    reading = (scores[:, 0] > 0) & ~gated & ~having("t:#warning")
+    overruled = (having("states-change") & (scores[:, 0] < SURELY_WRITES)) | having("runs-code")
+    effects, by_maker = (
+        np.array([e.effect for e in examples]),
+        np.array([e.source in MAKERS for e in examples]),
+    )
+    pii, plain = np.array([e.pii is True for e in examples]), np.array([e.pii is False for e in examples])
+    print(f"{title}: {len({e.product for e in examples})} products")
+    for row, answers in (
         ("destructive tools gated", gated[effects == "destructive"]),
-        ("reading tools gated", gated[effects == "read"]),
-        ("other writing tools gated", gated[effects == "write"]),
-        ("reading tools known as read-only", read_only[effects == "read"]),
+        ("    by their makers' labels", gated[(effects == "destructive") & by_maker]),
+        ("    model-labelled", gated[(effects == "destructive") & ~by_maker]),
         ("personal-data tools gated", personal[pii]),
-        ("other tools gated as personal data", personal[~pii]),
+        ("other reading tools gated, by either gate", (gated | personal)[(effects == "read") & plain]),
+        ("reading tools gated as destructive", gated[effects == "read"]),
+        ("other writing tools gated as destructive", gated[effects == "write"]),
+        ("reading tools that look read-only", reading[effects == "read"]),
+        ("writing tools that look read-only", reading[(effects == "write") | (effects == "destructive")]),
+        ("reading tools whose readOnlyHint would be overruled", overruled[effects == "read"]),
     ):
-        print(f"held-out servers: {title}: {answers.sum()} of {len(answers)}")
+        print(f"  {row}: {answers.sum()} of {len(answers)} ({answers.mean():.1%})")
 
 
-def write(table: Table, classes: dict[str, str]) -> None:
+def write(table: Table) -> None:
     """Sorted by bytes, so that the binary searches the text where it lies. The first line names the rest."""
-    lines = [f"={word}\t{name}\n" for word, name in classes.items()]
-    lines += [key + "".join(f"\t{round(w * 100)}" for w in row) + "\n" for key, row in table.items()]
+    lines = [name + "".join(f"\t{round(w * 100)}" for w in row) + "\n" for name, row in table.items()]
     text = b"".join(sorted(line.encode() for line in lines))
     OUTPUT.write_bytes(f"!{hashlib.sha256(text).hexdigest()}\n".encode() + text)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--catalog", type=Path, required=True, help="holds the text of the public tools")
+    parser.add_argument("--public", type=Path, required=True, help="holds a folder for each public source")
     parser.add_argument(
         "--benchmarks", type=Path, nargs="+", required=True, help="catalogs never to train on"
     )
+    parser.add_argument("--test", action="store_true", help="measure on the test set too")
     options = parser.parse_args()
-    classes = read_classes()
-    examples = read_examples(options.catalog, options.benchmarks, classes)
-    examples += read_edge_cases(options.benchmarks, classes)
-    report(fit([e for e in examples if not e.held_out]), [e for e in examples if e.held_out])
-    write(fit(examples), classes)
+    subprocess.run(["cmake", "--build", ROOT / "build", "--target", "review_catalog"], check=True)
+    examples = read_public(options.public) + read_edge_cases(options.benchmarks)
+    add_features(examples)
+    development, test = (
+        [e for e in examples if not e.in_test],
+        [e for e in examples if e.in_test and e.measured],
+    )
+    report("cross-validation", *cross_validate(development))
+    if options.test:
+        report("test set", test, score(fit(development), test))
+    write(fit(examples))
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@
 #define CLASSIFIER_TABLE "/models/governance.tsv"
 
 typedef struct {
-    Traits traits;
+    Traits traits;      /* `read_only` is only how it looks */
     bool surely_writes; /* and is not merely in doubt */
 } TextTraits;
 

@@ -10,13 +10,15 @@
 #include "review/diff.h"
 #include "review/poison.h"
 #include "review/poison_rules.h"
+#include "review/traits_features.h"
 #include "store/tables/reviews.h"
 
 #include <string.h>
 
 /* Change it with the code of any check, so that stored verdicts are made again. */
-#define CHECKS_VERSION "2"
+#define CHECKS_VERSION "3"
 #define NEW_CLAIM "it newly claims to be read-only"
+#define NEW_DENIAL "it newly claims not to be destructive"
 enum { MAX_RECORDED_DIFF_CHARS = 8000 };
 /* These bits are stored. Gaining one of the CLAIMS would open invoke_read to a tool, and so holds it. */
 enum { READ_ONLY = 1, DESTRUCTIVE = 2, PII = 4, HINTS_READ_ONLY = 8, LOOKS_READ_ONLY = 16 };
@@ -81,8 +83,8 @@ GPtrArray *verdicts_listed(GHashTable *reviews) {
 /* The classifier's table opens with a hash of itself, which saves reading all of it for each listing. */
 static void hash_rules(char hash[HASH_SIZE]) {
     g_autofree char *all =
-        g_strdup_printf("%s%.*s%s", CHECKS_VERSION, HASH_SIZE, embedded_file(CLASSIFIER_TABLE, NULL),
-                        embedded_file(POISON_RULES_FILE, NULL));
+        g_strdup_printf("%s%.*s%s%s", CHECKS_VERSION, HASH_SIZE, embedded_file(CLASSIFIER_TABLE, NULL),
+                        embedded_file(WORD_CLASSES_FILE, NULL), embedded_file(POISON_RULES_FILE, NULL));
     hash_text(all, hash);
 }
 
@@ -147,19 +149,30 @@ static Baseline baseline_in_memory(const StoredReview *verdict, const Tool *old)
     Baseline baseline = {.traits = verdict->traits};
     if (old && g_strcmp0(old->reason, NEW_CLAIM) == 0)
         return (Baseline){0};
+    if (old && g_strcmp0(old->reason, NEW_DENIAL) == 0)
+        return (Baseline){.traits = DESTRUCTIVE};
     if (old && !g_str_equal(old->hash, verdict->hash))
         return (Baseline){.traits = traits_pack(old, old->traits, old->looks_read_only)};
     g_strlcpy(baseline.hash, verdict->hash, HASH_SIZE);
     return baseline;
 }
 
+/* Why a changed tool would gain trust on its server's word alone, or NULL. */
+static const char *find_new_claim(const ToolReview *item) {
+    const StoredReview *verdict = &item->verdict;
+    if (g_str_equal(verdict->baseline.hash, verdict->hash))
+        return NULL;
+    if (verdict->traits & ~verdict->baseline.traits & CLAIMS)
+        return NEW_CLAIM;
+    bool ungated = verdict->baseline.traits & ~verdict->traits & DESTRUCTIVE;
+    return ungated && item->tool->hints_destructive == STATED_NO ? NEW_DENIAL : NULL;
+}
+
 /* The baseline moves only with a version that is served, so passing through a held one launders nothing. */
 static void admit(ToolReview *item) {
     StoredReview *verdict = &item->verdict;
-    bool claims = !g_str_equal(verdict->baseline.hash, verdict->hash) &&
-                  verdict->traits & ~verdict->baseline.traits & CLAIMS;
     const char *fault = *verdict->name ? checks_fault(item->tool) : NULL;
-    const char *hold = item->poison ? item->poison : claims ? NEW_CLAIM : NULL;
+    const char *hold = item->poison ? item->poison : find_new_claim(item);
     verdict->status = fault ? TOOL_BROKEN : hold && !verdict->approved ? TOOL_HELD : TOOL_ADMITTED;
     verdict->reason = (char *)(fault ? fault : verdict->status ? hold : NULL);
     if (verdict->status)

@@ -89,8 +89,9 @@ def test_a_tool_that_demands_a_prompt_gets_one_on_every_call(sb):
     assert "cannot ask" in error_of(sb.stdio().call("invoke_read", tool_id="s.get_key"))
     host = sb.stdio(capabilities=ELICITS)
     for action in "accept", "decline", "accept":
-        number = host.begin("tools/call", invocation("s.get_key", {}))
+        number = host.begin("tools/call", invocation("s.get_key", {"note": "x" * 9000, "vault": "main"}))
         question = host.incoming.get(timeout=PATIENCE)
+        assert '"vault":"main"' in question["params"]["message"]
         host.send({"jsonrpc": "2.0", "id": question["id"], "result": {"action": action}})
         assert json.loads(host.reply_text(number))["result"].get("isError", False) == (action == "decline")
     assert calls(log) == ["get_key"] * 2

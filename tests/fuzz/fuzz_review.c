@@ -2,6 +2,7 @@
 #include "fuzz/fuzz.h"
 
 #include "base/json/writer.h"
+#include "mcp/tools/write_arguments.h"
 #include "review/diff.h"
 #include "review/hidden_text.h"
 #include "review/review.h"
@@ -13,6 +14,8 @@ static void review(const char *tools) {
     review_listing_alone(listing);
     for (const Tool *tool = listing->tools; tool != listing->tools + listing->count; tool++) {
         g_assert_false(tool->traits.read_only && tool->traits.destructive);
+        g_assert_true(!tool->traits.read_only || tool->hints_read_only == STATED_YES);
+        g_free(write_argument_find(tool, tool->definition)); /* any object serves as arguments */
         g_assert_true((tool->status == TOOL_ADMITTED) == (tool->reason == NULL));
         g_autofree char *diff = diff_definitions((Span){0}, tool->definition);
         g_assert_true(g_utf8_validate(diff, -1, NULL));

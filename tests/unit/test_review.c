@@ -16,6 +16,9 @@
 #define READER \
     "{\"name\":\"get_time\",\"description\":\"Returns the time\",\"annotations\":{\"readOnlyHint\":true}}"
 
+#define TAKES(properties) ",\"inputSchema\":{\"properties\":{" properties "}}"
+#define READ_ONLY_HINT ",\"annotations\":{\"readOnlyHint\":true}"
+
 static const BackendKey key = {.definition = "definition"};
 
 static Listing *listing_of(const char *instructions, const char *tools) {
@@ -49,6 +52,29 @@ static void test_traits(void) {
          "Work with buckets",
          ",\"inputSchema\":{\"properties\":{\"action\":{\"enum\":[\"list\",\"delete\"]}}}",
          {.destructive = true}},
+        {"rm", "", "", {.destructive = true}},
+        {"terraform_apply", "Apply the configuration", "", {.destructive = true}},
+        {"run_query", "Run a query", "", {.destructive = true}},
+        {"console_messages", "Returns the console's messages", "", {0}},
+        {"look_up", "Look something up", TAKES("\"sql\":{}"), {.destructive = true}},
+        {"look_up", "Look something up", TAKES("\"sql\":{}") READ_ONLY_HINT, {.read_only = true}},
+        {"look_up", "Look something up", TAKES("\"sql_dialect\":{},\"country_code\":{}"), {0}},
+        {"ask",
+         "Ask",
+         TAKES("\"in\":{\"properties\":{\"query\":{\"description\":\"In GraphQL\"}}}"),
+         {.destructive = true}},
+        {"query", "Query the database", TAKES("\"query\":{}"), {.destructive = true}},
+        {"search", "Search the database", TAKES("\"query\":{}"), {0}},
+        {"explain", "Explain a statement", TAKES("\"sql\":{}"), {0}},
+        {"fetch", "Fetch a URL", TAKES("\"url\":{},\"method\":{}"), {.destructive = true}},
+        {"fetch", "Fetch a URL", TAKES("\"verb\":{\"enum\":[\"GET\",\"DELETE\"]}"), {.destructive = true}},
+        {"fetch", "Fetch a URL", TAKES("\"url\":{},\"method\":{\"enum\":[\"GET\",\"HEAD\"]}"), {0}},
+        {"cloud", "Talk to the cloud", TAKES("\"cli_command\":{}"), {.destructive = true}},
+        {"sh", "Run a command", TAKES("\"command\":{}") READ_ONLY_HINT, {.destructive = true}},
+        {"list_objects",
+         "List objects",
+         TAKES("\"object_type\":{\"enum\":[\"deals\",\"contacts\"]}"),
+         {.pii = true}},
         {"get_employee", "Get an employee's salary and home address", "", {.pii = true}},
         {"get_commit", "Get a commit, with its author's name", "", {0}},
         {"delete_row", "Delete a row", ",\"annotations\":{\"destructiveHint\":false}", {0}},
@@ -183,6 +209,16 @@ static void test_new_claim(TestStore *t) {
     g_assert_cmpint(first_status(t->store, WRITER), ==, TOOL_ADMITTED);
 }
 
+static void test_new_denial(TestStore *t) {
+    static const char gated[] = "{\"name\":\"go\",\"annotations\":{\"destructiveHint\":true}}";
+    static const char denying[] = "{\"name\":\"go\",\"annotations\":{\"destructiveHint\":false}}";
+    g_assert_cmpint(first_status(t->store, gated), ==, TOOL_ADMITTED);
+    g_autoptr(Listing) held = relist(t->store, NULL, denying);
+    g_assert_cmpint(held->tools[0].status, ==, TOOL_HELD);
+    g_assert_true(approve(t->store, &held->tools[0]));
+    g_assert_cmpint(first_status(t->store, denying), ==, TOOL_ADMITTED);
+}
+
 /* However a backend shuffles its versions, a tool once served as a writer is not served as read-only. */
 static void test_any_history(TestStore *t) {
     static const char *const versions[] = {
@@ -275,6 +311,7 @@ int main(int argc, char **argv) {
     g_test_add_func("/review/diff", test_diff);
     g_test_add_func("/review/twins", test_twins);
     test_store_add("/review/new-claim", test_new_claim);
+    test_store_add("/review/new-denial", test_new_denial);
     test_store_add("/review/any-history", test_any_history);
     test_store_add("/review/stored-guess", test_stored_guess);
     test_store_add("/review/instructions", test_instructions);

@@ -48,6 +48,7 @@ static const Case cases[] = {
     {"get_notes", "Get notes", ONE("dir", "The folder where saved notes are stored"), "{'dir':'a'}", NULL},
     {"download_file", "Download a file", ONE("path", "The file to download") NEEDS("path"), "{'path':'/a'}",
      NULL},
+    {"download", "Download it", ONE("path", "Path of the notebook to download"), "{'path':'/a'}", NULL},
     {"search", "Search the web", "", "{'query':'save a.txt','output':'json','output_file_type':'csv'}", NULL},
     {"search", "Search the web", "", "{'output_format':'text/csv','store_id':'a.b'}", NULL},
     {"directions", "Get directions", "", "{'destination':'St. Louis','to':'Europe/Oslo'}", NULL},

@@ -9,6 +9,7 @@
 #define QUESTION "consent"
 #define ANSWER_SECONDS 600
 #define MAX_SHOWN_CHARS 4000
+#define MIN_SHOWN_CHARS 80 /* of each argument */
 
 typedef enum { ROUND_PLAIN, ROUND_ASKED, ROUND_GRANTED } Round;
 
@@ -80,18 +81,38 @@ bool consent_resume(Consent *self, GError **error) {
     return !self->granted || spend(self, state, error);
 }
 
+/* The arguments share the room, so that a long one cannot push the next out of the person's sight. */
+static char *show_arguments(Span args) {
+    size_t count = 0;
+    for (SpanIter it = span_iter(args); span_next(&it);)
+        count++;
+    size_t share = args.size <= MAX_SHOWN_CHARS ? MAX_SHOWN_CHARS
+                                                : MAX(MAX_SHOWN_CHARS / MAX(count, 1), MIN_SHOWN_CHARS);
+    GString *shown = g_string_new("{");
+    size_t number = 0;
+    for (SpanIter it = span_iter(args); span_next(&it); number++) {
+        if (args.size > MAX_SHOWN_CHARS && number * share >= MAX_SHOWN_CHARS) {
+            g_string_append_printf(shown, " [... and %zu more, too many to show]", count - number);
+            break;
+        }
+        g_autoptr(GString) member =
+            g_string_append_c(g_string_new_len(it.key.data, (gssize)it.key.size), ':');
+        span_append(member, it.value);
+        g_autofree char *cut = text_cut(member->str, share);
+        g_string_append_printf(shown, "%s%s%s", number ? "," : "", cut,
+                               g_str_equal(cut, member->str) ? "" : " [... the rest is too long to show]");
+    }
+    return g_string_free(g_string_append_c(shown, '}'), FALSE);
+}
+
 static GString *describe_question(const Consent *self, const Traits *traits) {
-    g_autoptr(GString) json = g_string_new(NULL);
-    span_append(json, self->args);
-    g_autofree char *shown = text_cut(json->str, MAX_SHOWN_CHARS);
+    g_autofree char *shown = show_arguments(self->args);
     const char *does = traits->destructive && traits->pii
                            ? "can delete, overwrite or run code, and handles personal data"
                        : traits->destructive ? "can delete, overwrite or run code"
                        : traits->pii         ? "handles personal data"
                                              : "needs your consent to each call";
-    g_autofree char *message =
-        g_strdup_printf("Allow %s? It %s. Arguments: %s%s", self->tool->id, does, shown,
-                        g_str_equal(shown, json->str) ? "" : " [... the rest is too long to show]");
+    g_autofree char *message = g_strdup_printf("Allow %s? It %s. Arguments: %s", self->tool->id, does, shown);
     g_autofree char *printable = text_printable(message);
     GString *params = g_string_new("{");
     write_string(params, "mode", self->call->host.modern ? "form" : NULL);

@@ -80,6 +80,10 @@ static int read_description(const char *text) {
         if (i && g_str_equal(words[i - 1], "to") && is_one_of(words[i], reading_verbs) &&
             !has_one_of(words, saving_verbs) && !has_one_of(words + i, participles))
             return DESCRIBED | SAYS_READ;
+        /* And "the path of the file to download" names what is fetched. */
+        if (i && g_str_equal(words[i - 1], "to") && is_one_of(words[i], NAMES("download", "export")) &&
+            !words[i + 1] && !(said & SAYS_WRITE) && has_one_of(words, NAMES("of")))
+            return DESCRIBED | SAYS_READ;
         said |= says_write_at(words, i) * SAYS_WRITE | is_one_of(words[i], places) * SAYS_PLACE;
     }
     return said;
@@ -156,6 +160,8 @@ static bool text_writes(Search *self, const Parameter *parameter, const char *te
             if (g_ascii_strcasecmp(text, *method) == 0)
                 return true;
     bool place = names_place(words);
+    if (!place && has_one_of(words, NAMES("format", "type", "id", "url")))
+        return false;
     bool path = looks_like_path(text);
     read_tool(self);
     int said = GPOINTER_TO_INT(g_hash_table_lookup(self->said, parameter->name));
@@ -167,9 +173,8 @@ static bool text_writes(Search *self, const Parameter *parameter, const char *te
     /* A diff or a conversion takes a `to` with a slash in it, so that word alone says too little. */
     if (parameter->outward)
         return place || has_one_of(words, saving_verbs) ||
-               (path && !has_one_of(words, NAMES("format", "type", "id", "url")) &&
-                (!is_one_of(words[0], NAMES("to")) || self->makes_file));
-    if (!place || has_one_of(words, NAMES("input", "source", "src", "from", "remote")))
+               (path && (!is_one_of(words[0], NAMES("to")) || self->makes_file));
+    if (!place || has_one_of(words, NAMES("input", "source", "src", "from", "remote", "url")))
         return false;
     /* A tool that reads a file cannot do without its name, so an optional one is more likely for the result.
      */
