@@ -77,7 +77,7 @@ static bool append_members(const Signature *self, Span schema, int depth) {
     GString *out = self->out;
     size_t start = out->len;
     for (int pass = 0; pass < 2; pass++)
-        for (SpanIter it = span_iter(span_get(schema, "properties")); span_next(&it);) {
+        for (SpanIter it = span_iter(span_get(schema, "properties")); span_next(&it) && it.in_object;) {
             bool required = is_required(schema, it.key);
             if (required != (pass == 0))
                 continue;
