@@ -39,10 +39,18 @@ static void on_closed(const GError *cause, void *data) {
     self->owner.closed(cause, self->owner.data);
 }
 
+/* Not `ping`, which the servers that make this necessary often do not know. */
+static void send_barrier(gint64 id, void *data) {
+    BackendSession *self = data;
+    Transport *transport = self->transport;
+    transport->ops->send(transport, session_encode_request(self, &(Call){.method = "tools/list"}, id));
+}
+
 BackendSession *session_new(const TransportSetup *setup, const SessionOwner *owner, TransportKind kind) {
     BackendSession *self = g_new(BackendSession, 1);
     *self = (BackendSession){.setup = *setup, .owner = *owner, .kind = kind};
-    self->setup.pending = pending_calls_new(setup->spec, &(PendingCallsOwner){on_stray, on_closed, self});
+    self->setup.pending =
+        pending_calls_new(setup->spec, &(PendingCallsOwner){on_stray, on_closed, send_barrier, self});
     return self;
 }
 

@@ -24,7 +24,9 @@ typedef struct {
 
 struct Http {
     pthread_mutex_t lock;
-    GQueue idle; /* of IdleHandle, the latest first */
+    GQueue idle;     /* of IdleHandle, the latest first */
+    CURLSH *cookies; /* or NULL */
+    pthread_mutex_t cookie_lock;
 };
 
 typedef struct {
@@ -40,6 +42,26 @@ Http *http_new(void) {
     return self;
 }
 
+static void lock_cookies(CURL *curl G_GNUC_UNUSED, curl_lock_data what G_GNUC_UNUSED,
+                         curl_lock_access access G_GNUC_UNUSED, void *lock) {
+    pthread_mutex_lock(lock);
+}
+
+static void unlock_cookies(CURL *curl G_GNUC_UNUSED, curl_lock_data what G_GNUC_UNUSED, void *lock) {
+    pthread_mutex_unlock(lock);
+}
+
+Http *http_new_with_cookies(void) {
+    Http *self = http_new();
+    pthread_mutex_init(&self->cookie_lock, NULL);
+    self->cookies = curl_share_init();
+    curl_share_setopt(self->cookies, CURLSHOPT_LOCKFUNC, lock_cookies);
+    curl_share_setopt(self->cookies, CURLSHOPT_UNLOCKFUNC, unlock_cookies);
+    curl_share_setopt(self->cookies, CURLSHOPT_USERDATA, &self->cookie_lock);
+    curl_share_setopt(self->cookies, CURLSHOPT_SHARE, CURL_LOCK_DATA_COOKIE);
+    return self;
+}
+
 static void close_idle(void *data) {
     g_autofree IdleHandle *handle = data;
     curl_multi_cleanup(handle->multi);
@@ -47,6 +69,7 @@ static void close_idle(void *data) {
 
 void http_free(Http *self) {
     g_queue_clear_full(&self->idle, close_idle);
+    g_clear_pointer(&self->cookies, curl_share_cleanup);
     pthread_mutex_destroy(&self->lock);
     g_free(self);
 }
@@ -119,7 +142,7 @@ static int before_send(void *user, char *remote G_GNUC_UNUSED, char *local G_GNU
     return transfer->sends++ && transfer->request->body ? CURL_PREREQFUNC_ABORT : CURL_PREREQFUNC_OK;
 }
 
-static bool list_headers(const HttpRequest *request, CurlList **list, GError **error) {
+static bool list_headers(CURL *curl, const HttpRequest *request, CurlList **list, GError **error) {
     *list = curl_slist_append(NULL, "Expect:");
     for (const char *const *header = request->headers; header && *header; header++) {
         if (strpbrk(*header, "\r\n"))
@@ -127,6 +150,11 @@ static bool list_headers(const HttpRequest *request, CurlList **list, GError **e
         /* libcurl drops "Name:", and spells an empty value "Name;". */
         size_t name = strcspn(*header, ":");
         bool empty = !(*header)[name + strspn(*header + name, ": ")];
+        /* As a header it would be a second one beside the jar's, and servers read only one. */
+        if (g_ascii_strncasecmp(*header, "Cookie:", name + 1) == 0) {
+            curl_easy_setopt(curl, CURLOPT_COOKIE, *header + name + strspn(*header + name, ": "));
+            continue;
+        }
         g_autofree char *bare = empty ? g_strdup_printf("%.*s;", (int)name, *header) : NULL;
         *list = curl_slist_append(*list, bare ? bare : *header);
     }
@@ -160,6 +188,40 @@ static void bypass_proxy_for_loopback(CURL *curl) {
     curl_easy_setopt(curl, CURLOPT_NOPROXY, hosts);
 }
 
+static const char *variable(const char *name) {
+    return text_is_blank(g_getenv(name)) ? NULL : g_getenv(name);
+}
+
+/* Most hosts run on Node, so a company's own authority is often named only in Node's variable. That one adds
+ * to the others, where OpenSSL's replace them. */
+static void choose_authorities(CURL *curl) {
+    const char *file = variable("SSL_CERT_FILE");
+    if (file) {
+        curl_easy_setopt(curl, CURLOPT_CAINFO, file);
+        curl_easy_setopt(curl, CURLOPT_PROXY_CAINFO, file);
+    }
+    if (variable("SSL_CERT_DIR")) {
+        curl_easy_setopt(curl, CURLOPT_CAPATH, variable("SSL_CERT_DIR"));
+        curl_easy_setopt(curl, CURLOPT_PROXY_CAPATH, variable("SSL_CERT_DIR"));
+    }
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static char *bundle; /* read once, and kept */
+    LOCK(&lock);
+    g_autofree char *extra = NULL;
+    if (!bundle && variable("NODE_EXTRA_CA_CERTS") &&
+        g_file_get_contents(variable("NODE_EXTRA_CA_CERTS"), &extra, NULL, NULL)) {
+        g_autofree char *usual = NULL;
+        if (file || (curl_easy_getinfo(curl, CURLINFO_CAINFO, &file) == CURLE_OK && file))
+            g_file_get_contents(file, &usual, NULL, NULL);
+        bundle = g_strjoin("\n", extra, usual, NULL);
+    }
+    if (bundle) {
+        struct curl_blob blob = {bundle, strlen(bundle), CURL_BLOB_NOCOPY};
+        curl_easy_setopt(curl, CURLOPT_CAINFO_BLOB, &blob);
+        curl_easy_setopt(curl, CURLOPT_PROXY_CAINFO_BLOB, &blob);
+    }
+}
+
 static void configure(CURL *curl, Transfer *transfer) {
     const HttpRequest *request = transfer->request;
     curl_easy_setopt(curl, CURLOPT_URL, request->url);
@@ -173,6 +235,9 @@ static void configure(CURL *curl, Transfer *transfer) {
                      (long)(request->follow_redirects && !request->public_only));
     curl_easy_setopt(curl, CURLOPT_MAXREDIRS, 10L);
     curl_easy_setopt(curl, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
+    /* All that libcurl can unpack; limits apply to the unpacked bytes. A download's ranges count plain ones.
+     */
+    curl_easy_setopt(curl, CURLOPT_ACCEPT_ENCODING, request->follow_redirects ? NULL : "");
     if (request->avoid_idle)
         curl_easy_setopt(curl, CURLOPT_MAXAGE_CONN, BUSY_SECONDS);
     curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, on_header);
@@ -186,11 +251,7 @@ static void configure(CURL *curl, Transfer *transfer) {
         curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)request->body_size);
     }
     bypass_proxy_for_loopback(curl);
-    const char *authorities = g_getenv("SSL_CERT_FILE");
-    if (authorities && *authorities) {
-        curl_easy_setopt(curl, CURLOPT_CAINFO, authorities);
-        curl_easy_setopt(curl, CURLOPT_PROXY_CAINFO, authorities);
-    }
+    choose_authorities(curl);
 }
 
 static void wake(void *multi) {
@@ -246,14 +307,18 @@ bool http_send(Http *self, HttpRequest *request, HttpResponse *response, GError 
     response->body = g_string_new(NULL);
     g_autoptr(CurlList) headers = NULL;
     g_autoptr(CurlList) pinned = NULL;
-    if (!list_headers(request, &headers, error) ||
+    g_autoptr(CURL) curl = curl_easy_init();
+    if (!list_headers(curl, request, &headers, error) ||
         (request->public_only && !pin_public_address(request->url, &pinned, error)))
         return false;
 
     Transfer transfer = {.request = request, .response = response};
     char detail[CURL_ERROR_SIZE] = "";
-    g_autoptr(CURL) curl = curl_easy_init();
     configure(curl, &transfer);
+    if (self->cookies) {
+        curl_easy_setopt(curl, CURLOPT_SHARE, self->cookies);
+        curl_easy_setopt(curl, CURLOPT_COOKIEFILE, ""); /* switches cookies on, and reads no file */
+    }
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
     curl_easy_setopt(curl, CURLOPT_CONNECT_TO, pinned);
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, detail);

@@ -1,4 +1,4 @@
-/* http_client.h: every outbound HTTP request, on libcurl. It honours SSL_CERT_FILE and the proxy variables,
+/* http_client.h: every outbound HTTP request, on libcurl. It honours the certificate and proxy variables,
  * but never reaches a loopback address through a proxy.
  *
  * Ownership: an Http keeps idle connections for reuse; free it after its last request has returned.
@@ -40,6 +40,8 @@ typedef struct {
 } HttpRequest;
 
 Http *http_new(void);
+/* The same, with a jar of its own that lives in memory. Never share one between users or backends. */
+Http *http_new_with_cookies(void);
 void http_free(Http *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Http, http_free)
 

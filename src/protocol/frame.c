@@ -14,7 +14,7 @@ static void end_member(IdScanner *s) {
     s->member_size = 0;
 }
 
-static void scan(IdScanner *s, const char *data, size_t size) {
+void id_scanner_feed(IdScanner *s, const char *data, size_t size) {
     for (size_t i = 0; i < size; i++) {
         char c = data[i];
         bool kept = s->depth == 1;
@@ -58,11 +58,11 @@ static void empty_text(Frame *self) {
 void frame_append(Frame *self, const char *data, size_t size) {
     if (!self->too_large && self->text->len + size > self->limit) {
         self->too_large = true;
-        scan(&self->scanner, self->text->str, self->text->len);
+        id_scanner_feed(&self->scanner, self->text->str, self->text->len);
         empty_text(self);
     }
     if (self->too_large)
-        scan(&self->scanner, data, size);
+        id_scanner_feed(&self->scanner, data, size);
     else
         g_string_append_len(self->text, data, (gssize)size);
 }
@@ -79,7 +79,7 @@ bool frame_parse(Frame *self, Span *value, Salvage *salvage, GError **error) {
         fail(error, SB_ERROR_LIMIT, "the message is larger than the limit of %zu MB", self->limit >> 20);
     else if (span_parse(self->text->str + bom, self->text->len - bom, value, error))
         return true;
-    scan(&self->scanner, self->text->str, self->text->len);
+    id_scanner_feed(&self->scanner, self->text->str, self->text->len);
     *salvage = (Salvage){.is_request = self->scanner.has_method};
     Span id = {0};
     span_parse(self->scanner.id, strlen(self->scanner.id), &id, NULL);

@@ -14,6 +14,9 @@ typedef struct {
     bool has_method;
 } IdScanner;
 
+/* Follows the nesting of text that need not be valid JSON. */
+void id_scanner_feed(IdScanner *s, const char *data, size_t size);
+
 typedef struct {
     GString *text; /* empty once `too_large` */
     size_t limit;

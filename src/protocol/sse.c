@@ -95,8 +95,19 @@ static void append_bounded(GString *text, const char *data, size_t size) {
     g_string_append_len(text, data, (gssize)MIN(size, MAX_FIELD - text->len));
 }
 
+/* A server that pretty-prints may put "data:" before the first line alone. No field's name starts so. */
+static bool continues_data(const SseParser *self, char first) {
+    return self->has_data && self->place == IN_NAME && !self->field->len && first &&
+           strchr(" \t\"{}[]", first);
+}
+
 /* A piece of one line. Data goes straight to the frame, so a long line is held only once. */
 static void feed_piece(SseParser *self, const char *p, const char *end) {
+    if (p < end && continues_data(self, *p)) {
+        g_string_assign(self->field, "data");
+        end_name(self);
+        self->place = IN_VALUE;
+    }
     if (self->place == IN_NAME) {
         const char *colon = memchr(p, ':', end - p);
         append_bounded(self->field, p, (colon ? colon : end) - p);

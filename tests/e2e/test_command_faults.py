@@ -52,7 +52,7 @@ def site(tmp_path_factory):
         "plain": faulty_server() | {"env": {"OWN": "mine"}},
         "hasty": faulty_server() | {"callSeconds": 0.7, "maxCallSeconds": 1.5},
         "future": faulty_server(revision="2099-01-01"),
-        "unlistable": scripted_server([tool("act", "Act", weight=float("inf"))]),
+        "unlistable": scripted_server([tool("act", "Act", deep=json.loads("[" * 300 + "]" * 300))]),
         "missing": {"command": "no-such-uvx"},
         "crashes": faulty_server(needs="/no/such/file") | {"env": {"API_KEY": "hunter2-hunter2"}},
     }
@@ -97,12 +97,11 @@ def test_only_the_call_whose_reply_is_past_the_limit_fails(host):
 @pytest.mark.parametrize(
     "raw",
     [
-        '{"jsonrpc":"2.0","id":ID,"result":{"content":NaN}}',
-        '{"jsonrpc":"2.0","result":{"text":"\xff"},"id":ID}',
+        '{"jsonrpc":"2.0","id":ID,"result":{"content":undefined}}',
         '{"jsonrpc":"2.0","id":ID}',
         '{"jsonrpc":"2.0","result":' + "[" * 5000 + "]" * 5000 + ',"id":ID}',
     ],
-    ids=["nan", "not-utf8", "empty", "deep"],
+    ids=["not-json", "empty", "deep"],
 )
 def test_an_unreadable_reply_fails_its_call_at_once(host, raw):
     assert "cannot be read" in fail(host, "plain.act", raw=raw)
@@ -312,12 +311,14 @@ def test_a_busy_process_never_gives_way(sb, tmp_path):
     )
     serving = sb.serve()
     ana, bo = (serving.host(token).wait_indexed() for token in tokens)
+    eventually(lambda: not descendants(serving.process.pid))  # the one that was started to be listed
     busy = threading.Thread(target=works, args=(ana, "it.act"), kwargs={"sleep": 600}, daemon=True)
     busy.start()
     eventually(lambda: any(message.get("method") == "tools/call" for message in json_lines(log)))
     assert "max_user_processes" in fail(bo, "it.act")
-    serving.stop()
+    os.killpg(os.getpgid(min(descendants(serving.process.pid))), signal.SIGKILL)
     busy.join()
+    succeed(bo, "it.act")
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it changes another process's limit")

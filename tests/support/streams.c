@@ -1,5 +1,6 @@
 #include "support/streams.h"
 
+#include "protocol/line_reader.h"
 #include "protocol/message.h"
 #include "protocol/sse.h"
 
@@ -35,6 +36,18 @@ char *stream_as_lines(const char *data, size_t size, size_t limit, GRand *cuts) 
         piece = next_piece(cuts, size - at);
         frame_feed_lines(&frame, data + at, piece, record_frame, out);
     }
+    return g_string_free(out, FALSE);
+}
+
+char *stream_as_output(const char *data, size_t size, size_t limit, GRand *cuts) {
+    GString *out = g_string_new(NULL);
+    g_auto(LineReader) reader;
+    line_reader_init(&reader, limit, record_frame, out);
+    for (size_t at = 0, piece = 0; at < size; at += piece) {
+        piece = next_piece(cuts, size - at);
+        line_reader_feed(&reader, data + at, piece);
+    }
+    line_reader_flush(&reader);
     return g_string_free(out, FALSE);
 }
 

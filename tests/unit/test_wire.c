@@ -1,5 +1,6 @@
 /* Framing, server-sent events and header values. */
 #include "protocol/header_value.h"
+#include "protocol/repair.h"
 #include "support/streams.h"
 
 #include <stdbool.h>
@@ -14,6 +15,10 @@ typedef struct {
     const char *stream, *expected;
 } Case;
 
+static char *repaired(const char *data, size_t size, size_t limit G_GNUC_UNUSED, GRand *cuts G_GNUC_UNUSED) {
+    return g_string_free(json_repair(data, size), FALSE);
+}
+
 static const Case cases[] = {
     {"/lines/blank-and-crlf", stream_as_lines, "1\r\n\n \r\n2\n3", "[1][2]"},
     {"/lines/bom", stream_as_lines, "\xEF\xBB\xBF{}\n", "[{}]"},
@@ -24,6 +29,20 @@ static const Case cases[] = {
      "{\"a\":{\"id\":1},\"b\":\"\\\",\\\"id\\\":2\",\"c\":" LONG "}\n", "[!]"},
     {"/lines/too-large-request", stream_as_lines, "{\"id\":4,\"params\":" LONG ",\"method\":\"m\"}\n",
      "[!4?]"},
+    {"/output/pretty", stream_as_output, "{\r\n \"a\": [\n{}\n]\n}\n1\n", "[{\r\n \"a\": [\n{}\n]\n}][1]"},
+    {"/output/brackets-in-a-log", stream_as_output, "[INFO up\n{oops\n{}\n", "[!][!][{}]"},
+    {"/output/cut-line-swallows-nothing", stream_as_output, "{\"a\":\"b\n{\n}\n", "[!][{\n}]"},
+    {"/output/pretty-and-too-large", stream_as_output,
+     "{\n\"a\":\"0123456789012345678901234567890\",\n\"id\":3\n}\n", "[!3]"},
+    {"/output/never-closed", stream_as_output, "{\n\"id\":3,\n", "[!3]"},
+    {"/output/no-last-newline", stream_as_output, "{\n}", "[{\n}]"},
+    {"/repair/non-numbers", repaired, "[NaN,-Infinity,+Inf,-1e+5,\"NaN\",null]",
+     "[null,null,null,-1e+5,\"NaN\",null]"},
+    {"/repair/strings", repaired, "\"\xE9 \xC3\xA9\t\\x\\u12\\n\xED\xA0\"",
+     "\"\uFFFD \xC3\xA9\\u0009\\\\x\\\\u12\\n\uFFFD\uFFFD\""},
+    {"/repair/commas", repaired, "{\"a\":[1, ],\"b\":\",]\",}", "{\"a\":[1 ],\"b\":\",]\"}"},
+    {"/sse/data-without-its-prefix", stream_as_events, "data: {\n \"a\": 1\n}\n\n",
+     "message[{\n \"a\": 1\n}]"},
     {"/sse/line-endings", stream_as_events, "data:1\n\ndata:2\r\rdata:3\r\n\r\n",
      "message[1]message[2]message[3]"},
     {"/sse/data-lines-join", stream_as_events, "data: [1,\ndata:  2]\n\n", "message[[1,\n 2]]"},

@@ -5,7 +5,7 @@
 #include "base/http_client.h"
 #include "config/spec.h"
 
-/* As http_send. `token` may be NULL. A 307 or 308 is followed, but only within the origin, since the headers
- * go with it. */
+/* As http_send. `token` may be NULL. A redirect is followed only within the origin or up to its HTTPS,
+ * since the headers go with it. */
 bool bearer_send(Http *http, const ServerSpec *spec, const char *token, HttpRequest *request,
                  HttpResponse *response, GError **error);

@@ -11,7 +11,7 @@
 
 void http_common_init(HttpCommon *self, const TransportSetup *setup) {
     *self = (HttpCommon){*setup,
-                         http_new(),
+                         http_new_with_cookies(),
                          thread_pool_new(UNLIMITED_THREADS),
                          CANCEL_INIT,
                          PTHREAD_MUTEX_INITIALIZER,

@@ -1,5 +1,6 @@
 /* HTTP+SSE, the transport of 2024-11-05: one stream brings every reply, and names where to POST. */
 #include "backend/transport/http_common.h"
+#include "backend/transport/inbound.h"
 #include "backend/transport/refusal.h"
 #include "base/bounds.h"
 #include "base/url.h"
@@ -20,7 +21,7 @@ typedef struct {
 static void on_event(const char *name, Frame *data, void *user) {
     SseTransport *self = user;
     if (g_str_equal(name, "message")) {
-        pending_calls_deliver(self->common.setup.pending, data, 0);
+        inbound_deliver(self->common.setup.pending, data, 0);
     } else if (g_str_equal(name, "endpoint") && !self->endpoint && !self->failure) {
         self->endpoint = url_resolve_within(self->common.setup.spec->url, data->text->str);
         if (!self->endpoint)
@@ -77,6 +78,8 @@ static void send_message(Post *post) {
 }
 
 static void sse_send(Transport *base, Outgoing message) {
+    if (!message.id)
+        pending_calls_count_notice(((SseTransport *)base)->common.setup.pending);
     http_common_post(&((SseTransport *)base)->common, message, send_message, base, NULL);
 }
 

@@ -3,8 +3,6 @@
 #include "base/log.h"
 #include "config/secrets.h"
 
-#include <string.h>
-
 #define MAX_QUEUED 1000 /* for one call; only a flood of progress gets there */
 #define MAX_NOISE_LINES 20
 #define NOISE_CHARS 200
@@ -18,6 +16,11 @@ struct PendingCalls {
     pthread_mutex_t lock; /* guards the rest, and every PendingCall's own fields */
     GHashTable *calls;    /* by id */
     char *closed;
+    /* The notices sent since the last request that has been answered, and the last id before them. */
+    int notices;
+    gint64 id_before_notices;
+    int unnamed; /* failures that have yet to be laid on a call */
+    GError *last_unnamed;
 };
 
 PendingCalls *pending_calls_new(const ServerSpec *spec, const PendingCallsOwner *owner) {
@@ -31,6 +34,7 @@ void pending_calls_free(PendingCalls *self) {
     g_assert(g_hash_table_size(self->calls) == 0); /* each points into its caller's stack */
     g_hash_table_unref(self->calls);
     g_free(self->closed);
+    g_clear_error(&self->last_unnamed);
     g_free(self);
 }
 
@@ -51,12 +55,49 @@ bool pending_calls_enter(PendingCalls *self, PendingCall *call, GError **error) 
     return true;
 }
 
+static void settle_locked(PendingCall *call, const GError *error, FailureScope scope, int http_status) {
+    if (!call || call->state != CALL_WAITING)
+        return;
+    g_assert(!call->error);
+    call->state = CALL_SETTLED;
+    call->error = g_error_copy(error);
+    call->scope = scope;
+    call->http_status = http_status;
+    pthread_cond_signal(&call->arrived);
+}
+
+static bool is_suspect(const PendingCall *call) {
+    return call->suspect && call->state == CALL_WAITING;
+}
+
+static void blame_suspects_locked(PendingCalls *self) {
+    if (!self->unnamed)
+        return;
+    g_autoptr(GList) calls = g_hash_table_get_values(self->calls);
+    int suspects = 0;
+    for (const GList *item = calls; item; item = item->next)
+        suspects += is_suspect(item->data);
+    if (suspects && suspects > self->unnamed - self->notices)
+        return;
+    /* With several, there is no telling whose words are whose, and the callers may be different users. */
+    g_autoptr(GError) vague =
+        g_error_new_literal(SB_ERROR, SB_ERROR_BROKEN, "it sent errors without naming their requests");
+    for (const GList *item = calls; item; item = item->next)
+        if (is_suspect(item->data))
+            settle_locked(item->data, suspects > 1 ? vague : self->last_unnamed, FAILURE_CALL, 0);
+    self->unnamed = 0;
+}
+
 void pending_calls_leave(PendingCall *call) {
     LOCK(&call->pending->lock);
     g_assert(call->state != CALL_LEFT);
     g_assert(call->state == CALL_SETTLED || !call->pending->closed);
+    bool gave_up = call->state == CALL_WAITING;
     call->state = CALL_LEFT;
     g_hash_table_remove(call->pending->calls, &call->id);
+    /* One that gives up may have been the one meant, so the others must not be blamed in its place. */
+    if (gave_up && call->suspect && call->pending->unnamed)
+        call->pending->unnamed--;
     g_queue_clear_full(&call->messages, (GDestroyNotify)message_free);
     g_clear_error(&call->error);
     pthread_cond_destroy(&call->arrived);
@@ -114,11 +155,12 @@ static bool is_progress(const Message *message) {
     return span_is_string(message->method, "notifications/progress");
 }
 
-/* An error on a request's own stream is that request's whatever id it names, since many name null. */
+/* A response on a request's own stream is that request's if it is an error or has no id. */
 static PendingCall *find_addressee_locked(PendingCalls *self, const Message *message, gint64 related) {
     if (message->kind == MESSAGE_RESPONSE)
-        return find_call_locked(self,
-                                related && message->error.data ? related : message_id_number(message->id));
+        return find_call_locked(self, related && (message->error.data || !message->id.data)
+                                          ? related
+                                          : message_id_number(message->id));
     if (is_progress(message))
         return find_call_locked(self, message_id_number(span_get(message->params, "progressToken")));
     if (message->kind != MESSAGE_REQUEST || !span_is_string(message->method, "elicitation/create"))
@@ -130,87 +172,37 @@ static PendingCall *find_addressee_locked(PendingCalls *self, const Message *mes
 static bool hand_over(PendingCalls *self, Message *message, gint64 related) {
     LOCK(&self->lock);
     PendingCall *call = find_addressee_locked(self, message, related);
-    if (!call || (message->kind != MESSAGE_RESPONSE && call->messages.length >= MAX_QUEUED))
-        return false;
-    g_assert(call->state == CALL_WAITING && !self->closed);
-    if (message->kind == MESSAGE_RESPONSE)
-        call->state = CALL_SETTLED;
-    g_queue_push_tail(&call->messages, message);
-    pthread_cond_signal(&call->arrived);
-    return true;
+    bool is_response = message->kind == MESSAGE_RESPONSE;
+    if (is_response && self->notices && message_id_number(message->id) > self->id_before_notices)
+        self->notices = 0;
+    bool taken = call && (is_response || call->messages.length < MAX_QUEUED);
+    if (taken) {
+        g_assert(call->state == CALL_WAITING && !self->closed);
+        if (is_response)
+            call->state = CALL_SETTLED;
+        call->suspect = false; /* a call that makes progress has not failed */
+        g_queue_push_tail(&call->messages, message);
+        pthread_cond_signal(&call->arrived);
+    }
+    blame_suspects_locked(self);
+    return taken;
 }
 
-static void log_noise(PendingCalls *self, const char *text) {
+void pending_calls_deliver(PendingCalls *self, Message *message, gint64 related) {
+    if (hand_over(self, message, related))
+        return;
+    if (message->kind != MESSAGE_RESPONSE && !is_progress(message))
+        self->owner.stray(message, self->owner.data);
+    message_free(message);
+}
+
+void pending_calls_log(PendingCalls *self, const char *what, const char *text) {
     if (self->noise_lines >= MAX_NOISE_LINES)
         return;
     self->noise_lines++;
     g_autofree char *masked = secrets_mask(self->spec, text);
     g_autofree char *shown = text_cut(masked, NOISE_CHARS);
-    log_info("%s: skipped output that is not JSON-RPC: %s", self->spec->id, shown);
-}
-
-static void fail_reply(PendingCalls *self, gint64 id, SbError code, const char *cause) {
-    g_autoptr(GError) error = g_error_new(SB_ERROR, (int)code, "its reply cannot be read: %s", cause);
-    pending_calls_fail(self, id, error, FAILURE_CALL, 0);
-}
-
-/* A reply may lack "jsonrpc", but a line of a JSON log may have an "id" and a "result" or "error" too. */
-static bool is_log_line(const Message *message) {
-    if (message->versioned || message->kind != MESSAGE_RESPONSE)
-        return false;
-    for (SpanIter it = span_iter(span_of(message->text)); span_next(&it);) {
-        g_autofree char *key = span_string(it.key);
-        if (!list_has((char **)NAMES("jsonrpc", "id", "result", "error"), key))
-            return true;
-    }
-    return span_type(message->error.data ? message->error : message->result) != SPAN_OBJECT;
-}
-
-static void deliver_one(PendingCalls *self, Span value, gint64 related) {
-    Message *message = message_new(value);
-    if (message->kind == MESSAGE_INVALID || (!related && is_log_line(message))) {
-        log_noise(self, message->text);
-        if (message->versioned && !message->method.data)
-            fail_reply(self, message_id_number(message->id), SB_ERROR_BROKEN,
-                       "it has neither a result nor an error");
-    } else if (hand_over(self, message, related)) {
-        return;
-    } else if (message->kind != MESSAGE_RESPONSE && !is_progress(message)) {
-        self->owner.stray(message, self->owner.data);
-    }
-    message_free(message);
-}
-
-/* A banner that was printed with no newline sticks to the front of the next message. */
-static bool parse_after_banner(const GString *text, Span *value) {
-    const char *start = memmem(text->str, text->len, "{\"", 2);
-    return start && start > text->str && span_parse(start, text->str + text->len - start, value, NULL) &&
-           span_get(*value, "jsonrpc").data && !span_get(*value, "method").data;
-}
-
-/* A log line that quotes part of a reply is no reply: the real one is still to come. */
-static bool looks_like_message(const char *text) {
-    const char *start = text + strspn(text, "\xEF\xBB\xBF \t\r\n");
-    bool opens = *start == '{' || (*start == '[' && start[1] == '{');
-    return opens && strstr(start, "\"jsonrpc\"");
-}
-
-void pending_calls_deliver(PendingCalls *self, Frame *frame, gint64 related) {
-    Span value = {0};
-    Salvage salvage = {0};
-    g_autoptr(GError) error = NULL;
-    if (!frame_parse(frame, &value, &salvage, &error) && !parse_after_banner(frame->text, &value)) {
-        bool too_much = error_is(error, SB_ERROR_LIMIT);
-        if (!salvage.is_request && (too_much || looks_like_message(frame->text->str)))
-            fail_reply(self, related ? related : message_id_number(salvage.id),
-                       too_much ? SB_ERROR_LIMIT : SB_ERROR_BROKEN, error->message);
-        log_noise(self, too_much ? error->message : frame->text->str);
-    } else if (span_type(value) == SPAN_ARRAY) {
-        for (SpanIter it = span_iter(value); span_next(&it);)
-            deliver_one(self, it.value, related);
-    } else {
-        deliver_one(self, value, related);
-    }
+    log_info("%s: %s: %s", self->spec->id, what, shown);
 }
 
 bool pending_calls_awaits(PendingCalls *self, gint64 id) {
@@ -223,21 +215,39 @@ bool pending_calls_awaits_only(PendingCalls *self, gint64 id) {
     return g_hash_table_size(self->calls) == 1 && find_call_locked(self, id);
 }
 
-static void settle_locked(PendingCall *call, const GError *error, FailureScope scope, int http_status) {
-    if (!call || call->state != CALL_WAITING)
-        return;
-    g_assert(!call->error);
-    call->state = CALL_SETTLED;
-    call->error = g_error_copy(error);
-    call->scope = scope;
-    call->http_status = http_status;
-    pthread_cond_signal(&call->arrived);
-}
-
 void pending_calls_fail(PendingCalls *self, gint64 id, const GError *error, FailureScope scope,
                         int http_status) {
     LOCK(&self->lock);
     settle_locked(find_call_locked(self, id), error, scope, http_status);
+}
+
+void pending_calls_count_notice(PendingCalls *self) {
+    LOCK(&self->lock);
+    self->notices += self->notices < G_MAXINT;
+    self->id_before_notices = self->last_id;
+}
+
+/* True if a barrier should be sent. */
+static bool note_unnamed(PendingCalls *self, const GError *error, bool about_notice) {
+    LOCK(&self->lock);
+    if (self->notices && (about_notice || !g_hash_table_size(self->calls))) {
+        self->notices--;
+        return false;
+    }
+    GHashTableIter iter;
+    g_hash_table_iter_init(&iter, self->calls);
+    for (void *call; g_hash_table_iter_next(&iter, NULL, &call);)
+        ((PendingCall *)call)->suspect = true;
+    self->unnamed++;
+    g_clear_error(&self->last_unnamed);
+    self->last_unnamed = g_error_copy(error);
+    blame_suspects_locked(self);
+    return self->unnamed == 1 && self->notices;
+}
+
+void pending_calls_fail_unnamed(PendingCalls *self, const GError *error, bool about_notice) {
+    if (note_unnamed(self, error, about_notice))
+        self->owner.send_barrier(pending_calls_next_id(self), self->owner.data);
 }
 
 static bool close_once(PendingCalls *self, const GError *error) {

@@ -12,7 +12,6 @@
 #pragma once
 #include "backend/call.h"
 #include "config/spec.h"
-#include "protocol/frame.h"
 
 typedef struct PendingCalls PendingCalls;
 
@@ -20,6 +19,7 @@ typedef struct {
     /* A notification other than progress, or a request that no call could take. Borrowed. */
     void (*stray)(const Message *message, void *data);
     void (*closed)(const GError *cause, void *data); /* once */
+    void (*send_barrier)(gint64 id, void *data); /* any harmless request; see pending_calls_fail_unnamed */
     void *data;
 } PendingCallsOwner;
 
@@ -41,6 +41,7 @@ typedef struct {
     pthread_cond_t arrived;
     GQueue messages;
     GError *error;
+    bool suspect; /* it was waiting when a failure came that named no request */
     enum { CALL_WAITING, CALL_SETTLED, CALL_LEFT } state;
 } PendingCall;
 
@@ -54,13 +55,24 @@ void pending_calls_leave(PendingCall *call);
 /* The next progress notification, request or, last, the response. */
 Message *pending_calls_wait(PendingCall *call, Deadline deadline, Cancel *cancel, GError **error);
 
-/* `related` is the id of the request on whose stream it came, or 0. */
-void pending_calls_deliver(PendingCalls *self, Frame *frame, gint64 related);
+/* Takes `message`. `related` is the id of the request on whose stream it came, or 0. */
+void pending_calls_deliver(PendingCalls *self, Message *message, gint64 related);
+/* Logs a fault in the backend's output, but only its first few. */
+void pending_calls_log(PendingCalls *self, const char *what, const char *text);
 bool pending_calls_awaits(PendingCalls *self, gint64 id);
 bool pending_calls_awaits_only(PendingCalls *self, gint64 id); /* and no other request is in flight */
 /* Does nothing if that request has been answered. */
 void pending_calls_fail(PendingCalls *self, gint64 id, const GError *error, FailureScope scope,
                         int http_status);
+/* For a reply that names no request, as an error with `"id": null` does. It fails the calls that were
+ * waiting, but only once so many have been answered that the rest must be meant.
+ *
+ * It may also be a server's answer to a notice of ours. If one is outstanding, it is taken for that when
+ * `about_notice` says so. Else a barrier is sent, a request that a server answers only after those before it
+ * if it takes them in turn, and a call that is still waiting after that is meant. */
+void pending_calls_fail_unnamed(PendingCalls *self, const GError *error, bool about_notice);
+/* A message that needs no answer is about to be sent, on a stream where an answer could come anyway. */
+void pending_calls_count_notice(PendingCalls *self);
 /* Fails every request in flight as SB_ERROR_BROKEN, and all later ones as SB_ERROR_UNAVAILABLE. */
 void pending_calls_close(PendingCalls *self, const char *cause);
 bool pending_calls_is_closed(PendingCalls *self);

@@ -74,6 +74,10 @@ static void join_group(void *data) {
     descendants_join(self->leader ? self->tag : NO_PROCESS_TAG);
 }
 
+static void lead_new_group(void *data G_GNUC_UNUSED) {
+    join_group(&(Process){0});
+}
+
 static bool start_leader(Process *self, GError **error) {
     static const char script[] = "trap '' TERM HUP INT; read -r _; kill -TERM 0; sleep 1; "
                                  "kill -KILL ${1:+" DESCENDANTS_SHELL_MEMBERS "} 0";
@@ -102,6 +106,7 @@ static void kill_group(Process *self) {
         kill(self->pid, SIGKILL); /* it may have left the group */
     reap(self->pid);
     reap(self->leader);
+    container_end(&self->container);
 }
 
 static bool explain_failure(const ServerSpec *spec, GStrv env, const GError *cause, GError **error) {
@@ -128,8 +133,11 @@ bool process_start(Process *self, const ServerSpec *spec, GError **error) {
     if (!start_leader(self, &cause))
         return fail(error, SB_ERROR_UNAVAILABLE, "cannot start a supervisor: %s", cause->message);
     GSpawnFlags flags = G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_SEARCH_PATH_FROM_ENVP | G_SPAWN_CLOEXEC_PIPES;
-    if (!g_spawn_async_with_pipes(spec->folder, spec->argv, env, flags, join_group, self, &self->pid,
-                                  &self->input, &self->output, &self->errors, &cause)) {
+    g_auto(GStrv) argv = spec->keep_daemons ? g_strdupv(spec->argv)
+                                            : container_watch(&self->container, spec->argv, env, spec->folder,
+                                                              lead_new_group, &cause);
+    if (!argv || !g_spawn_async_with_pipes(spec->folder, argv, env, flags, join_group, self, &self->pid,
+                                           &self->input, &self->output, &self->errors, &cause)) {
         kill_group(self);
         return explain_failure(spec, env, cause, error);
     }

@@ -7,6 +7,7 @@
  *
  * Threads: one at a time. */
 #pragma once
+#include "backend/transport/container.h"
 #include "backend/transport/descendants.h"
 #include "config/spec.h"
 
@@ -15,7 +16,8 @@ typedef struct {
     int status;
     int input, output, errors; /* non-blocking */
     int lifeline;
-    ProcessTag tag; /* none if its daemons are to be kept */
+    ProcessTag tag;      /* none if its daemons are to be kept */
+    Container container; /* the same */
 } Process;
 
 bool process_start(Process *self, const ServerSpec *spec, GError **error);
@@ -23,5 +25,6 @@ bool process_start(Process *self, const ServerSpec *spec, GError **error);
 bool process_ended(Process *self, Deadline deadline);
 /* "exited with status 1", once it has ended. */
 char *process_describe_end(const Process *self);
-/* Closes its input, then sends the group TERM, then KILL. Takes little more than a second at most. */
+/* Closes its input, then sends the group TERM, then KILL. Takes little more than a second, and
+ * then whatever its container's engine needs. */
 void process_stop(Process *self);

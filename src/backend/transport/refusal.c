@@ -3,6 +3,7 @@
 #include "backend/oauth/bearer.h"
 #include "base/bounds.h"
 #include "base/json/writer.h"
+#include "protocol/repair.h"
 #include "protocol/sse.h"
 
 #include <string.h>
@@ -13,8 +14,9 @@
 static void take_response(const char *name G_GNUC_UNUSED, Frame *frame, void *data) {
     Message **found = data;
     Span value = {0};
-    Salvage salvage;
-    if (*found || !frame_parse(frame, &value, &salvage, NULL))
+    size_t bom = text_bom_size(frame->text->str);
+    g_autoptr(GString) text = json_repair(frame->text->str + bom, frame->text->len - bom);
+    if (*found || !span_parse(text->str, text->len, &value, NULL))
         return;
     *found = message_new(value);
     /* A web framework's own {"error": "Not Found"} is no JSON-RPC. */
@@ -118,11 +120,7 @@ bool refusal_is_of_credentials(const Refusal *self) {
 }
 
 void refusal_relay(const Refusal *self) {
-    g_autoptr(Message) answer = read_response(self->response);
-    g_auto(Frame) frame;
-    frame_init(&frame, MAX_MESSAGE_BYTES);
-    frame_append(&frame, answer->text, strlen(answer->text));
-    pending_calls_deliver(self->setup->pending, &frame, self->id);
+    pending_calls_deliver(self->setup->pending, read_response(self->response), self->id);
 }
 
 /* The statuses by which HTTP itself turns a request away. An application may give any other after acting. */

@@ -1,9 +1,11 @@
 /* A backend on the other end of pipes. A sender writes at once what the pipe will take, and the backend's
  * thread writes the rest. So a backend that stops reading blocks nobody, and no line is ever left half sent.
  */
+#include "backend/transport/inbound.h"
 #include "backend/transport/process.h"
 #include "backend/transport/transport.h"
 #include "base/bounds.h"
+#include "protocol/line_reader.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -15,14 +17,16 @@
 #define EXIT_CHECK_MILLIS 500 /* a grandchild may hold the pipes open, which hides the exit */
 #define INLINE_MILLIS 1       /* how long a caller reads for itself */
 #define LOAN_SECONDS 0.005    /* the longest that an unsolicited message waits because of that */
+#define QUIET_SECONDS 2
 #define LAST_WORDS_BYTES 300
 
 typedef struct {
     Transport base;
     TransportSetup setup;
     Process process;
-    pthread_mutex_t reading; /* guards `frame`, and reading standard output. Taken before `lock`. */
-    Frame frame;
+    pthread_mutex_t reading; /* guards the next two, and reading standard output. Taken before `lock`. */
+    LineReader lines;
+    Deadline quiet_at;             /* when to stop waiting for the rest of a message */
     _Atomic Deadline inline_until; /* callers read standard output, and the thread leaves it alone */
     pthread_t thread;
     int wake[2];
@@ -63,6 +67,8 @@ static void wake_thread(StdioTransport *self) {
 static void stdio_send(Transport *base, Outgoing message) {
     StdioTransport *self = (StdioTransport *)base;
     g_string_append_c(message.line, '\n');
+    if (!message.id)
+        pending_calls_count_notice(self->setup.pending);
     LOCK(&self->lock);
     if (!message.id && self->queue.length >= MAX_QUEUED_NOTICES) {
         outgoing_clear(&message);
@@ -96,20 +102,31 @@ static void stdio_listen(Transport *base, Outgoing subscription) {
 }
 
 static void deliver_line(Frame *frame, void *data) {
-    pending_calls_deliver(((StdioTransport *)data)->setup.pending, frame, 0);
+    inbound_deliver(((StdioTransport *)data)->setup.pending, frame, 0);
 }
 
 /* Reads once from standard output or error. At its end, stops watching it. True if there may be more now. */
 static bool take_input(StdioTransport *self, struct pollfd *watch) {
     char chunk[CHUNK_BYTES];
     ssize_t count = watch->fd < 0 ? 0 : read(watch->fd, chunk, sizeof chunk);
-    if (count > 0 && watch->fd == self->process.output)
-        frame_feed_lines(&self->frame, chunk, count, deliver_line, self);
-    else if (count > 0)
+    if (count > 0 && watch->fd == self->process.output) {
+        line_reader_feed(&self->lines, chunk, count);
+        self->quiet_at = deadline_in(QUIET_SECONDS);
+    } else if (count > 0) {
         stderr_tail_append(self->setup.tail, chunk, count);
-    else if (count == 0 || (errno != EAGAIN && errno != EINTR))
+    } else if (count == 0 || (errno != EAGAIN && errno != EINTR)) {
         watch->fd = -1;
+    }
     return count > 0;
+}
+
+static void flush_if_quiet(StdioTransport *self) {
+    LOCK(&self->reading);
+    /* If we were the ones held up, the rest is waiting in the pipe. */
+    if (!deadline_passed(self->quiet_at) || poll(&(struct pollfd){self->process.output, POLLIN, 0}, 1, 0))
+        return;
+    self->quiet_at = NO_DEADLINE;
+    line_reader_flush(&self->lines);
 }
 
 /* A lone caller reads its own reply, and our thread keeps away until such calls stop coming or one turns out
@@ -150,7 +167,8 @@ static void report_end(StdioTransport *self, struct pollfd *watches) {
     /* Its last reply and last words may still be in the pipes. A grandchild could write for ever. */
     for (int i = 0; i < 32 && take_input(self, &watches[OUTPUT]) + take_input(self, &watches[ERRORS]); i++)
         continue;
-    frame_feed_lines(&self->frame, "\n", 1, deliver_line, self);
+    line_reader_feed(&self->lines, "\n", 1);
+    line_reader_flush(&self->lines);
     g_autofree char *end =
         ended ? process_describe_end(&self->process) : g_strdup("closed its input or output");
     g_autofree char *words = stderr_tail_text(self->setup.tail, self->setup.spec, LAST_WORDS_BYTES);
@@ -170,6 +188,7 @@ static void *serve(void *data) {
             next_check = deadline_in(EXIT_CHECK_MILLIS / 1000.0);
             if (process_ended(&self->process, 0))
                 break;
+            flush_if_quiet(self);
         }
         int inline_millis = deadline_millis_left(self->inline_until);
         watches[OUTPUT].events = inline_millis ? 0 : POLLIN;
@@ -194,7 +213,7 @@ static void release(StdioTransport *self) {
     close(self->wake[0]);
     close(self->wake[1]);
     g_queue_clear_full(&self->queue, free_queued);
-    frame_clear(&self->frame);
+    line_reader_clear(&self->lines);
     g_free(self);
 }
 
@@ -223,7 +242,7 @@ Transport *stdio_transport_new(const TransportSetup *setup, GError **error) {
                              .wake = {wake[0], wake[1]},
                              .reading = PTHREAD_MUTEX_INITIALIZER,
                              .lock = PTHREAD_MUTEX_INITIALIZER};
-    frame_init(&self->frame, MAX_MESSAGE_BYTES);
+    line_reader_init(&self->lines, MAX_MESSAGE_BYTES, deliver_line, self);
     stderr_tail_reset(setup->tail);
     if (process_start(&self->process, setup->spec, error)) {
         if (thread_start(&self->thread, serve, self, error))

@@ -1,11 +1,10 @@
 /* Streamable HTTP, in both eras: a POST for each message, answered by JSON or by a stream of events. */
 #include "backend/oauth/bearer.h"
 #include "backend/transport/http_common.h"
+#include "backend/transport/inbound.h"
 #include "base/backoff.h"
 #include "base/bounds.h"
 #include "protocol/sse.h"
-
-#include <string.h>
 
 #define NOTICE_SECONDS 10
 #define LINGER_SECONDS 1 /* for a stream to end after its response, so that the connection can be reused */
@@ -38,7 +37,7 @@ static PendingCalls *pending_of(const Exchange *exchange) {
 static void on_event(const char *name, Frame *data, void *user) {
     const Exchange *exchange = user;
     if (g_str_equal(name, "message"))
-        pending_calls_deliver(pending_of(exchange), data, exchange->post->message.id);
+        inbound_deliver(pending_of(exchange), data, exchange->post->message.id);
 }
 
 static void keep_session(Streamable *self, const HttpResponse *response) {
@@ -111,7 +110,7 @@ static bool exchange_run(Exchange *self, const GString *body, Deadline deadline,
     if (!http_common_send(self->post, &self->request, &self->response, error))
         return false;
     if (self->body.text->len || self->body.too_large)
-        pending_calls_deliver(pending_of(self), &self->body, self->post->message.id);
+        inbound_deliver(pending_of(self), &self->body, self->post->message.id);
     return true;
 }
 
@@ -168,9 +167,7 @@ static bool streamable_withdraw(Transport *base, gint64 id) {
 /* What changed while the stream was away was never announced, so announce it ourselves. */
 static void assume_changed(Exchange *self) {
     static const char notice[] = "{\"method\":\"notifications/tools/list_changed\"}";
-    frame_reset(&self->body);
-    frame_append(&self->body, notice, strlen(notice));
-    pending_calls_deliver(pending_of(self), &self->body, 0);
+    pending_calls_deliver(pending_of(self), message_new(span_of(notice)), 0);
 }
 
 /* The standing stream is optional, so a server that refuses it is not asked again. */

@@ -5,6 +5,7 @@ Its one argument is JSON, and picks how it starts and lists:
   probe    "exit" or "ignore" a request before `initialize`
   pages    a cursor (or "first") to [tool names, next cursor]; "endless" for ever-new cursors
   resources  the same, for a list of resources
+  notices  answer each notification with an error of this code, and a null id
   orphan   start a grandchild that ignores TERM         stubborn  ignore TERM and the end of input
   daemon   a file that gets the id of a process that leaves its parent, session and environment
   needs    exit at once unless this file exists         starts  a file that gets a line at each start
@@ -113,6 +114,9 @@ for line in sys.stdin.buffer:
         work = (message["id"], params["arguments"], params["_meta"]["progressToken"])
         threading.Thread(target=call, args=work, daemon=True).start()
         time.sleep(params["arguments"].get("deaf", 0))
+    elif "id" not in message and "notices" in options:
+        time.sleep(0.1)  # so that the next request is on its way
+        send(id=None, error={"code": options["notices"], "message": "'id'"})
     elif "id" in message and (greeted or options.get("probe") != "ignore"):
         send(id=message["id"], error={"code": -32601, "message": "Method not found"})
 time.sleep(600 if options.get("stubborn") else 0)
