@@ -6,6 +6,7 @@
 
 enum { WRITES_PER_TURN = 1000 }; /* so that a new backend's writes never wait long */
 
+/* By content and not by address, since each snapshot may rebuild a listing that has not changed. */
 static char *content_key(const Server *server) {
     return g_strjoin(" ", server->spec->definition, server->listing->content_hash, server->user, NULL);
 }
@@ -108,6 +109,7 @@ static bool save(Analysis *self, Store *store, const GPtrArray *labels, const ch
         g_autoptr(Sql) sql = store_write(store);
         for (size_t writes = 0; next < self->count && writes < WRITES_PER_TURN; next++)
             writes += save_member(sql, &self->members[next], labels, ids);
+        /* Only the last turn signs, so that nobody takes a half-written analysis for a whole one. */
         analysis_signature_put(sql, next == self->count ? signature : NULL);
         if (next == self->count)
             clusters_drop_empty(sql);

@@ -16,7 +16,7 @@ struct AnalysisThread {
     Cancel cancel;
 
     /* The thread's own. */
-    char analysed[HASH_SIZE]; /* the occasion of the last pass */
+    char analysed[HASH_SIZE]; /* hash_inputs() at the last pass */
     Deadline due;             /* of a pass though nothing has changed */
 
     pthread_mutex_t lock;
@@ -27,7 +27,7 @@ struct AnalysisThread {
 };
 
 /* An approval or a new config may give the LLM work, though the analysis would be the same. */
-static void hash_occasion(const Catalog *catalog, char hash[HASH_SIZE]) {
+static void hash_inputs(const Catalog *catalog, char hash[HASH_SIZE]) {
     analysis_signature(catalog, hash);
     g_autoptr(GString) all = g_string_new(hash);
     const LlmSettings *llm = &catalog->config->llm;
@@ -43,6 +43,7 @@ static void hash_occasion(const Catalog *catalog, char hash[HASH_SIZE]) {
     hash_bytes(all->str, all->len, hash);
 }
 
+/* The old results are freed, and `changed` is called, only once the lock is released. */
 static void share(AnalysisThread *self, const Analysis *analysis) {
     g_autoptr(GHashTable) results = analysis_results(analysis);
     {
@@ -54,6 +55,7 @@ static void share(AnalysisThread *self, const Analysis *analysis) {
     self->changed(self->data);
 }
 
+/* A tool reviewed during an outage has no row to keep its analysis in, so a later pass must try again. */
 static bool is_all_stored(const Analysis *analysis) {
     for (size_t i = 0; i < analysis->count; i++)
         if (!analysis->members[i].review)
@@ -97,11 +99,11 @@ static Catalog *take_catalog(AnalysisThread *self) {
 
 static double review_if_due(AnalysisThread *self) {
     g_autoptr(Catalog) catalog = take_catalog(self);
-    char occasion[HASH_SIZE];
-    hash_occasion(catalog, occasion);
-    if (g_str_equal(occasion, self->analysed) && !deadline_passed(self->due))
+    char inputs[HASH_SIZE];
+    hash_inputs(catalog, inputs);
+    if (g_str_equal(inputs, self->analysed) && !deadline_passed(self->due))
         return 0;
-    g_strlcpy(self->analysed, occasion, HASH_SIZE);
+    g_strlcpy(self->analysed, inputs, HASH_SIZE);
     double seconds = review(self, catalog);
     platform_trim_memory();
     return seconds;

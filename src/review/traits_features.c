@@ -12,6 +12,7 @@
 
 #include "base/embedded.h"
 #include "base/text.h"
+#include "catalog/word_lists.h"
 #include "catalog/words.h"
 
 #include <pthread.h>
@@ -67,18 +68,8 @@ static const char *class_of(const char *word) {
     return word ? g_hash_table_lookup(classes, word) : NULL;
 }
 
-static bool is_one_of(const char *word, const char *const *list) {
-    return word && g_strv_contains(list, word);
-}
-
 static bool is_in_class(const char *word, const char *const *names) {
     return is_one_of(class_of(word), names);
-}
-
-static bool has_one_of(char *const *words, const char *const *list) {
-    while (*words && !is_one_of(*words, list))
-        words++;
-    return *words != NULL;
 }
 
 /* The first of the first `within` words that is in one of the classes, or NULL. */

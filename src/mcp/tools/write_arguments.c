@@ -1,6 +1,7 @@
 #include "mcp/tools/write_arguments.h"
 
 #include "base/text.h"
+#include "catalog/word_lists.h"
 #include "catalog/words.h"
 
 #include <string.h>
@@ -40,16 +41,6 @@ typedef struct {
     bool makes_file;  /* the tool's own words say that it saves, or makes something to save */
     bool about_files;
 } Search;
-
-static bool is_one_of(const char *word, const char *const *list) {
-    return word && g_strv_contains(list, word);
-}
-
-static bool has_one_of(char *const *words, const char *const *list) {
-    while (*words && !is_one_of(*words, list))
-        words++;
-    return *words != NULL;
-}
 
 static GStrv split(const char *text, size_t max_chars) {
     g_autofree char *cut = text_cut(text ? text : "", max_chars);
@@ -196,16 +187,18 @@ static bool switch_writes(Search *self, const Parameter *parameter) {
 
 static char *search_value(Search *self, const Parameter *parameter, Span value) {
     g_autofree char *text = span_string(value);
-    if (text || span_is_true(value)) {
-        bool writes = text ? *text && text_writes(self, parameter, text) : switch_writes(self, parameter);
-        return writes ? g_strdup(parameter->name) : NULL;
-    }
+    if (text ? *text && text_writes(self, parameter, text)
+             : span_is_true(value) && switch_writes(self, parameter))
+        return g_strdup(parameter->name);
+    /* Some servers take a string that holds an object for that object. */
+    if (text && !span_parse(text, strlen(text), &value, NULL))
+        return NULL;
     /* Every member is looked at, since backends differ on which of two with one name counts. */
     char *found = NULL;
     for (SpanIter it = span_iter(value); !found && span_next(&it);) {
         g_autofree char *name = span_string(it.key);
-        g_auto(GStrv) words = name ? split_name(name) : NULL;
-        Parameter member = *parameter; /* an array's items go by its name */
+        g_auto(GStrv) words = name && !g_str_equal(name, "$result") ? split_name(name) : NULL;
+        Parameter member = *parameter; /* an array's items go by its name, and so does a kept result */
         if (words)
             member = (Parameter){name, words, parameter->outward || has_one_of(words, outward)};
         found = search_value(self, &member, it.value);
