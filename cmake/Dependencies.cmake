@@ -2,7 +2,7 @@
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(packages REQUIRED IMPORTED_TARGET
-                  glib-2.0>=2.74 gio-2.0 json-c>=0.16 libcurl libmicrohttpd sqlite3 libpq libsodium)
+                  glib-2.0>=2.74 gio-2.0 json-c>=0.16 libcurl libmicrohttpd sqlite3 libpq libsodium yaml-0.1)
 find_library(DNNL_LIBRARY dnnl REQUIRED)
 find_path(DNNL_INCLUDE dnnl.h REQUIRED)
 find_library(STEMMER_LIBRARY stemmer REQUIRED)

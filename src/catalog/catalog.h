@@ -4,14 +4,7 @@
  * Threads:   immutable, so any thread reads it without a lock. Ingest builds the next one from the Servers
  *            of the last, so a slow search never holds up a reload. */
 #pragma once
-#include "catalog/listing.h"
-
-/* A tool's standing once the config has had its word. */
-typedef struct {
-    Traits traits;
-    bool hidden; /* behaves as if it did not exist */
-    bool ask;    /* each call is put to the person, whatever the gates say */
-} Policy;
+#include "catalog/policy.h"
 
 /* One backend. Where each user signs in for themselves, it has a further Server for each who has. */
 typedef struct {
@@ -20,6 +13,7 @@ typedef struct {
     char *user;       /* whose listing this is; NULL for everyone's */
     Listing *listing; /* NULL until it has been listed */
     Policy *policies; /* one for each tool */
+    GStrv unmatched;  /* a sentence for each rule for it that names none of its tools */
     bool pending;     /* its first indexing has neither ended nor failed */
 } Server;
 

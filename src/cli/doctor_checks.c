@@ -170,6 +170,49 @@ void check_backends(GPtrArray *checks, const GPtrArray *statuses) {
     }
 }
 
+/* Only if it is about some servers, and all of those have listed. */
+static bool matches_no_tool(const GovernanceRule *rule, const GPtrArray *statuses) {
+    bool has_server = false;
+    for (guint i = 0; i < statuses->len; i++) {
+        const Status *status = statuses->pdata[i];
+        const Listing *listing = status->server ? status->server->listing : NULL;
+        if (!governance_rule_matches(rule, status->spec->id, NULL))
+            continue;
+        if (!listing)
+            return false;
+        has_server = true;
+        for (size_t t = 0; t < listing->count; t++)
+            if (governance_rule_matches(rule, status->spec->id, listing->tools[t].name))
+                return false;
+    }
+    return has_server;
+}
+
+void check_rules(GPtrArray *checks, const Config *config, const GPtrArray *statuses) {
+    const char *fix = "Correct the name, or remove the rule.";
+    g_autoptr(GPtrArray) specs = g_ptr_array_new();
+    for (guint i = 0; i < statuses->len; i++) {
+        const Status *status = statuses->pdata[i];
+        g_ptr_array_add(specs, status->spec);
+        for (char **text = status->server ? status->server->unmatched : NULL; text && *text; text++)
+            add(checks, "config", CHECK_WARNING, NULL, *text, fix);
+        /* The config file's are among its own warnings. */
+        if (status->server && status->spec->registration && status->spec->warning)
+            add(checks, "config", CHECK_WARNING, status->spec->id, status->spec->warning,
+                "Remove it with `switchboard mcp remove`, and add or import it again once that is mended.");
+    }
+    g_auto(GStrv) serverless = policy_rules_without_server(config, specs);
+    for (char **text = serverless; *text; text++)
+        add(checks, "config", CHECK_WARNING, NULL, *text, fix);
+    /* No single server reports a rule that is for several. */
+    for (guint i = 0; i < config->governance.rules->len; i++) {
+        const GovernanceRule *rule = config->governance.rules->pdata[i];
+        g_autofree char *text = g_strdup_printf("\"%s\" in \"governance\" matches no tool", rule->key);
+        if (pattern_is_glob(rule->servers[0]) && matches_no_tool(rule, statuses))
+            add(checks, "config", CHECK_WARNING, NULL, text, fix);
+    }
+}
+
 void check_tools(GPtrArray *checks, Span report) {
     /* First, since only so many findings are shown. It is no warning: nothing is unsafe or broken. */
     g_autofree char *overrides = span_string(span_get(span_get(report, "look_read_only"), "suggestion"));

@@ -25,3 +25,5 @@ void check_llm(GPtrArray *checks, const LlmSettings *settings);
 void check_backends(GPtrArray *checks, const GPtrArray *statuses);
 /* `report` is from review_report. */
 void check_tools(GPtrArray *checks, Span report);
+/* The rules that match nothing. */
+void check_rules(GPtrArray *checks, const Config *config, const GPtrArray *statuses);

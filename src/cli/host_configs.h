@@ -4,7 +4,7 @@
 #include "store/tables/registrations.h"
 
 typedef struct {
-    Registration *row; /* its `id` is the name as the file has it */
+    Registration *row;
     char *path;
     const char *host;
     /* It is from a project's own file, which may have come with a cloned repository, and would run a command
@@ -13,14 +13,16 @@ typedef struct {
 } HostEntry;
 
 typedef struct {
-    GPtrArray
-        *entries;      /* of HostEntry; of two with one name and project, the first is the one hosts prefer */
-    GPtrArray *files;  /* the paths that held any */
-    GPtrArray *errors; /* of text: the files that could not be read */
-    GPtrArray *notes;  /* of text */
+    GPtrArray *entries; /* of HostEntry; of two with one id and project, hosts prefer the first */
+    GPtrArray *files;   /* the paths that held any */
+    GPtrArray *errors;  /* of text: the files that could not be read */
+    GPtrArray *notes;   /* of text */
 } HostConfigs;
 
 /* Reads one file or, with a NULL `path`, those of every known host and of the current folder. */
 HostConfigs host_configs_read(const char *path);
 void host_configs_clear(HostConfigs *self);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(HostConfigs, host_configs_clear)
+
+/* A stored entry for the same server, with the restrictions of this one added. NULL if it has them all. */
+char *host_entry_restrict(const HostEntry *self, const char *stored_entry);

@@ -1,7 +1,9 @@
 #include "config/config.h"
 
 #include "base/bounds.h"
+#include "base/spelling.h"
 #include "base/text.h"
+#include "config/folders.h"
 #include "config/servers.h"
 #include "config/variables.h"
 
@@ -9,16 +11,11 @@
 
 #define DAY_SECONDS 86400
 
-static Stated read_stated(Document *document, Span object, const char *key) {
-    Span value = document_typed(document, object, key, SPAN_BOOL);
-    return !value.data ? UNSTATED : span_is_true(value) ? STATED_YES : STATED_NO;
-}
-
 /* A string with its variables expanded. Sets `unset` (may be NULL, to fail instead) if one has no value. */
 static char *read_expanded(const Config *self, Document *document, Span object, const char *key,
                            GError **unset) {
     g_autofree char *text = document_string(document, object, key);
-    g_autofree char *workspace = config_workspace(self->path ? self->path : "");
+    g_autofree char *workspace = host_file_project(self->path ? self->path : "");
     g_autoptr(GError) error = NULL;
     char *expanded = text ? variables_expand(&(Variables){.workspace = workspace}, text, &error) : NULL;
     if (error && !unset)
@@ -65,29 +62,6 @@ static void read_llm(Config *self, Document *document) {
     llm->configured = true;
 }
 
-static void read_governance(Governance *governance, Document *document) {
-    const char *const *gates = NAMES("flag", "allow", "ask", "deny");
-    Span section = document_section(document, document_root(document), "governance",
-                                    NAMES("destructive", "pii", "tools"));
-    governance->destructive = document_choice(document, section, "destructive", gates, GATE_FLAG);
-    governance->pii = document_choice(document, section, "pii", gates, GATE_FLAG);
-    governance->tools = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    for (SpanIter it = span_iter(document_map(document, section, "tools")); span_next(&it);) {
-        char *id = span_string(it.key);
-        const char *dot = strchr(id, '.');
-        if (span_type(it.value) != SPAN_OBJECT || !dot || (strchr(id, '*') && !g_str_equal(dot, ".*")))
-            document_fail(document, it.key,
-                          "each of \"tools\" must be an object named server.tool or server.*");
-        document_only(document, it.value, NAMES("read_only", "destructive", "pii", "hidden"));
-        ToolSettings tool = {
-            read_stated(document, it.value, "read_only"), read_stated(document, it.value, "destructive"),
-            read_stated(document, it.value, "pii"), read_stated(document, it.value, "hidden")};
-        if (tool.read_only == STATED_YES && tool.destructive == STATED_YES)
-            document_fail(document, it.key, "a tool cannot be both read-only and destructive");
-        g_hash_table_insert(governance->tools, id, g_memdup2(&tool, sizeof tool));
-    }
-}
-
 static void read_settings(Config *self, Document *d) {
     Span s = document_section(d, document_root(d), "switchboard",
                               NAMES("model_dir", "poll_seconds", "max_result_bytes", "public_url",
@@ -99,7 +73,7 @@ static void read_settings(Config *self, Document *d) {
     g_autofree char *base = g_path_get_dirname(self->path ? self->path : "");
     const char *from_environment = g_getenv("SWITCHBOARD_MODEL_DIR");
     self->settings = (Settings){
-        .model_dir = model_dir ? g_canonicalize_filename(model_dir, self->path ? base : NULL)
+        .model_dir = model_dir                         ? folders_resolve(model_dir, self->path ? base : NULL)
                      : text_is_blank(from_environment) ? NULL
                                                        : g_strdup(from_environment),
         .poll_seconds = document_number(d, s, "poll_seconds", 300, 0.1, DAY_SECONDS),
@@ -114,7 +88,7 @@ static void read_settings(Config *self, Document *d) {
         .drain_seconds = document_number(d, s, "drain_seconds", 30, 0, 3600),
         .telemetry = document_flag(d, s, "telemetry", true),
         .learning = document_flag(d, s, "learning", true),
-        .keep_requests = read_stated(d, s, "keep_requests"),
+        .keep_requests = document_stated(d, s, "keep_requests"),
         .retention_days = document_number(d, s, "retention_days", 30, 0.001, 3650),
         .price_per_million_tokens = document_number(d, s, "price_per_million_tokens", 3, 0, 10000),
         .turns_per_month = document_number(d, s, "turns_per_month", 10000, 0, 1e12),
@@ -124,17 +98,47 @@ static void read_settings(Config *self, Document *d) {
         document_fail(d, span_get(s, "public_url"), "\"public_url\" must start with http:// or https://");
 }
 
+/* Other top-level keys are the host's, so a slip in the name of one of our sections would go unseen. Where
+ * the section can restrict, to go on without it is not safe. */
+static void check_section_names(Config *self, Document *document) {
+    enum { RESTRICTING = 6 };
+    const char *const *ours = NAMES("governance", "routing", "switchboard", "users", "destructive", "pii",
+                                    "channels", "llm", "mcpServers", "permissions");
+    for (SpanIter it = span_iter(document_root(document)); span_next(&it);) {
+        g_autofree char *key = span_string(it.key);
+        bool exact = false;
+        int nearest = g_ascii_isalpha(*key) ? spelling_nearest(key, ours, &exact) : -1;
+        if (nearest < 0 ||
+            list_has((char **)NAMES("mcp_servers", "mcp.servers", "permission", "user", "channel"), key))
+            continue;
+        if (list_has((char **)NAMES("destructive", "pii"), ours[nearest]))
+            document_fail(document, it.key, "\"%s\" belongs inside \"governance\"", key);
+        else if (g_str_equal(key, ours[nearest]) || span_type(it.value) != SPAN_OBJECT)
+            continue;
+        else if (nearest < RESTRICTING)
+            document_fail(document, it.key, "unknown section \"%s\"; did you mean \"%s\"?", key,
+                          ours[nearest]);
+        else
+            g_ptr_array_add(self->warnings,
+                            g_strdup_printf("\"%s\" is ignored; did you mean \"%s\"?", key, ours[nearest]));
+    }
+}
+
 static Config *config_from(Document *document, const char *path, GError **error) {
+    g_autofree char *absolute = path ? g_canonicalize_filename(path, NULL) : NULL;
+    g_autoptr(ServerFile) file = server_file_read(document, absolute, error);
+    if (!file)
+        return NULL;
     g_autoptr(Config) self = g_new0(Config, 1);
     self->refs = 1;
-    self->path = path ? g_canonicalize_filename(path, NULL) : NULL;
-    self->servers = g_ptr_array_new_with_free_func((GDestroyNotify)spec_unref);
-    self->warnings = g_ptr_array_new_with_free_func(g_free);
+    self->path = g_steal_pointer(&absolute);
+    self->warnings = g_ptr_array_ref(file->warnings);
+    self->rule_files = g_ptr_array_ref(host_rules_files(file->rules));
     presets_read(&self->presets, document);
-    g_autofree char *workspace = path ? config_workspace(path) : NULL;
-    servers_read(document, self->path, workspace, &self->presets, self->servers, self->warnings);
+    self->servers = servers_read(file, &self->presets);
+    check_section_names(self, document);
     read_llm(self, document);
-    read_governance(&self->governance, document);
+    governance_read(&self->governance, document, self->servers);
     read_settings(self, document);
     return document_check(document, error) ? g_steal_pointer(&self) : NULL;
 }
@@ -171,7 +175,8 @@ void config_unref(Config *self) {
     g_free(self->llm.base_url);
     g_free(self->llm.model);
     g_free(self->llm.api_key);
-    g_hash_table_unref(self->governance.tools);
+    g_ptr_array_unref(self->rule_files);
+    governance_clear(&self->governance);
     presets_clear(&self->presets);
     g_free(self->settings.model_dir);
     g_free(self->settings.public_url);
@@ -180,33 +185,6 @@ void config_unref(Config *self) {
     g_free(self);
 }
 
-static void overlay(ToolSettings *settings, const Config *self, const char *server, const char *tool) {
-    g_autofree char *id = g_strconcat(server, ".", tool, NULL);
-    const ToolSettings *top = g_hash_table_lookup(self->governance.tools, id);
-    if (!top)
-        return;
-    /* Each of the two rules out the other, also one stated for the whole server. */
-    settings->read_only = top->read_only                   ? top->read_only
-                          : top->destructive == STATED_YES ? STATED_NO
-                                                           : settings->read_only;
-    settings->destructive = top->destructive               ? top->destructive
-                            : top->read_only == STATED_YES ? STATED_NO
-                                                           : settings->destructive;
-    settings->pii = top->pii ? top->pii : settings->pii;
-    settings->hidden = top->hidden ? top->hidden : settings->hidden;
-}
-
 ToolSettings config_tool_settings(const Config *self, const char *server, const char *tool) {
-    ToolSettings settings = {0};
-    overlay(&settings, self, server, "*");
-    overlay(&settings, self, server, tool);
-    return settings;
-}
-
-char *config_workspace(const char *path) {
-    g_autofree char *absolute = g_canonicalize_filename(path, NULL);
-    g_autofree char *folder = g_path_get_dirname(absolute);
-    g_autofree char *name = g_path_get_basename(folder);
-    bool of_editor = list_has((char **)NAMES(".vscode", ".cursor", ".gemini"), name);
-    return of_editor ? g_path_get_dirname(folder) : g_steal_pointer(&folder);
+    return governance_tool_settings(&self->governance, server, tool);
 }

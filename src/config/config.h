@@ -3,20 +3,9 @@
  * Ownership: counted references.
  * Threads:   immutable. A reload makes a new one. */
 #pragma once
+#include "config/governance.h"
 #include "config/presets.h"
 #include "config/spec.h"
-
-typedef enum { GATE_FLAG, GATE_ALLOW, GATE_ASK, GATE_DENY } Gate;
-typedef enum { UNSTATED, STATED_NO, STATED_YES } Stated;
-
-typedef struct {
-    Stated read_only, destructive, pii, hidden;
-} ToolSettings;
-
-typedef struct {
-    Gate destructive, pii;
-    GHashTable *tools; /* a tool id, or "server.*", to ToolSettings */
-} Governance;
 
 typedef struct {
     bool configured;
@@ -52,6 +41,7 @@ typedef struct {
     char *path;          /* NULL if no file was read */
     GPtrArray *servers;  /* of ServerSpec: org, channels, users, each in the file's order; the disabled too */
     GPtrArray *warnings; /* of text */
+    GPtrArray *rule_files; /* the paths that a host's rules were looked for in, found or not */
     LlmSettings llm;
     Governance governance;
     Presets presets;
@@ -68,7 +58,4 @@ Config *config_ref(const Config *self);
 void config_unref(Config *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Config, config_unref)
 
-/* A tool's own settings over those of "server.*". */
 ToolSettings config_tool_settings(const Config *self, const char *server, const char *tool);
-/* The folder that ${workspaceFolder} means in a host's file. */
-char *config_workspace(const char *path);

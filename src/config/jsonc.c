@@ -2,6 +2,7 @@
 
 #include "base/bounds.h"
 #include "base/text.h"
+#include "config/yaml.h"
 
 #include <glib/gstdio.h>
 #include <string.h>
@@ -11,6 +12,9 @@ struct Document {
     GString *text;
     Span root;
     GError *error;
+    /* Where the last error was, so that a file of many does not count its lines again for each. */
+    size_t counted_to;
+    int line_breaks;
 };
 
 static void blank(char *from, const char *to) {
@@ -64,10 +68,34 @@ static void parse(Document *self) {
         document_fail(self, self->root, "expected a JSON object");
 }
 
+static GString *as_json(const char *name, const char *text, size_t size, GError **error) {
+    /* `codex mcp list --json` would be simpler, but it may leave out the lists of tools. */
+    if (name && g_str_has_suffix(name, ".toml")) {
+        g_autofree char *quoted = g_shell_quote(name);
+        fail(error, SB_ERROR_INVALID,
+             "%s is TOML, which Switchboard cannot read. Make a JSON copy, and name that file instead: "
+             "python3 -c 'import json,sys,tomllib; json.dump(tomllib.load(sys.stdin.buffer), sys.stdout, "
+             "default=str)' "
+             "< %s > codex.json",
+             name, quoted);
+        return NULL;
+    }
+    if (!name || !(g_str_has_suffix(name, ".yaml") || g_str_has_suffix(name, ".yml")))
+        return g_string_new_len(text, (gssize)size);
+    int line = 0;
+    GString *json = yaml_to_json(text, size, &line, error);
+    if (!json)
+        g_prefix_error(error, "%s:%d: ", name, line);
+    return json;
+}
+
 Document *document_parse(const char *name, const char *text, size_t size, GError **error) {
+    GString *json = as_json(name, text, size, error);
+    if (!json)
+        return NULL;
     g_autoptr(Document) self = g_new0(Document, 1);
     self->name = g_strdup(name);
-    self->text = g_string_new_len(text, (gssize)size);
+    self->text = json;
     parse(self);
     return document_check(self, error) ? g_steal_pointer(&self) : NULL;
 }
@@ -101,11 +129,18 @@ void document_fail(Document *self, Span place, const char *format, ...) {
     va_start(args, format);
     self->error = g_error_new_valist(SB_ERROR, SB_ERROR_INVALID, format, args);
     va_end(args);
-    int line = 1;
-    for (const char *p = self->text->str; place.data && p < place.data; p++)
-        line += *p == '\n' || (*p == '\r' && p[1] != '\n');
+    size_t offset = place.data ? (size_t)(place.data - self->text->str) : 0;
+    if (offset < self->counted_to)
+        self->counted_to = self->line_breaks = 0;
+    for (const char *p = self->text->str + self->counted_to; self->counted_to < offset;
+         p++, self->counted_to++)
+        self->line_breaks += *p == '\n' || (*p == '\r' && p[1] != '\n');
     if (self->name)
-        g_prefix_error(&self->error, "%s:%d: ", self->name, line);
+        g_prefix_error(&self->error, "%s:%d: ", self->name, self->line_breaks + 1);
+}
+
+GError *document_take_error(Document *self) {
+    return g_steal_pointer(&self->error);
 }
 
 bool document_check(const Document *self, GError **error) {

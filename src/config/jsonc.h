@@ -11,7 +11,8 @@
 
 typedef struct Document Document;
 
-/* The top must be an object. A text of only comments and white space reads as an empty one. */
+/* A name that ends in .yaml or .yml is read as YAML, and one in .toml is refused. The top must be an object.
+ * A text of only comments and white space reads as an empty one. */
 Document *document_read(const char *path, GError **error);
 /* `name` stands for the file in errors. With none, errors name no place. */
 Document *document_parse(const char *name, const char *text, size_t size, GError **error);
@@ -21,6 +22,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Document, document_free)
 Span document_root(const Document *self);
 void document_fail(Document *self, Span place, const char *format, ...) G_GNUC_PRINTF(3, 4);
 bool document_check(const Document *self, GError **error);
+/* Gives the error, or NULL, and forgets it: for a part of the file that may fail alone. */
+GError *document_take_error(Document *self);
 
 /* Each reads one member. Absent and null give the fallback; another type, or a repeated key, is an error. */
 Span document_member(Document *self, Span object, const char *key);

@@ -1,28 +1,25 @@
 #include "config/servers.h"
 
-#include "base/text.h"
+#include "base/spelling.h"
+#include "config/folders.h"
 #include "config/spec_read.h"
 
-#include <string.h>
-
 typedef struct {
+    ServerFile *file;
     const Presets *presets;
-    GPtrArray *servers, *warnings;
-    Document *document;
+    GPtrArray *servers;
     SpecOrigin origin;
-    GHashTable *ids;       /* taken in the current tier and owner */
-    GStrv allowed, denied; /* Gemini CLI's lists of server names */
 } Reader;
 
 static void warn(Reader *r, const ServerSpec *spec, const char *text) {
-    g_ptr_array_add(r->warnings, g_strdup_printf("server \"%s\": %s", spec->id, text));
+    g_ptr_array_add(r->file->warnings, g_strdup_printf("server \"%s\": %s", spec->id, text));
 }
 
 static void check_agents(Reader *r, const ServerSpec *spec, Span entry) {
     for (size_t i = 0; spec->agents && spec->agents[i]; i++) {
         const Preset *preset = presets_find(r->presets, spec->agents[i]);
         if (!preset) {
-            document_fail(r->document, span_get(entry, "agents"),
+            document_fail(r->file->document, span_get(entry, "agents"),
                           "\"agents\" names \"%s\", which is no preset", spec->agents[i]);
         } else if (spec->tier != TIER_ORG && !preset->self_serve) {
             g_autofree char *text =
@@ -32,19 +29,50 @@ static void check_agents(Reader *r, const ServerSpec *spec, Span entry) {
     }
 }
 
-/* An id in `overridden` (may be NULL) was given by an entry that outranks this map's. */
-static void read_map(Reader *r, Span parent, const char *key, GHashTable *overridden) {
-    for (SpanIter it = span_iter(document_map(r->document, parent, key)); span_next(&it);) {
-        g_autofree char *name = span_string(it.key);
-        g_autoptr(ServerSpec) spec = spec_read(r->document, name, it.value, &r->origin);
-        if (overridden && g_hash_table_contains(overridden, spec->id))
+static bool looks_like_server(Span value) {
+    return span_get(value, "command").data || span_get(value, "url").data;
+}
+
+static ServerSpec *read_entry(Reader *r, const FileEntry *entry) {
+    Document *document = r->file->document;
+    SpecOrigin origin = r->origin;
+    origin.name = entry->name;
+    origin.app = entry->app;
+    origin.rules = span_of(entry->rules);
+    g_autoptr(ServerSpec) spec = spec_read(document, entry->id, entry->entry, &origin);
+    check_agents(r, spec, entry->entry);
+    g_autoptr(GError) error = document_take_error(document);
+    if (!error)
+        return g_steal_pointer(&spec);
+    ServerSpec *aside = spec_set_aside(spec, error->message);
+    g_autofree char *text = g_strconcat("set aside: ", error->message, NULL);
+    warn(r, aside, text);
+    /* One brace too few puts our own section here, and to go on without it would open every gate. */
+    if (!looks_like_server(entry->entry) &&
+        spelling_nearest(entry->name, NAMES("governance", "routing"), NULL) >= 0)
+        document_fail(document, entry->entry, "\"%s\" belongs at the top of the file, not among the servers",
+                      entry->name);
+    return aside;
+}
+
+static bool is_served_here(const ServerFile *file, const FileEntry *entry, char *const *here) {
+    for (; entry->project && !file->project && *here; here++)
+        if (folders_same(*here, entry->project))
+            return true;
+    return !entry->project || file->project;
+}
+
+static void read_entries(Reader *r, const GPtrArray *entries) {
+    g_auto(GStrv) here = folders_current();
+    g_autoptr(GHashTable) ids = g_hash_table_new(g_str_hash, g_str_equal);
+    /* An error from elsewhere in the file must not be taken for an entry's. */
+    for (guint i = 0; i < entries->len && document_check(r->file->document, NULL); i++) {
+        const FileEntry *entry = entries->pdata[i];
+        if (!is_served_here(r->file, entry, here) || !g_hash_table_add(ids, entry->id))
             continue;
-        if (!g_hash_table_add(r->ids, g_strdup(spec->id)))
-            document_fail(r->document, it.key, "two servers would have the id \"%s\"; rename one", spec->id);
-        check_agents(r, spec, it.value);
+        g_autoptr(ServerSpec) spec = read_entry(r, entry);
         if (spec->warning)
             warn(r, spec, spec->warning);
-        spec->disabled |= list_has(r->denied, name) || (r->allowed && !list_has(r->allowed, name));
         if (spec_is_switchboard(spec))
             warn(r, spec, "skipped, because it is Switchboard itself");
         else
@@ -52,39 +80,18 @@ static void read_map(Reader *r, Span parent, const char *key, GHashTable *overri
     }
 }
 
-static GHashTable *new_id_set(void) {
-    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-}
-
-static void read_org(Reader *r, Span root) {
-    /* Claude Code keeps each project's servers in its home file, and they outrank the user's. */
-    g_autofree char *folder = g_get_current_dir();
-    g_autoptr(GHashTable) of_project = r->ids = new_id_set();
-    read_map(r, span_get(span_get(root, "projects"), folder), "mcpServers", NULL);
-
-    g_autoptr(GHashTable) ids = r->ids = new_id_set();
-    read_map(r, root, "mcpServers", of_project);
-    read_map(r, root, "servers", of_project);
-    read_map(r, span_get(root, "mcp"), "servers", of_project);
-}
-
 static void read_owners(Reader *r, const char *key, Tier tier, const char *const *known) {
-    Span owners = document_map(r->document, document_root(r->document), key);
-    for (SpanIter it = span_iter(owners); span_next(&it);) {
+    Document *document = r->file->document;
+    for (SpanIter it = span_iter(document_map(document, document_root(document), key)); span_next(&it);) {
         g_autofree char *owner = span_string(it.key);
         if (!*owner || span_type(it.value) != SPAN_OBJECT)
-            document_fail(r->document, it.key, "each of \"%s\" must be a named object", key);
-        document_only(r->document, it.value, known);
-        g_autoptr(GHashTable) ids = r->ids = new_id_set();
+            document_fail(document, it.key, "each of \"%s\" must be a named object", key);
+        document_only(document, it.value, known);
         r->origin.tier = tier;
         r->origin.owner = owner;
-        read_map(r, it.value, "mcpServers", NULL);
-        read_map(r, it.value, "servers", NULL);
+        g_autoptr(GPtrArray) entries = server_file_entries_in(r->file, it.value);
+        read_entries(r, entries);
     }
-}
-
-static bool looks_like_server(Span value) {
-    return span_get(value, "command").data || span_get(value, "url").data;
 }
 
 /* A misspelt or missing "mcpServers" would otherwise pass for one of the host's own settings. */
@@ -101,22 +108,17 @@ static void warn_of_misplaced(GPtrArray *warnings, Span root) {
     }
 }
 
-void servers_read(Document *document, const char *path, const char *workspace, const Presets *presets,
-                  GPtrArray *servers, GPtrArray *warnings) {
-    Span root = document_root(document);
-    g_auto(GStrv) allowed = document_list(document, span_get(root, "mcp"), "allowed");
-    g_auto(GStrv) denied = document_list(document, span_get(root, "mcp"), "excluded");
-    Reader reader = {.presets = presets,
-                     .servers = servers,
-                     .warnings = warnings,
-                     .document = document,
-                     .allowed = allowed,
-                     .denied = denied};
-    reader.origin.workspace = workspace;
-    reader.origin.bare_variables = path && strstr(path, "/.gemini/");
-    read_org(&reader, root);
+GPtrArray *servers_read(ServerFile *file, const Presets *presets) {
+    /* A host's own user-level file serves whichever project the host has open, which is where it starts us.
+     */
+    bool is_users = file->app != &host_app_unknown && !file->project;
+    g_autofree char *workspace = file->path && !is_users ? host_file_project(file->path) : NULL;
+    Reader reader = {
+        file, presets, g_ptr_array_new_with_free_func((GDestroyNotify)spec_unref), {.workspace = workspace}};
+    read_entries(&reader, file->entries);
     read_owners(&reader, "channels", TIER_CHANNEL, NAMES("mcpServers", "servers"));
     read_owners(&reader, "users", TIER_USER, NAMES("mcpServers", "servers", "presets"));
-    if (!servers->len)
-        warn_of_misplaced(warnings, root);
+    if (!reader.servers->len && !file->entries->len)
+        warn_of_misplaced(file->warnings, document_root(file->document));
+    return reader.servers;
 }

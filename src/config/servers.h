@@ -1,8 +1,8 @@
-/* servers.h: finds the server maps of a config file, wherever its host keeps them. For config.c. */
+/* servers.h: the backends of the config file: the org's, and each channel's and user's. For config.c. */
 #pragma once
+#include "config/hosts/server_file.h"
 #include "config/presets.h"
 
-/* Adds to `servers` (of ServerSpec) and `warnings` (of text). Mistakes fail `document`. `path` and
- * `workspace` may be NULL. */
-void servers_read(Document *document, const char *path, const char *workspace, const Presets *presets,
-                  GPtrArray *servers, GPtrArray *warnings);
+/* Gives the ServerSpecs, and adds to the file's warnings. An entry that is wrong is set aside: its spec has
+ * only a `problem`. Mistakes outside the entries fail the file's Document. */
+GPtrArray *servers_read(ServerFile *file, const Presets *presets);

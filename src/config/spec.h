@@ -7,6 +7,7 @@
 #include "base/json/span.h"
 #include "base/sync.h"
 #include "base/text.h"
+#include "config/restrictions.h"
 
 typedef enum { TIER_ORG, TIER_CHANNEL, TIER_USER } Tier; /* most trusted first */
 /* TRANSPORT_HTTP is Streamable HTTP, falling back to HTTP+SSE. */
@@ -30,6 +31,7 @@ typedef struct {
 typedef struct {
     RefCount refs;
     char *id;
+    char *name; /* as written */
     Tier tier;
     char *owner;
     gint64 registration;
@@ -41,6 +43,7 @@ typedef struct {
     char *problem; /* why it cannot be used, such as an unset variable; or NULL */
     char *warning; /* what its entry asks for that is not honoured; or NULL */
     bool disabled;
+    bool by_user; /* its user added it, so its values are theirs to see */
 
     TransportKind transport;
     Era era; /* set to skip detection */
@@ -56,11 +59,12 @@ typedef struct {
 
     double start_seconds, call_seconds; /* the latter is renewed by progress */
     double max_call_seconds;            /* however much progress it reports */
-    GStrv include_tools;                /* NULL: all */
-    GStrv exclude_tools;
+    Restrictions restrictions;
     GStrv secrets; /* longest first */
 } ServerSpec;
 
+/* A spec with the same name and owner that has only a `problem`, so that it is listed and never started. */
+ServerSpec *spec_set_aside(const ServerSpec *self, const char *problem);
 ServerSpec *spec_ref(const ServerSpec *self);
 void spec_unref(ServerSpec *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ServerSpec, spec_unref)

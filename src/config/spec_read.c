@@ -3,9 +3,12 @@
 #include "base/bounds.h"
 #include "base/json/writer.h"
 #include "base/text.h"
+#include "config/entry_command.h"
+#include "config/entry_remote.h"
+#include "config/hosts/rules.h"
 #include "config/secrets.h"
-#include "config/variables.h"
 
+#include <math.h>
 #include <string.h>
 
 #define DEFAULT_START_SECONDS 600 /* a first `npx` or `docker` run downloads for minutes */
@@ -13,214 +16,112 @@
 #define DEFAULT_MAX_CALL_SECONDS 3600
 #define MAX_SECONDS 86400
 
-typedef struct {
-    ServerSpec *spec;
-    Document *document;
-    Span entry;
-    const SpecOrigin *origin;
-    Variables variables;
-} Reader;
-
-static void set_problem(Reader *r, const char *problem) {
-    if (!r->spec->problem)
-        r->spec->problem = g_strdup(problem);
+/* Cline may keep the command or URL in an object of its own. */
+static Span transport_object(Span entry) {
+    Span transport = span_get(entry, "transport");
+    bool is_flat = span_get(entry, "command").data || span_get(entry, "url").data;
+    return span_type(transport) == SPAN_OBJECT && !is_flat ? transport : entry;
 }
 
-/* Takes `text`. */
-static char *expand(Reader *r, char *text) {
-    if (!text || r->origin->literal)
-        return text;
-    g_autoptr(GError) error = NULL;
-    char *expanded = variables_expand(&r->variables, text, &error);
-    if (!expanded) {
-        set_problem(r, error->message);
-        return text;
-    }
-    g_free(text);
-    return expanded;
-}
-
-/* The first of these members that is present: hosts differ in their names. */
-static char *read_text(Reader *r, Span object, const char *const *keys) {
-    char *text = NULL;
-    for (; *keys && !text; keys++)
-        text = document_string(r->document, object, *keys);
-    return expand(r, text);
-}
-
-static char *read_path(Reader *r, const char *key) {
-    g_autofree char *path = read_text(r, r->entry, NAMES(key));
-    if (path && g_str_has_prefix(path, "~/"))
-        return g_build_filename(g_get_home_dir(), path + 2, NULL);
-    return path ? g_canonicalize_filename(path, r->variables.workspace) : NULL;
-}
-
-static void read_environment(Reader *r) {
-    ServerSpec *spec = r->spec;
-    spec->env = g_new0(char *, 1);
-    g_autofree char *file = read_path(r, "envFile");
-    g_autoptr(GError) error = NULL;
-    if (file && !variables_read_file(file, &spec->env, &error))
-        set_problem(r, error->message);
-    for (SpanIter it = span_iter(document_map(r->document, r->entry, "env")); span_next(&it);) {
-        g_autofree char *name = span_string(it.key);
-        if (!*name || strchr(name, '=')) {
-            document_fail(r->document, it.key, "a name in \"env\" cannot be empty or hold '='");
-        } else if (span_type(it.value) != SPAN_NULL) {
-            g_autofree char *value = expand(r, document_scalar(r->document, it.value, "env"));
-            spec->env = g_environ_setenv(spec->env, name, value, TRUE);
-        }
-    }
-}
-
-static bool exists_in(const char *folder, const char *name) {
-    g_autofree char *cwd = g_canonicalize_filename(folder, NULL);
-    g_autofree char *path = g_canonicalize_filename(name, cwd);
-    return g_file_test(path, G_FILE_TEST_EXISTS);
-}
-
-/* Cursor takes a whole command line as `command`. A path that merely holds a space stays whole. */
-static GStrv split_command(const char *command, const char *folder) {
-    g_auto(GStrv) words = NULL;
-    bool is_line = strchr(command, ' ') && !exists_in(folder, command) &&
-                   g_shell_parse_argv(command, NULL, &words, NULL) &&
-                   (!strchr(words[0], '/') || exists_in(folder, words[0]));
-    return is_line ? g_steal_pointer(&words) : g_strdupv((char **)NAMES(command));
-}
-
-static void read_command(Reader *r, const char *command, const char *default_folder) {
-    r->spec->folder = read_path(r, "cwd");
-    if (!r->spec->folder)
-        r->spec->folder = g_strdup(default_folder);
-    GPtrArray *argv = g_ptr_array_new();
-    g_auto(GStrv) words = split_command(command, r->spec->folder);
-    for (size_t i = 0; words[i]; i++)
-        g_ptr_array_add(argv, g_strdup(words[i]));
-    g_auto(GStrv) args = document_list(r->document, r->entry, "args");
-    for (size_t i = 0; args && args[i]; i++)
-        g_ptr_array_add(argv, expand(r, g_strdup(args[i])));
-    r->spec->argv = list_finish(argv);
-    read_environment(r);
-}
-
-static void read_headers(Reader *r) {
-    GPtrArray *headers = g_ptr_array_new();
-    for (SpanIter it = span_iter(document_map(r->document, r->entry, "headers")); span_next(&it);) {
-        g_autofree char *name = span_string(it.key);
-        g_autofree char *value = g_strstrip(expand(r, document_scalar(r->document, it.value, "headers")));
-        if (!text_is_http_token(name))
-            document_fail(r->document, it.key, "a name in \"headers\" is not a valid header name");
-        if (strpbrk(value, "\r\n"))
-            set_problem(r, "a header's value holds a line break");
-        g_ptr_array_add(headers, g_strconcat(name, ": ", value, NULL));
-    }
-    r->spec->headers = list_finish(headers);
-}
-
-/* The first of these members that is present, as a list or as one string, joined by spaces. */
-static char *read_words(Reader *r, Span object, const char *const *keys) {
-    for (; *keys; keys++) {
-        char *text = span_string(span_get(object, *keys));
-        g_auto(GStrv) words = text ? NULL : document_list(r->document, object, *keys);
-        if (text || words)
-            return expand(r, text ? text : g_strjoinv(" ", words));
-    }
-    return NULL;
-}
-
-static Span oauth_section(Span entry) {
-    Span section = span_get(entry, "oauth");
-    return span_type(section) == SPAN_OBJECT ? section : span_get(entry, "auth");
-}
-
-static void read_oauth(Reader *r) {
-    OAuthSettings *oauth = &r->spec->oauth;
-    Span section = oauth_section(r->entry);
-    oauth->off = span_is_false(span_get(r->entry, "oauth"));
-    oauth->client_id = read_text(r, section, NAMES("clientId", "CLIENT_ID", "client_id"));
-    oauth->client_secret = read_text(r, section, NAMES("clientSecret", "CLIENT_SECRET", "client_secret"));
-    oauth->client_metadata_url = read_text(r, section, NAMES("clientMetadataUrl"));
-    oauth->callback_port = (int)document_number(r->document, section, "callbackPort", 0, 1, 65535);
-    oauth->redirect_uri = read_text(r, section, NAMES("redirectUri", "redirect_uri"));
-    oauth->metadata_url = read_text(r, section, NAMES("authServerMetadataUrl"));
-    oauth->authorization_url = read_text(r, section, NAMES("authorizationUrl"));
-    oauth->token_url = read_text(r, section, NAMES("tokenUrl"));
-    oauth->issuer = read_text(r, section, NAMES("issuer"));
-    oauth->audience = read_words(r, section, NAMES("audiences", "audience"));
-    oauth->resource = read_text(r, section, NAMES("resource"));
-    oauth->scope = read_words(r, section, NAMES("scopes", "scope"));
-
-    /* Copilot and Codex keep these beside the URL. */
-    if (!oauth->client_id)
-        oauth->client_id = read_text(r, r->entry, NAMES("oauthClientId"));
-    if (!oauth->scope)
-        oauth->scope = read_words(r, r->entry, NAMES("oauthScopes", "scopes"));
-    if (!oauth->resource)
-        oauth->resource = read_text(r, r->entry, NAMES("oauth_resource"));
-}
-
-static void read_remote(Reader *r, char *url, const char *type) {
-    r->spec->url = g_strstrip(url);
-    r->spec->transport = g_strcmp0(type, "sse") == 0 ? TRANSPORT_SSE : TRANSPORT_HTTP;
-    g_autoptr(GUri) uri = g_uri_parse(url, G_URI_FLAGS_ENCODED | G_URI_FLAGS_PARSE_RELAXED, NULL);
-    if (!uri || !list_has((char **)NAMES("http", "https"), g_uri_get_scheme(uri)) ||
-        text_is_blank(g_uri_get_host(uri)))
-        set_problem(r, "its \"url\" is not an http:// or https:// address");
-    read_headers(r);
-    read_oauth(r);
-}
-
-static void read_transport(Reader *r, const char *default_folder) {
-    g_autofree char *type = document_string(r->document, r->entry, "type");
-    g_autofree char *command = read_text(r, r->entry, NAMES("command"));
-    g_autofree char *url = read_text(r, r->entry, NAMES("httpUrl", "url", "serverUrl"));
-    bool has_command = !text_is_blank(command);
-    bool has_url = !text_is_blank(url);
-    if (has_command && has_url && !type)
+static void read_transport(EntryReader *r, const char *default_folder) {
+    const char *key = entry_key(r->transport, NAMES("type", "transport", "transportType"), SPAN_STRING);
+    g_autofree char *type = document_string(r->document, r->transport, key);
+    bool has_command = entry_has_command(r);
+    bool has_url = entry_has_url(r);
+    if (has_command && has_url && !type) {
         document_fail(r->document, r->entry, "server \"%s\" has both a \"command\" and a \"url\"",
                       r->spec->id);
-    else if (has_url && (!has_command || !g_str_equal(type, "stdio")))
-        read_remote(r, g_steal_pointer(&url), type);
-    else if (has_command)
-        read_command(r, command, default_folder);
-    else if (!r->spec->disabled)
+    } else if (has_url && (!has_command || !list_has((char **)NAMES("stdio", "local"), type))) {
+        entry_read_remote(r, type);
+    } else if (has_command) {
+        if (r->app->literal_commands)
+            r->variables.syntax = SYNTAX_NONE;
+        entry_read_command(r, default_folder);
+    } else if (!r->spec->disabled) {
         document_fail(r->document, r->entry, "server \"%s\" needs a \"command\" or a \"url\"", r->spec->id);
+    }
 }
 
-static void read_options(Reader *r) {
+/* Where the file does not tell the host. Those that count seconds stop at an hour, and have keys of their
+ * own. */
+static TimeoutUnit guess_unit(Span entry, double timeout) {
+    bool of_seconds_host = span_get(entry, "autoApprove").data || span_get(entry, "alwaysAllow").data ||
+                           span_is_string(span_get(entry, "type"), "streamableHttp");
+    bool is_minutes = fmod(timeout, 60) == 0 && fmod(timeout, 500) != 0;
+    return timeout < 1000 || (timeout <= 3600 && (of_seconds_host || is_minutes)) ? TIMEOUT_SECONDS
+                                                                                  : TIMEOUT_MILLISECONDS;
+}
+
+/* A host's value is its own affair, so one that makes no sense here is ignored and not refused. */
+static double host_seconds(double seconds, double fallback) {
+    return seconds > 0 ? CLAMP(seconds, 0.1, MAX_SECONDS) : fallback;
+}
+
+static void read_timeouts(EntryReader *r) {
     ServerSpec *spec = r->spec;
-    Document *document = r->document;
     Span entry = r->entry;
-    spec->disabled =
-        document_flag(document, entry, "disabled", false) || !document_flag(document, entry, "enabled", true);
-    spec->agents = document_list(document, entry, "agents");
-    spec->keep_daemons = document_flag(document, entry, "keepDaemons", false);
-    spec->shared = document_flag(document, entry, "shared", false);
-    spec->era = document_choice(document, entry, "era", NAMES("auto", "legacy", "modern"), ERA_UNKNOWN);
-    spec->start_seconds =
-        document_number(document, entry, "startSeconds", DEFAULT_START_SECONDS, 0.1, MAX_SECONDS);
-    /* Gemini CLI's `timeout` is in milliseconds. Editors that use seconds give values too small for that. */
     double timeout = span_number(span_get(entry, "timeout"), 0);
-    double seconds = timeout < 1 ? DEFAULT_CALL_SECONDS : timeout < 1000 ? timeout : timeout / 1000;
-    spec->call_seconds =
-        document_number(document, entry, "callSeconds", MIN(seconds, MAX_SECONDS), 0.1, MAX_SECONDS);
+    TimeoutUnit unit = r->app->timeout == TIMEOUT_UNSTATED ? guess_unit(entry, timeout) : r->app->timeout;
+    double call = unit == TIMEOUT_SECONDS ? timeout : unit == TIMEOUT_MILLISECONDS ? timeout / 1000 : 0;
+    call = span_number(span_get(entry, "tool_timeout_sec"), call);
+    double start = span_number(span_get(entry, "startup_timeout_sec"),
+                               span_number(span_get(entry, "startup_timeout_ms"), 0) / 1000);
+    spec->start_seconds = document_number(r->document, entry, "startSeconds",
+                                          host_seconds(start, DEFAULT_START_SECONDS), 0.1, MAX_SECONDS);
+    spec->call_seconds = document_number(r->document, entry, "callSeconds",
+                                         host_seconds(call, DEFAULT_CALL_SECONDS), 0.1, MAX_SECONDS);
     spec->max_call_seconds =
-        document_number(document, entry, "maxCallSeconds", MAX(spec->call_seconds, DEFAULT_MAX_CALL_SECONDS),
-                        0.1, MAX_SECONDS);
-    spec->include_tools = document_list(document, entry, "includeTools");
+        document_number(r->document, entry, "maxCallSeconds",
+                        MAX(spec->call_seconds, DEFAULT_MAX_CALL_SECONDS), 0.1, MAX_SECONDS);
+}
 
-    GPtrArray *excluded = g_ptr_array_new();
-    for (const char *const *key = NAMES("excludeTools", "disabledTools"); *key; key++) {
-        g_auto(GStrv) names = document_list(document, entry, *key);
-        for (size_t i = 0; names && names[i]; i++)
-            g_ptr_array_add(excluded, g_strdup(names[i]));
+static void read_options(EntryReader *r) {
+    ServerSpec *spec = r->spec;
+    spec->agents = document_list(r->document, r->entry, "agents");
+    spec->keep_daemons = document_flag(r->document, r->entry, "keepDaemons", false);
+    spec->shared = document_flag(r->document, r->entry, "shared", false);
+    spec->era = document_choice(r->document, r->entry, "era", NAMES("auto", "legacy", "modern"), ERA_UNKNOWN);
+    read_timeouts(r);
+}
+
+/* An import sees one project's files, and a user's server goes on to be used in others, which have rules of
+ * their own. So those of the project that we are running in are read now. */
+static GString *imported_rules(const EntryReader *r, Span imported) {
+    GString *rules = g_string_new("[");
+    for (SpanIter it = span_iter(span_get(imported, "rules")); span_next(&it);)
+        write_span(rules, NULL, it.value);
+    g_autoptr(HostRules) here = host_rules_new();
+    g_autoptr(GError) error = NULL;
+    if (imported.data && !host_rules_gather_here(here, r->app, &error)) {
+        g_autofree char *what = g_strdup_printf("this project's rules (%s)", error->message);
+        write_object(rules, NULL);
+        write_string(rules, "unsupported", what);
+        write_object_end(rules);
     }
-    spec->exclude_tools = list_finish(excluded);
+    bool in_project_file = span_is_true(span_get(imported, "in_project_file"));
+    host_rules_write(here, &(RuleSubject){r->spec->name, r->entry, NULL, in_project_file}, rules);
+    write_array_end(rules);
+    return rules;
+}
 
-    if (span_is_true(span_get(entry, "sandboxEnabled")) || span_get(entry, "sandbox").data)
-        spec->warning = g_strdup("its sandbox settings are not honoured: it runs with your own rights");
-    else if (span_get(entry, "headersHelper").data)
-        spec->warning = g_strdup("\"headersHelper\" is not run; give \"headers\" instead");
+static void read_restrictions(EntryReader *r, Span rules) {
+    ServerSpec *spec = r->spec;
+    restrictions_read(&spec->restrictions, r->document, spec->id, r->entry, r->warnings);
+    restrictions_add_rules(&spec->restrictions, spec->id, r->entry, rules, r->warnings);
+    spec->disabled = spec->restrictions.off;
+    if (spec->restrictions.unsupported)
+        entry_problem(r, spec->restrictions.unsupported);
+}
+
+static char *join_warnings(const EntryReader *r) {
+    for (guint i = 0; i < r->variables.missing->len; i++)
+        g_ptr_array_add(r->warnings, g_strdup_printf("the variable %s is not set",
+                                                     (char *)r->variables.missing->pdata[i]));
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (guint i = 0; i < r->warnings->len; i++)
+        if (!strstr(text->str, r->warnings->pdata[i]))
+            g_string_append_printf(text, "%s%s", text->len ? "; " : "", (char *)r->warnings->pdata[i]);
+    return text->len ? g_strdup(text->str) : NULL;
 }
 
 /* Hosts rewrite their files with the keys in another order, which must not cost a sign-in. */
@@ -231,7 +132,8 @@ static void write_set(GString *out, const char *key, char **list) {
 }
 
 /* The owner is part of the definition, or a user could register the org's URL and get its sign-in. */
-static void compute_hashes(ServerSpec *spec, Span entry) {
+static void compute_hashes(const EntryReader *r, Span rules) {
+    ServerSpec *spec = r->spec;
     g_autoptr(GString) text = g_string_new(NULL);
     write_string(text, tier_name(spec->tier), spec->owner);
     write_list(text, "argv", spec->argv);
@@ -239,10 +141,7 @@ static void compute_hashes(ServerSpec *spec, Span entry) {
     write_string(text, "folder", spec->folder);
     write_string(text, "url", spec->url);
     write_set(text, "headers", spec->headers);
-    /* Only under these two names: under the others, stored sign-ins are keyed without it. */
-    Span oauth = oauth_section(entry);
-    bool keyed = span_get(oauth, "clientId").data || span_get(oauth, "CLIENT_ID").data;
-    write_string(text, "client", keyed ? spec->oauth.client_id : NULL);
+    write_string(text, "client", entry_keyed_client(r));
     write_bool(text, "public_only", spec->public_only);
     hash_text(text->str, spec->definition);
 
@@ -250,34 +149,69 @@ static void compute_hashes(ServerSpec *spec, Span entry) {
     write_int(text, "registration", spec->registration);
     write_string(text, "problem", spec->problem);
     write_string(text, "secret", spec->oauth.client_secret);
-    write_span(text, "entry", entry);
+    write_span(text, "entry", r->entry);
+    write_span(text, "rules", rules);
     hash_text(text->str, spec->fingerprint);
 }
 
-ServerSpec *spec_read(Document *document, const char *name, Span entry, const SpecOrigin *origin) {
+static VariableSyntax syntax_for(const SpecOrigin *origin, const HostApp *app) {
+    if (origin->literal)
+        return SYNTAX_NONE;
+    return origin->app && app->expands_as_config ? SYNTAX_BRACED : app->variables;
+}
+
+static ServerSpec *spec_begin(const char *name, Span imported, const SpecOrigin *origin) {
+    g_autofree char *written = span_string(span_get(imported, "name"));
     ServerSpec *spec = g_new(ServerSpec, 1);
     *spec = (ServerSpec){.refs = 1,
                          .id = spec_id_for(name),
+                         .name = g_strdup(origin->name ? origin->name
+                                          : written    ? written
+                                                       : name),
                          .tier = origin->tier,
                          .owner = g_strdup(origin->owner),
                          .registration = origin->registration,
+                         .by_user = origin->by_user,
                          .public_only = origin->public_only};
-    if (!*spec->id || strlen(spec->id) > MAX_SERVER_ID)
+    return spec;
+}
+
+ServerSpec *spec_read(Document *document, const char *name, Span entry, const SpecOrigin *origin) {
+    Span imported = origin->app ? (Span){0} : span_get(entry, IMPORTED_KEY);
+    ServerSpec *spec = spec_begin(name, imported, origin);
+    if (!*spec->id || g_utf8_strlen(spec->id, -1) > MAX_SERVER_ID)
         document_fail(document, entry, "a server's name must have 1 to %d characters", MAX_SERVER_ID);
     if (span_type(entry) != SPAN_OBJECT)
         document_fail(document, entry, "server \"%s\" must be an object", spec->id);
 
+    g_autofree char *host = span_string(span_get(imported, "host"));
+    const HostApp *app = origin->app ? origin->app : host_app_named(host);
     g_autofree char *folder = origin->folder ? g_strdup(origin->folder) : g_get_current_dir();
     g_autoptr(GPtrArray) values = g_ptr_array_new_with_free_func(g_free);
-    Reader reader = {spec,
-                     document,
-                     entry,
-                     origin,
-                     {origin->workspace ? origin->workspace : folder, origin->bare_variables, values}};
+    g_autoptr(GPtrArray) missing = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
+    EntryReader reader = {spec,
+                          document,
+                          entry,
+                          transport_object(entry),
+                          app,
+                          {origin->workspace ? origin->workspace : folder, syntax_for(origin, app),
+                           .values = values, .missing = missing},
+                          warnings};
+    g_auto(GStrv) own = reader.variables.own = entry_own_variables(&reader);
+    g_autoptr(GString) carried = imported_rules(&reader, imported);
+    Span rules = origin->app ? origin->rules : span_of(carried->str);
+
+    read_restrictions(&reader, rules);
     read_options(&reader);
     read_transport(&reader, folder);
+    spec->warning = join_warnings(&reader);
     spec->secrets = secrets_collect(spec, values);
-    compute_hashes(spec, entry);
+    compute_hashes(&reader, rules);
+    /* After the hashes, which key what is stored: many servers expand a ~ themselves, and so ran without
+     * this. */
+    if (spec->argv && !origin->literal)
+        entry_expand_home(spec->argv);
     return spec;
 }
 

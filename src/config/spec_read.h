@@ -1,6 +1,7 @@
 /* spec_read.h: makes a ServerSpec of an entry in any host's dialect. The config file, `mcp add`, `mcp import`
  * and the admin API all come through here. */
 #pragma once
+#include "config/hosts/apps.h"
 #include "config/jsonc.h"
 #include "config/spec.h"
 
@@ -12,9 +13,17 @@ typedef struct {
     const char *folder;    /* where a command runs by default; NULL for the current folder */
     const char *workspace; /* for ${workspaceFolder}, `cwd` and `envFile`; NULL for `folder` */
     bool literal;          /* expand nothing */
-    bool bare_variables;   /* `$VAR` counts too */
+    bool by_user;          /* see ServerSpec */
     bool public_only;      /* may not reach loopback or private addresses */
+
+    /* For an entry that is read from a file. An imported one carries the same in its IMPORTED_KEY. */
+    const HostApp *app;
+    const char *name; /* as written */
+    Span rules;       /* see hosts/rules.h */
 } SpecOrigin;
+
+/* An object of "host", "name", "in_project_file" and "rules". */
+#define IMPORTED_KEY "imported"
 
 /* Mistakes in the entry's form fail `document`; those of this machine only set `problem`. Never NULL. */
 ServerSpec *spec_read(Document *document, const char *name, Span entry, const SpecOrigin *origin);

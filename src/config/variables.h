@@ -2,15 +2,28 @@
 #pragma once
 #include "base/error.h"
 
+typedef enum {
+    SYNTAX_BRACED,   /* ${VAR}, ${env:VAR}, ${file:PATH} and the editors' own */
+    SYNTAX_BARE,     /* $VAR too */
+    SYNTAX_OPENCODE, /* only {env:VAR} and {file:PATH} */
+    SYNTAX_NONE,
+} VariableSyntax;
+
+/* What becomes of a variable that has no value. */
+typedef enum {
+    UNSET_FAILS,
+    UNSET_STAYS, /* as written; but ${env:VAR} fails, since no command would know that form */
+    UNSET_EMPTY,
+} UnsetVariable;
+
 typedef struct {
-    const char *workspace; /* for ${workspaceFolder} */
-    bool bare;             /* `$VAR` counts too, as in Gemini CLI's files */
-    GPtrArray *values;     /* optional: collects what came from the environment or a file, for masking */
+    const char *workspace; /* for ${workspaceFolder} and relative files */
+    VariableSyntax syntax;
+    UnsetVariable unset;
+    char **own;         /* optional: NAME=value, for what our environment lacks */
+    GPtrArray *values;  /* optional: collects what came from an environment or a file, for masking */
+    GPtrArray *missing; /* optional: collects the names that were unset and did not fail */
 } Variables;
 
-/* A variable with no value is an error that names it. What is no variable stays as written. */
+/* An error names the variable. What is no variable stays as written. */
 char *variables_expand(const Variables *self, const char *text, GError **error);
-/* Rewrites each `$VAR` as `${VAR}`, so that an entry means the same outside its own file. */
-char *variables_brace(const char *text);
-/* Adds the NAME=value lines of a dotenv file to `env`. */
-bool variables_read_file(const char *path, GStrv *env, GError **error);

@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/text.h"
 
+#include <stdint.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -27,6 +28,21 @@ static bool may_have_changed(ConfigWatch *self) {
     return renew(self->stamp, stamp, sizeof stamp) || time(NULL) - file.st_ctime <= YOUNG_SECONDS;
 }
 
+/* A young file counts as changed once more when it comes of age, which covers an edit within the same second.
+ */
+static bool rules_have_changed(ConfigWatch *self, const Config *current) {
+    g_autoptr(GString) stamps = g_string_new(NULL);
+    for (guint i = 0; i < current->rule_files->len; i++) {
+        const char *path = current->rule_files->pdata[i];
+        struct stat file;
+        if (g_strcmp0(path, current->path) != 0 && stat(path, &file) == 0)
+            g_string_append_printf(stamps, "%s %ju %jd %jd %d\n", path, (uintmax_t)file.st_ino,
+                                   (intmax_t)file.st_size, (intmax_t)file.st_ctime,
+                                   time(NULL) - file.st_ctime <= YOUNG_SECONDS);
+    }
+    return renew(self->rules, stamps->str, stamps->len);
+}
+
 static void log_new_warnings(const Config *config, const Config *current) {
     for (guint i = 0; i < config->warnings->len; i++)
         if (!g_ptr_array_find_with_equal_func(current->warnings, config->warnings->pdata[i], g_str_equal,
@@ -40,8 +56,10 @@ Config *config_watch_check(ConfigWatch *self, const Config *current) {
     size_t size = 0;
     /* The first reading covers an edit made during start-up, and is no news otherwise. */
     bool first = !*self->contents && current->path;
-    if (!may_have_changed(self) || !g_file_get_contents(self->path, &text, &size, NULL) ||
-        !renew(self->contents, text, size)) {
+    bool new_rules = rules_have_changed(self, current);
+    bool read = (may_have_changed(self) || new_rules) && g_file_get_contents(self->path, &text, &size, NULL);
+    bool edited = read && renew(self->contents, text, size);
+    if (!edited && !(read && new_rules)) {
         if (broken)
             log_warn("%s; the last good config stays in use", broken->message);
         return NULL;
@@ -49,7 +67,7 @@ Config *config_watch_check(ConfigWatch *self, const Config *current) {
     if (text_is_blank(text + text_bom_size(text)))
         return NULL;
     Config *config = config_parse(self->path, text, size, &self->broken);
-    if (config && !first)
+    if (config && edited && !first)
         log_info("reloaded %s", self->path);
     if (config)
         log_new_warnings(config, current);

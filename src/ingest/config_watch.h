@@ -1,4 +1,5 @@
-/* config_watch.h: notices that the config file has changed, and reads it again.
+/* config_watch.h: notices that the config file has changed, or one in which its host keeps rules, and reads
+ * it again.
  *
  * It looks at the path each time, where a file monitor would follow one inode: so it also sees a rename over
  * the file, a swapped symbolic link and a folder that is made later.
@@ -11,6 +12,7 @@ typedef struct {
     const char *path;
     char stamp[HASH_SIZE];    /* of the file's metadata */
     char contents[HASH_SIZE]; /* of its text */
+    char rules[HASH_SIZE];    /* of the metadata of the files of rules */
     GError *broken;           /* reported only if it lasts, since editors write in several steps */
 } ConfigWatch;
 

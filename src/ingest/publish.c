@@ -1,5 +1,7 @@
 #include "ingest/publish.h"
 
+#include "base/log.h"
+
 /* A snapshot costs time in proportion to the number of backends. Pausing for this many times as long keeps
  * a first index linear, while a lone change still appears at once. */
 #define PAUSE_FACTOR 50
@@ -9,8 +11,12 @@ static Server *current_server(Ingest *self, TrackedBackend *tracked) {
     const Server *last = tracked->server;
     if (!last || last->listing != tracked->listing || last->pending != pending ||
         self->catalog->config != self->config) {
+        Server *next = server_new(tracked->spec, tracked->user, tracked->listing, pending, self->config);
+        for (char **text = next->unmatched; *text; text++)
+            if (!last || !list_has(last->unmatched, *text))
+                log_warn("%s", *text);
         g_clear_pointer(&tracked->server, server_unref);
-        tracked->server = server_new(tracked->spec, tracked->user, tracked->listing, pending, self->config);
+        tracked->server = next;
     }
     return server_ref(tracked->server);
 }

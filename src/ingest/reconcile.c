@@ -203,6 +203,23 @@ static void adopt_config_locked(Ingest *self, const Config *config) {
         parse_registered(self->registered->pdata[i], config);
 }
 
+/* A rule may be for a server of another project or caller, so all that exist count, served here or not. */
+static GStrv serverless_rules_locked(const Ingest *self) {
+    g_autoptr(GPtrArray) specs = g_ptr_array_new();
+    g_ptr_array_extend(specs, self->config->servers, NULL, NULL);
+    for (guint i = 0; i < self->registered->len; i++)
+        if (((const Registered *)self->registered->pdata[i])->spec)
+            g_ptr_array_add(specs, ((const Registered *)self->registered->pdata[i])->spec);
+    return policy_rules_without_server(self->config, specs);
+}
+
+static void log_serverless_rules_locked(const Ingest *self, char *const *known) {
+    g_auto(GStrv) sentences = serverless_rules_locked(self);
+    for (char **text = sentences; *text; text++)
+        if (!list_has(known, *text))
+            log_warn("%s", *text);
+}
+
 /* Give `config` or `rows` (of Registration), or neither. */
 static void arrange(Ingest *self, const Config *config, GPtrArray *rows) {
     LOCK(&self->arranging);
@@ -210,12 +227,14 @@ static void arrange(Ingest *self, const Config *config, GPtrArray *rows) {
     g_autoptr(GPtrArray) specs = NULL;
     {
         LOCK(&self->lock);
+        g_auto(GStrv) known = self->catalog ? serverless_rules_locked(self) : NULL;
         if (config)
             adopt_config_locked(self, config);
         if (registered) {
             g_ptr_array_unref(self->registered);
             self->registered = registered;
         }
+        log_serverless_rules_locked(self, known);
         specs = served_specs_locked(self);
     }
     declare_backends(self, specs);

@@ -118,9 +118,9 @@ def test_an_upgrade_swaps_tools_in_one_step_on_reconnect_and_on_notice(sb):
 def test_the_config_is_reloaded_and_a_bad_edit_keeps_the_last_good_one(sb):
     weather, money = scripted_server([WEATHER]), scripted_server([INVOICE])
     host = sb.configure({"sky": weather}).stdio().wait_indexed()
-    sb.configure({"sky": weather, "money": {**money, "sandboxEnabled": True}})
+    sb.configure({"sky": weather, "money": {**money, "sandboxEnabled": True, "ignoreUnsupported": True}})
     eventually(lambda: offers(host, "money.list_invoices"))
-    assert "sandbox settings are not honoured" in sb.log()
+    assert "its sandbox cannot be honoured" in sb.log()
 
     sb.config.write_text("")
     time.sleep(0.45)  # long enough to be seen, were it to be applied

@@ -6,14 +6,16 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     g_autoptr(GError) error = NULL;
-    g_autoptr(Config) config = config_parse("/fuzz/.gemini/f.json", (const char *)data, size, &error);
+    /* The first byte chooses the syntax. */
+    const char *path = size && *data == '#' ? "/fuzz/f.yaml" : "/fuzz/f.json";
+    g_autoptr(Config) config = config_parse(path, (const char *)data, size, &error);
     if (!config) {
-        g_assert_true(g_pattern_match_simple("/fuzz/.gemini/f.json:*: ?*", error->message));
+        g_assert_true(g_pattern_match_simple("/fuzz/f.*:*: ?*", error->message));
         return 0;
     }
     for (guint i = 0; i < config->servers->len; i++) {
         const ServerSpec *spec = config->servers->pdata[i];
-        g_assert_true(spec->disabled || !spec->argv != !spec->url);
+        g_assert_true(spec->disabled || spec->problem || !spec->argv != !spec->url);
         g_free(secrets_safe_target(spec));
     }
     return 0;

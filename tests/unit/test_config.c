@@ -1,6 +1,5 @@
 #include "config/config.h"
 #include "config/secrets.h"
-#include "support/scratch.h"
 
 #include <string.h>
 
@@ -55,13 +54,12 @@ static const Case broken[] = {
     {"/config/refuses/backslash", "{\n'a':'C:\\Users'}", "f.json:2: *unknown escape*"},
     {"/config/refuses/latin-1", "{\n'a':'\xE9'}", "f.json:2: *not UTF-8*"},
     {"/config/refuses/list", "[]", "f.json:1: expected a JSON object"},
-    {"/config/refuses/wrong-type", "{'servers':{'a':{\n'command':'x',\n'args':'y'}}}",
-     "f.json:3: \"args\" must be a list"},
-    {"/config/refuses/no-command", "{'servers':{\n'a':{}}}", "f.json:2: server \"a\" needs*"},
-    {"/config/refuses/repeated-name", "{'servers':{'a':{'command':'x'},\n'a':{'command':'y'}}}",
-     "f.json:2: \"a\" appears twice*"},
-    {"/config/refuses/id-clash", "{'servers':{'a b':{'command':'x'},\n'a.b':{'command':'y'}}}",
-     "f.json:2: *the id \"a-b\"*"},
+    {"/config/refuses/misspelt-section", "{\n'governence':{}}", "f.json:2: *did you mean \"governance\"?"},
+    {"/config/refuses/capitalised-section", "{'Routing':{}}", "*did you mean \"routing\"?"},
+    {"/config/refuses/gate-at-the-top", "{'destructive':'deny'}", "*belongs inside \"governance\""},
+    {"/config/refuses/section-among-servers", "{'servers':{'governance':{'pii':'deny'}}}",
+     "*belongs at the top*"},
+    {"/config/refuses/broken-rule", "{'mcp':{\n'excluded':'a'}}", "f.json:2: \"excluded\" must be a list"},
     {"/config/refuses/misspelt-gate", "{'governance':{\n'destrutive':'deny'}}", "f.json:2: unknown setting*"},
     {"/config/refuses/gate-value", "{'governance':{'pii':'no'}}", "*must be one of: flag, allow, ask, deny"},
     {"/config/refuses/unknown-preset", "{'users':{'u':{'presets':['x']}}}",
@@ -76,6 +74,57 @@ static void test_refuses(gconstpointer data) {
     g_assert_null(parse_at("f.json", c->text, &error));
     if (!g_pattern_match_simple(c->expected, error->message))
         g_test_fail_printf("got: %s", error->message);
+}
+
+static const Case set_aside[] = {
+    {"/config/sets-aside/wrong-type", "{'command':'x',\n'args':'y'}", "*.json:2: \"args\" must be a list"},
+    {"/config/sets-aside/no-command", "{}", "*server \"bad\" needs*"},
+    {"/config/sets-aside/no-object", "'text'", "*must be an object"},
+    {"/config/sets-aside/empty-command", "{'command':[]}", "*an empty \"command\""},
+    {"/config/sets-aside/unknown-preset", "{'command':'x','agents':['z']}", "*no preset"},
+    {"/config/sets-aside/bad-switch", "{'command':'x','disabled':'yes'}", "*must be true or false"},
+    {"/config/sets-aside/bad-filter", "{'command':'x','excludeTools':'drop'}", "*must be a list"},
+    {"/config/sets-aside/repeated-key", "{'command':'x','disabled':true,'disabled':false}", "*appears twice"},
+};
+
+static void test_sets_aside(gconstpointer data) {
+    const Case *c = data;
+    g_autofree char *text = g_strdup_printf("{'servers':{'bad':%s,'good':{'command':'x'}}}", c->text);
+    g_autoptr(Config) config = parse(text);
+    ServerSpec **specs = (ServerSpec **)config->servers->pdata;
+    g_assert_true(g_pattern_match_simple(c->expected, specs[0]->problem));
+    g_assert_true(!specs[0]->argv && config->warnings->len == 1);
+    g_assert_true(specs[1]->argv && !specs[1]->problem);
+}
+
+static void test_ids(void) {
+    g_autofree char *long_name = g_strnfill(80, 'n');
+    const char *names[] = {"a b", "a-b", "a.b", "天气", "地图", "погода 2", "मौसम", "café", long_name};
+    const char *ids[] = {"a-b-??????", "a-b",  "a-b-??????", "天气",      "地图",
+                         "погода-2",   "मौसम", "caf-",       "n*n-??????"};
+    g_autoptr(GString) text =
+        g_string_new("{'governance':{'tools':{'a.b.drop':{'hidden':true}}},'servers':{");
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
+        g_string_append_printf(text, "'%s':{'command':'x'},", names[i]);
+    g_autoptr(Config) config = parse(g_string_append(text, "}}")->str);
+    g_assert_cmpuint(config->servers->len, ==, G_N_ELEMENTS(names));
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+        const ServerSpec *spec = config->servers->pdata[i];
+        g_assert_true(g_pattern_match_simple(ids[i], spec->id) && !spec->problem);
+        g_assert_cmpint(config_tool_settings(config, spec->id, "drop").hidden, ==,
+                        i == 2 ? STATED_YES : UNSTATED);
+    }
+}
+
+static void test_governance_globs(void) {
+    g_autoptr(Config) config =
+        parse("{'governance':{'tools':{'*.delete_*':{'destructive':true},"
+              "'my long name.*':{'read_only':true},'my long name.delete_draft':{'destructive':false},"
+              "'s.a*':{'hidden':true},'s.*b':{'hidden':false}}}}");
+    g_assert_cmpint(config_tool_settings(config, "my-long-name", "get").read_only, ==, STATED_YES);
+    g_assert_cmpint(config_tool_settings(config, "my-long-name", "delete_all").read_only, ==, STATED_NO);
+    g_assert_cmpint(config_tool_settings(config, "my-long-name", "delete_draft").destructive, ==, STATED_NO);
+    g_assert_cmpint(config_tool_settings(config, "s", "ab").hidden, ==, STATED_YES);
 }
 
 static const Case problems[] = {
@@ -128,10 +177,10 @@ static void test_command_line(void) {
 }
 
 static void test_misplaced_servers(void) {
-    g_autoptr(Config) misspelt = parse("{'theme':{},'mcp_servers':{'a':{'command':'x'}}}");
+    g_autoptr(Config) misspelt = parse("{'theme':{},'tool_servers':{'a':{'command':'x'}}}");
     g_autoptr(Config) bare = parse("{'a':{'url':'http://h'}}");
     g_autoptr(Config) other = parse("{'theme':{'dark':true},'mcpServers':{}}");
-    g_assert_true(misspelt->warnings->len == 1 && strstr(misspelt->warnings->pdata[0], "mcp_servers"));
+    g_assert_true(misspelt->warnings->len == 1 && strstr(misspelt->warnings->pdata[0], "tool_servers"));
     g_assert_cmpuint(bare->warnings->len, ==, 1);
     g_assert_cmpuint(other->warnings->len, ==, 0);
 }
@@ -148,15 +197,6 @@ static void test_definition(void) {
         parse("{'servers':{'a':{'url':'http://h'}},'users':{'u':{'servers':{'a':{'url':'http://h'}}}}}");
     ServerSpec **specs = (ServerSpec **)tiers->servers->pdata;
     g_assert_cmpstr(specs[0]->definition, !=, specs[1]->definition);
-}
-
-static void test_env_file(void) {
-    g_autoptr(Scratch) folder = scratch_new();
-    g_autofree char *path =
-        scratch_write(folder, ".env", "\xEF\xBB\xBF# c\r\nexport A=\"x # y\"\r\nB = 2 # c\r\nC=file\r\n");
-    g_autofree char *text = g_strdup_printf("{'command':'x','envFile':'%s','env':{'C':'entry'}}", path);
-    g_autoptr(ServerSpec) spec = entry(text);
-    g_assert_cmpstrv(spec->env, NAMES("A=x # y", "B=2", "C=entry"));
 }
 
 static void test_skips_itself(void) {
@@ -179,18 +219,21 @@ static void add_cases(const Case *cases, size_t count, GTestDataFunc test) {
 }
 
 int main(int argc, char **argv) {
-    g_test_init(&argc, &argv, NULL);
+    /* Hosts' rules are read from the home folder. */
+    g_test_init(&argc, &argv, G_TEST_OPTION_ISOLATE_DIRS, NULL);
     g_setenv("SET", "value", TRUE);
     g_unsetenv("UNSET");
     add_cases(readable, G_N_ELEMENTS(readable), test_reads);
     add_cases(broken, G_N_ELEMENTS(broken), test_refuses);
+    add_cases(set_aside, G_N_ELEMENTS(set_aside), test_sets_aside);
+    g_test_add_func("/config/ids", test_ids);
+    g_test_add_func("/config/governance-globs", test_governance_globs);
     add_cases(problems, G_N_ELEMENTS(problems), test_problem);
     add_cases(secrets, G_N_ELEMENTS(secrets), test_masks);
     g_test_add_func("/config/masks/spellings", test_masks_spellings);
     g_test_add_func("/config/command-line", test_command_line);
     g_test_add_func("/config/misplaced-servers", test_misplaced_servers);
     g_test_add_func("/config/definition", test_definition);
-    g_test_add_func("/config/env-file", test_env_file);
     g_test_add_func("/config/skips-itself", test_skips_itself);
     g_test_add_func("/config/tool-settings", test_tool_settings);
     return g_test_run();

@@ -73,6 +73,7 @@ static char *check_service(GPtrArray *checks, const Invocation *invocation, cons
         return NULL;
     check_backends(checks, statuses);
     g_autoptr(Catalog) catalog = ingest_catalog(service->ingest);
+    check_rules(checks, catalog->config, statuses);
     check_llm(checks, &catalog->config->llm);
     char *report = review_analyse(service->store, catalog, error)
                        ? review_report(service->store, catalog, NULL, error)

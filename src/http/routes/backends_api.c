@@ -140,7 +140,8 @@ static void reply_status(WebRequest *request, int code, const Status *status, co
 static void reply_added(WebRequest *request, const ServerSpec *spec, bool by_user, bool finished,
                         const GPtrArray *warnings) {
     g_autofree char *owner = spec->owner && !by_user ? g_uri_escape_string(spec->owner, NULL, FALSE) : NULL;
-    g_autofree char *location = g_strconcat(by_user ? "/servers/" : "/admin/backends/", spec->id,
+    g_autofree char *id = g_uri_escape_string(spec->id, NULL, FALSE);
+    g_autofree char *location = g_strconcat(by_user ? "/servers/" : "/admin/backends/", id,
                                             owner ? "?" : NULL, tier_name(spec->tier), "=", owner, NULL);
     web_add_header(request, "Location", location);
     StatusQuery query = {.id = spec->id, .one_owner = true, .tier = spec->tier, .owner = spec->owner};

@@ -1,0 +1,16 @@
+/* policy.h: each tool's standing, from its own definition, its server's restrictions and `governance`. */
+#pragma once
+#include "catalog/listing.h"
+
+/* A tool's standing once the config has had its word. */
+typedef struct {
+    Traits traits;
+    bool hidden; /* behaves as if it did not exist */
+    bool ask;    /* each call is put to the person, whatever the gates say */
+} Policy;
+
+/* One for each of the listing's tools. Sets `unmatched` to a sentence for each rule that was written for this
+ * server and names none of its tools. The caller frees both. */
+Policy *policies_for(const ServerSpec *spec, const Listing *listing, const Config *config, GStrv *unmatched);
+/* A sentence for each `governance` rule that names none of the `specs` (of ServerSpec). */
+GStrv policy_rules_without_server(const Config *config, const GPtrArray *specs);
