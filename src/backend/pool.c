@@ -1,5 +1,6 @@
 #include "backend/pool.h"
 
+#include "base/plain_error.h"
 #define UPKEEP_SECONDS 1
 #define MAX_LISTING_PROCESSES 32 /* users' own, beside those that have a place */
 
@@ -76,11 +77,12 @@ static bool admit_locked(PoolEntry *entry, bool serving, GError **error) {
         }
         if (!serving)
             return listing < MAX_LISTING_PROCESSES ||
-                   fail(error, SB_ERROR_UNAVAILABLE, "%d users' processes are being listed already", listing);
+                   fail_plainly(error, SB_ERROR_UNAVAILABLE, "%d users' processes are being listed already",
+                                listing);
         if (placed < self->max_user_processes)
             return true;
         if (!idlest)
-            return fail(
+            return fail_plainly(
                 error, SB_ERROR_UNAVAILABLE,
                 "all %d processes that users may have (max_user_processes) are busy; try again shortly",
                 placed);

@@ -6,6 +6,9 @@
 char *secrets_mask(const ServerSpec *spec, const char *text);
 /* The same for the message of `error`, which may be NULL. */
 void secrets_mask_error(const ServerSpec *spec, GError *error);
+/* JSON text, masked more sparingly for a reader who must act on it: only what is surely a credential
+ * goes, and not such values as a database's name. */
+char *secrets_mask_credentials(const ServerSpec *spec, Span json);
 /* What a listing shows of a backend: a URL's origin, or a command's program and package. Any other part
  * might be a key. */
 char *secrets_safe_target(const ServerSpec *spec);

@@ -144,7 +144,7 @@ size_t status_tool_count(const Status *self) {
 
 void status_write(const Status *self, GString *out) {
     const ServerSpec *spec = self->spec;
-    g_autofree char *target = secrets_safe_target(spec);
+    g_autofree char *target = self->concealed ? NULL : secrets_safe_target(spec);
     write_string(out, "server_id", spec->id);
     write_string(out, "state", status_state_name(self->state));
     write_int(out, "tools", (gint64)status_tool_count(self));
@@ -165,6 +165,10 @@ void status_write(const Status *self, GString *out) {
         g_autofree char *text = g_date_time_format_iso8601(time);
         write_string(out, "listed_at", text);
     }
+    if (spec->public_only)
+        write_bool(out, "added_by_user", true);
+    if (self->concealed)
+        return;
     write_string(out, "error", self->error);
     write_string(out, "stderr", self->stderr_tail);
 }

@@ -1,4 +1,4 @@
-/* status.h: how each backend stands, for `mcp list`, `doctor` and the HTTP routes. No secret is in it.
+/* status.h: how each backend stands, for `mcp list`, `doctor` and the HTTP routes. Secrets are masked.
  *
  * Threads: any. It reads the store, for what other processes have seen. */
 #pragma once
@@ -21,6 +21,7 @@ typedef struct {
     StatusState state;
     Server *server; /* NULL unless it is served here */
     bool in_file;
+    bool concealed;    /* set it for a reader who does not own the backend: see service/ownership.h */
     char *project;     /* or NULL */
     char *error;       /* or NULL */
     char *stderr_tail; /* or NULL */

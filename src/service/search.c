@@ -1,13 +1,15 @@
 #include "service/search.h"
 
 #include "base/bounds.h"
+#include "service/ownership.h"
 
 #define MAX_ERROR_CHARS 300
 
 typedef struct {
     Service *service;
     const Scope *scope;
-    bool in_disguise; /* the answer goes to someone other than the scope's caller */
+    const char *token_id;
+    bool is_trial; /* the answer goes to someone other than the scope's caller */
 } Search;
 
 static Reach reach_of(const Server *server, void *data) {
@@ -33,6 +35,8 @@ static char *describe_missed(const Server *server, Reach reach, void *data) {
     if (reach != REACH_DOWN)
         return NULL;
     backends_retry(search->service->backends, spec, user);
+    if (!caller_owns(&search->scope->caller, search->token_id, spec))
+        return NULL;
     g_auto(BackendHealth) health = backends_health(search->service->backends, spec, user);
     g_autofree char *cause = text_flatten(spec->problem ? spec->problem : health.error, MAX_ERROR_CHARS);
     return *cause ? g_strdup_printf("Its last error: %s.", cause) : NULL;
@@ -104,7 +108,7 @@ static Answer *find(Search *search, const Query *query, CallContext context) {
     Query full = *query;
     full.conversation = context.session; /* a session id is bound to its caller */
     full.surroundings = (Surroundings){
-        .reach = reach_of, .missed = search->in_disguise ? NULL : describe_missed, .data = search};
+        .reach = reach_of, .missed = search->is_trial ? NULL : describe_missed, .data = search};
     return learning_find(search->service->learning, search->service->router, search->scope, context, &full);
 }
 
@@ -113,7 +117,7 @@ Answer *search_run(Service *service, const Scope *scope, const Query *query, Cal
     if (!check_query(query, error))
         return NULL;
     gint64 start = g_get_monotonic_time();
-    Search search = {.service = service, .scope = scope};
+    Search search = {.service = service, .scope = scope, .token_id = context.token_id};
     Answer *answer = find(&search, query, context);
     if (!query->explain)
         record(&search, query, context, trace, answer, g_get_monotonic_time() - start);
@@ -123,8 +127,7 @@ Answer *search_run(Service *service, const Scope *scope, const Query *query, Cal
 Answer *search_try(Service *service, const Scope *scope, const Query *query, GError **error) {
     Query trial = *query;
     trial.explain = true;
-    return check_query(query, error)
-               ? find(&(Search){.service = service, .scope = scope, .in_disguise = true}, &trial,
-                      (CallContext){0})
-               : NULL;
+    return check_query(query, error) ? find(&(Search){.service = service, .scope = scope, .is_trial = true},
+                                            &trial, (CallContext){0})
+                                     : NULL;
 }

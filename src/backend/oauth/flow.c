@@ -3,6 +3,7 @@
 #include "backend/oauth/challenge.h"
 #include "backend/oauth/client_registration.h"
 #include "backend/oauth/requests.h"
+#include "base/plain_error.h"
 #include "base/url.h"
 #include "config/secrets.h"
 #include "store/tables/credentials.h"
@@ -101,14 +102,16 @@ char *oauth_begin(Store *store, const ServerSpec *spec, const char *user, const 
 /* The issuer comes first: an answer from another server is not believed even when it is an error. */
 static bool check_answer(const Grant *attempt, const OAuthReturn *answer, GError **error) {
     if (answer->iss ? !g_str_equal(answer->iss, attempt->issuer) : attempt->iss_required)
-        return fail(error, SB_ERROR_FORBIDDEN, "the answer does not name the expected issuer (`iss`)");
+        return fail_plainly(error, SB_ERROR_FORBIDDEN,
+                            "the answer does not name the expected issuer (`iss`)");
     if (answer->code && !answer->error)
         return true;
     g_autofree char *said =
         g_strjoin(": ", answer->error ? answer->error : "no code", answer->error_description, NULL);
     g_autofree char *printable = text_printable(said);
     g_autofree char *reason = text_flatten(printable, MAX_REASON_CHARS);
-    return fail(error, SB_ERROR_FORBIDDEN, "the sign-in was refused (%s)", reason);
+    /* The reason came through the browser of whoever is signing in, so it tells them nothing new. */
+    return fail_plainly(error, SB_ERROR_FORBIDDEN, "the sign-in was refused (%s)", reason);
 }
 
 static bool redeem(Store *store, const ServerSpec *spec, const BackendKey *key, Grant *grant,
@@ -134,7 +137,7 @@ static bool redeem(Store *store, const ServerSpec *spec, const BackendKey *key, 
 
 static bool is_answered_by(const Grant *attempt, const OAuthReturn *answer, GError **error) {
     return (attempt && secret_equal(attempt->state, answer->state) && !grant_is_due(attempt)) ||
-           fail(error, SB_ERROR_NOT_FOUND, "this sign-in has expired, or has been used or replaced");
+           fail_plainly(error, SB_ERROR_NOT_FOUND, "this sign-in has expired, or has been used or replaced");
 }
 
 static Grant *load_attempt(Store *store, const BackendKey *key, const OAuthReturn *answer, GError **error) {

@@ -49,7 +49,7 @@ static Fate import_entry(const Import *self, const HostEntry *entry, GPtrArray *
             return PRESENT;
         /* In full, since this is what the user is asked to trust; unexpanded, so it shows no variable's
          * value. */
-        g_autofree char *shown = secrets_mask(spec, entry->row->entry);
+        g_autofree char *shown = secrets_mask_credentials(spec, span_of(entry->row->entry));
         g_ptr_array_add(notes, g_steal_pointer(&shown));
         return UNTRUSTED;
     }

@@ -5,6 +5,9 @@
 #include "backend/sign_in_links.h"
 #include "base/hash.h"
 #include "base/log.h"
+#include "base/plain_error.h"
+#include "config/secrets.h"
+#include "service/ownership.h"
 
 #include <string.h>
 
@@ -13,11 +16,21 @@ static void reply(WebRequest *request, int status, const char *text) {
     web_reply(request, status, "text/plain; charset=utf-8", text, strlen(text));
 }
 
-static void refuse(WebRequest *request, const GError *error) {
+/* The cause may quote the backend's URL or what its servers said, so only its owner is shown it. */
+static void refuse(WebRequest *request, const char *ticket, GError *error) {
+    g_autofree char *user = NULL;
+    g_autoptr(ServerSpec) spec = sign_in_subject(request->service->backends, ticket, &user);
+    if (spec)
+        secrets_mask_error(spec, error);
     bool stale = error_is(error, SB_ERROR_NOT_FOUND);
     if (!stale)
         log_warn("a sign-in failed: %s", error->message);
-    g_autofree char *text = g_strdup_printf("Switchboard could not sign you in: %s.\n%s", error->message,
+    /* Anyone can make up a ticket, so none is trusted if the store could not check it. */
+    bool owns = spec && error->domain != STORE_ERROR && caller_owns(&(Caller){.user = user}, NULL, spec);
+    const char *cause = owns || error_is_plain(error) ? error->message
+                        : stale                       ? "this link has expired or has been used"
+                                : "it failed for a reason that the operator will find in the log";
+    g_autofree char *text = g_strdup_printf("Switchboard could not sign you in: %s.\n%s", cause,
                                             stale ? "Ask your assistant again for a new link.\n" : "");
     reply(request,
           stale || error_is(error, SB_ERROR_FORBIDDEN) ? 400
@@ -30,7 +43,7 @@ static void start(WebRequest *request) {
     g_autoptr(GError) error = NULL;
     g_autofree char *url = sign_in_start(request->service->backends, request->tail, &error);
     if (!url) {
-        refuse(request, error);
+        refuse(request, request->tail, error);
         return;
     }
     web_add_header(request, "Location", url);
@@ -102,7 +115,7 @@ static void finish(WebRequest *request) {
     g_autofree char *user = NULL;
     g_autoptr(ServerSpec) spec = sign_in_finish(request->service->backends, &answer, &user, &error);
     if (!spec) {
-        refuse(request, error);
+        refuse(request, answer.state, error);
         return;
     }
     ingest_refresh(request->service->ingest, spec, user);

@@ -87,7 +87,7 @@ static bool relay(HostRequest *request, const Server *server, ResultKind kind, c
     g_autoptr(Message) response =
         backends_call(request->service->backends, server->spec, identity->caller.user, &call, &error);
     if (!response) {
-        g_autofree char *text = error_text_of_call(request->service, server, &identity->caller, error, true);
+        g_autofree char *text = error_text_of_call(request->service, server, identity, error, true);
         return request_fail(request, RPC_INTERNAL_ERROR, "%s", text);
     }
     /* We declare completions for all backends, so one that has none simply suggests nothing. */
@@ -193,7 +193,7 @@ static bool relay_by_name(HostRequest *request, Span name, bool in_ref, GString 
     g_autoptr(Scope) scope = wait_ready_scope_for(request->service, caller, server_id, &request->cancel);
     const Server *named = scope_server(scope, server_id);
     if (named && !named->listing) {
-        g_autofree char *text = error_text_of_unlisted(request->service, named, caller);
+        g_autofree char *text = error_text_of_unlisted(request->service, named, request->peer.identity);
         return request_fail(request, RPC_INTERNAL_ERROR, "%s", text);
     }
     const Server *server = named ? named : find_sole_lister(request, scope, id);

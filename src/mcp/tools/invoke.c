@@ -124,11 +124,15 @@ static ToolResult take_response(const Attempt *self, const Consent *consent, Mes
     EphemeralWriter *writer = self->service->ephemeral;
     links_remember(writer, self->call->identity, self->server, result);
     InvokeOutcome outcome = span_is_true(span_get(result, "isError")) ? INVOKE_TOOL_ERROR : INVOKE_OK;
+    char *masked =
+        outcome == INVOKE_OK ? NULL : error_text_mask_result(self->server, self->call->identity, result);
+    g_autofree char *text = masked ? masked : g_steal_pointer(&response->text);
+    result = masked ? span_of(masked) : result;
     char *page = result_pages_split(writer, self->call->identity, result,
                                     self->scope->catalog->config->settings.max_result_bytes);
     if (!page && outcome == INVOKE_TOOL_ERROR && wrong_call_is_plain(self->tool, self->args))
         return result_of(outcome, wrong_call_amend(self->tool, result));
-    return page ? result_of(outcome, page) : (ToolResult){outcome, result, g_steal_pointer(&response->text)};
+    return page ? result_of(outcome, page) : (ToolResult){outcome, result, g_steal_pointer(&text)};
 }
 
 static ToolResult call_backend(const Attempt *self, const Consent *consent) {
@@ -156,7 +160,7 @@ static ToolResult call_backend(const Attempt *self, const Consent *consent) {
                                                                 : INVOKE_UNREACHED;
     g_autofree char *writer = write_argument_find(self->tool, self->args);
     bool harmless = server_policy(self->server, self->tool)->traits.read_only && !writer;
-    return failure(outcome, error_text_of_call(self->service, self->server, caller, error, harmless));
+    return failure(outcome, error_text_of_call(self->service, self->server, call->identity, error, harmless));
 }
 
 static ToolResult call_with_consent(const Attempt *self) {
@@ -179,7 +183,8 @@ static ToolResult refusal(const Attempt *self, InvokeOutcome outcome, char *text
         backends_state(self->service->backends, self->server->spec, caller->user) != BACKEND_SIGN_IN)
         return failure(outcome, text);
     g_free(text);
-    return failure(INVOKE_UNREACHED, error_text_of_unlisted(self->service, self->server, caller));
+    return failure(INVOKE_UNREACHED,
+                   error_text_of_unlisted(self->service, self->server, self->call->identity));
 }
 
 static ToolResult attempt(Attempt *self) {
@@ -193,7 +198,7 @@ static ToolResult attempt(Attempt *self) {
     look_up(self);
     if (self->server && !self->server->listing)
         return failure(INVOKE_UNREACHED,
-                       error_text_of_unlisted(self->service, self->server, &self->scope->caller));
+                       error_text_of_unlisted(self->service, self->server, self->call->identity));
     if (!self->tool)
         return refusal(self, INVOKE_UNKNOWN, describe_unknown(self));
     char *objection = find_objection(self);

@@ -27,8 +27,8 @@ bool listing_put(Store *store, const BackendKey *key, const StoredListing *listi
 
 typedef struct {
     char *state;
-    char *error;       /* or NULL */
-    char *stderr_tail; /* or NULL; sealed at rest, since servers print their secrets */
+    char *error;       /* or NULL. It and the next are sealed at rest, since servers print their secrets. */
+    char *stderr_tail; /* or NULL */
     gint64 updated_at;
 } StoredStatus;
 
