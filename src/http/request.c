@@ -135,6 +135,7 @@ void web_fail(WebRequest *self, const GError *error) {
         {store_error_quark, STORE_ERROR_EXISTS, 409},
         {store_error_quark, STORE_ERROR_UNAVAILABLE, 503},
         {store_error_quark, STORE_ERROR_BUSY, 503},
+        {store_error_quark, STORE_ERROR_UNWRITABLE, 503},
         {store_error_quark, STORE_ERROR_NEWER, 503},
     };
     int status = MHD_HTTP_INTERNAL_SERVER_ERROR;

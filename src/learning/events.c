@@ -2,11 +2,12 @@
 
 #include "learning/labels.h"
 
-#define COLUMNS "at, settled, kind, clarified, tools, excluded, taught, " QUERY_SAMPLE_COLUMNS
-enum { OWN_COLUMNS = 9, ROW_WIDTH = OWN_COLUMNS + QUERY_SAMPLE_COLUMN_COUNT };
+#define COLUMNS "at, settled, kind, clarified, tools, excluded, taught, project, " QUERY_SAMPLE_COLUMNS
+enum { OWN_COLUMNS = 10, ROW_WIDTH = OWN_COLUMNS + QUERY_SAMPLE_COLUMN_COUNT };
 enum { CONVERSATIONS_A_TURN = 64 }; /* other writers wait meanwhile */
 
 void learning_event_free(LearningEvent *self) {
+    g_free(self->project);
     g_free(self->tenant);
     g_strfreev(self->tools);
     g_strfreev(self->excluded);
@@ -14,10 +15,10 @@ void learning_event_free(LearningEvent *self) {
     g_free(self);
 }
 
-void learning_events_add(Sql *sql, const GPtrArray *events) {
+void learning_events_add(Store *store, Sql *sql, const GPtrArray *events) {
     if (!events->len)
         return;
-    bool has_tokens = sql_query_int(sql, "SELECT tokens_created FROM store_header");
+    bool has_tokens = store_has_had_tokens(store, sql);
     g_autoptr(GPtrArray) scratch = g_ptr_array_new_with_free_func(g_free);
     g_autofree SqlValue *values = g_new(SqlValue, (size_t)events->len * ROW_WIDTH);
     for (size_t i = 0; i < events->len; i++) {
@@ -32,6 +33,7 @@ void learning_events_add(Sql *sql, const GPtrArray *events) {
         row[6] = ids_value(event->tools, scratch);
         row[7] = ids_value(event->excluded, scratch);
         row[8] = SQL_INT(false);
+        row[9] = SQL_TEXT(store_project(store));
         QuerySample sample = event->sample;
         if (event->keep_text == UNSTATED ? has_tokens || *event->tenant : event->keep_text == STATED_NO)
             sample.text = NULL;
@@ -65,6 +67,7 @@ static GPtrArray *read_conversation(Sql *sql, const char *conversation, gint64 u
                                  .tools = ids_read(rows, 6),
                                  .excluded = ids_read(rows, 7),
                                  .taught = sql_int(rows, 8) != 0,
+                                 .project = g_strdup(sql_text(rows, 9)),
                                  .sample = query_sample_read(rows, OWN_COLUMNS)};
         g_ptr_array_add(events, event);
     }
@@ -76,7 +79,8 @@ static void settle_conversation(Sql *sql, const char *conversation, gint64 until
     if (!events->len)
         return;
     g_auto(Labels) labels = labels_draw(events, until);
-    examples_add(sql, ((const LearningEvent *)events->pdata[0])->tenant, labels.examples);
+    const LearningEvent *first = events->pdata[0];
+    examples_add(sql, first->project, first->tenant, labels.examples);
     for (guint i = 0; i < labels.teachers->len; i++)
         sql_exec(sql, "UPDATE learning_acts SET taught = 1 WHERE id = ?1",
                  SQL_INT(((const LearningEvent *)labels.teachers->pdata[i])->id));

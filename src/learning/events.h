@@ -2,18 +2,22 @@
 #pragma once
 #include "learning/query_sample.h"
 
-typedef enum { /* stored */
-               LEARNING_SEARCH,
-               LEARNING_RETRY, /* a search that is wide, or excludes tools */
-               LEARNING_CALL,
-               LEARNING_FAILED_CALL,
+/* The numbers are stored. */
+typedef enum {
+    LEARNING_SEARCH,
+    LEARNING_RETRY, /* a search that is wide, or excludes tools */
+    LEARNING_CALL,
+    LEARNING_FAILED_CALL,
 } LearningEventKind;
+
+enum { LEARNING_EVENT_BYTES = 2048 }; /* roughly, with its vector, text and candidates */
 
 /* A search leaves one for each text that it searched, all with the same `at`. */
 typedef struct {
     gint64 id, at;
+    char *project; /* only in one that was read from the store */
     char *tenant;
-    char conversation[HASH_SIZE]; /* never equal for two tenants */
+    char conversation[HASH_SIZE]; /* never equal for two tenants or projects */
     LearningEventKind kind;
     bool settled;   /* it has been through labels_draw */
     bool taught;    /* it is a call that has made its examples */
@@ -26,11 +30,11 @@ typedef struct {
 
 void learning_event_free(LearningEvent *self);
 
-/* Stores them, without the text that may not be kept. */
-void learning_events_add(Sql *sql, const GPtrArray *events);
+/* Stores them as the store's project's, without the text that may not be kept. */
+void learning_events_add(Store *store, Sql *sql, const GPtrArray *events);
 /* When learning_events_settle will next have work: the time of the oldest event that is not settled, or else
  * the time at which the oldest of all expires. 0 if there are none. */
 gint64 learning_events_due(Sql *sql);
-/* Makes the examples of the events up to `until`, and deletes those that are spent. It leaves the rest for a
- * later call if very many conversations are due. */
+/* Makes the examples of every project's events up to `until`, and deletes those that are spent. It leaves the
+ * rest for a later call if very many conversations are due. */
 void learning_events_settle(Sql *sql, gint64 until);

@@ -1,7 +1,8 @@
 #include "learning/examples.h"
 
 #define COLUMNS "at, tool_id, rejected, companions, " QUERY_SAMPLE_COLUMNS
-enum { OWN_COLUMNS = 5, ROW_WIDTH = OWN_COLUMNS + QUERY_SAMPLE_COLUMN_COUNT };
+enum { OWN_COLUMNS = 5, ROW_WIDTH = OWN_COLUMNS + QUERY_SAMPLE_COLUMN_COUNT + 1 };
+#define OF_TENANT " WHERE user_id = ?1 AND project IN ('', ?2)"
 
 void example_free(Example *self) {
     query_sample_clear(&self->sample);
@@ -11,17 +12,17 @@ void example_free(Example *self) {
     g_free(self);
 }
 
-static void cut_oldest(Sql *sql, const char *tenant) {
-    if (sql_query_int(sql, "SELECT COUNT(*) FROM learning_examples WHERE user_id = ?1", SQL_TEXT(tenant)) >
-        MAX_EXAMPLES)
-        sql_exec(
-            sql,
-            "DELETE FROM learning_examples WHERE user_id = ?1 AND id <= (SELECT id FROM learning_examples"
-            " WHERE user_id = ?1 ORDER BY id DESC LIMIT 1 OFFSET ?2)",
-            SQL_TEXT(tenant), SQL_INT(MAX_EXAMPLES - EXAMPLES_CUT));
+static void cut_oldest(Sql *sql, const char *project, const char *tenant) {
+    if (sql_query_int(sql, "SELECT COUNT(*) FROM learning_examples" OF_TENANT, SQL_TEXT(tenant),
+                      SQL_TEXT(project)) > MAX_EXAMPLES)
+        sql_exec(sql,
+                 "DELETE FROM learning_examples" OF_TENANT
+                 " AND id <= (SELECT id FROM learning_examples" OF_TENANT
+                 " ORDER BY id DESC LIMIT 1 OFFSET ?3)",
+                 SQL_TEXT(tenant), SQL_TEXT(project), SQL_INT(MAX_EXAMPLES - EXAMPLES_CUT));
 }
 
-void examples_add(Sql *sql, const char *tenant, const GPtrArray *examples) {
+void examples_add(Sql *sql, const char *project, const char *tenant, const GPtrArray *examples) {
     if (!examples->len)
         return;
     g_autoptr(GPtrArray) scratch = g_ptr_array_new_with_free_func(g_free);
@@ -35,26 +36,26 @@ void examples_add(Sql *sql, const char *tenant, const GPtrArray *examples) {
         row[3] = ids_value(example->rejected, scratch);
         row[4] = ids_value(example->companions, scratch);
         query_sample_values(&example->sample, scratch, row + OWN_COLUMNS);
+        row[ROW_WIDTH - 1] = SQL_TEXT(project);
     }
-    sql_insert_rows(sql, "INSERT INTO learning_examples (user_id, " COLUMNS ")", "", values, examples->len,
-                    ROW_WIDTH);
-    cut_oldest(sql, tenant);
-    sql_exec(sql, "DELETE FROM learning_tenants WHERE user_id = ?1", SQL_TEXT(tenant));
+    sql_insert_rows(sql, "INSERT INTO learning_examples (user_id, " COLUMNS ", project)", "", values,
+                    examples->len, ROW_WIDTH);
+    cut_oldest(sql, project, tenant);
+    sql_exec(sql, "DELETE FROM learning_extents" OF_TENANT, SQL_TEXT(tenant), SQL_TEXT(project));
     sql_exec(sql,
-             "INSERT INTO learning_tenants SELECT user_id, MIN(id), MAX(id), COUNT(*) FROM learning_examples"
-             " WHERE user_id = ?1 GROUP BY user_id",
-             SQL_TEXT(tenant));
+             "INSERT INTO learning_extents SELECT project, user_id, MIN(id), MAX(id), COUNT(*)"
+             " FROM learning_examples" OF_TENANT " GROUP BY project, user_id",
+             SQL_TEXT(tenant), SQL_TEXT(project));
     sql_notify(sql, LEARNING_TOPIC);
 }
 
 GPtrArray *examples_read(Store *store, const char *tenant, gint64 first_id, gint64 last_id, GError **error) {
     g_autoptr(GPtrArray) examples = g_ptr_array_new_with_free_func((GDestroyNotify)example_free);
     g_autoptr(Sql) sql = store_read(store);
-    g_autoptr(SqlRows) rows =
-        sql_query(sql,
-                  "SELECT id, " COLUMNS
-                  " FROM learning_examples WHERE user_id = ?1 AND id BETWEEN ?2 AND ?3 ORDER BY id",
-                  SQL_TEXT(tenant), SQL_INT(first_id), SQL_INT(last_id));
+    g_autoptr(SqlRows) rows = sql_query(
+        sql,
+        "SELECT id, " COLUMNS " FROM learning_examples" OF_TENANT " AND id BETWEEN ?3 AND ?4 ORDER BY id",
+        SQL_TEXT(tenant), SQL_TEXT(store_project(store)), SQL_INT(first_id), SQL_INT(last_id));
     while (sql_next(rows)) {
         Example *example = g_new(Example, 1);
         *example = (Example){.id = sql_int(rows, 0),

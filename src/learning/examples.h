@@ -18,8 +18,9 @@ typedef struct {
 
 void example_free(Example *self);
 
-void examples_add(Sql *sql, const char *tenant, const GPtrArray *examples);
-/* Of Example, oldest first: those whose ids are from `first_id` to `last_id`. */
+void examples_add(Sql *sql, const char *project, const char *tenant, const GPtrArray *examples);
+/* Of Example, oldest first: those that the store's project sees, and whose ids are from `first_id` to
+ * `last_id`. */
 GPtrArray *examples_read(Store *store, const char *tenant, gint64 first_id, gint64 last_id, GError **error);
 /* Embeds anew, and stores, those of `examples` that have their text and another encoder's vector. It stops
  * early once `stop` (may be NULL) is set. */

@@ -24,8 +24,8 @@ typedef struct {
     size_t place;     /* of the event in hand */
     GPtrArray *needs; /* by their latest search, oldest first */
     gint64 last_call;
-    bool fresh; /* an event so far is not settled. If a replica wrote it late, it may explain a settled call.
-                 */
+    /* An event so far is not settled. If a replica wrote it late, it may explain a settled call. */
+    bool fresh;
     Labels labels;
 } Replay;
 
@@ -236,8 +236,10 @@ Labels labels_draw(const GPtrArray *events, gint64 now) {
     for (; self.place < events->len; self.place++) {
         const LearningEvent *event = events->pdata[self.place];
         self.fresh |= !event->settled;
-        (event->kind == LEARNING_SEARCH || event->kind == LEARNING_RETRY ? take_search : take_call)(&self,
-                                                                                                    event);
+        if (event->kind == LEARNING_SEARCH || event->kind == LEARNING_RETRY)
+            take_search(&self, event);
+        else
+            take_call(&self, event);
     }
     for (guint i = 0; i < needs->len; i++) {
         const Need *need = needs->pdata[i];

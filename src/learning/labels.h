@@ -2,8 +2,8 @@
  *
  * A call names no search, and one host may hold several conversations that we cannot tell apart. So a call
  * is only linked on evidence, in this order:
- *   1. the latest text for which the tool was offered. If the tool has served it already, the call is a
- * repeat;
+ *   1. the latest text for which the tool was offered. If the tool has served it already, the call is
+ *      a repeat;
  *   2. the text that had the tool highest among its candidates;
  *   3. the only request made since the call before.
  * A search that is merely not followed up teaches nothing: the person may have changed their mind. It counts
@@ -18,7 +18,7 @@ enum { LABEL_EVENTS = 64 };
 
 typedef struct {
     GPtrArray *examples; /* the new ones: of calls, and of spent searches that nothing served */
-    GPtrArray *teachers; /* the LearningEvents that are now `taught` */
+    GPtrArray *teachers; /* the events that are now `taught` */
     size_t spent;        /* so many of the oldest events are out of every later call's reach */
 } Labels;
 

@@ -10,6 +10,7 @@
 #define LAST_WRITE_SECONDS 1
 
 struct Learning {
+    Store *store;
     Models *models;
     RerankerCache *cache;
     Worker *worker;
@@ -18,7 +19,7 @@ struct Learning {
 
 Learning *learning_new(const LearningOptions *options) {
     Learning *self = g_new(Learning, 1);
-    *self = (Learning){options->models, reranker_cache_new(),
+    *self = (Learning){options->store, options->models, reranker_cache_new(),
                        .host = options->one_host ? random_token(16) : NULL};
     self->worker = worker_new(options->store, options->models, self->cache,
                               options->only ? tenant_of(options->only->user) : NULL);
@@ -49,9 +50,11 @@ static const Settings *settings_of(const Scope *scope) {
     return &scope->catalog->config->settings;
 }
 
+/* Takes `events`. */
 static void remember(Learning *self, const Scope *scope, CallContext context, GPtrArray *events) {
     const Caller *caller = &scope->caller;
     g_autoptr(GString) key = g_string_new("{");
+    write_string(key, "project", store_project(self->store));
     write_string(key, "user", caller->user);
     write_string(key, "channel", caller->channel);
     write_string(key, "preset", caller->preset);
@@ -76,7 +79,7 @@ Answer *learning_find(Learning *self, Router *router, const Scope *scope, CallCo
     g_autoptr(GPtrArray) events = g_ptr_array_new_with_free_func((GDestroyNotify)learning_event_free);
     Answer *answer = advised_search(router, scope, query, reranker, self->models, events);
     if (!query->explain)
-        remember(self, scope, context, events);
+        remember(self, scope, context, g_steal_pointer(&events));
     return answer;
 }
 
@@ -88,7 +91,7 @@ void learning_called(Learning *self, const Scope *scope, CallContext context, co
     LearningEvent *event = g_new(LearningEvent, 1);
     *event = (LearningEvent){.kind = succeeded ? LEARNING_CALL : LEARNING_FAILED_CALL,
                              .tools = g_strdupv((char **)NAMES(tool->id))};
-    g_autoptr(GPtrArray) events = g_ptr_array_new_with_free_func((GDestroyNotify)learning_event_free);
+    GPtrArray *events = g_ptr_array_new_with_free_func((GDestroyNotify)learning_event_free);
     g_ptr_array_add(events, event);
     remember(self, scope, context, events);
 }

@@ -4,9 +4,9 @@
  *
  *     events (events.h) -> labels (labels.h) -> examples (examples.h) -> a tenant's Reranker (reranker.h)
  *
- * LearningEvents and examples live in the store, so a search on one replica and a call on another make an
- * example, and all replicas derive the same Reranker from the same rows. A tenant is a user, or "" for all
- * others.
+ * Events and examples live in the store, so a search on one replica and a call on another make an example,
+ * and all replicas derive the same Reranker from the same rows. A tenant is a user, or "" for all others. A
+ * process sees only the examples of its own project.
  *
  * Ownership: borrows the Store and the Models.
  * Threads:   any. Only learning_await and learning_close wait. */

@@ -1,43 +1,44 @@
 #include "learning/reranker_cache.h"
 
-enum { SEAT_COST = 16 }; /* what a tenant takes besides its examples, in examples */
+enum { ENTRY_COST = 16 }; /* what a tenant takes besides its examples, in examples */
 
 typedef struct {
     Reranker *reranker;
     gint64 first_id, last_id; /* of the examples that it was derived from */
-} Seat;
+} Entry;
 
 struct RerankerCache {
     pthread_mutex_t lock; /* the refreshing thread needs it only to write */
-    GHashTable *seats;    /* by tenant */
+    GHashTable *entries;  /* by tenant */
 };
 
-static void seat_free(void *seat) {
-    reranker_unref(((Seat *)seat)->reranker);
-    g_free(seat);
+static void entry_free(void *entry) {
+    reranker_unref(((Entry *)entry)->reranker);
+    g_free(entry);
 }
 
 RerankerCache *reranker_cache_new(void) {
     RerankerCache *self = g_new(RerankerCache, 1);
     *self = (RerankerCache){PTHREAD_MUTEX_INITIALIZER,
-                            g_hash_table_new_full(g_str_hash, g_str_equal, g_free, seat_free)};
+                            g_hash_table_new_full(g_str_hash, g_str_equal, g_free, entry_free)};
     return self;
 }
 
 void reranker_cache_free(RerankerCache *self) {
-    g_hash_table_unref(self->seats);
+    g_hash_table_unref(self->entries);
     g_free(self);
 }
 
 Reranker *reranker_cache_get(RerankerCache *self, const char *tenant) {
     LOCK(&self->lock);
-    const Seat *seat = g_hash_table_lookup(self->seats, tenant);
-    return seat && sign_test_passes(reranker_sign_test(seat->reranker)) ? reranker_ref(seat->reranker) : NULL;
+    const Entry *entry = g_hash_table_lookup(self->entries, tenant);
+    return entry && sign_test_passes(reranker_sign_test(entry->reranker)) ? reranker_ref(entry->reranker)
+                                                                          : NULL;
 }
 
-static bool refresh_seat(RerankerCache *self, Store *store, const ModelSet *models, const Extent *extent,
-                         const atomic_bool *stop, GError **error) {
-    const Seat *old = g_hash_table_lookup(self->seats, extent->tenant);
+static bool refresh_entry(RerankerCache *self, Store *store, const ModelSet *models, const Extent *extent,
+                          const atomic_bool *stop, GError **error) {
+    const Entry *old = g_hash_table_lookup(self->entries, extent->tenant);
     bool extends = old && old->first_id == extent->first_id && old->last_id <= extent->last_id;
     if (extends && old->last_id == extent->last_id)
         return true;
@@ -45,17 +46,17 @@ static bool refresh_seat(RerankerCache *self, Store *store, const ModelSet *mode
         examples_read(store, extent->tenant, extends ? old->last_id + 1 : 0, extent->last_id, error);
     if (!examples || !examples_reembed(store, models, examples, stop, error))
         return false;
-    Seat seat = {extends ? reranker_copy(old->reranker)
-                         : reranker_new(network_fingerprint(models->retrieval)),
-                 extent->first_id, extent->last_id};
+    Entry entry = {extends ? reranker_copy(old->reranker)
+                           : reranker_new(network_fingerprint(models->retrieval)),
+                   extent->first_id, extent->last_id};
     for (guint i = 0; i < examples->len && !atomic_load(stop); i++)
-        reranker_teach(seat.reranker, examples->pdata[i]);
+        reranker_teach(entry.reranker, examples->pdata[i]);
     LOCK(&self->lock);
-    g_hash_table_insert(self->seats, g_strdup(extent->tenant), g_memdup2(&seat, sizeof seat));
+    g_hash_table_insert(self->entries, g_strdup(extent->tenant), g_memdup2(&entry, sizeof entry));
     return true;
 }
 
-static gboolean is_unwanted(void *tenant, G_GNUC_UNUSED void *seat, void *wanted) {
+static gboolean is_unwanted(void *tenant, G_GNUC_UNUSED void *entry, void *wanted) {
     return !g_hash_table_contains(wanted, tenant);
 }
 
@@ -65,14 +66,14 @@ static void choose_tenants(RerankerCache *self, GPtrArray *extents) {
     gint64 held = 0;
     for (guint i = 0; i < extents->len; i++) {
         const Extent *extent = extents->pdata[i];
-        held += extent->count + SEAT_COST;
+        held += extent->count + ENTRY_COST;
         if (held > MAX_EXAMPLES_HELD)
             g_ptr_array_set_size(extents, (gint)i);
         else
             g_hash_table_add(wanted, extent->tenant);
     }
     LOCK(&self->lock);
-    g_hash_table_foreach_remove(self->seats, is_unwanted, wanted);
+    g_hash_table_foreach_remove(self->entries, is_unwanted, wanted);
 }
 
 bool reranker_cache_refresh(RerankerCache *self, Store *store, const ModelSet *models, const char *only,
@@ -82,7 +83,7 @@ bool reranker_cache_refresh(RerankerCache *self, Store *store, const ModelSet *m
         return false;
     choose_tenants(self, extents);
     for (guint i = 0; i < extents->len && !atomic_load(stop); i++)
-        if (!refresh_seat(self, store, models, extents->pdata[i], stop, error))
+        if (!refresh_entry(self, store, models, extents->pdata[i], stop, error))
             return false;
     return true;
 }

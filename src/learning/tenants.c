@@ -11,13 +11,17 @@ static void extent_free(void *extent) {
     g_free(extent);
 }
 
-#define SELECT_EXTENTS "SELECT user_id, first_id, last_id, examples FROM learning_tenants"
+#define SELECT_EXTENTS "SELECT user_id, MIN(first_id), MAX(last_id), SUM(examples) FROM learning_extents"
+#define OF_PROJECT " WHERE project IN ('', ?1)"
+#define OF_TENANT OF_PROJECT " AND user_id = ?2"
 
 GPtrArray *tenants_list(Store *store, const char *tenant, GError **error) {
     g_autoptr(GPtrArray) extents = g_ptr_array_new_with_free_func(extent_free);
     g_autoptr(Sql) sql = store_read(store);
-    g_autoptr(SqlRows) rows = tenant ? sql_query(sql, SELECT_EXTENTS " WHERE user_id = ?1", SQL_TEXT(tenant))
-                                     : sql_query(sql, SELECT_EXTENTS " ORDER BY last_id DESC");
+    SqlValue project = SQL_TEXT(store_project(store));
+    g_autoptr(SqlRows) rows =
+        tenant ? sql_query(sql, SELECT_EXTENTS OF_TENANT " GROUP BY user_id", project, SQL_TEXT(tenant))
+               : sql_query(sql, SELECT_EXTENTS OF_PROJECT " GROUP BY user_id ORDER BY 3 DESC", project);
     while (sql_next(rows)) {
         Extent extent = {g_strdup(sql_text(rows, 0)), sql_int(rows, 1), sql_int(rows, 2), sql_int(rows, 3)};
         g_ptr_array_add(extents, g_memdup2(&extent, sizeof extent));
@@ -25,17 +29,17 @@ GPtrArray *tenants_list(Store *store, const char *tenant, GError **error) {
     return sql_finish(sql, error) ? g_steal_pointer(&extents) : NULL;
 }
 
-static gint64 delete_from(Sql *sql, const char *table, const char *tenant) {
-    g_autofree char *statement =
-        g_strconcat("DELETE FROM ", table, tenant ? " WHERE user_id = ?1" : "", NULL);
-    return sql_exec_values(sql, statement, &SQL_TEXT(tenant), tenant != NULL);
+static gint64 delete_from(Store *store, Sql *sql, const char *table, const char *tenant) {
+    g_autofree char *statement = g_strconcat("DELETE FROM ", table, tenant ? OF_TENANT : "", NULL);
+    return tenant ? sql_exec(sql, statement, SQL_TEXT(store_project(store)), SQL_TEXT(tenant))
+                  : sql_exec(sql, statement);
 }
 
 bool tenants_reset(Store *store, const char *tenant, gint64 *deleted, GError **error) {
     g_autoptr(Sql) sql = store_write(store);
-    *deleted = delete_from(sql, "learning_examples", tenant);
-    delete_from(sql, "learning_acts", tenant);
-    delete_from(sql, "learning_tenants", tenant);
+    *deleted = delete_from(store, sql, "learning_examples", tenant);
+    delete_from(store, sql, "learning_acts", tenant);
+    delete_from(store, sql, "learning_extents", tenant);
     sql_notify(sql, LEARNING_TOPIC);
     return sql_finish(sql, error);
 }

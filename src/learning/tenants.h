@@ -1,4 +1,5 @@
-/* tenants.h: who has examples. A tenant is a user, or "" for all callers who have none.
+/* tenants.h: who has examples. A tenant is a user, or "" for all callers who have none, within the
+ * store's project.
  *
  * Threads: any. */
 #pragma once
@@ -16,5 +17,5 @@ typedef struct {
 
 /* Of Extent, the most recently taught first. With a `tenant`, at most that one. */
 GPtrArray *tenants_list(Store *store, const char *tenant, GError **error);
-/* Deletes a tenant's examples and events; everyone's if it is NULL. */
+/* Deletes a tenant's examples and events; if it is NULL, everyone's in every project. */
 bool tenants_reset(Store *store, const char *tenant, gint64 *deleted, GError **error);

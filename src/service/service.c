@@ -1,6 +1,7 @@
 #include "service/service.h"
 
 #include "base/log.h"
+#include "service/project.h"
 
 Service *service_open(const ServiceOptions *options, GError **error) {
     g_autoptr(Config) config = config_load(options->config_path, error);
@@ -11,7 +12,9 @@ Service *service_open(const ServiceOptions *options, GError **error) {
 
     g_autoptr(Service) self = g_new0(Service, 1);
     self->store = store_open(&options->store, error);
-    self->telemetry = self->store ? telemetry_new(self->store, &config->settings, error) : NULL;
+    if (!self->store || !project_enter(self->store, config, options->serves_http, error))
+        return NULL;
+    self->telemetry = telemetry_new(self->store, &config->settings, error);
     if (!self->telemetry)
         return NULL;
     self->ephemeral = ephemeral_writer_new(self->store);

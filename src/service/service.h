@@ -25,6 +25,7 @@ typedef struct {
     StoreOptions store;
     bool live;          /* see IngestOptions */
     const Caller *only; /* the same */
+    bool serves_http;   /* it is `serve`, and so may be one of several replicas */
     bool progress;      /* draw a model's download on a terminal */
 } ServiceOptions;
 

@@ -1,7 +1,9 @@
 #include "store/backup.h"
 
+#include "base/log.h"
 #include "store/all_tables.h"
 #include "store/files.h"
+#include "store/losses.h"
 #include "store/migrate.h"
 #include "store/private.h"
 #include "store/tables/tokens.h"
@@ -16,31 +18,94 @@ static StoreHeader read_header(Sql *sql) {
     return header;
 }
 
-/* A store that routers use is in WAL mode, and a backup is not. */
-static bool may_replace(const char *path) {
+/* What lies where a backup is to go. */
+typedef enum {
+    TARGET_FREE,          /* nothing, or an earlier backup of this store */
+    TARGET_NO_BACKUP,     /* refused */
+    TARGET_FOREIGN,       /* a backup of another store: refused */
+    TARGET_WORTH_KEEPING, /* a backup that may hold what the new one will not: it gets another name */
+} Target;
+
+/* A token never goes without leaving a revocation, unless the store has been put back to an earlier day. */
+static bool has_unknown_token(Sql *backup, Sql *store) {
+    g_autoptr(SqlRows) rows = sql_query(backup, "SELECT id FROM tokens");
+    while (sql_next(rows))
+        if (!sql_query_int(store,
+                           "SELECT 1 FROM tokens WHERE id = ?1 UNION SELECT 1 FROM revocations"
+                           " WHERE token_id = ?1",
+                           SQL_TEXT(sql_text(rows, 0))))
+            return true;
+    return false;
+}
+
+/* Listings and vectors can be made again; these cannot. */
+static bool holds_originals(Sql *sql) {
+    return sql_query_int(
+        sql, "SELECT 1 FROM registrations UNION SELECT 1 FROM tokens UNION SELECT 1 FROM credentials");
+}
+
+static Target judge_backup(Store *store, Sql *source, Sql *backup, const StoreHeader *header) {
+    if (!g_str_equal(header->key_check, store->key.check))
+        return TARGET_FOREIGN;
+    /* Format 1 has no id to go by, and a store that replaces another has the same key. */
+    if (header->version == 1)
+        return sql_query_int(source, "SELECT 1 FROM store_losses WHERE settled = 0") ? TARGET_FOREIGN
+                                                                                     : TARGET_WORTH_KEEPING;
+    g_autofree char *own_id = migrate_read_id(source);
+    g_autofree char *id = migrate_read_id(backup);
+    if (g_strcmp0(id, own_id) != 0)
+        return TARGET_FOREIGN;
+    return has_unknown_token(backup, source) || (holds_originals(backup) && !holds_originals(source))
+               ? TARGET_WORTH_KEEPING
+               : TARGET_FREE;
+}
+
+static Target judge_target(Store *store, Sql *source, const char *path) {
+    /* The store's own journal may be empty just now. */
+    if (g_str_has_prefix(path, store->address) && strchr("-", path[strlen(store->address)]))
+        return TARGET_NO_BACKUP;
     struct stat file;
     if (stat(path, &file) != 0)
-        return true;
+        return TARGET_FREE;
     if (!S_ISREG(file.st_mode) || file.st_size == 0)
-        return S_ISREG(file.st_mode);
+        return S_ISREG(file.st_mode) ? TARGET_FREE : TARGET_NO_BACKUP;
     g_autoptr(DbPool) pool = db_pool_new(&sqlite_engine, path, 1);
-    g_autoptr(Sql) sql = sql_begin(pool, TRANSACTION_READ, SQL_DEFAULT_WAIT_MS);
-    read_header(sql);
-    return sql_query_int(sql, "SELECT journal_mode <> 'wal' FROM pragma_journal_mode");
+    g_autoptr(Sql) backup = sql_begin(pool, TRANSACTION_READ, SQL_DEFAULT_WAIT_MS);
+    StoreHeader header = read_header(backup);
+    /* A store that routers use is in WAL mode, and a backup is not. */
+    if (!sql_query_int(backup, "SELECT journal_mode <> 'wal' FROM pragma_journal_mode"))
+        return TARGET_NO_BACKUP;
+    return judge_backup(store, source, backup, &header);
 }
 
 bool store_backup(Store *store, const char *path, GError **error) {
-    g_autofree char *absolute = g_canonicalize_filename(path, NULL);
-    /* The store's own journal may be empty just now. */
-    bool own = g_str_has_prefix(absolute, store->address) &&
-               (absolute[strlen(store->address)] == '-' || absolute[strlen(store->address)] == '\0');
-    if (own || !may_replace(absolute)) {
-        g_set_error(error, STORE_ERROR, STORE_ERROR_EXISTS,
-                    "%s exists and is not a backup, so it is left alone", path);
+    /* The store may have been emptied since it was opened, and must then get its new id first. */
+    g_autofree char *loss = NULL;
+    if (!store_find_loss(store, &loss, error))
         return false;
-    }
+    g_autofree char *absolute = g_canonicalize_filename(path, NULL);
     g_autoptr(Sql) source = store_snapshot(store);
-    return migrate_export_atomically(source, store->formats, absolute, error);
+    Target target = judge_target(store, source, absolute);
+    if (target == TARGET_NO_BACKUP)
+        sql_fail(source, STORE_ERROR_EXISTS, "%s exists and is not a backup, so it is left alone", path);
+    if (target == TARGET_FOREIGN)
+        sql_fail(source, STORE_ERROR_EXISTS,
+                 "%s is a backup of another store, or of this one before it was lost, so it is left alone; "
+                 "restore it, move it away, or name another file",
+                 path);
+    if (!sql_ok(source))
+        return sql_finish(source, error);
+
+    g_auto(TempFile) temp = temp_file_beside(absolute, error);
+    if (!temp || !migrate_export(source, store->formats, temp, error))
+        return false;
+    if (target == TARGET_WORTH_KEEPING) {
+        g_autofree char *kept = files_dated_name(absolute, "earlier");
+        if (!files_move(absolute, kept, error))
+            return false;
+        log_info("the earlier backup may hold what this one does not, so it is kept as %s", kept);
+    }
+    return files_move(temp, absolute, error);
 }
 
 static gint64 count_live_tokens(Sql *sql, gint64 now) {
@@ -55,11 +120,12 @@ static gint64 count_live_tokens(Sql *sql, gint64 now) {
 
 /* `source` and `target` have this build's format and the same key. */
 static bool replace_contents(Store *store, Sql *source, Sql *target, RestoreReport *report, GError **error) {
-    bool tokens_created = migrate_read_header(target).tokens_created;
-    tokens_created |= migrate_read_header(source).tokens_created;
-    report->rows =
-        all_tables_copy(source, target, (const char *const[]){"revocations", "store_topics", NULL});
-    migrate_assign_id(target);
+    static const char *const merged[] = {"revocations", "store_topics", "store_losses", NULL};
+    bool tokens_created = store_has_had_tokens(store, target) || migrate_read_header(source).tokens_created;
+    g_autofree char *replaced_id = migrate_read_id(target);
+    report->rows = all_tables_copy(source, target, merged);
+    migrate_assign_id(target, replaced_id);
+    losses_settle_restored(target, replaced_id);
     if (tokens_created)
         store_note_token_created(store, target);
     sql_notify_all(target);
@@ -68,12 +134,6 @@ static bool replace_contents(Store *store, Sql *source, Sql *target, RestoreRepo
     report->live_tokens = count_live_tokens(target, now);
     report->kept_revoked = count_live_tokens(source, now) - report->live_tokens;
     return sql_finish(target, error);
-}
-
-/* Listings and vectors can be made again; these cannot. */
-static bool holds_originals(Sql *sql) {
-    return sql_query_int(
-        sql, "SELECT 1 FROM registrations UNION SELECT 1 FROM tokens UNION SELECT 1 FROM credentials");
 }
 
 static StoreHeader check_backup(Store *store, Sql *backup) {
@@ -93,8 +153,11 @@ static bool connect_for_restore(Store *store, GError **error) {
     if (!store_connect(store, error))
         return false;
     g_autoptr(GError) problem = NULL;
-    store_check(store, &problem);
-    return !g_error_matches(problem, STORE_ERROR, STORE_ERROR_CORRUPT) || store_connect(store, error);
+    store_check_pages(store, &problem);
+    if (g_error_matches(problem, STORE_ERROR, STORE_ERROR_CORRUPT) && !store_connect(store, error))
+        return false;
+    g_autofree char *loss = NULL; /* only one that has been recorded can be settled */
+    return store_find_loss(store, &loss, error);
 }
 
 static bool restore_current(Store *store, Sql *backup, RestoreReport *report, GError **error) {

@@ -13,7 +13,8 @@ typedef struct {
     gint64 kept_revoked; /* tokens that the source holds as live, but were revoked since */
 } RestoreReport;
 
-/* `path` appears whole or not at all. It replaces an earlier backup, but no other file. */
+/* `path` appears whole or not at all. It replaces an earlier backup of the same store, but no other file.
+ * If that one may hold what the store has lost, it is kept under another name. */
 bool store_backup(Store *store, const char *path, GError **error);
 
 /* Replaces the contents of the store that `options` names, in one transaction. It is opened only

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <unistd.h>
 
 bool files_fail(GError **error, const char *verb, const char *path) {
@@ -28,6 +29,13 @@ void files_sync_parent(const char *path) {
         fsync(fd);
         close(fd);
     }
+}
+
+bool files_move(const char *from, const char *to, GError **error) {
+    if (rename(from, to) != 0)
+        return files_fail(error, "write", to);
+    files_sync_parent(to);
+    return true;
 }
 
 TempFile temp_file_beside(const char *path, GError **error) {

@@ -10,6 +10,7 @@ bool files_make_folder(const char *path, GError **error);
  * descriptor of a database would drop the locks that SQLite holds on it. */
 bool files_create(const char *path, GError **error);
 void files_sync_parent(const char *path);
+bool files_move(const char *from, const char *to, GError **error); /* within one folder, durably */
 
 /* The path of a new, empty file beside `path`, which is unlinked when the variable goes. */
 typedef char *TempFile;

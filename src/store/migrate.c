@@ -2,9 +2,6 @@
 
 #include "base/embedded.h"
 #include "store/all_tables.h"
-#include "store/files.h"
-
-#include <stdio.h>
 
 GStrv store_formats(void) {
     g_autoptr(GStrvBuilder) formats = g_strv_builder_new();
@@ -35,7 +32,10 @@ StoreHeader migrate_read_header(Sql *sql) {
 
     g_autoptr(SqlRows) rows = sql_query(sql, "SELECT version, key_check, tokens_created FROM store_header");
     if (!sql_next(rows) || sql_int(rows, 0) < 1 || !sql_text(rows, 1)) {
-        sql_fail(sql, STORE_ERROR_CORRUPT, "store corrupt: its header is lost");
+        /* A file is set aside for this, but nobody can tell what else uses a server's tables. */
+        bool on_server = sql_connection(sql) && sql_connection(sql)->engine == &postgres_engine;
+        sql_fail(sql, STORE_ERROR_CORRUPT, "store corrupt: its header is lost%s",
+                 on_server ? "; rename or drop the schema `switchboard`, so that a new one can be made" : "");
         return header;
     }
     header.version = (guint)MIN(sql_int(rows, 0), G_MAXINT);
@@ -54,9 +54,16 @@ void migrate_apply(Sql *sql, char *const *formats, guint from, guint to) {
     sql_exec(sql, "UPDATE store_header SET version = ?1", SQL_INT(to));
 }
 
-void migrate_assign_id(Sql *sql) {
-    g_autofree char *id = g_uuid_string_random();
-    sql_exec(sql, "UPDATE store_header SET store_id = ?1 WHERE store_id = ''", SQL_TEXT(id));
+void migrate_assign_id(Sql *sql, const char *id) {
+    g_autofree char *random = random_token(16);
+    sql_exec(sql, "UPDATE store_header SET store_id = ?1 WHERE store_id = ''", SQL_TEXT(id ? id : random));
+}
+
+char *migrate_read_id(Sql *sql) {
+    g_autoptr(SqlRows) rows = sql_query(sql, "SELECT store_id FROM store_header");
+    if (!sql_next(rows))
+        sql_fail(sql, STORE_ERROR_CORRUPT, "store corrupt: its header is lost");
+    return sql_ok(sql) ? g_strdup(sql_text(rows, 0)) : NULL;
 }
 
 void migrate_fail_newer(Sql *sql, const char *what, guint found, char *const *formats) {
@@ -76,16 +83,6 @@ bool migrate_export(Sql *source, char *const *formats, const char *path, GError 
         migrate_apply(target, formats, 0, header.version);
     all_tables_copy(source, target, NULL);
     return sql_finish(target, error);
-}
-
-bool migrate_export_atomically(Sql *source, char *const *formats, const char *path, GError **error) {
-    g_auto(TempFile) temp = temp_file_beside(path, error);
-    if (!temp || !migrate_export(source, formats, temp, error))
-        return false;
-    if (rename(temp, path) != 0)
-        return files_fail(error, "write", path);
-    files_sync_parent(path);
-    return true;
 }
 
 void migrate_check_pages(Sql *sql) {

@@ -16,13 +16,12 @@ StoreHeader migrate_read_header(Sql *sql);
 /* Applies the scripts that lead from format `from` to format `to`. */
 void migrate_apply(Sql *sql, char *const *formats, guint from, guint to);
 
-/* Gives a store that is new, or comes from format 1, its id. */
-void migrate_assign_id(Sql *sql);
+/* Gives a store that is new, or comes from format 1, its id: `id`, or a random one if that is NULL. */
+void migrate_assign_id(Sql *sql, const char *id);
+char *migrate_read_id(Sql *sql); /* from format 2 on; NULL if the Sql fails */
 
 /* Writes all that `source` sees into the empty SQLite file `path`, in the same format. */
 bool migrate_export(Sql *source, char *const *formats, const char *path, GError **error);
-/* The same, to a file that appears whole or not at all. */
-bool migrate_export_atomically(Sql *source, char *const *formats, const char *path, GError **error);
 
 /* Fails the Sql with STORE_ERROR_CORRUPT unless SQLite finds every page of the file sound. */
 void migrate_check_pages(Sql *sql);

@@ -4,26 +4,15 @@
 #include "store/files.h"
 #include "store/migrate.h"
 #include "store/private.h"
+#include "store/watch.h"
 
 #include <errno.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* Long enough for another process to back up and upgrade a large store. */
 enum { OPEN_WAIT_SECONDS = 120 };
-
-/* Beside a SQLite file, so that losing the file to corruption does not reopen anonymous access. */
-static char *tokens_marker(const Store *self) {
-    return self->engine == &sqlite_engine ? g_build_filename(self->state_dir, "tokens-required", NULL) : NULL;
-}
-
-void store_note_token_created(Store *store, Sql *sql) {
-    sql_exec(sql, "UPDATE store_header SET tokens_created = 1");
-    g_autofree char *marker = tokens_marker(store);
-    GError *error = NULL;
-    if (marker && sql_ok(sql) && !files_create(marker, &error))
-        sql_adopt_error(sql, error);
-}
 
 static bool may_create(const Store *self, GError **error) {
     if (self->must_exist)
@@ -37,17 +26,18 @@ static void create_tables(Store *self, Sql *sql) {
         sql_adopt_error(sql, error);
     guint version = g_strv_length(self->formats);
     migrate_apply(sql, self->formats, 0, version);
-    g_autofree char *marker = tokens_marker(self);
     sql_exec(sql, "INSERT INTO store_header (version, key_check, tokens_created) VALUES (?1, ?2, ?3)",
-             SQL_INT(version), SQL_TEXT(self->key.check), SQL_INT(marker && access(marker, F_OK) == 0));
+             SQL_INT(version), SQL_TEXT(self->key.check), SQL_INT(token_markers_exist(self)));
+    sql_notify(sql, STORE_TOPIC_LOSSES); /* running processes may have known another store here */
 }
 
 void store_keep_backup(Store *store, Sql *sql, const char *label) {
     g_autofree char *base = g_build_filename(store->state_dir, "backup", NULL);
     g_autofree char *path = files_dated_name(base, label);
     GError *error = NULL;
-    if (files_make_folder(store->state_dir, &error) &&
-        migrate_export_atomically(sql, store->formats, path, &error))
+    g_auto(TempFile) temp =
+        files_make_folder(store->state_dir, &error) ? temp_file_beside(path, &error) : NULL;
+    if (temp && migrate_export(sql, store->formats, temp, &error) && files_move(temp, path, &error))
         log_info("the store as it was is kept in %s", path);
     g_prefix_error(&error, "backing the store up first: ");
     sql_adopt_error(sql, error);
@@ -68,6 +58,8 @@ static StoreHeader recognise(Store *self, Sql *sql) {
     if (header.version > 0 &&
         !key_load_matching(&self->key, self->key_file, header.key_check, "store", &error))
         sql_adopt_error(sql, error);
+    if (header.tokens_created && sql_ok(sql))
+        store_has_had_tokens(self, sql); /* leaves the markers */
     return header;
 }
 
@@ -92,7 +84,7 @@ static bool prepare_tables(Store *self, GError **error) {
         create_tables(self, writer);
     else if (sql_ok(writer) && header.version < known)
         upgrade_tables(self, writer, header.version);
-    migrate_assign_id(writer);
+    migrate_assign_id(writer, NULL);
     return sql_finish(writer, error);
 }
 
@@ -106,8 +98,7 @@ static bool prepare_file(Store *self, bool suspect, GError **error) {
     return sql_finish(sql, error) && prepare_tables(self, error);
 }
 
-static bool set_aside(Store *self, const GError *damage, GError **error) {
-    g_autofree char *kept = files_dated_name(self->address, "corrupt");
+static bool move_files(Store *self, const char *kept, GError **error) {
     /* The database goes last: a log left without it would be taken for the next one's. */
     static const char *const suffixes[] = {"-shm", "-wal", ""};
     for (size_t i = 0; i < G_N_ELEMENTS(suffixes); i++) {
@@ -116,20 +107,41 @@ static bool set_aside(Store *self, const GError *damage, GError **error) {
         if (rename(from, to) != 0 && errno != ENOENT)
             return files_fail(error, "set aside", from);
     }
-    log_warn(
-        "%s; it is kept as %s, and an empty store takes its place ('switchboard restore' loads a backup)",
-        damage->message, kept);
     return true;
+}
+
+static bool set_aside(Store *self, const GError *damage, GError **error) {
+    g_autofree char *kept = files_dated_name(self->address, "corrupt");
+    losses_note_earlier_store(self);
+    if (!move_files(self, kept, error))
+        return false;
+    log_warn("%s; it is kept as %s, and an empty store takes its place", damage->message, kept);
+    return true;
+}
+
+static bool is_missing_or_empty(const char *path) {
+    struct stat file;
+    return stat(path, &file) == 0 ? file.st_size == 0 : errno == ENOENT;
+}
+
+/* A running process may still have a deleted or truncated file open, with its log and the log's index. The
+ * new store must share none of them with it. */
+static bool clear_remains(Store *self, GError **error) {
+    if (token_markers_exist(self))
+        losses_note_earlier_store(self);
+    g_autofree char *index = g_strconcat(self->address, "-shm", NULL);
+    g_autofree char *kept = files_dated_name(self->address, "lost");
+    return access(index, F_OK) != 0 || move_files(self, kept, error);
 }
 
 /* Checking every page at each start would be slow, so only a process that has met damage asks for it. */
 static bool connect_sqlite(Store *self, GError **error) {
-    if (access(self->address, F_OK) != 0 && errno == ENOENT && !may_create(self, error))
+    if (is_missing_or_empty(self->address) && !may_create(self, error))
         return false;
     g_autofree char *marker = g_strconcat(self->address, ".suspect", NULL);
     db_pool_set_damage_marker(self->pool, marker);
     g_autoptr(StoreLock) lock = store_lock(self, "open", deadline_in(OPEN_WAIT_SECONDS), error);
-    if (!lock)
+    if (!lock || (is_missing_or_empty(self->address) && !clear_remains(self, error)))
         return false;
     g_autoptr(GError) failure = NULL;
     bool ready = prepare_file(self, access(marker, F_OK) == 0, &failure);

@@ -7,26 +7,33 @@
 #include <stdatomic.h>
 
 typedef struct LockTable LockTable;
+typedef struct StoreWatcher StoreWatcher;
 
 /* Fixed once store_open returns, but for the atomic flags. */
 struct Store {
     const Engine *engine;
     char *address; /* may hold a password */
     char *location;
+    char location_hash[13]; /* for the names of files that concern this location alone */
     char *state_dir;
     char *key_file;
+    char project[HASH_SIZE];
     GStrv formats;
     bool must_exist;
     StoreKey key;
     DbPool *pool;
     LockTable *locks;
-    atomic_bool said_newer, hurried;
+    StoreWatcher *watcher;
+    atomic_bool said_newer, hurried, had_tokens;
     atomic_bool locked; /* store_write_for has waited in vain, and nobody has written since */
 };
 
 /* A Store that has touched neither its key nor its database yet. */
 Store *store_new(const StoreOptions *options, GError **error);
 bool store_connect(Store *self, GError **error);
+
+/* If it finds damage, the next store_connect sets the file aside. */
+bool store_check_pages(Store *self, GError **error);
 
 Sql *store_read_within(Store *store, int timeout_ms);
 
@@ -38,6 +45,19 @@ void store_keep_backup(Store *store, Sql *sql, const char *label);
 
 /* Records for good that a token has existed. */
 void store_note_token_created(Store *store, Sql *sql);
+bool token_markers_exist(const Store *store); /* whether a file outside the database says so */
+
+/* Warns of a loss that is not dealt with. */
+void losses_log(Store *store);
+/* For one that is being replaced, and may be from before stores had ids. */
+void losses_note_earlier_store(const Store *store);
+/* Call it in every transaction that adds or deletes a registration or a token. */
+void losses_count_originals(Sql *sql);
+/* Call it once `sql` has overwritten the store `replaced_id` on purpose. */
+void losses_settle_restored(Sql *sql, const char *replaced_id);
+
+StoreWatcher *store_watcher_start(Store *store, GError **error);
+void store_watcher_stop(StoreWatcher *self);
 
 GPtrArray *tokens_read(Sql *sql); /* as tokens_list */
 

@@ -5,12 +5,19 @@
 #include "store/private.h"
 
 #include <sodium.h>
+#include <sys/statvfs.h>
 
 /* PostgreSQL allows 100 connections by default, and each replica needs a few more than its pool. */
 enum { POOL_SIZE = 8 };
-enum { WAIT_SLICE_MS = 500 };
+enum { WAIT_SLICE_MS = 500, CHECK_WAIT_MS = 3000 };
+enum { LEAST_FREE_BYTES = 256 << 10 }; /* about what one server's listing and vectors take */
 
 G_DEFINE_QUARK(switchboard_store_error, store_error)
+
+bool store_error_is_passing(const GError *error) {
+    return g_error_matches(error, STORE_ERROR, STORE_ERROR_BUSY) ||
+           g_error_matches(error, STORE_ERROR, STORE_ERROR_UNAVAILABLE);
+}
 
 static char *choose_key_file(const StoreOptions *options, const char *state_dir) {
     const char *path = options->key_file ? options->key_file : g_getenv("SWITCHBOARD_KEY_FILE");
@@ -19,8 +26,10 @@ static char *choose_key_file(const StoreOptions *options, const char *state_dir)
 }
 
 Store *store_new(const StoreOptions *options, GError **error) {
-    if (sodium_init() < 0)
-        g_error("libsodium cannot start");
+    if (sodium_init() < 0) {
+        g_set_error_literal(error, STORE_ERROR, STORE_ERROR_FAILED, "libsodium cannot start");
+        return NULL;
+    }
     g_autofree char *server = options->url ? postgres_describe(options->url, error) : NULL;
     if (options->url && !server)
         return NULL;
@@ -30,6 +39,9 @@ Store *store_new(const StoreOptions *options, GError **error) {
     self->address =
         server ? g_strdup(options->url) : g_build_filename(self->state_dir, "switchboard.db", NULL);
     self->location = g_strdup(server ? server : self->address);
+    char hash[HASH_SIZE];
+    hash_text(self->location, hash);
+    g_strlcpy(self->location_hash, hash, sizeof self->location_hash);
     self->key_file = choose_key_file(options, self->state_dir);
     self->formats = options->formats ? g_strdupv((GStrv)options->formats) : store_formats();
     self->must_exist = options->must_exist;
@@ -40,7 +52,11 @@ Store *store_new(const StoreOptions *options, GError **error) {
 
 Store *store_open(const StoreOptions *options, GError **error) {
     g_autoptr(Store) self = store_new(options, error);
-    return self && store_connect(self, error) ? g_steal_pointer(&self) : NULL;
+    if (!self || !store_connect(self, error))
+        return NULL;
+    losses_log(self);
+    self->watcher = store_watcher_start(self, error);
+    return self->watcher ? g_steal_pointer(&self) : NULL;
 }
 
 void store_hurry(Store *self) {
@@ -48,6 +64,7 @@ void store_hurry(Store *self) {
 }
 
 void store_close(Store *self) {
+    g_clear_pointer(&self->watcher, store_watcher_stop);
     lock_table_free(self->locks);
     db_pool_free(self->pool);
     sodium_memzero(&self->key, sizeof self->key);
@@ -65,6 +82,14 @@ const char *store_location(const Store *self) {
 
 const char *store_key_file(const Store *self) {
     return self->key_file;
+}
+
+void store_set_project(Store *self, const char *project) {
+    g_strlcpy(self->project, project, sizeof self->project);
+}
+
+const char *store_project(const Store *self) {
+    return self->project;
 }
 
 Sql *store_read(Store *store) {
@@ -120,13 +145,31 @@ Sql *store_write_within(Store *store, int wait_ms) {
     return sql;
 }
 
-bool store_check(Store *self, GError **error) {
+/* SQLite writes its log over itself, so a small change can succeed on a disk that has no room for another. */
+static bool is_disk_full(const Store *self) {
+    struct statvfs disk;
+    return self->engine == &sqlite_engine && statvfs(self->address, &disk) == 0 && disk.f_blocks &&
+           (guint64)disk.f_bavail * disk.f_frsize < LEAST_FREE_BYTES;
+}
+
+bool store_probe(Store *self, int wait_ms, GError **error) {
+    g_autoptr(Sql) sql = store_write_within(self, wait_ms);
+    if (is_disk_full(self))
+        sql_fail(sql, STORE_ERROR_UNWRITABLE, "store unwritable: its disk is full");
+    sql_exec(sql, "UPDATE store_header SET probed_at = ?1", SQL_INT(g_get_real_time()));
+    return sql_finish(sql, error);
+}
+
+bool store_check_pages(Store *self, GError **error) {
     g_autoptr(Sql) sql = store_snapshot(self);
     if (self->engine == &sqlite_engine)
         migrate_check_pages(sql);
-    check_header(self, sql);
     g_autoptr(GError) failure = sql_copy_error(sql);
     if (g_error_matches(failure, STORE_ERROR, STORE_ERROR_CORRUPT))
         db_pool_note_failure(self->pool, failure);
     return sql_finish(sql, error);
+}
+
+bool store_check(Store *self, GError **error) {
+    return store_check_pages(self, error) && store_probe(self, CHECK_WAIT_MS, error);
 }

@@ -19,11 +19,15 @@ typedef enum {
     STORE_ERROR_BUSY,        /* another writer or a lock's holder outlasted the wait */
     STORE_ERROR_NEWER,       /* a later Switchboard upgraded the store; this one may not write */
     STORE_ERROR_CORRUPT,
-    STORE_ERROR_KEY, /* the sealing key is missing, malformed or not this store's */
+    STORE_ERROR_UNWRITABLE, /* the disk is full, or the database is read-only */
+    STORE_ERROR_KEY,        /* the sealing key is missing, malformed or not this store's */
     STORE_ERROR_EXISTS,
     STORE_ERROR_NOT_FOUND, /* also: the registration was removed while its backend was in use */
     STORE_ERROR_INVALID,
 } StoreError;
+
+/* Whether the same call may well succeed if it is simply made again later. */
+bool store_error_is_passing(const GError *error);
 
 typedef struct Store Store;
 
@@ -36,7 +40,8 @@ typedef struct {
     const char *const *formats;
 } StoreOptions;
 
-/* Creates or upgrades the store as needed. A corrupt SQLite file is set aside, with a warning. */
+/* Creates or upgrades the store as needed. A corrupt SQLite file is set aside. It warns of a
+ * loss (losses.h). */
 Store *store_open(const StoreOptions *options, GError **error);
 /* For an exit: from now on no writer, waiting or still to come, waits over half a second for its turn. */
 void store_hurry(Store *self);
@@ -49,6 +54,14 @@ GStrv store_formats(void); /* the built-in scripts, from schema/1/, schema/2/, .
 const char *store_location(const Store *self);
 const char *store_key_file(const Store *self);
 
+/* Names the project whose requests this process records, shows and learns from (service/project.h). Rows of
+ * the project "" are seen by all, and that is the project until another is set. Set it before the Store is
+ * shared. */
+void store_set_project(Store *self, const char *project);
+const char *store_project(const Store *self);
+
+/* Commits a small change, which is the only sure way to learn that one can be made. */
+bool store_probe(Store *self, int wait_ms, GError **error);
 /* For `doctor`: reachable, writable by this build and, on SQLite, whole. Reads the whole file. */
 bool store_check(Store *self, GError **error);
 

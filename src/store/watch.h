@@ -3,8 +3,8 @@
  * Start the watch before the first read, and no change is missed. Changes close together may come
  * as one call, and those made during an outage come after it.
  *
- * Threads: the callback runs on the watch's own thread, one call at a time. It may use the store,
- *          but holds up later notices while it runs. */
+ * Threads: a watch's callback runs in the background, one call at a time. It may use the store. While it
+ *          runs it holds up that watch's later notices, and no other's. */
 #pragma once
 #include "store/store.h"
 
@@ -14,11 +14,13 @@
 #define STORE_TOPIC_CREDENTIALS "credentials"
 #define STORE_TOPIC_TOKENS "tokens"
 #define STORE_TOPIC_SETTINGS "settings"
+#define STORE_TOPIC_LOSSES "losses"
 #define STORE_TOPIC_RECOVERED "recovered" /* the store is back: retry the writes that failed */
 
 typedef struct StoreWatch StoreWatch;
 typedef void (*StoreWatchFunc)(const char *topic, void *data);
 
+/* It cannot fail: the Store has had the thread since it was opened, and that reconnects for ever. */
 StoreWatch *store_watch(Store *store, StoreWatchFunc changed, void *data);
 void store_watch_stop(StoreWatch *self); /* waits for a callback under way; not from within one */
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(StoreWatch, store_watch_stop)

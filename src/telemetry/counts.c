@@ -81,11 +81,11 @@ static gint64 slot_of(gint64 micros, gint64 width) {
 }
 
 /* An event counts when it ends. That is the queue's order, so each slot is one run of the batch. */
-static void add_at_width(Sql *sql, const EventBatch *batch, gint64 width) {
+static void add_at_width(Sql *sql, const QueueBatch *batch, gint64 width) {
     Tally tally = {.counts[COUNT_DROPPED] = (gint64)batch->dropped};
     gint64 current = slot_of(g_get_real_time(), width);
     for (size_t i = 0; i < batch->count; i++) {
-        const Event *event = batch->events[i];
+        const Event *event = batch->items[i];
         gint64 slot = slot_of(event->at + event->micros, width);
         if (slot != current) {
             write_tally(sql, width, current, &tally);
@@ -97,7 +97,7 @@ static void add_at_width(Sql *sql, const EventBatch *batch, gint64 width) {
     write_tally(sql, width, current, &tally);
 }
 
-void counts_add(Sql *sql, const EventBatch *batch) {
+void counts_add(Sql *sql, const QueueBatch *batch) {
     add_at_width(sql, batch, FINE_SLOT_SECONDS);
     add_at_width(sql, batch, COARSE_SLOT_SECONDS);
 }

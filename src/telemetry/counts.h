@@ -1,8 +1,9 @@
 /* counts.h: sums over slots of time, written with each batch. Figures and plots are read from these, so their
  * cost does not grow with the traffic, and they stay whole when the oldest rows are deleted. */
 #pragma once
+#include "base/batch_queue.h"
 #include "store/engine/sql.h"
-#include "telemetry/queue.h"
+#include "telemetry/event.h"
 
 enum { FINE_SLOT_SECONDS = 10, FINE_KEPT_SECONDS = 2 * 3600, COARSE_SLOT_SECONDS = 3600 };
 
@@ -36,7 +37,7 @@ const char *count_name(Count count);
 /* In milliseconds; NAN if the stage never ran. */
 double tally_quantile(const Tally *self, Stage stage, double quantile);
 
-void counts_add(Sql *sql, const EventBatch *batch);
+void counts_add(Sql *sql, const QueueBatch *batch);
 /* Adds to `steps[i]` what happened in the i-th `step` seconds after `from`, and to `total` all of that. Both
  * are multiples of the slot's width, which is fine for a step of under an hour and else coarse. */
 void counts_read(Sql *sql, gint64 from, gint64 step, Tally *steps, size_t count, Tally *total);

@@ -4,7 +4,7 @@
 
 enum { MAX_ATTEMPTS = 5, MAX_REPLY_BYTES = 1 << 16 };
 
-static Delivery post(Exporter *self, const EventBatch *batch, GError **error) {
+static Delivery post(Exporter *self, const QueueBatch *batch, GError **error) {
     g_autoptr(GString) body = otlp_encode(self->settings, batch);
     HttpRequest request = {.url = self->settings->url,
                            .headers = (const char *const *)self->settings->headers,
@@ -24,7 +24,7 @@ static Delivery post(Exporter *self, const EventBatch *batch, GError **error) {
     return status == 429 || (status >= 502 && status <= 504) ? BATCH_DEFERRED : BATCH_REFUSED;
 }
 
-static Delivery deliver(const EventBatch *batch, void *data, GError **error) {
+static Delivery deliver(const QueueBatch *batch, void *data, GError **error) {
     Exporter *self = data;
     Delivery delivery = batch->count ? post(self, batch, error) : BATCH_DELIVERED;
     if (delivery == BATCH_DEFERRED && ++self->attempts < MAX_ATTEMPTS)
@@ -33,9 +33,10 @@ static Delivery deliver(const EventBatch *batch, void *data, GError **error) {
     return delivery == BATCH_DELIVERED ? BATCH_DELIVERED : BATCH_REFUSED;
 }
 
-Queue *exporter_start(Exporter *self, OtelSettings *settings, GError **error) {
+BatchQueue *exporter_start(Exporter *self, OtelSettings *settings, GError **error) {
     *self = (Exporter){.settings = settings, .http = http_new(), .cancel = CANCEL_INIT};
-    return queue_new(&(Sink){"spans", settings->delay_seconds, deliver, self}, error);
+    return batch_queue_new(
+        &(Sink){"telemetry spans", settings->delay_seconds, QUEUE_MAX_ITEMS, g_free, deliver, self}, error);
 }
 
 void exporter_clear(Exporter *self) {

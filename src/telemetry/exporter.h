@@ -2,9 +2,10 @@
  *
  * Threads: its queue's. Others read `settings`, and may request `cancel`. */
 #pragma once
+#include "base/batch_queue.h"
 #include "base/http_client.h"
+#include "telemetry/event.h"
 #include "telemetry/otel_settings.h"
-#include "telemetry/queue.h"
 
 typedef struct {
     OtelSettings *settings;
@@ -14,5 +15,5 @@ typedef struct {
 } Exporter;
 
 /* Takes `settings` and fills in `self`, which must outlive the queue. */
-Queue *exporter_start(Exporter *self, OtelSettings *settings, GError **error);
+BatchQueue *exporter_start(Exporter *self, OtelSettings *settings, GError **error);
 void exporter_clear(Exporter *self);

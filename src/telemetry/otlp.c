@@ -174,19 +174,19 @@ static void put_resource(Encoder *self, GHashTable *attributes) {
     close_message(self, resource);
 }
 
-static void put_scope_spans(Encoder *self, const EventBatch *batch) {
+static void put_scope_spans(Encoder *self, const QueueBatch *batch) {
     size_t scope_spans = open_message(self, NULL, 2);
     size_t scope = open_message(self, "scope", 1);
     put_text(self, "name", 1, "switchboard");
     close_message(self, scope);
     open_list(self, "spans");
     for (size_t i = 0; i < batch->count; i++)
-        put_span(self, batch->events[i]);
+        put_span(self, batch->items[i]);
     close_list(self);
     close_message(self, scope_spans);
 }
 
-GString *otlp_encode(const OtelSettings *settings, const EventBatch *batch) {
+GString *otlp_encode(const OtelSettings *settings, const QueueBatch *batch) {
     Encoder self = {g_string_new(settings->protobuf ? "" : "{"), settings->protobuf};
     open_list(&self, "resourceSpans");
     size_t resource_spans = open_message(&self, NULL, 1);

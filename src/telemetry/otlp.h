@@ -1,6 +1,7 @@
 /* otlp.h: events as the body of an OTLP trace export. Spans hold no request text and name no user. */
 #pragma once
+#include "base/batch_queue.h"
+#include "telemetry/event.h"
 #include "telemetry/otel_settings.h"
-#include "telemetry/queue.h"
 
-GString *otlp_encode(const OtelSettings *settings, const EventBatch *batch);
+GString *otlp_encode(const OtelSettings *settings, const QueueBatch *batch);

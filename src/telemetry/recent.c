@@ -8,6 +8,7 @@ enum { ROWS_EXAMINED = 1000, ROWS_SHOWN = 10, REQUEST_CHARS_SHOWN = 200 };
 
 #define CALL_GRACE (30 * G_TIME_SPAN_SECOND) /* a host's model needs a moment to make the call */
 #define AGAIN_WITHIN (5 * G_TIME_SPAN_MINUTE)
+#define RECENT "at >= ?1 AND project IN ('', ?2)"
 
 typedef enum { NOTHING_FOUND, NEVER_CALLED, ASKED_AGAIN, MISSES } Miss;
 enum { AT, CALLER, USER, REQUEST, OUTCOME, TOOLS, RETRY, CALLED };
@@ -106,14 +107,14 @@ static void examine(SqlRows *row, GHashTable *sequels, MissList lists[MISSES]) {
     g_hash_table_insert(sequels, g_strdup(sql_text(row, CALLER)), g_memdup2(&search, sizeof search));
 }
 
-static void write_misses(Sql *sql, gint64 from, GString *out) {
+static void write_misses(Sql *sql, const char *project, gint64 from, GString *out) {
     static const char *const names[MISSES] = {"nothing_found", "never_called", "asked_again"};
     g_autoptr(SqlRows) rows =
         sql_query(sql,
                   "SELECT at, caller, user_id, request, outcome, tools, retry,"
                   " (SELECT 1 FROM telemetry_invokes AS i WHERE i.search_id = s.id LIMIT 1)"
-                  " FROM telemetry_searches AS s WHERE at >= ?1 ORDER BY at DESC LIMIT ?2",
-                  SQL_INT(from), SQL_INT(ROWS_EXAMINED));
+                  " FROM telemetry_searches AS s WHERE " RECENT " ORDER BY at DESC LIMIT ?3",
+                  SQL_INT(from), SQL_TEXT(project), SQL_INT(ROWS_EXAMINED));
     g_autoptr(GHashTable) sequels = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     MissList lists[MISSES] = {0};
     gint64 examined = 0;
@@ -126,14 +127,14 @@ static void write_misses(Sql *sql, gint64 from, GString *out) {
     write_object_end(out);
 }
 
-static void write_top_tools(Sql *sql, gint64 from, GString *out) {
+static void write_top_tools(Sql *sql, const char *project, gint64 from, GString *out) {
     g_autoptr(SqlRows) rows = sql_query(
         sql,
         "SELECT tool_id, COUNT(*), COUNT(CASE WHEN outcome NOT IN ('ok', 'interim') THEN 1 END),"
         " COUNT(search_id), CAST(AVG(micros) AS REAL) FROM (SELECT tool_id, outcome, search_id, micros"
-        " FROM telemetry_invokes WHERE at >= ?1 ORDER BY at DESC LIMIT ?2) AS latest"
-        " WHERE tool_id IS NOT NULL GROUP BY tool_id ORDER BY 2 DESC, 1 LIMIT ?3",
-        SQL_INT(from), SQL_INT(ROWS_EXAMINED), SQL_INT(ROWS_SHOWN));
+        " FROM telemetry_invokes WHERE " RECENT " ORDER BY at DESC LIMIT ?3) AS latest"
+        " WHERE tool_id IS NOT NULL GROUP BY tool_id ORDER BY 2 DESC, 1 LIMIT ?4",
+        SQL_INT(from), SQL_TEXT(project), SQL_INT(ROWS_EXAMINED), SQL_INT(ROWS_SHOWN));
     write_array(out, "top_tools");
     while (sql_next(rows)) {
         write_object(out, NULL);
@@ -147,12 +148,12 @@ static void write_top_tools(Sql *sql, gint64 from, GString *out) {
     write_array_end(out);
 }
 
-static void write_route_shares(Sql *sql, gint64 from, GString *out) {
+static void write_route_shares(Sql *sql, const char *project, gint64 from, GString *out) {
     g_autoptr(SqlRows) rows =
         sql_query(sql,
-                  "SELECT preset, COUNT(*) FROM (SELECT preset FROM telemetry_routes WHERE at >= ?1"
-                  " ORDER BY at DESC LIMIT ?2) AS latest GROUP BY preset ORDER BY 2 DESC, 1",
-                  SQL_INT(from), SQL_INT(ROWS_EXAMINED));
+                  "SELECT preset, COUNT(*) FROM (SELECT preset FROM telemetry_routes WHERE " RECENT
+                  " ORDER BY at DESC LIMIT ?3) AS latest GROUP BY preset ORDER BY 2 DESC, 1",
+                  SQL_INT(from), SQL_TEXT(project), SQL_INT(ROWS_EXAMINED));
     write_array(out, "presets");
     while (sql_next(rows)) {
         write_object(out, NULL);
@@ -163,12 +164,12 @@ static void write_route_shares(Sql *sql, gint64 from, GString *out) {
     write_array_end(out);
 }
 
-static void write_latest_routes(Sql *sql, gint64 from, GString *out) {
+static void write_latest_routes(Sql *sql, const char *project, gint64 from, GString *out) {
     g_autoptr(SqlRows) rows =
         sql_query(sql,
                   "SELECT at, user_id, request, preset, via, reason FROM telemetry_routes"
-                  " WHERE at >= ?1 ORDER BY at DESC LIMIT ?2",
-                  SQL_INT(from), SQL_INT(ROWS_SHOWN));
+                  " WHERE " RECENT " ORDER BY at DESC LIMIT ?3",
+                  SQL_INT(from), SQL_TEXT(project), SQL_INT(ROWS_SHOWN));
     write_array(out, "latest");
     while (sql_next(rows)) {
         write_object(out, NULL);
@@ -183,11 +184,11 @@ static void write_latest_routes(Sql *sql, gint64 from, GString *out) {
     write_array_end(out);
 }
 
-void recent_write(Sql *sql, gint64 from, GString *out) {
-    write_misses(sql, from, out);
-    write_top_tools(sql, from, out);
+void recent_write(Sql *sql, const char *project, gint64 from, GString *out) {
+    write_misses(sql, project, from, out);
+    write_top_tools(sql, project, from, out);
     write_object(out, "routes");
-    write_route_shares(sql, from, out);
-    write_latest_routes(sql, from, out);
+    write_route_shares(sql, project, from, out);
+    write_latest_routes(sql, project, from, out);
     write_object_end(out);
 }

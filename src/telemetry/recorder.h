@@ -2,8 +2,9 @@
  *
  * Threads: its queue's, but for `retention_days`. */
 #pragma once
+#include "base/batch_queue.h"
 #include "store/store.h"
-#include "telemetry/queue.h"
+#include "telemetry/event.h"
 
 typedef struct {
     Store *store;
@@ -15,4 +16,4 @@ typedef struct {
 } Recorder;
 
 /* Fills in `self`, which must outlive the queue. */
-Queue *recorder_start(Recorder *self, Store *store, double retention_days, GError **error);
+BatchQueue *recorder_start(Recorder *self, Store *store, double retention_days, GError **error);

@@ -3,7 +3,7 @@
 #include "base/json/writer.h"
 
 #define LINK_MICROS ((gint64)LINK_SECONDS * G_USEC_PER_SEC)
-#define COMMON "id, at, caller, user_id, channel, preset, token_id, "
+#define COMMON "id, at, caller, user_id, channel, preset, token_id, project, kept_until, "
 
 typedef enum {
     SEARCHES = EVENT_SEARCH,
@@ -20,9 +20,9 @@ static const struct {
     [SEARCHES] = {"telemetry_searches",
                   COMMON "request, outcome, micros, steps, tools, judge, degraded, retry, routed_tokens, "
                          "catalog_tokens, retrieval_micros, judge_micros",
-                  19},
-    [INVOKES] = {"telemetry_invokes", COMMON "tool_id, outcome, micros", 10},
-    [ROUTES] = {"telemetry_routes", COMMON "request, via, micros, reason", 11},
+                  21},
+    [INVOKES] = {"telemetry_invokes", COMMON "tool_id, outcome, micros", 12},
+    [ROUTES] = {"telemetry_routes", COMMON "request, via, micros, reason", 13},
     [OFFERS] = {"telemetry_offers", "search_id, at, caller, user_id, tool_id", 5},
 };
 
@@ -31,6 +31,8 @@ typedef struct {
     GArray *values[TABLES]; /* of SqlValue */
     GStringChunk *strings;
     GString *scratch;
+    const char *project;
+    gint64 retention;
     bool has_tokens;
     gint64 first_id, next_id;
     gint64 earliest_offer;
@@ -43,6 +45,7 @@ typedef struct {
 /* A user is the same caller with any of their tokens. Anyone else is known by the token. */
 static const char *caller_hash(Draft *draft, const Event *event) {
     GString *key = g_string_assign(draft->scratch, "{");
+    write_string(key, "project", draft->project);
     write_string(key, "user", event->caller.user);
     write_string(key, "channel", event->caller.channel);
     write_string(key, "preset", event->caller.preset);
@@ -93,7 +96,7 @@ static void draft_event(Draft *draft, const Event *event) {
     const char *caller = caller_hash(draft, event);
     APPEND(draft, event->kind, SQL_INT(id), SQL_INT(event->at), SQL_TEXT(caller),
            sql_or_empty(event->caller.user), SQL_TEXT(event->caller.channel), SQL_TEXT(event->caller.preset),
-           SQL_TEXT(event->token_id));
+           SQL_TEXT(event->token_id), SQL_TEXT(draft->project), SQL_INT(event->at + draft->retention));
     if (event->kind == EVENT_SEARCH)
         draft_search(draft, event, id, caller);
     else if (event->kind == EVENT_ROUTE)
@@ -129,18 +132,22 @@ static void link_invokes(Sql *sql, const Draft *draft) {
                  SQL_INT(draft->next_id));
 }
 
-void rows_add(Sql *sql, const EventBatch *batch) {
+void rows_add(Store *store, Sql *sql, const QueueBatch *batch, gint64 retention) {
     g_autoptr(GStringChunk) strings = g_string_chunk_new(4096);
     g_autoptr(GString) scratch = g_string_new(NULL);
-    Draft draft = {.strings = strings, .scratch = scratch, .earliest_offer = G_MAXINT64};
-    draft.has_tokens = sql_query_int(sql, "SELECT tokens_created FROM store_header");
+    Draft draft = {.strings = strings,
+                   .scratch = scratch,
+                   .project = store_project(store),
+                   .retention = retention,
+                   .earliest_offer = G_MAXINT64};
+    draft.has_tokens = store_has_had_tokens(store, sql);
     draft.first_id = draft.next_id = first_free_id(sql);
     if (!sql_ok(sql))
         return;
     for (TableId t = 0; t < TABLES; t++)
         draft.values[t] = g_array_new(FALSE, FALSE, sizeof(SqlValue));
     for (size_t i = 0; i < batch->count; i++)
-        draft_event(&draft, batch->events[i]);
+        draft_event(&draft, batch->items[i]);
     for (TableId t = 0; t < TABLES; t++) {
         g_string_printf(scratch, "INSERT INTO %s (%s)", tables[t].name, tables[t].columns);
         sql_insert_rows(sql, scratch->str, "", (const SqlValue *)(void *)draft.values[t]->data,
@@ -151,29 +158,38 @@ void rows_add(Sql *sql, const EventBatch *batch) {
         g_array_unref(draft.values[t]);
 }
 
-/* The time of the row that has `skipped` others before it in that order; 0 if there is none. */
-static gint64 time_at(Sql *sql, const char *table, const char *order, gint64 skipped) {
+/* The time of the newest row beyond the `max_rows` latest; 0 if there is none. */
+static gint64 surplus_until(Sql *sql, const char *table, gint64 max_rows) {
+    g_autofree char *query = g_strdup_printf("SELECT at FROM %s ORDER BY at DESC LIMIT 1 OFFSET ?1", table);
+    return sql_query_int(sql, query, SQL_INT(max_rows));
+}
+
+/* Of the rows up to `values[0]`, deletes the oldest that also meet `condition`. */
+static bool delete_oldest(Sql *sql, const char *table, const char *condition, SqlValue *values,
+                          size_t count) {
     g_autofree char *query =
-        g_strdup_printf("SELECT at FROM %s ORDER BY at %s LIMIT 1 OFFSET ?1", table, order);
-    return sql_query_int(sql, query, SQL_INT(skipped));
+        g_strdup_printf("SELECT at FROM %s WHERE at <= ?1%s ORDER BY at LIMIT 1 OFFSET %d", table, condition,
+                        MAX_ROWS_EXPIRED);
+    gint64 enough = sql_query_int_values(sql, query, values, count);
+    if (enough)
+        values[0] = SQL_INT(enough);
+    g_autofree char *statement = g_strdup_printf("DELETE FROM %s WHERE at <= ?1%s", table, condition);
+    sql_exec_values(sql, statement, values, count);
+    return !enough;
 }
 
-static bool expire_table(Sql *sql, const char *table, gint64 cutoff, gint64 max_rows) {
-    gint64 surplus = time_at(sql, table, "DESC", max_rows);
-    gint64 due = MAX(cutoff, surplus);
-    gint64 enough = time_at(sql, table, "ASC", MAX_ROWS_EXPIRED);
-    bool whole = !enough || due <= enough;
-    g_autofree char *statement = g_strdup_printf("DELETE FROM %s WHERE at <= ?1", table);
-    sql_exec(sql, statement, SQL_INT(whole ? due : enough));
-    return whole;
-}
-
-bool rows_expire(Sql *sql, gint64 now, gint64 cutoff, gint64 max_rows) {
+bool rows_expire(Store *store, Sql *sql, gint64 now, gint64 cutoff, gint64 max_rows) {
     bool whole = true;
     for (TableId t = 0; t < TABLES; t++) {
+        const char *table = tables[t].name;
+        gint64 surplus = surplus_until(sql, table, max_rows);
         /* An invoke is linked when it ends, which may be long after it began. */
-        gint64 own_cutoff = t == OFFERS ? MAX(cutoff, now - 2 * LINK_MICROS) : cutoff;
-        whole &= expire_table(sql, tables[t].name, own_cutoff, max_rows);
+        SqlValue anyones = SQL_INT(t == OFFERS ? MAX(surplus, now - 2 * LINK_MICROS) : surplus);
+        whole &= delete_oldest(sql, table, "", &anyones, 1);
+        SqlValue aged[] = {SQL_INT(cutoff), SQL_TEXT(store_project(store)), SQL_INT(now)};
+        if (t != OFFERS)
+            whole &= delete_oldest(sql, table, " AND (project = ?2 OR kept_until <= ?3)", aged,
+                                   G_N_ELEMENTS(aged));
     }
     return whole;
 }

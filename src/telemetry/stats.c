@@ -85,6 +85,6 @@ bool stats_write(Store *store, const char *range_name, GString *out, GError **er
     write_int(out, "now", now);
     write_totals(out, &total);
     write_series(out, from, &range, steps);
-    recent_write(sql, from * G_USEC_PER_SEC, out);
+    recent_write(sql, store_project(store), from * G_USEC_PER_SEC, out);
     return sql_finish(sql, error);
 }

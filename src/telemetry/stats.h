@@ -1,4 +1,5 @@
-/* stats.h: what the store has recorded, from every process, as the dashboard's figures.
+/* stats.h: what the store has recorded, from every process, as the dashboard's figures. The sums, which name
+ * nobody and nothing, are the whole store's. The lists are its project's alone.
  *
  * Threads: any; it reads the store. */
 #pragma once

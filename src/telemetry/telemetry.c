@@ -13,9 +13,9 @@
 struct Telemetry {
     Metrics *metrics;
     Recorder recorder;
-    Queue *records;
+    BatchQueue *records;
     Exporter exporter;
-    Queue *spans; /* NULL unless they are exported */
+    BatchQueue *spans; /* NULL unless they are exported */
 };
 
 Telemetry *telemetry_new(Store *store, const Settings *settings, GError **error) {
@@ -37,14 +37,14 @@ Telemetry *telemetry_new(Store *store, const Settings *settings, GError **error)
 
 bool telemetry_close(Telemetry *self) {
     Deadline last_write = deadline_in(LAST_WRITE_SECONDS);
-    queue_close(self->records);
-    if (self->spans && !queue_finish(self->spans, deadline_in(LAST_EXPORT_SECONDS))) {
+    batch_queue_close(self->records);
+    if (self->spans && !batch_queue_finish(self->spans, deadline_in(LAST_EXPORT_SECONDS))) {
         cancel_request(&self->exporter.cancel);
-        queue_finish(self->spans, NO_DEADLINE);
+        batch_queue_finish(self->spans, NO_DEADLINE);
     }
     exporter_clear(&self->exporter);
     metrics_free(self->metrics);
-    if (!queue_finish(self->records, last_write)) {
+    if (!batch_queue_finish(self->records, last_write)) {
         log_warn("the last telemetry records may be lost: the store does not answer");
         return false;
     }
@@ -67,6 +67,12 @@ TraceContext telemetry_trace(const Telemetry *self, const char *traceparent) {
     return trace;
 }
 
+static void enqueue(BatchQueue *queue, const Event *event) {
+    size_t size = 0;
+    Event *copy = event_copy(event, &size);
+    batch_queue_add(queue, copy, size);
+}
+
 void telemetry_record(Telemetry *self, const Settings *settings, const Event *event) {
     Event whole = *event;
     whole.at = g_get_real_time() - event->micros;
@@ -74,27 +80,27 @@ void telemetry_record(Telemetry *self, const Settings *settings, const Event *ev
     metrics_count(self->metrics, &whole);
     atomic_store_explicit(&self->recorder.retention_days, settings->retention_days, memory_order_relaxed);
     if (settings->telemetry)
-        queue_add(self->records, &whole);
+        enqueue(self->records, &whole);
 
     open_span(self, &whole.trace);
     whole.request = whole.reason = NULL;
     whole.steps = NULL;
     if (self->spans && whole.trace.flags & TRACE_SAMPLED)
-        queue_add(self->spans, &whole);
+        enqueue(self->spans, &whole);
 }
 
 void telemetry_flush(Telemetry *self) {
-    queue_flush(self->records, deadline_in(FLUSH_SECONDS));
+    batch_queue_flush(self->records, deadline_in(FLUSH_SECONDS));
 }
 
 QueueHealth telemetry_health(Telemetry *self) {
-    return queue_health(self->records);
+    return batch_queue_health(self->records);
 }
 
 void telemetry_write_metrics(Telemetry *self, GString *out) {
     metrics_write(self->metrics, out);
-    QueueHealth records = queue_health(self->records);
-    QueueHealth spans = self->spans ? queue_health(self->spans) : (QueueHealth){0};
+    QueueHealth records = batch_queue_health(self->records);
+    QueueHealth spans = self->spans ? batch_queue_health(self->spans) : (QueueHealth){0};
     metric_declare(out, "telemetry_dropped_total", "counter", "Events that a full or failing queue lost.");
     metric_sample(out, "telemetry_dropped_total", NAMES("queue", "records"), (double)records.dropped);
     metric_sample(out, "telemetry_dropped_total", NAMES("queue", "spans"), (double)spans.dropped);

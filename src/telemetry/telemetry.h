@@ -4,8 +4,9 @@
  * Ownership: borrows the Store.
  * Threads:   any. */
 #pragma once
+#include "base/batch_queue.h"
 #include "store/store.h"
-#include "telemetry/queue.h"
+#include "telemetry/event.h"
 
 typedef struct Telemetry Telemetry;
 

@@ -1,6 +1,9 @@
 """`backup`, `restore` and `store copy`, as an operator uses them."""
 
+import contextlib
+import re
 import shutil
+import sqlite3
 
 import pytest
 from harness import eventually, scripted_server, tool
@@ -83,3 +86,44 @@ def test_mistakes_are_named(sb):
     new_token(sb, "ana")
     assert "is not a backup" in sb.run("backup", sb.config, status=1).stderr
     assert "postgresql://" in sb.run("store", "copy", "other.db", status=1).stderr
+
+
+def gauge(serving, name):
+    return re.search(rf"^switchboard_{name} (\d)", serving.admin("GET", "/metrics").text, re.MULTILINE)[1]
+
+
+@pytest.mark.parametrize("engine", ["sqlite", "postgres"])
+def test_a_lost_store_is_reported_until_dealt_with(sb, postgres, engine):
+    if engine == "postgres":
+        postgres.reset()
+        sb.store = postgres.url
+    serving = sb.serve()
+    token = new_token(sb, "ana")
+    sb.run("backup", "nightly")
+    assert gauge(serving, "store_lost") == "0"
+
+    if engine == "postgres":
+        postgres.reset()
+    else:
+        (sb.state_dir / "switchboard.db").unlink()
+    assert not accepts(serving, None)
+    assert "store accept" in sb.run("token", "list").stderr
+    assert "another store" in sb.run("backup", "nightly", status=1).stderr
+    eventually(lambda: "the store was lost" in sb.log())
+    assert gauge(serving, "store_lost") == "1"
+    assert not accepts(serving, None) and not accepts(sb.serve(), None)
+
+    sb.run("store", "accept")
+    assert gauge(serving, "store_lost") == "0"
+    assert not sb.run("token", "list").stderr
+    sb.run("restore", "nightly")
+    assert accepts(serving, token)
+    sb.run("backup", "nightly")
+
+
+def test_a_locked_store_is_reported(sb):
+    serving = sb.serve()
+    with contextlib.closing(sqlite3.connect(sb.state_dir / "switchboard.db", timeout=30)) as holder:
+        holder.execute("BEGIN IMMEDIATE")
+        assert (gauge(serving, "store_up"), gauge(serving, "store_writable")) == ("1", "0")
+    eventually(lambda: gauge(serving, "store_writable") == "1")

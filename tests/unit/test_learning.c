@@ -139,7 +139,7 @@ static void add_examples(Store *store, const char *tenant, guint32 count) {
         g_ptr_array_add(examples, example_of(sample, "other"));
     }
     g_autoptr(Sql) sql = store_write(store);
-    examples_add(sql, tenant, examples);
+    examples_add(sql, store_project(store), tenant, examples);
     ASSERT_OK(sql_finish(sql, &error));
 }
 
@@ -158,13 +158,38 @@ static void test_rows_are_bounded_and_removable(TestStore *t) {
     gint64 deleted = 0;
     ASSERT_OK(tenants_reset(t->store, "", &deleted, &error));
     g_assert_cmpint(deleted, ==, 2);
-    g_assert_cmpint(test_store_count(t->store, "learning_tenants"), ==, 1);
+    g_assert_cmpint(test_store_count(t->store, "learning_extents"), ==, 1);
     ASSERT_OK(tenants_reset(t->store, NULL, &deleted, &error));
     g_assert_cmpint(deleted, ==, 3);
 }
 
+static guint count_seen(Store *store, const char *project) {
+    store_set_project(store, project);
+    g_autoptr(GPtrArray) examples = examples_read(store, "ana", 0, G_MAXINT64, NULL);
+    g_autoptr(GPtrArray) extents = tenants_list(store, "ana", NULL);
+    g_assert_cmpint(extents->len ? ((Extent *)extents->pdata[0])->count : 0, ==, examples->len);
+    return examples->len;
+}
+
+static void test_projects_stay_apart(TestStore *t) {
+    add_examples(t->store, "ana", 1); /* as if from before there were projects */
+    store_set_project(t->store, "a");
+    add_examples(t->store, "ana", 2);
+    store_set_project(t->store, "b");
+    add_examples(t->store, "ana", 4);
+    g_assert_cmpuint(count_seen(t->store, "a"), ==, 3);
+    g_assert_cmpuint(count_seen(t->store, "c"), ==, 1);
+    g_assert_cmpuint(count_seen(t->store, "b"), ==, 5);
+
+    add_examples(t->store, "ana", MAX_EXAMPLES);
+    gint64 deleted = 0;
+    ASSERT_OK(tenants_reset(t->store, "ana", &deleted, &error));
+    g_assert_cmpuint(count_seen(t->store, "b"), ==, 0);
+    g_assert_cmpuint(count_seen(t->store, "a"), ==, 2);
+}
+
 /* A search that offered "usual", and a call of "other". */
-static void add_acts(Store *store, const char *tenant, Stated keep_text, gint64 at) {
+static void add_events(Store *store, const char *tenant, Stated keep_text, gint64 at) {
     g_autoptr(GPtrArray) events = g_ptr_array_new_with_free_func((GDestroyNotify)learning_event_free);
     for (int call = 0; call < 2; call++) {
         LearningEvent *event = g_new(LearningEvent, 1);
@@ -178,7 +203,7 @@ static void add_acts(Store *store, const char *tenant, Stated keep_text, gint64 
         g_ptr_array_add(events, event);
     }
     g_autoptr(Sql) sql = store_write(store);
-    learning_events_add(sql, events);
+    learning_events_add(store, sql, events);
     ASSERT_OK(sql_finish(sql, &error));
 }
 
@@ -191,9 +216,9 @@ static gint64 settle(Store *store, gint64 until) {
     return due;
 }
 
-static void test_acts_settle_once_and_expire(TestStore *t) {
+static void test_events_settle_once_and_expire(TestStore *t) {
     gint64 at = g_get_real_time();
-    add_acts(t->store, "", UNSTATED, at);
+    add_events(t->store, "", UNSTATED, at);
     g_assert_cmpint(settle(t->store, at), ==, at + 1);
     g_assert_cmpint(test_store_count(t->store, "learning_examples"), ==, 0);
     g_assert_cmpint(settle(t->store, at + 1), ==, at + LABEL_WINDOW);
@@ -213,7 +238,7 @@ static void test_acts_settle_once_and_expire(TestStore *t) {
 
 static bool keeps_text(Store *store, const char *tenant, Stated setting) {
     test_store_exec(store, "DELETE FROM learning_acts");
-    add_acts(store, tenant, setting, 1);
+    add_events(store, tenant, setting, 1);
     return test_store_count(store, "learning_acts WHERE request IS NOT NULL") > 0;
 }
 
@@ -228,14 +253,15 @@ static void test_text_is_kept_as_configured(TestStore *t) {
 
 int main(int argc, char **argv) {
     g_test_init(&argc, &argv, NULL);
-    g_test_add_func("/advisor/learns-what-is-near", test_learns_what_is_near);
-    g_test_add_func("/advisor/many-rescues-make-no-habit", test_many_rescues_make_no_habit);
-    g_test_add_func("/advisor/must-prove-itself", test_must_prove_itself);
-    g_test_add_func("/advisor/learns-where-one-tool-is-too-few", test_learns_where_one_tool_is_too_few);
-    g_test_add_func("/advisor/old-wins-lapse", test_old_wins_lapse);
-    g_test_add_func("/advisor/ignores-another-encoder", test_ignores_another_encoder);
+    g_test_add_func("/reranker/learns-what-is-near", test_learns_what_is_near);
+    g_test_add_func("/reranker/many-rescues-make-no-habit", test_many_rescues_make_no_habit);
+    g_test_add_func("/reranker/must-prove-itself", test_must_prove_itself);
+    g_test_add_func("/reranker/learns-where-one-tool-is-too-few", test_learns_where_one_tool_is_too_few);
+    g_test_add_func("/reranker/old-wins-lapse", test_old_wins_lapse);
+    g_test_add_func("/reranker/ignores-another-encoder", test_ignores_another_encoder);
     test_store_add("/tables/rows-are-bounded-and-removable", test_rows_are_bounded_and_removable);
-    test_store_add("/tables/acts-settle-once-and-expire", test_acts_settle_once_and_expire);
+    test_store_add("/tables/projects-stay-apart", test_projects_stay_apart);
+    test_store_add("/tables/events-settle-once-and-expire", test_events_settle_once_and_expire);
     test_store_add("/tables/text-is-kept-as-configured", test_text_is_kept_as_configured);
     return test_store_run();
 }

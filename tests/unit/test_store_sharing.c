@@ -6,6 +6,7 @@
 #include "support/store_rows.h"
 
 #include <signal.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -97,6 +98,55 @@ static void test_watch(TestStore *t) {
     }
     g_assert_false(deadline_passed(without_notices));
     g_assert_cmpint(heard.tokens, ==, 0);
+}
+
+typedef struct {
+    atomic_int calls;
+    Cancel released;
+} Stuck;
+
+static void get_stuck(const char *topic G_GNUC_UNUSED, void *data) {
+    Stuck *stuck = data;
+    stuck->calls++;
+    cancel_sleep(&stuck->released, NO_DEADLINE);
+}
+
+static void test_slow_watch_delays_no_other(TestStore *t) {
+    Stuck stuck = {.released = CANCEL_INIT};
+    Heard heard = {0};
+    g_autoptr(StoreWatch) slow = store_watch(t->store, get_stuck, &stuck);
+    g_autoptr(StoreWatch) quick = store_watch(t->store, hear, &heard);
+    for (int i = 1; i <= 3; i++) {
+        g_free(token_create(t->store, HOLDER_USER, "ana", 0, NULL, NULL));
+        ASSERT_SOON(heard.tokens == i && stuck.calls == 1);
+    }
+    cancel_request(&stuck.released);
+    ASSERT_SOON(stuck.calls == 2); /* what it missed comes as one call */
+}
+
+static void test_watches_share_a_connection(TestStore *t) {
+    Heard heard = {0};
+    StoreWatch *watches[20];
+    for (size_t i = 0; i < G_N_ELEMENTS(watches); i++)
+        watches[i] = store_watch(t->store, hear, &heard);
+    ASSERT_OK(setting_put(t->store, "name", "value", &error));
+    ASSERT_SOON(heard.settings == G_N_ELEMENTS(watches));
+    ASSERT_SOON(test_store_count(t->store, "pg_stat_activity WHERE application_name = 'switchboard'") <= 3);
+    for (size_t i = 0; i < G_N_ELEMENTS(watches); i++)
+        store_watch_stop(watches[i]);
+}
+
+static void test_no_descriptors(TestStore *t) {
+    struct rlimit usual;
+    g_assert_cmpint(getrlimit(RLIMIT_NOFILE, &usual), ==, 0);
+    g_autoptr(Store) other = test_store_open(&t->options);
+    g_assert_cmpint(setrlimit(RLIMIT_NOFILE, &(struct rlimit){3, usual.rlim_max}), ==, 0);
+    g_assert_null(store_open(&t->options, NULL));
+    Heard heard = {0};
+    g_autoptr(StoreWatch) watch = store_watch(t->store, hear, &heard);
+    ASSERT_OK(setting_put(other, "name", "value", &error));
+    g_assert_cmpint(setrlimit(RLIMIT_NOFILE, &usual), ==, 0);
+    ASSERT_SOON(heard.settings == 1);
 }
 
 /* Closes the parent's store, since SQLite's connections must not cross a fork. */
@@ -275,6 +325,9 @@ int main(int argc, char **argv) {
     test_store_add("/values", test_values);
     test_store_add("/transactions", test_transactions);
     test_store_add("/watch", test_watch);
+    test_store_add("/slow-watch-delays-no-other", test_slow_watch_delays_no_other);
+    test_store_add_postgres("/watches-share-a-connection", test_watches_share_a_connection);
+    test_store_add_sqlite("/no-descriptors", test_no_descriptors);
     test_store_add("/processes-create-and-share", test_processes_create_and_share);
     test_store_add("/kill", test_kill);
     test_store_add("/removal-races-ingest", test_removal_races_ingest);

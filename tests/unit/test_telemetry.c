@@ -26,12 +26,12 @@ static Event invoke_at(gint64 at, const char *user, const char *const *tools) {
 }
 
 static void write_events(Store *store, Event *events, size_t count) {
-    g_autofree Event **pointers = g_new(Event *, count);
+    g_autofree void **pointers = g_new(void *, count);
     for (size_t i = 0; i < count; i++)
         pointers[i] = &events[i];
-    EventBatch batch = {.events = pointers, .count = count};
+    QueueBatch batch = {.items = pointers, .count = count};
     g_autoptr(Sql) sql = store_write(store);
-    rows_add(sql, &batch);
+    rows_add(store, sql, &batch, 30 * G_TIME_SPAN_DAY);
     counts_add(sql, &batch);
     ASSERT_OK(sql_finish(sql, &error));
 }
@@ -128,7 +128,7 @@ static void test_request_text(TestStore *t) {
 static void expire(Store *store, gint64 now, gint64 cutoff, gint64 max_rows) {
     g_autoptr(Sql) sql = store_write(store);
     counts_expire(sql, now, cutoff);
-    g_assert_true(rows_expire(sql, now, cutoff, max_rows));
+    g_assert_true(rows_expire(store, sql, now, cutoff, max_rows));
     ASSERT_OK(sql_finish(sql, &error));
 }
 
@@ -150,6 +150,29 @@ static void test_retention(TestStore *t) {
     g_autofree char *hour = read_stats(t->store, "1h");
     g_assert_cmpfloat(figure(all, NAMES("find_calls")), ==, 6);
     g_assert_cmpfloat(figure(hour, NAMES("find_calls")), ==, 1);
+}
+
+static void test_projects(TestStore *t) {
+    gint64 now = g_get_real_time();
+    const char *const *projects = NAMES("", "mine", "theirs");
+    for (size_t i = 0; projects[i]; i++) {
+        g_autofree char *words = g_strconcat("words of <", projects[i], ">", NULL);
+        Event events[] = {search_at(now - 2 * G_TIME_SPAN_DAY, NULL, NULL), search_at(now, NULL, NULL)};
+        events[0].request = events[1].request = words;
+        events[1].kind = EVENT_ROUTE;
+        store_set_project(t->store, projects[i]);
+        write_events(t->store, events, G_N_ELEMENTS(events));
+    }
+    store_set_project(t->store, "mine");
+    g_autofree char *stats = read_stats(t->store, NULL);
+    g_assert_true(strstr(stats, "<mine>") && strstr(stats, "<>") && !strstr(stats, "theirs"));
+
+    /* Another project's rows last as long as that project said, and no longer. */
+    expire(t->store, now, now - G_TIME_SPAN_DAY, 100);
+    g_assert_cmpint(test_store_count(t->store, "telemetry_searches WHERE project = 'mine'"), ==, 0);
+    g_assert_cmpint(test_store_count(t->store, "telemetry_searches WHERE project = 'theirs'"), ==, 1);
+    expire(t->store, now + 29 * G_TIME_SPAN_DAY, now - G_TIME_SPAN_DAY, 100);
+    g_assert_cmpint(test_store_count(t->store, "telemetry_searches"), ==, 0);
 }
 
 static void test_figures(TestStore *t) {
@@ -206,14 +229,14 @@ static void test_locked_store(TestStore *t) {
     g_autoptr(Store) other = test_store_open(&t->options);
     Sql *holder = store_write(other);
     Event event = invoke_at(0, NULL, NAMES("s.a"));
-    for (int i = 0; i < QUEUE_MAX_EVENTS + EXTRA; i++)
+    for (int i = 0; i < QUEUE_MAX_ITEMS + EXTRA; i++)
         telemetry_record(telemetry, &defaults, &event);
     ASSERT_SOON(telemetry_health(telemetry).failing);
     g_assert_cmpuint(telemetry_health(telemetry).dropped, ==, EXTRA);
     sql_free(holder);
     ASSERT_SOON(telemetry_health(telemetry).waiting == 0);
     g_autofree char *stats = read_stats(t->store, "10m");
-    g_assert_cmpfloat(figure(stats, NAMES("invoke_calls")), ==, QUEUE_MAX_EVENTS);
+    g_assert_cmpfloat(figure(stats, NAMES("invoke_calls")), ==, QUEUE_MAX_ITEMS);
     g_assert_cmpfloat(figure(stats, NAMES("dropped")), ==, EXTRA);
     g_assert_true(telemetry_close(telemetry));
 }
@@ -276,6 +299,7 @@ int main(int argc, char **argv) {
     test_store_add("/telemetry/links-in-any-order", test_links_in_any_order);
     test_store_add("/telemetry/request-text", test_request_text);
     test_store_add("/telemetry/retention", test_retention);
+    test_store_add("/projects", test_projects);
     test_store_add("/telemetry/figures", test_figures);
     test_store_add("/telemetry/misses", test_misses);
     test_store_add("/telemetry/locked-store", test_locked_store);

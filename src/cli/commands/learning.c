@@ -6,6 +6,7 @@
 #include "learning/export.h"
 #include "learning/report.h"
 #include "learning/tenants.h"
+#include "service/project.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -50,16 +51,18 @@ static bool run_reset(Invocation *invocation, GError **error) {
     gboolean all = FALSE;
     const GOptionEntry options[] = {
         USER_OPTION(user, "This user's (default: that of callers with no user)"),
-        {"all", 0, 0, G_OPTION_ARG_NONE, &all, "Every tenant's", NULL},
+        {"all", 0, 0, G_OPTION_ARG_NONE, &all, "Every tenant's, in every project", NULL},
         G_OPTION_ENTRY_NULL,
     };
     if (!invocation_parse(invocation, options, 0, 0, error))
         return false;
     if (all && user)
         return fail(error, SB_ERROR_USAGE, "give either --user or --all");
-    g_autoptr(Store) store = invocation_store(invocation, error);
+    g_autoptr(Config) config = config_load(invocation->config_path, error);
+    g_autoptr(Store) store = config ? invocation_store(invocation, error) : NULL;
     gint64 deleted = 0;
-    if (!store || !tenants_reset(store, all || user ? user : "", &deleted, error))
+    if (!store || !project_enter(store, config, false, error) ||
+        !tenants_reset(store, all || user ? user : "", &deleted, error))
         return false;
     log_info("forgot %" G_GINT64_FORMAT " examples%s", deleted,
              all || user ? "" : " of callers with no user; for users, give --user or --all");

@@ -45,7 +45,7 @@ static bool run_serve(Invocation *invocation, GError **error) {
     if (!(client_seconds > 0 && client_seconds <= 86400))
         return fail(error, SB_ERROR_USAGE, "--client-timeout must be above 0 and at most a day");
     ServiceOptions settings = invocation_service_options(invocation);
-    settings.live = true;
+    settings.live = settings.serves_http = true;
     g_autoptr(Service) service = service_open(&settings, error);
     if (!service)
         return false;

@@ -1,8 +1,9 @@
-/* `switchboard backup`, `restore` and `store copy`. */
+/* `switchboard backup`, `restore`, `store copy` and `store accept`. */
 #include "cli/command.h"
 
 #include "base/json/writer.h"
 #include "store/backup.h"
+#include "store/losses.h"
 
 #include <stdio.h>
 
@@ -80,10 +81,23 @@ static bool copy(Invocation *invocation, GError **error) {
     return true;
 }
 
+static bool accept_loss(Invocation *invocation, GError **error) {
+    g_autoptr(Store) store =
+        invocation_parse(invocation, NULL, 0, 0, error) ? invocation_store(invocation, error) : NULL;
+    gint64 accepted = 0;
+    if (!store || !store_accept_losses(store, &accepted, error))
+        return false;
+    puts(accepted ? "The store goes on as it is. A backup from before the loss is still never replaced: move "
+                    "it away, or back up to another file."
+                  : "No loss is being reported.");
+    return true;
+}
+
 const Command store_commands[] = {
     {"backup", "FILE", "Write the whole store to one file, also while serving", backup, true},
     {"restore", "FILE", "Replace the store's contents with a backup, also while serving", restore, true},
     {"store copy", "postgresql://...", "Copy the SQLite store into an unused PostgreSQL database", copy,
      true},
+    {"store accept", "", "Go on without what a lost or emptied store held", accept_loss, false},
     {0},
 };

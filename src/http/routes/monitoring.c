@@ -7,6 +7,7 @@
 #include "mcp/tools/meta_tools.h"
 #include "review/review.h"
 #include "service/search.h"
+#include "store/losses.h"
 #include "store/tables/tokens.h"
 #include "telemetry/metrics.h"
 #include "telemetry/stats.h"
@@ -45,11 +46,19 @@ static void write_backends(GString *out, const GPtrArray *statuses) {
     metric_sample(out, "tools", NULL, (double)tools);
 }
 
+enum { PROBE_WAIT_MS = 1000 }; /* well within a scrape's timeout */
+
 static void write_store(GString *out, Store *store) {
     bool unused = false;
     bool answers = tokens_ever_created(store, &unused, NULL); /* the smallest read that there is */
     metric_declare(out, "store_up", "gauge", "1 if the store answers, else 0.");
     metric_sample(out, "store_up", NULL, answers);
+    metric_declare(out, "store_writable", "gauge", "1 if a write to the store succeeds just now, else 0.");
+    metric_sample(out, "store_writable", NULL, answers && store_probe(store, PROBE_WAIT_MS, NULL));
+    g_autofree char *loss = NULL;
+    metric_declare(out, "store_lost", "gauge", "1 from the store's loss until a restore or `store accept`.");
+    if (answers && store_find_loss(store, &loss, NULL))
+        metric_sample(out, "store_lost", NULL, loss != NULL);
 }
 
 static void show_metrics(WebRequest *request) {

@@ -1,8 +1,11 @@
 #include "store/engine/connection_pool.h"
 
+#include "base/log.h"
 #include "base/sync.h"
 
 #define RETRY_AFTER (100 * G_TIME_SPAN_MILLISECOND)
+#define LOCKED_AFTER_SECONDS 10 /* for less, another writer is merely at work */
+#define WARN_AGAIN_SECONDS 300
 
 struct DbPool {
     const Engine *engine;
@@ -17,6 +20,9 @@ struct DbPool {
     bool writing;
     char *outage; /* why the database is unavailable; NULL while it is not */
     gint64 retry_at;
+    bool logs_writes;
+    Deadline counts_as_locked; /* 0 unless writers have found it busy since the last commit */
+    Deadline next_warning;     /* 0 unless a warning stands */
 };
 
 DbPool *db_pool_new(const Engine *engine, const char *address, guint size) {
@@ -137,7 +143,40 @@ void db_pool_put(DbPool *self, DbConnection *connection, bool reusable) {
         self->engine->close(connection);
 }
 
+void db_pool_log_failed_writes(DbPool *self) {
+    LOCK(&self->lock);
+    self->logs_writes = true;
+}
+
+static bool deserves_warning(DbPool *self, const GError *failure) {
+    LOCK(&self->lock);
+    bool busy = g_error_matches(failure, STORE_ERROR, STORE_ERROR_BUSY);
+    if (busy && !self->counts_as_locked)
+        self->counts_as_locked = deadline_in(LOCKED_AFTER_SECONDS);
+    bool lasting = busy ? deadline_passed(self->counts_as_locked)
+                        : g_error_matches(failure, STORE_ERROR, STORE_ERROR_UNWRITABLE);
+    if (!self->logs_writes || !lasting || !deadline_passed(self->next_warning))
+        return false;
+    self->next_warning = deadline_in(WARN_AGAIN_SECONDS);
+    return true;
+}
+
+void db_pool_note_commit(DbPool *self, bool changed_rows) {
+    pthread_mutex_lock(&self->lock);
+    self->counts_as_locked = 0;
+    /* A transaction that changes nothing commits even on a full disk. */
+    bool recovered = changed_rows && self->next_warning;
+    if (recovered)
+        self->next_warning = 0;
+    pthread_mutex_unlock(&self->lock);
+    if (recovered)
+        log_info("the store can be written again");
+}
+
 void db_pool_note_failure(DbPool *self, const GError *failure) {
+    if (deserves_warning(self, failure))
+        log_warn("the store cannot be written, so nothing new is kept: %s; run `switchboard doctor`",
+                 failure->message);
     if (g_error_matches(failure, STORE_ERROR, STORE_ERROR_UNAVAILABLE))
         set_outage(self, failure->message);
     if (g_error_matches(failure, STORE_ERROR, STORE_ERROR_CORRUPT) && self->damage_marker)

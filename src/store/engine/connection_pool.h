@@ -22,6 +22,9 @@ DbConnection *db_pool_take(DbPool *self, bool writer, gint64 deadline, GError **
 void db_pool_end_turn(DbPool *self);
 void db_pool_put(DbPool *self, DbConnection *connection, bool reusable);
 void db_pool_note_failure(DbPool *self, const GError *failure);
+void db_pool_note_commit(DbPool *self, bool changed_rows);
+/* From now on it warns, at intervals, for as long as writes fail on a full, read-only or locked database. */
+void db_pool_log_failed_writes(DbPool *self);
 
 /* The parts of sql.c that table files have no use for. */
 

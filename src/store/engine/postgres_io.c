@@ -82,6 +82,9 @@ static StoreError classify(const char *state) {
     if (!state || g_str_has_prefix(state, "08") || g_str_has_prefix(state, "57P") ||
         g_str_equal(state, "25006"))
         return STORE_ERROR_UNAVAILABLE;
+    /* A full disk, and a role that has lost its rights. */
+    if (g_str_equal(state, "53100") || g_str_equal(state, "42501"))
+        return STORE_ERROR_UNWRITABLE;
     return g_str_equal(state, "55P03") ? STORE_ERROR_BUSY : STORE_ERROR_FAILED;
 }
 

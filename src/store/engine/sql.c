@@ -9,6 +9,7 @@ struct Sql {
     DbConnection *connection; /* held until the transaction has ended and every cursor with it */
     TransactionMode mode;
     guint open_cursors;
+    bool changed; /* some row */
     bool ended;
     bool broken; /* the connection cannot be used again */
     GError *error;
@@ -42,6 +43,7 @@ static void adopt_engine_error(Sql *self, GError *error) {
         [STORE_ERROR_UNAVAILABLE] = "store unavailable",
         [STORE_ERROR_BUSY] = "store busy",
         [STORE_ERROR_CORRUPT] = "store corrupt",
+        [STORE_ERROR_UNWRITABLE] = "store unwritable",
     };
     if (!error)
         return;
@@ -110,6 +112,8 @@ static void end(Sql *self, bool commit) {
         adopt_engine_error(self, error);
         if (!committed && !self->broken)
             self->broken = !connection->engine->end(connection, false, NULL);
+        if (committed && self->mode == TRANSACTION_WRITE)
+            db_pool_note_commit(self->pool, self->changed);
         if (self->mode == TRANSACTION_WRITE)
             db_pool_end_turn(self->pool);
     }
@@ -163,7 +167,9 @@ SqlRows *sql_query_values(Sql *self, const char *text, const SqlValue *values, s
 
 gint64 sql_exec_values(Sql *self, const char *text, const SqlValue *values, size_t count) {
     g_autoptr(SqlRows) rows = sql_query_values(self, text, values, count);
-    return rows->cursor ? self->connection->engine->changes(rows->cursor) : 0;
+    gint64 changes = rows->cursor ? self->connection->engine->changes(rows->cursor) : 0;
+    self->changed |= changes > 0;
+    return changes;
 }
 
 gint64 sql_query_int_values(Sql *self, const char *text, const SqlValue *values, size_t count) {

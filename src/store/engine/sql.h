@@ -62,6 +62,9 @@ Sql *store_write_within(Store *store, int wait_ms);
 Sql *store_write_for(Store *store, const BackendKey *key);
 Sql *store_write_patiently_for(Store *store, const BackendKey *key);
 
+/* Whether a token has ever existed, in this store or in one that it replaced. It outlasts a failed `sql`. */
+bool store_has_had_tokens(Store *store, Sql *sql);
+
 /* Commits, or reports the first failure. Read the rows that you need first. */
 bool sql_finish(Sql *self, GError **error) G_GNUC_WARN_UNUSED_RESULT;
 void sql_free(Sql *self);

@@ -5,6 +5,7 @@
 #include <sqlite3.h>
 
 enum { POLL_MS = 100, BUSY_RETRY_US = 2000, MAX_CACHED_STATEMENTS = 200 };
+enum { CHECKPOINT_FRAMES = 1000 }; /* SQLite's own default */
 
 typedef struct {
     DbConnection base;
@@ -12,6 +13,7 @@ typedef struct {
     GHashTable *idle_statements; /* by SQL text; one in use is out, so that queries can nest */
     int wait_ms;
     gint64 busy_deadline;
+    int log_frames; /* after this connection's last commit */
 } Sqlite;
 
 struct Cursor {
@@ -21,6 +23,10 @@ struct Cursor {
     int status; /* of the last step */
     bool started;
 };
+
+static bool is_write_error(int code) {
+    return code == SQLITE_IOERR_WRITE || code == SQLITE_IOERR_FSYNC || code == SQLITE_IOERR_SHMSIZE;
+}
 
 static bool report(Sqlite *self, GError **error) {
     StoreError code = STORE_ERROR_FAILED;
@@ -34,6 +40,14 @@ static bool report(Sqlite *self, GError **error) {
         break;
     case SQLITE_CANTOPEN:
         code = STORE_ERROR_UNAVAILABLE;
+        break;
+    case SQLITE_FULL:
+    case SQLITE_READONLY:
+        code = STORE_ERROR_UNWRITABLE;
+        break;
+    case SQLITE_IOERR: /* a quota, or a full disk met anywhere but in a plain write */
+        if (is_write_error(sqlite3_extended_errcode(self->db)))
+            code = STORE_ERROR_UNWRITABLE;
         break;
     default:
         break;
@@ -71,6 +85,11 @@ static void lite_close(DbConnection *base) {
     g_free(self);
 }
 
+static int on_commit(void *data, sqlite3 *db G_GNUC_UNUSED, const char *name G_GNUC_UNUSED, int frames) {
+    ((Sqlite *)data)->log_frames = frames;
+    return SQLITE_OK;
+}
+
 static DbConnection *lite_connect(const char *path, GError **error) {
     Sqlite *self = g_new0(Sqlite, 1);
     self->base.engine = &sqlite_engine;
@@ -87,6 +106,7 @@ static DbConnection *lite_connect(const char *path, GError **error) {
         lite_close(&self->base);
         return NULL;
     }
+    sqlite3_wal_hook(self->db, on_commit, self); /* this turns SQLite's own checkpoints off: see checkpoint */
     return &self->base;
 }
 
@@ -103,15 +123,40 @@ static bool lite_begin(DbConnection *base, TransactionMode mode, int wait_ms, GE
            lite_script(base, mode == TRANSACTION_WRITE ? "BEGIN IMMEDIATE" : "BEGIN", error);
 }
 
+/* SQLite before 3.51.3 (Debian 12 has 3.40.1) can corrupt a database if one connection commits, and so resets
+ * the log, just as another starts a checkpoint: "The WAL-Reset Bug" in sqlite.org/wal.html. Its automatic
+ * checkpoint runs after the commit has given up the write lock, which is that very case.
+ *
+ * Only the holder of the write lock can reset the log. So this connection takes the lock, and writes nothing,
+ * while a second one checkpoints. That keeps out every thread and process, whatever release it runs. A FULL
+ * checkpoint would not: when it cannot have the write lock, it goes on without. The one other checkpoint, at
+ * the last close, has the whole file locked.
+ *
+ * If the lock is taken, its holder will come here in turn. A failure only leaves the log longer. */
+static void checkpoint(Sqlite *self) {
+    self->log_frames = 0;
+    if (!lite_begin(&self->base, TRANSACTION_WRITE, 0, NULL))
+        return;
+    DbConnection *second = lite_connect(sqlite3_db_filename(self->db, "main"), NULL);
+    if (second && lite_is_usable(&self->base)) /* else the path names a file whose lock we do not hold */
+        lite_script(second, "PRAGMA wal_checkpoint(PASSIVE)", NULL);
+    g_clear_pointer(&second, lite_close);
+    lite_script(&self->base, "ROLLBACK", NULL);
+}
+
 static bool lite_end(DbConnection *base, bool commit, GError **error) {
     sqlite3 *db = ((Sqlite *)base)->db;
     /* An INSERT ... RETURNING that was not read to its end would block the commit. */
     for (sqlite3_stmt *s = sqlite3_next_stmt(db, NULL); s; s = sqlite3_next_stmt(db, s))
         if (sqlite3_stmt_busy(s) && !sqlite3_stmt_readonly(s))
             sqlite3_reset(s);
-    if (commit)
-        return lite_script(base, "COMMIT", error);
-    return sqlite3_get_autocommit(db) || lite_script(base, "ROLLBACK", error);
+    if (!commit)
+        return sqlite3_get_autocommit(db) || lite_script(base, "ROLLBACK", error);
+    if (!lite_script(base, "COMMIT", error))
+        return false;
+    if (((Sqlite *)base)->log_frames >= CHECKPOINT_FRAMES)
+        checkpoint((Sqlite *)base);
+    return true;
 }
 
 static int bind_value(sqlite3_stmt *statement, int index, const SqlValue *value) {

@@ -58,6 +58,7 @@ bool registration_add(Store *store, Registration *registration, GError **error) 
     if (r->definition)
         retention_renew(sql, &(BackendKey){.definition = r->definition, .registration = r->number},
                         r->created_at);
+    losses_count_originals(sql);
     sql_notify(sql, STORE_TOPIC_REGISTRATIONS);
     return sql_finish(sql, error);
 }
@@ -110,6 +111,7 @@ bool registration_remove(Store *store, gint64 number, GError **error) {
     if (!sql_exec(sql, "DELETE FROM registrations WHERE number = ?1", SQL_INT(number)))
         sql_fail(sql, STORE_ERROR_NOT_FOUND, "the backend has been removed already");
     retention_release(sql, number);
+    losses_count_originals(sql);
     sql_notify(sql, STORE_TOPIC_REGISTRATIONS);
     return sql_finish(sql, error);
 }

@@ -19,7 +19,6 @@ struct TokenCache {
     GHashTable *by_hash; /* both borrow from `tokens` */
     GHashTable *by_id;
     GHashTable *removals; /* a removal mark to its time (gint64 *) */
-    bool ever_created;
 };
 
 static bool is_current(TokenCache *self, gint64 stamp) {
@@ -28,8 +27,7 @@ static bool is_current(TokenCache *self, gint64 stamp) {
 }
 
 /* Takes `tokens` and `removals`. */
-static void adopt(TokenCache *self, gint64 stamp, GPtrArray *tokens, GHashTable *removals,
-                  bool ever_created) {
+static void adopt(TokenCache *self, gint64 stamp, GPtrArray *tokens, GHashTable *removals) {
     LOCK(&self->lock);
     g_hash_table_remove_all(self->by_hash);
     g_hash_table_remove_all(self->by_id);
@@ -38,7 +36,6 @@ static void adopt(TokenCache *self, gint64 stamp, GPtrArray *tokens, GHashTable 
     g_clear_pointer(&self->removals, g_hash_table_unref);
     self->removals = removals;
     self->stamp = stamp;
-    self->ever_created |= ever_created;
     for (guint i = 0; i < tokens->len; i++) {
         StoredToken *token = tokens->pdata[i];
         g_hash_table_insert(self->by_hash, token->hash, token);
@@ -71,9 +68,9 @@ static void reload(TokenCache *self, Sql *sql) {
         return;
     g_autoptr(GPtrArray) tokens = tokens_read(sql);
     g_autoptr(GHashTable) removals = read_removals(sql);
-    bool ever_created = sql_query_int(sql, "SELECT tokens_created FROM store_header");
+    store_has_had_tokens(self->store, sql); /* while the store can still say so */
     if (sql_ok(sql))
-        adopt(self, stamp, g_steal_pointer(&tokens), g_steal_pointer(&removals), ever_created);
+        adopt(self, stamp, g_steal_pointer(&tokens), g_steal_pointer(&removals));
 }
 
 static bool refresh(TokenCache *self, int timeout_ms, GError **error) {
@@ -145,13 +142,9 @@ gint64 token_cache_removed_at(TokenCache *self, const char *user) {
     return time ? *time : 0;
 }
 
-static bool known_created(TokenCache *self) {
-    LOCK(&self->lock);
-    return self->ever_created;
-}
-
 bool token_cache_ever_created(TokenCache *self) {
-    if (!known_created(self))
-        refresh_or_keep_copy(self);
-    return known_created(self);
+    if (atomic_load(&self->store->had_tokens))
+        return true;
+    g_autoptr(Sql) sql = store_read_within(self->store, CHECK_TIMEOUT_MS);
+    return store_has_had_tokens(self->store, sql);
 }

@@ -49,6 +49,7 @@ char *token_create(Store *store, TokenHolder kind, const char *name, gint64 expi
              SQL_TEXT(kind == HOLDER_USER ? "" : name), SQL_TEXT(hash), SQL_INT(g_get_real_time()),
              SQL_INT(expires_at));
     store_note_token_created(store, sql);
+    losses_count_originals(sql);
     sql_notify(sql, STORE_TOPIC_TOKENS);
     if (!sql_finish(sql, error))
         return NULL;
@@ -96,8 +97,7 @@ bool token_revoke(Store *store, const char *id, GError **error) {
 
 bool tokens_ever_created(Store *store, bool *created, GError **error) {
     g_autoptr(Sql) sql = store_read(store);
-    *created =
-        sql_query_int(sql, "SELECT tokens_created FROM store_header") || !sql_ok(sql); /* fail closed */
+    *created = store_has_had_tokens(store, sql) || !sql_ok(sql); /* fail closed */
     return sql_finish(sql, error);
 }
 

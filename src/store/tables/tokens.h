@@ -37,7 +37,7 @@ char *token_create(Store *store, TokenHolder kind, const char *name, gint64 expi
 GPtrArray *tokens_list(Store *store, GError **error);
 /* STORE_ERROR_NOT_FOUND for an unknown id. Revoking twice is no error. */
 bool token_revoke(Store *store, const char *id, GError **error);
-/* Once true, it stays true: through revocation, the removal of users and a restore. */
+/* Once true, it stays true: through revocation, the removal of users, a restore and the store's loss. */
 bool tokens_ever_created(Store *store, bool *created, GError **error);
 
 /* When a whole class of signed keys, which are not stored, was last revoked. A restore leaves

@@ -1,6 +1,7 @@
 #include "store/tables/users.h"
 
 #include "store/all_tables.h"
+#include "store/private.h"
 #include "store/tables/retention.h"
 #include "store/tables/tokens.h"
 
@@ -32,6 +33,7 @@ bool user_remove(Store *store, const char *user, gint64 *rows, GError **error) {
     g_autoptr(GPtrArray) tables = all_tables_list(sql);
     gint64 removed = all_tables_delete_where(sql, tables, "user_id", user);
     removed += remove_registrations(sql, user);
+    losses_count_originals(sql);
     retention_sweep_vectors(sql);
     sql_notify_all(sql);
     if (rows)
