@@ -54,9 +54,12 @@ class Host:
     def call(self, tool: str, **arguments: object) -> Json:
         return self.request("tools/call", {"name": tool, "arguments": arguments})
 
-    def find(self, case: Json, bare: bool = False) -> Json:
+    def search(self, case: Json, bare: bool = False) -> Json:
         steps = {} if bare or "steps" not in case else {"steps": case["steps"]}
-        return self.call("find_tools", request=case["request"], **steps, **UNGATED)["structuredContent"]
+        return self.call("find_tools", request=case["request"], **steps)
+
+    def find(self, case: Json, bare: bool = False) -> Json:
+        return self.search(case, bare)["structuredContent"]
 
     def wait_until_indexed(self) -> None:
         while self.find({"request": "list files"}).get("indexing"):

@@ -10,7 +10,7 @@ results = {
     "initialize": {
         "protocolVersion": "2025-11-25",
         "capabilities": {"tools": {}},
-        "serverInfo": {"name": "stand-in", "version": "1"},
+        "serverInfo": server.get("serverInfo") or {"name": server["id"], "version": "1"},
         "instructions": server.get("instructions") or "",
     },
     "tools/list": {"tools": server["tools"]},

@@ -1,23 +1,34 @@
-"""Accuracy, abstention, latency and memory on a suite, beside FastMCP's BM25 search.
+"""Accuracy, abstention, tokens, latency and memory on a suite, beside FastMCP's BM25 search.
 
 FastMCP is asked once for each step, or else once for the request. It returns five tools each time.
-It is scored on the first of them, which suits the strict rules better, and also on all five.
+It is scored on all five, its default, and on the first alone, which suits the strict rules better.
+docs/eval.md defines the figures.
 """
 
 import argparse
 import json
 import statistics
+from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 
 from driving import RIVAL, Host, Json, installation, interleaved_p50, read_cases, read_servers, running
 
-Outcome = tuple[list[str], bool]  # the tools, and whether it asked a question
+CHARS_PER_TOKEN = 4
+
+
+@dataclass
+class Outcome:
+    tools: list[str]
+    alternatives: list[str]
+    asked: bool
+    chars: float  # of the text that the model reads
 
 
 def is_right(case: Json, outcome: Outcome) -> bool:
-    tools, asked = outcome
+    tools = outcome.tools
     if case.get("should_clarify"):
-        return asked and not tools
+        return outcome.asked and not tools
     if case.get("forbidden") == ["*"]:
         return not tools
     offered = set(tools)
@@ -30,32 +41,60 @@ def is_right(case: Json, outcome: Outcome) -> bool:
     )
 
 
+def needs_of(case: Json) -> list[list[str]]:
+    return [[tool] for tool in case.get("required", [])] + case.get("allow_any_of", [])
+
+
+def share(values: Iterable[bool]) -> float | None:
+    known = list(values)
+    return round(statistics.mean(known), 3) if known else None
+
+
 def score(cases: list[Json], outcomes: list[Outcome]) -> Json:
     pairs = list(zip(cases, outcomes, strict=True))
-    refusals = [not tools for case, (tools, _) in pairs if case.get("forbidden") == ["*"]]
+    servable = [(needs_of(case), got) for case, got in pairs if needs_of(case)]
     return {
-        "strict": round(statistics.mean(is_right(*pair) for pair in pairs), 3),
-        "abstains": round(statistics.mean(refusals), 3) if refusals else None,
-        "tools_returned": round(statistics.mean(len(tools) for tools, _ in outcomes), 2),
+        "enough": share(
+            all({*got.tools, *got.alternatives} & set(need) for need in needs) for needs, got in servable
+        ),
+        "refused": share(not got.tools for _, got in servable),
+        "strict": share(is_right(*pair) for pair in pairs),
+        "abstains": share(not got.tools for case, got in pairs if case.get("forbidden") == ["*"]),
+        "tools_returned": round(statistics.mean(len(got.tools) for got in outcomes), 2),
+        "tokens": round(statistics.mean(got.chars for got in outcomes) / CHARS_PER_TOKEN),
     }
 
 
-def ask_rival(rival: Host, case: Json, bare: bool) -> list[list[str]]:
-    queries = (not bare and case["steps"]) or [case["request"]]
-    results = [rival.call("search_tools", query=query)["structuredContent"]["result"] for query in queries]
-    return [[tool["name"] for tool in result] for result in results]
+def text_length(result: Json) -> int:
+    return sum(len(block.get("text", "")) for block in result["content"])
+
+
+def our_outcome(result: Json) -> Outcome:
+    answer = result["structuredContent"]
+    tools, others = ([each["tool_id"] for each in answer.get(key, [])] for key in ("tools", "alternatives"))
+    return Outcome(tools, others, answer["clarify"], text_length(result))
+
+
+def ask_rival(rival: Host, case: Json, bare: bool) -> list[Json]:
+    return [
+        rival.call("search_tools", query=query) for query in (not bare and case["steps"]) or [case["request"]]
+    ]
+
+
+def rival_outcome(results: list[Json], depth: int) -> Outcome:
+    """Below its five hits, the text is taken to shrink in proportion."""
+    rankings = [result["structuredContent"]["result"] for result in results]
+    names = dict.fromkeys(tool["name"] for ranking in rankings for tool in ranking[:depth])
+    chars = sum(
+        text_length(result) * min(1, depth / max(len(ranking), 1))
+        for result, ranking in zip(results, rankings, strict=True)
+    )
+    return Outcome(list(names), [], False, chars)
 
 
 def compare(ours: Host, rival: Host, cases: list[Json], bare: bool) -> Json:
-    answers = [ours.find(case, bare) for case in cases]
-    rankings = [ask_rival(rival, case, bare) for case in cases]
-
-    def rival_outcomes(depth: int) -> list[Outcome]:
-        return [
-            (list(dict.fromkeys(tool for ranking in each for tool in ranking[:depth])), False)
-            for each in rankings
-        ]
-
+    answers = [our_outcome(ours.search(case, bare)) for case in cases]
+    theirs = [ask_rival(rival, case, bare) for case in cases]
     p50 = interleaved_p50(
         {
             "switchboard": lambda turn: ours.find(cases[turn % len(cases)], bare),
@@ -64,11 +103,9 @@ def compare(ours: Host, rival: Host, cases: list[Json], bare: bool) -> Json:
         rounds=150,
     )
     return {
-        "switchboard": score(
-            cases, [([tool["tool_id"] for tool in a["tools"]], bool(a.get("clarify"))) for a in answers]
-        ),
-        "fastmcp_first": score(cases, rival_outcomes(1)),
-        "fastmcp_five": score(cases, rival_outcomes(5)),
+        "switchboard": score(cases, answers),
+        "fastmcp_first": score(cases, [rival_outcome(results, 1) for results in theirs]),
+        "fastmcp_five": score(cases, [rival_outcome(results, 5) for results in theirs]),
         "p50_ms": p50,
         "p50_against_fastmcp": round(p50["switchboard"] / p50["fastmcp"], 2),
     }
