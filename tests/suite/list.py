@@ -1,4 +1,4 @@
-"""Writes the held-out suite's catalog: installs its pinned servers in a scratch folder, and lists their tools.
+"""Writes the held-out suite's catalog: installs its pinned servers in a scratch folder, and lists them.
 
 No install script runs, no server can open a socket, and no tool is called.
 """
@@ -76,7 +76,7 @@ def list_server(name: str, folder: Path) -> dict[str, Any]:
         print('{"jsonrpc":"2.0","method":"notifications/initialized"}', file=server.stdin)
         tools = ask(server, "tools/list", {})["tools"]
         server.terminate()
-    said = {key: greeting[key] for key in ("serverInfo", "instructions") if key in greeting}
+    said: dict[str, Any] = {key: greeting[key] for key in ("serverInfo", "instructions") if key in greeting}
     return {"id": name, **said, "tools": tools}
 
 
