@@ -29,6 +29,11 @@ typedef struct {
     char *revision;
     char *tools;   /* a JSON array of every page's items, byte for byte; each name once */
     bool personal; /* made with this user's own sign-in, so it is not for others to see */
+    size_t count;
+    /* If not 0, more tools may come until then (warm_up.h). A command that was started for this list is left
+     * running, until it is listed after that. */
+    Deadline settles;
+    bool early; /* so early that a tool which is missing is likelier late than gone */
 } ToolList;
 void tool_list_clear(ToolList *self);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ToolList, tool_list_clear)

@@ -1,7 +1,11 @@
 #include "backend/calls.h"
 
+#include "backend/pages.h"
 #include "backend/pool.h"
+#include "base/backoff.h"
 #include "config/secrets.h"
+
+#define LATE_TOOL_BACKOFF ((Backoff){0.05, 0.4})
 
 /* SB_ERROR_UNAVAILABLE is proof that nothing was dispatched. Only a lost session is worth a second try at
  * once: an address that has just refused a connection will do so again. */
@@ -41,8 +45,23 @@ typedef struct {
     Message *response;
 } Calling;
 
+/* The caller knows the tool from an earlier process. Like any host, we see this one list it before we call
+ * it. If it never does, the call goes out all the same, and the backend says what is wrong. */
+static void await_tool(BackendSession *session, const Call *call) {
+    for (guint polls = 0; warm_up_awaits(&session->warm_up, call->params); polls++) {
+        if (polls && !cancel_sleep(call->cancel, deadline_in(backoff_seconds(LATE_TOOL_BACKOFF, polls - 1))))
+            return;
+        g_autofree char *tools = pages_read(session, LIST_TOOLS, call->cancel, &(Failure){0}, NULL);
+        if (!tools)
+            return;
+        warm_up_note(&session->warm_up, span_of(tools));
+    }
+}
+
 static bool attempt_call(BackendSession *session, void *data, Failure *failure, GError **error) {
     Calling *calling = data;
+    if (session->setup.spec->argv && g_str_equal(calling->call->method, "tools/call"))
+        await_tool(session, calling->call);
     calling->response = session_call(session, calling->call, calling->seconds, failure, error);
     return calling->response;
 }

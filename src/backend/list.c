@@ -40,13 +40,22 @@ static bool attempt_tools(BackendSession *session, void *data, Failure *failure,
         if (!tools)
             return false;
     }
-    *listing->listed = (ToolList){.instructions = g_strdup(session->instructions),
-                                  .capabilities = g_strdup(session->capabilities),
-                                  .server_info = g_strdup(session->server_info),
-                                  .revision = g_strdup(revision_name(session->revision)),
-                                  .tools = tools,
-                                  .personal = listing->personal ||
-                                              has_own_sign_in(setup->sign_ins, setup->spec, setup->user)};
+    size_t count = warm_up_note(&session->warm_up, span_of(tools));
+    Deadline settles = warm_up_end(&session->warm_up, count ? WARM_UP_SECONDS : EMPTY_WARM_UP_SECONDS);
+    if (deadline_passed(settles) || !span_get(span_of(session->capabilities), "tools").data)
+        settles = 0;
+    /* A user's process would take a place that a call may want. Everyone's tells of late tools instead. */
+    session->warm_up.lingers_until = setup->user ? 0 : settles;
+    *listing->listed = (ToolList){
+        .count = count,
+        .settles = settles,
+        .early = settles && !deadline_passed(warm_up_end(&session->warm_up, WARM_UP_SECONDS)),
+        .instructions = g_strdup(session->instructions),
+        .capabilities = g_strdup(session->capabilities),
+        .server_info = g_strdup(session->server_info),
+        .revision = g_strdup(revision_name(session->revision)),
+        .tools = tools,
+        .personal = listing->personal || has_own_sign_in(setup->sign_ins, setup->spec, setup->user)};
     return true;
 }
 

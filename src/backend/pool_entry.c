@@ -118,9 +118,16 @@ bool connection_report(Connection *self, const GError *error, Failure failure) {
     return changed && !error;
 }
 
+/* Whether it has no reason to run but a list that is being read. */
+static bool is_only_listed_locked(const Connection *connection) {
+    const PoolEntry *entry = connection->entry;
+    return entry->spec->argv && !connection->served &&
+           (entry->connection != connection || deadline_passed(connection->session->warm_up.lingers_until));
+}
+
 static bool is_only_listed(Connection *connection) {
     LOCK(&connection->entry->core->lock);
-    return !connection->served && connection->entry->spec->argv;
+    return is_only_listed_locked(connection);
 }
 
 /* Some commands say this on every start, so starting one again to list it would never end. */
@@ -147,6 +154,7 @@ static void start(void *data) {
     pthread_mutex_lock(&self->core->lock);
     g_assert(self->starting && !self->connection);
     if (connection->session) {
+        warm_up_begin(&connection->session->warm_up);
         self->refs++;
         self->connection = connection;
         if (pending_calls_is_closed(connection->session->setup.pending))
@@ -246,8 +254,8 @@ void lease_end(Lease *self) {
     /* Hosts list whenever they connect, and so do our polls: that must not keep an idle process alive. */
     if (self->serving || !connection->served || !entry->spec->argv)
         entry->last_used = deadline_in(0);
-    bool only_listed = entry->spec->argv && entry->connection == connection && connection->holders == 2 &&
-                       !connection->served && !entry->callers;
+    bool only_listed = is_only_listed_locked(connection) && entry->connection == connection &&
+                       connection->holders == 2 && !entry->callers;
     release_locked(connection);
     if (only_listed)
         pool_entry_retire_locked(entry);

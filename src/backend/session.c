@@ -51,6 +51,7 @@ BackendSession *session_new(const TransportSetup *setup, const SessionOwner *own
     *self = (BackendSession){.setup = *setup, .owner = *owner, .kind = kind};
     self->setup.pending =
         pending_calls_new(setup->spec, &(PendingCallsOwner){on_stray, on_closed, send_barrier, self});
+    self->warm_up = WARM_UP_INIT;
     return self;
 }
 
@@ -62,6 +63,7 @@ void session_free(BackendSession *self) {
     g_free(self->instructions);
     g_free(self->capabilities);
     g_free(self->server_info);
+    warm_up_clear(&self->warm_up);
     g_free(self);
 }
 

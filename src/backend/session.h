@@ -5,6 +5,7 @@
  *            and never from one of its own callbacks. */
 #pragma once
 #include "backend/transport/transport.h"
+#include "backend/warm_up.h"
 #include "protocol/revision.h"
 
 typedef struct BackendSession BackendSession;
@@ -21,6 +22,7 @@ struct BackendSession {
     TransportKind kind;
     _Atomic(Transport *) transport;
     atomic_int changes; /* how often it has said that its tools changed */
+    WarmUp warm_up;
     /* Fixed once it is open. */
     _Atomic Revision revision;
     char *instructions, *capabilities, *server_info;

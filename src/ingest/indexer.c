@@ -6,6 +6,7 @@
 
 /* An unchanged listing is written again only to move its date, which need not be exact. */
 #define REDATE_AFTER G_TIME_SPAN_HOUR
+#define VERIFY_SECONDS 1.0 /* lets a host's first requests go before every command starts */
 
 typedef struct {
     Ingest *ingest;
@@ -127,11 +128,14 @@ static bool build(Build *b, GError **error) {
     return true;
 }
 
-/* A stored listing is as good as a poll, and a command's is not checked before the first one. */
-static Deadline first_due(const Ingest *self, const TrackedBackend *tracked) {
+/* A stored listing is served at once, but the backend may have been rebuilt since, so it is soon asked. That
+ * is spared one that another process has just listed while we ran, and the many users of a shared router. */
+static void schedule_first_listing_locked(const Ingest *self, TrackedBackend *tracked) {
+    bool is_news = self->started && tracked->listing && tracked->listing->count &&
+                   g_get_real_time() - tracked->listed_at < G_TIME_SPAN_MINUTE;
+    tracked->unverified = !is_news && (!tracked->user || (self->only && tracked->spec->url));
     double poll_seconds = self->config->settings.poll_seconds;
-    double age = (double)(g_get_real_time() - tracked->listed_at) / G_USEC_PER_SEC;
-    return deadline_in(tracked->spec->url ? CLAMP(poll_seconds - age, 0, poll_seconds) : poll_seconds);
+    tracked->due = deadline_in(tracked->unverified ? MIN(VERIFY_SECONDS, poll_seconds) : poll_seconds);
 }
 
 /* Without `listing`, only the date and the state of saving have changed. */
@@ -155,7 +159,7 @@ static void install(Build *b) {
     if (b->unsaved)
         self->failed_sync_jobs |= SYNC_UNSAVED;
     if (tracked->due == NO_DEADLINE)
-        tracked->due = first_due(self, tracked);
+        schedule_first_listing_locked(self, tracked);
     if (!tracked->embedded && !tracked->embedding_failed && self->models_state == MODELS_READY)
         tracked_request_locked(self, tracked, TASK_INDEX, false);
 }
@@ -304,5 +308,6 @@ void indexer_run(void *job) {
         request_publication_locked(self);
     }
     tracked->with_indexer = false;
+    pthread_cond_broadcast(&self->worked);
     tracked_request_locked(self, tracked, 0, false);
 }

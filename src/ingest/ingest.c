@@ -50,6 +50,7 @@ Ingest *ingest_new(const IngestOptions *options, GError **error) {
         .arranging = PTHREAD_MUTEX_INITIALIZER,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .published = PTHREAD_COND_INITIALIZER,
+        .worked = PTHREAD_COND_INITIALIZER,
         .tick = PTHREAD_COND_INITIALIZER,
         .config = config_ref(options->config),
         .registered = g_ptr_array_new(),

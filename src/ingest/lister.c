@@ -7,7 +7,8 @@
 #define FIRST_RETRY_SECONDS 1.0
 #define LONGEST_RETRY_SECONDS 3600.0
 /* Between two listings, should a backend announce a change each time it is listed. */
-#define PAUSE_SECONDS 0.25
+#define PAUSE (250 * G_TIME_SPAN_MILLISECOND)
+#define WARMING_POLL_SECONDS 0.5
 
 StoredListing *stored_listing_from(ToolList *listed) {
     char hash[HASH_SIZE];
@@ -41,11 +42,33 @@ static void diverge_locked(Ingest *self, TrackedBackend *personal, TrackedBacken
     personal->unsaved = true;
 }
 
-/* Takes `fresh`. False if it is a user's that has nothing of its own, and whose TrackedBackend is dropped. */
-static bool accept_listing(Ingest *self, TrackedBackend *tracked, StoredListing *fresh, bool signed_in) {
+/* A list that is short of tools while its backend warms up must not replace one that has them: they would
+ * vanish for a moment at every start. Nor may a command that answers once take an empty one for the truth. */
+static bool hold_back(Ingest *self, TrackedBackend *tracked, const ToolList *listed) {
+    LOCK(&self->lock);
+    const TrackedBackend *served = tracked->listing ? tracked : tracked_find_locked(self, tracked->spec);
+    size_t expected = served && served->listing && (served == tracked || !listed->personal)
+                          ? served->listing->count
+                          : !self->live;
+    tracked->holding = listed->early && listed->count < expected;
+    if (tracked->holding)
+        tracked->due = deadline_in(WARMING_POLL_SECONDS);
+    return tracked->holding;
+}
+
+static Deadline next_listing_locked(const Ingest *self, const ToolList *listed) {
+    Deadline poll = deadline_in(self->config->settings.poll_seconds);
+    if (!listed->settles)
+        return poll;
+    return MIN(poll, listed->count ? listed->settles : deadline_in(WARMING_POLL_SECONDS));
+}
+
+/* False if it is a user's that has nothing of its own, and is no longer tracked. */
+static bool accept_listing(Ingest *self, TrackedBackend *tracked, ToolList *listed) {
+    StoredListing *fresh = stored_listing_from(listed);
     LOCK(&self->lock);
     TrackedBackend *shared = tracked_find_locked(self, tracked->spec);
-    if (tracked->user && shared && !signed_in) {
+    if (tracked->user && shared && !listed->personal) {
         if (has_content_locked(shared, fresh->content_hash)) {
             stored_listing_free(fresh);
             if (shared->error)
@@ -59,7 +82,7 @@ static bool accept_listing(Ingest *self, TrackedBackend *tracked, StoredListing 
     }
     tracked->failures = 0;
     g_clear_pointer(&tracked->error, g_free);
-    tracked->due = deadline_in(self->config->settings.poll_seconds);
+    tracked->due = next_listing_locked(self, listed);
     g_clear_pointer(&tracked->fresh, stored_listing_free);
     tracked->fresh = fresh;
     tracked_request_locked(self, tracked, TASK_INDEX | TASK_RECORD, false);
@@ -83,6 +106,7 @@ static void accept_failure(Ingest *self, TrackedBackend *tracked, const GError *
     g_free(tracked->error);
     tracked->error = g_strdup(error->message);
     tracked->failures++;
+    tracked->holding = false;
     double poll_seconds = self->config->settings.poll_seconds;
     tracked->due = tracked->spec->problem
                        ? NO_DEADLINE
@@ -115,7 +139,7 @@ static void list(Ingest *self, TrackedBackend *tracked) {
         fail(&error, SB_ERROR_INVALID, "%s", tracked->spec->problem);
     } else if (backends_list_tools(self->backends, tracked->spec, tracked->user, &tracked->removed, &listed,
                                    &error)) {
-        bool kept = accept_listing(self, tracked, stored_listing_from(&listed), listed.personal);
+        bool kept = hold_back(self, tracked, &listed) || accept_listing(self, tracked, &listed);
         if (!kept && has_listing(self, tracked))
             forget_listing(self, tracked);
     }
@@ -139,8 +163,7 @@ void lister_run(void *job) {
         LOCK(&self->lock);
         last_tried = tracked->tried_at;
     }
-    gint64 pause = last_tried + (gint64)(PAUSE_SECONDS * G_USEC_PER_SEC) - g_get_real_time();
-    cancel_sleep(&tracked->removed, deadline_in(CLAMP((double)pause / G_USEC_PER_SEC, 0, PAUSE_SECONDS)));
+    cancel_sleep(&tracked->removed, last_tried + PAUSE);
     {
         LOCK(&self->lock);
         tasks = tracked->tasks;
@@ -151,10 +174,13 @@ void lister_run(void *job) {
         list(self, tracked);
 
     LOCK(&self->lock);
-    if (wanted)
-        tracked->tried_at = g_get_real_time();
+    if (wanted) {
+        tracked->tried_at = g_get_monotonic_time();
+        tracked->unverified = false;
+    }
     tracked->with_lister = false;
     tracked_request_locked(self, tracked, 0, false);
+    pthread_cond_broadcast(&self->worked);
 }
 
 void lister_hear(BackendEvent event, const ServerSpec *spec, const char *user, void *data) {

@@ -22,6 +22,7 @@ void tracked_unref(TrackedBackend *self) {
     if (!ref_drop(&self->refs))
         return;
     g_clear_pointer(&self->personal, g_ptr_array_unref);
+    g_clear_pointer(&self->callers, g_hash_table_unref);
     g_clear_pointer(&self->fresh, stored_listing_free);
     g_clear_pointer(&self->listing, listing_unref);
     g_clear_pointer(&self->server, server_unref);

@@ -50,13 +50,17 @@ typedef struct TrackedBackend {
     bool awaited;         /* it has no listing, and an attempt at one is under way */
     StoredListing *fresh; /* listed, and not yet indexed */
     Listing *listing;
+    bool unverified;       /* `listing` is from the store, and the backend has yet to be asked */
+    bool holding;          /* it lists fewer tools than it should have, and is still warming up */
+    GHashTable *callers;   /* the users ("" for none) who have called it since it was last listed for them */
+    Deadline next_recheck; /* for those */
     char *era;
     bool embedded, embedding_failed;
     bool unsaved;     /* the store lacks `listing` or its vectors */
     bool unrecorded;  /* the store lacks its state */
     gint64 listed_at; /* as stored; wall clock */
-    gint64 tried_at;  /* the same clock */
-    gint64 saved_at;  /* when `listing` was last known to be stored; monotonic */
+    gint64 tried_at;  /* monotonic; 0 if it never was */
+    gint64 saved_at;  /* when `listing` was last known to be stored; the same clock */
     char *error;      /* of the last attempt, if that failed */
     guint failures;   /* in a row */
     Deadline due;     /* of the next poll or retry */
@@ -143,6 +147,7 @@ struct Ingest {
 
     pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t published, tick;
+    pthread_cond_t worked; /* a lister or an indexer is done with a backend */
     bool started, stopping;
     bool short_of_threads; /* some work could not be handed to a pool */
     GPtrArray *dropped;    /* of TrackedBackend, for tracked_wake_dropped */

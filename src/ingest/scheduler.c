@@ -6,6 +6,7 @@
 #include "ingest/pipeline.h"
 #include "ingest/publish.h"
 #include "ingest/reconcile.h"
+#include "ingest/verify.h"
 #include "store/followers.h"
 
 #define TICK_SECONDS 0.2
@@ -52,10 +53,12 @@ static void poll_due_locked(Ingest *self) {
         TrackedBackend *tracked = it.tracked;
         if (tracked->listing && tracked->due != NO_DEADLINE)
             tracked->due = MIN(tracked->due, next_poll); /* the interval may have been shortened */
-        if (tracked->due > now || tracked->with_lister)
+        if (tracked->due > now || tracked->with_lister || !(self->live || tracked->holding))
             continue;
         tracked->due = next_poll;
-        bool must = !tracked->listing || MAX(tracked->listed_at, tracked->tried_at) < day_ago;
+        bool neglected =
+            tracked->listed_at < day_ago && (!tracked->tried_at || now - tracked->tried_at > G_TIME_SPAN_DAY);
+        bool must = !tracked->listing || tracked->unverified || tracked->holding || neglected;
         tracked_request_locked(self, tracked, must ? TASK_LIST : TASK_LIST_IF_RUNNING, false);
     }
 }
@@ -89,10 +92,12 @@ static void look_around(Scheduler *scheduler) {
     Ingest *self = scheduler->ingest;
     scheduler->next_look = deadline_in(TICK_SECONDS);
     hand_over_stranded(self);
-    if (self->live) {
+    if (self->live)
         follow_config(scheduler);
+    {
         LOCK(&self->lock);
         poll_due_locked(self);
+        verify_called_locked(self);
         sync_due_locked(scheduler);
     }
     if (scheduler->worked && thread_pool_wait(self->indexers.threads, 0)) {

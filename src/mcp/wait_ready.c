@@ -1,10 +1,13 @@
 #include "mcp/wait_ready.h"
 
+#include "ingest/verify.h"
 #include "mcp/request_table.h"
 
 #define WAIT_SECONDS 5
 #define STRAGGLER_SECONDS 1 /* once something can be served, and only just after our start */
 #define INDEXING_SECONDS 30 /* on top of a backend's time to start */
+#define RELIST_SECONDS 10
+#define RECHECK_SECONDS 1
 
 Scope *wait_ready_scope(HostRequest *request) {
     Deadline deadline = deadline_in(WAIT_SECONDS);
@@ -40,4 +43,25 @@ Scope *wait_ready_scope_for(Service *service, const Caller *caller, const char *
             return g_steal_pointer(&scope);
         }
     }
+}
+
+Scope *wait_ready_relisted(Service *service, const Caller *caller, const Server *server, Cancel *cancel) {
+    verify_server(service->ingest, server->spec, caller->user, deadline_in(RELIST_SECONDS), cancel);
+    return service_scope(service, caller);
+}
+
+static bool lists_the_same(const Server *a, const Server *b) {
+    return !a->listing || !b->listing || g_str_equal(a->listing->content_hash, b->listing->content_hash);
+}
+
+Scope *wait_ready_changed(HostRequest *request, const Scope *seen) {
+    verify_scope(request->service->ingest, seen, deadline_in(RECHECK_SECONDS), &request->cancel);
+    g_autoptr(Catalog) catalog = ingest_catalog(request->service->ingest);
+    if (catalog == seen->catalog)
+        return NULL;
+    g_autoptr(Scope) scope = scope_new(catalog, &seen->caller);
+    for (size_t i = 0; i < MIN(scope->count, seen->count); i++)
+        if (!lists_the_same(scope->servers[i], seen->servers[i]))
+            return g_steal_pointer(&scope);
+    return NULL;
 }

@@ -34,18 +34,17 @@ def starts(script):
     return len(script.with_name(f"{script.name}.starts").read_text())
 
 
-def test_a_restart_embeds_nothing_and_starts_nothing(sb):
+def test_a_restart_embeds_nothing_and_waits_for_no_backend(sb):
     script = sb.folder / "start"
     sb.configure({"files": behind_script(script, reference_server("filesystem", sb.folder))})
     first = sb.run("find", "--json", "create a new directory")
     assert embedded(first.stderr) > 10
-    started = starts(script)
-    script.write_text(f'#!/bin/sh\necho >> "{script}.starts"\nexit 1\n')
+    script.write_text("#!/bin/sh\nexec sleep 600\n")
 
     answer = sb.stdio().wait_indexed().find("create a new directory")
     assert [found["tool_id"] for found in answer["tools"]] == ["files.create_directory"]
     assert not answer.get("degraded")
-    assert (embedded(sb.log()), starts(script)) == (0, started)
+    assert embedded(sb.log()) == 0
 
 
 def test_configs_that_share_a_store_keep_their_own_backends_and_vectors(sb, install):

@@ -3,6 +3,7 @@
 #include "base/json/writer.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "ingest/verify.h"
 #include "mcp/resources/links.h"
 #include "mcp/result_compat.h"
 #include "mcp/tools/arguments.h"
@@ -70,6 +71,12 @@ static void look_up(Attempt *self) {
     g_autofree char *server_id = g_strndup(self->tool_id, strcspn(self->tool_id, "."));
     self->scope =
         wait_ready_scope_for(self->service, &self->call->identity->caller, server_id, self->call->cancel);
+    self->tool = scope_tool(self->scope, self->tool_id, &self->server);
+    if (self->tool || !self->server || !self->server->listing)
+        return;
+    g_autoptr(Scope) stale = self->scope;
+    self->scope =
+        wait_ready_relisted(self->service, &self->call->identity->caller, self->server, self->call->cancel);
     self->tool = scope_tool(self->scope, self->tool_id, &self->server);
 }
 
@@ -216,6 +223,8 @@ static void record(const Attempt *self, const ToolResult *result, gint64 micros)
               (int)result->outcome, micros);
     tracing_record_invoke(self->service, self->call, self->scope, self->server, self->tool, result->outcome,
                           micros);
+    if (self->tool && result->outcome == INVOKE_OK)
+        verify_after_call(self->service->ingest, self->server->spec, self->scope->caller.user);
     CallContext context = {self->call->identity->token_id, self->call->session};
     if (self->tool && result->outcome != INVOKE_INTERIM)
         learning_called(self->service->learning, self->scope, context, self->tool,

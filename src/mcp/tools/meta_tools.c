@@ -62,6 +62,13 @@ static void search(HostRequest *request, bool widen, GString *out) {
     CallContext context = {request->peer.identity->token_id, request->peer.conversation};
     g_autoptr(Answer) answer =
         valid ? search_run(request->service, scope, &query, context, trace.context, &error) : NULL;
+    Scope *newer = answer && answer->outcome != OUTCOME_FOUND ? wait_ready_changed(request, scope) : NULL;
+    if (newer) {
+        answer_free(answer);
+        scope_free(scope);
+        scope = newer;
+        answer = search_run(request->service, scope, &query, context, trace.context, &error);
+    }
     if (answer) {
         g_autofree char *prose = answer_text(answer);
         g_autofree char *json = answer_json(answer);
