@@ -8,20 +8,24 @@
 
 #include <string.h>
 
-ServerSpec *registration_spec(const Registration *row, GError **error) {
+/* Only what a user adds through /servers is stored without leave to reach private addresses. */
+static ServerSpec *read_row(const Registration *row, bool allow_private, GError **error) {
     SpecOrigin origin = {.tier = (Tier)row->tier,
                          .owner = row->owner,
                          .registration = row->number,
                          .folder = row->folder,
                          .literal = !row->expand_variables,
-                         .public_only = !row->allow_private};
+                         .by_user = !row->allow_private,
+                         .public_only = !row->allow_private && !allow_private};
     return spec_parse(row->id, row->entry, &origin, error);
 }
 
+ServerSpec *registration_spec(const Registration *row, GError **error) {
+    return read_row(row, false, error);
+}
+
 ServerSpec *reconcile_spec(const Registration *row, const Config *config, GError **error) {
-    Registration allowed = *row;
-    allowed.allow_private |= config->settings.allow_private_urls;
-    return registration_spec(&allowed, error);
+    return read_row(row, config->settings.allow_private_urls, error);
 }
 
 static void registered_free(void *data) {

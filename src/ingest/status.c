@@ -165,7 +165,7 @@ void status_write(const Status *self, GString *out) {
         g_autofree char *text = g_date_time_format_iso8601(time);
         write_string(out, "listed_at", text);
     }
-    if (spec->public_only)
+    if (spec->by_user)
         write_bool(out, "added_by_user", true);
     if (self->concealed)
         return;

@@ -4,6 +4,7 @@
 #include "mcp/limits.h"
 #include "mcp/methods.h"
 #include "mcp/negotiate.h"
+#include "mcp/parking.h"
 
 #include <string.h>
 
@@ -136,15 +137,28 @@ void message_batch_refuse(MessageBatch *self, const char *text) {
     }
 }
 
-/* NULL if the host has cancelled it. */
+static GString *run_request(const Item *item) {
+    HostRequest *request = item->request;
+    if (!item->method || atomic_load(&request->withdrawn))
+        return NULL;
+    return parking_is_resumed_by(request) ? parking_resume(request) : method_run(item->method, request);
+}
+
+static bool wants_reply(HostRequest *request) {
+    return !atomic_load(&request->withdrawn) && !atomic_load(&request->answered_early);
+}
+
+/* NULL if the host wants no reply. */
 static GString *run_item(const Item *item) {
     HostRequest *request = item->request;
     /* In the legacy era a lost connection is no cancellation. */
-    g_auto(CancelWatch) hangup = {0};
-    cancel_chain(request_is_modern(request) ? request->peer.hangup : NULL, &hangup, &request->cancel);
-    g_autoptr(GString) line =
-        item->method && !atomic_load(&request->withdrawn) ? method_run(item->method, request) : NULL;
-    if (atomic_load(&request->withdrawn))
+    cancel_chain(request_is_modern(request) ? request->peer.hangup : NULL, &request->hangup,
+                 &request->cancel);
+    g_autoptr(GString) line = run_request(item);
+    cancel_unwatch(&request->hangup);
+    if (request->parking)
+        parking_finish(request, line ? line : request->refusal);
+    if (!wants_reply(request))
         return NULL;
     return line ? g_steal_pointer(&line) : g_string_new(request->refusal->str);
 }
@@ -202,7 +216,7 @@ GString *message_batch_drop_replies(MessageBatch *self, const char *reason) {
     GString *lines = NULL;
     for (guint i = 0; i < self->items->len; i++) {
         const Item *item = &g_array_index(self->items, Item, i);
-        if (!atomic_load(&item->request->withdrawn))
+        if (wants_reply(item->request))
             lines = join_reply(self, lines, describe_drop(item, reason));
     }
     return lines;

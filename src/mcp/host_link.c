@@ -2,7 +2,8 @@
 #include "base/json/writer.h"
 #include "base/text.h"
 #include "mcp/limits.h"
-#include "mcp/request_table.h"
+#include "mcp/parking.h"
+#include "mcp/questions.h"
 
 static Span declared_elicitation(const HostSession *session) {
     if (session->takes_urls)
@@ -12,7 +13,7 @@ static Span declared_elicitation(const HostSession *session) {
 
 static void relay_progress(Span params, void *data) {
     HostRequest *self = data;
-    if (atomic_load(&self->withdrawn) || params.size > MAX_PROGRESS_BYTES)
+    if (atomic_load(&self->withdrawn) || self->parking || params.size > MAX_PROGRESS_BYTES)
         return;
     g_autoptr(GString) ours = g_string_new("{");
     write_span(ours, "progressToken", span_get(self->meta, "progressToken"));
@@ -26,18 +27,18 @@ static void relay_progress(Span params, void *data) {
 static Message *relay_question(const char *method, Span params, Deadline deadline, void *data,
                                GError **error) {
     HostRequest *self = data;
-    if (!request_is_modern(self))
-        return request_table_ask(self->requests, self, method, params, deadline, error);
-    fail(error, SB_ERROR_UNAVAILABLE,
-         "the host speaks MCP %s, in which a call cannot be interrupted by a question",
-         revision_name(self->revision));
-    return NULL;
+    return request_is_modern(self)
+               ? parking_ask(self, method, params, deadline, error)
+               : question_ask(self->requests, &self->peer, method, params, deadline, &self->cancel, error);
 }
 
 HostLink request_link(HostRequest *request) {
     const Peer *peer = &request->peer;
     SpanType token = span_type(span_get(request->meta, "progressToken"));
-    bool can_ask = request_is_modern(request) || (peer->send && peer->conversation);
+    /* Of the methods that we relay, this is the one that may not end in `input_required`. */
+    bool can_ask = request_is_modern(request)
+                       ? !span_is_string(request->message->method, "completion/complete")
+                       : peer->send && peer->conversation;
     Span elicitation = can_ask ? declared_elicitation(&peer->session) : (Span){0};
     return (HostLink){
         .progress = peer->send && (token == SPAN_STRING || token == SPAN_NUMBER) ? relay_progress : NULL,

@@ -5,6 +5,7 @@
 #define MAX_CONNECTIONS 4096
 #define MAX_CALLS_IN_FLIGHT 2048 /* and as many subscriptions again */
 #define MAX_BATCH_MESSAGES 100
+#define MAX_FORWARDED_MB 8             /* of one message that is passed to another replica */
 #define MAX_PLAIN_BODY_BYTES (4 << 20) /* on any route but /mcp */
 /* The Budget. Small messages are not counted, since the limits above bound them. Ordinary ones have a reserve
  * beyond it, so that large ones cannot crowd them out. */

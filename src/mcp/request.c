@@ -20,7 +20,7 @@ HostRequest *request_new(RequestTable *requests, Service *service, const Peer *p
 }
 
 void request_free(HostRequest *self) {
-    g_assert(!self->in_flight);
+    g_assert(!self->in_flight && !self->parking);
     if (self->refusal)
         g_string_free(self->refusal, TRUE);
     message_free(self->message);

@@ -29,6 +29,8 @@ typedef struct {
     Cancel *hangup;     /* or NULL */
     /* Sends a message ahead of the answer; false if it was not sent. NULL if the host can take none. */
     bool (*send)(const GString *line, SendMode mode, void *data);
+    /* Sends the answer, and ends the exchange as the host sees it, while the request goes on. */
+    void (*answer_early)(const GString *line, void *data);
     const char *(*header)(const char *name, void *data); /* NULL on stdio */
     void *data;
 } Peer;
@@ -36,7 +38,7 @@ typedef struct {
 /* NULL if absent, as every header is on stdio. */
 const char *peer_header(const Peer *self, const char *name);
 
-typedef struct Question Question;
+typedef struct Parking Parking; /* parking.h */
 
 typedef struct {
     RequestTable *requests;
@@ -47,14 +49,16 @@ typedef struct {
     Revision revision;
     GString *refusal; /* the error response, once it has failed */
     int status;       /* the HTTP status that goes with it */
+    CancelWatch hangup;
+    Parking *parking; /* or NULL */
 
     /* The RequestTable's own. */
     GList link;
     bool in_flight, lasting; /* the latter is a subscription */
     Reservation memory;
     Cancel cancel;
-    atomic_bool withdrawn; /* cancelled by its host, so it gets no answer */
-    Question *question;
+    atomic_bool withdrawn;      /* cancelled by its host, so it gets no answer */
+    atomic_bool answered_early; /* it is parked, and its id is the host's to use again */
 } HostRequest;
 
 /* Takes `message`. */

@@ -10,26 +10,21 @@
 
 #define FORWARDED_KIND "mail"
 #define FORWARDED_SECONDS 10
-#define MAX_FORWARDED_BYTES (1 << 20)
-
-/* On the stack of the thread that asks. */
-struct Question {
-    const char *id;
-    Message *answer;
-    Cancel settled;
-};
+/* Any caller can have a message passed on, and each replica reads them all at every notice. */
+#define MAX_FORWARDED_TOGETHER_BYTES (32 << 20)
+#define MAX_FORWARDED_ROWS 1000
 
 struct RequestTable {
     Service *service;
     gint64 started_at;
     StoreWatch *watch; /* NULL unless it is replicated */
-    Cancel closing;
+    Cancel closing, aborting;
     Budget budget;
 
-    pthread_mutex_t lock; /* guards the rest, and the `question` of each request */
+    pthread_mutex_t lock; /* guards the rest, and the `response` of each Expected */
     GQueue requests;
-    size_t counts[2]; /* by HostRequest.lasting, so that subscriptions cannot crowd out calls */
-    bool aborted;
+    GHashTable *expected; /* by its key */
+    size_t counts[2];     /* by HostRequest.lasting, so that subscriptions cannot crowd out calls */
 };
 
 /* A host may escape a string differently the second time. */
@@ -40,46 +35,63 @@ static bool same_id(Span a, Span b) {
     return span_is_string(b, text);
 }
 
-/* Whether the message was for this request. */
-static bool offer(HostRequest *request, const Message *message, Span cancelled_id) {
-    if (same_id(cancelled_id, request->message->id)) {
+static bool cancel_here(RequestTable *self, const char *conversation, Span id) {
+    LOCK(&self->lock);
+    for (GList *link = self->requests.head; link; link = link->next) {
+        HostRequest *request = link->data;
+        if (g_strcmp0(request->peer.conversation, conversation) != 0 ||
+            atomic_load(&request->answered_early) || !same_id(id, request->message->id))
+            continue;
         atomic_store(&request->withdrawn, true);
         cancel_request(&request->cancel);
         return true;
     }
-    Question *question = request->question;
-    if (message->kind != MESSAGE_RESPONSE || !question || !span_is_string(message->id, question->id))
+    return false;
+}
+
+/* No conversation holds a line break, so no id can make one pass for another. */
+static char *key_of(const char *conversation, const char *id) {
+    return g_strconcat(conversation, "\n", id, NULL);
+}
+
+static bool respond_here(RequestTable *self, const char *conversation, const Message *message) {
+    g_autofree char *id = span_string(message->id);
+    g_autofree char *key = key_of(conversation, id);
+    LOCK(&self->lock);
+    Expected *expected = g_hash_table_lookup(self->expected, key);
+    if (!expected)
         return false;
-    if (!question->answer)
-        question->answer = message_new(span_of(message->text));
-    cancel_request(&question->settled);
+    g_assert(!expected->response);
+    g_hash_table_remove(self->expected, key);
+    expected->response = message_new(span_of(message->text));
+    cancel_request(&expected->settled);
     return true;
 }
 
 static bool deliver_here(RequestTable *self, const char *conversation, const Message *message) {
-    Span cancelled_id =
-        message->kind == MESSAGE_NOTIFICATION ? span_get(message->params, "requestId") : (Span){0};
-    LOCK(&self->lock);
-    for (GList *link = self->requests.head; link; link = link->next) {
-        HostRequest *request = link->data;
-        if (g_strcmp0(request->peer.conversation, conversation) == 0 && offer(request, message, cancelled_id))
-            return true;
-    }
-    return false;
+    return message->kind == MESSAGE_RESPONSE
+               ? respond_here(self, conversation, message)
+               : cancel_here(self, conversation, span_get(message->params, "requestId"));
 }
 
 /* With no sticky routing, the request may be running on any replica. */
-static void forward_message(RequestTable *self, const char *conversation, const Message *message) {
+static bool forward_message(RequestTable *self, const char *conversation, const Message *message) {
+    if (strlen(message->text) > MAX_FORWARDED_MB << 20)
+        return false;
     g_autoptr(GString) forwarded = g_string_new("{");
     write_string(forwarded, "to", conversation);
     write_span(forwarded, "message", span_of(message->text));
     write_object_end(forwarded);
     g_autofree char *name = random_token(12);
     g_autoptr(GError) error = NULL;
-    EphemeralOptions expiry = {.kind = FORWARDED_KIND, .seconds = FORWARDED_SECONDS, .announce = true};
-    if (forwarded->len <= MAX_FORWARDED_BYTES &&
-        !ephemeral_put(self->service->store, &expiry, &(EphemeralEntry){name, forwarded->str}, 1, &error))
-        log_debug("cannot pass a host's message to other replicas: %s", error->message);
+    EphemeralOptions options = {.kind = FORWARDED_KIND,
+                                .seconds = FORWARDED_SECONDS,
+                                .max_bytes = MAX_FORWARDED_TOGETHER_BYTES,
+                                .max_rows = MAX_FORWARDED_ROWS,
+                                .announce = true};
+    if (!ephemeral_put(self->service->store, &options, &(EphemeralEntry){name, forwarded->str}, 1, &error))
+        log_debug("cannot pass a message to other replicas: %s", error->message);
+    return !error;
 }
 
 /* A forwarded message may be read more than once, which does no harm: ids are not used again within a
@@ -95,11 +107,15 @@ static void read_forwarded(const char *topic, void *data) {
     }
 }
 
-void request_table_deliver(RequestTable *self, const char *conversation, const Message *message) {
+Destination request_table_deliver(RequestTable *self, const char *conversation, const Message *message) {
     bool matters =
         message->kind == MESSAGE_RESPONSE || span_is_string(message->method, "notifications/cancelled");
-    if (matters && conversation && !deliver_here(self, conversation, message) && self->watch)
-        forward_message(self, conversation, message);
+    if (!matters || !conversation)
+        return DELIVERED_NOWHERE;
+    if (deliver_here(self, conversation, message))
+        return DELIVERED_HERE;
+    return self->watch && forward_message(self, conversation, message) ? PASSED_TO_REPLICAS
+                                                                       : DELIVERED_NOWHERE;
 }
 
 RequestTable *request_table_new(Service *service, bool replicated) {
@@ -107,6 +123,8 @@ RequestTable *request_table_new(Service *service, bool replicated) {
     *self = (RequestTable){.service = service,
                            .started_at = g_get_monotonic_time(),
                            .closing = CANCEL_INIT,
+                           .aborting = CANCEL_INIT,
+                           .expected = g_hash_table_new(g_str_hash, g_str_equal),
                            .lock = PTHREAD_MUTEX_INITIALIZER};
     if (replicated)
         self->watch = store_watch(service->store, read_forwarded, self);
@@ -115,7 +133,9 @@ RequestTable *request_table_new(Service *service, bool replicated) {
 
 void request_table_free(RequestTable *self) {
     g_clear_pointer(&self->watch, store_watch_stop);
-    g_assert(!self->requests.length && !atomic_load(&self->budget.held));
+    g_assert(!self->requests.length && !g_hash_table_size(self->expected) &&
+             !atomic_load(&self->budget.held));
+    g_hash_table_unref(self->expected);
     g_free(self);
 }
 
@@ -135,7 +155,7 @@ gint64 request_table_started_at(const RequestTable *self) {
 
 /* Gives the reason if it cannot. */
 static const char *make_room_locked(RequestTable *self, HostRequest *request, size_t size) {
-    if (self->aborted)
+    if (cancel_requested(&self->aborting))
         return "Switchboard is shutting down. The request was not run.";
     if (self->counts[request->lasting] >= MAX_CALLS_IN_FLIGHT)
         return TOO_MANY_REQUESTS "This one was not run; send it again shortly.";
@@ -163,7 +183,7 @@ void request_table_leave(RequestTable *self, HostRequest *request) {
     if (!request->in_flight)
         return;
     LOCK(&self->lock);
-    g_assert(!request->question && self->counts[request->lasting] > 0);
+    g_assert(self->counts[request->lasting] > 0);
     g_assert(self->counts[false] + self->counts[true] == self->requests.length);
     g_queue_unlink(&self->requests, &request->link);
     self->counts[request->lasting]--;
@@ -171,45 +191,27 @@ void request_table_leave(RequestTable *self, HostRequest *request) {
     request->in_flight = false;
 }
 
-static void set_question(RequestTable *self, HostRequest *request, Question *question) {
+void request_table_expect(RequestTable *self, Expected *expected, const char *conversation, const char *id) {
+    *expected = (Expected){.settled = CANCEL_INIT, .table = self, .key = key_of(conversation, id)};
     LOCK(&self->lock);
-    g_assert(request->in_flight && !request->question != !question);
-    request->question = question;
+    bool is_new = g_hash_table_insert(self->expected, expected->key, expected);
+    g_assert(is_new);
 }
 
-static void withdraw_question(const Peer *peer, Span id) {
-    g_autofree char *params = g_strdup_printf("{\"requestId\":%.*s}", SPAN_ARG(id));
-    g_autoptr(GString) line = message_request((Span){0}, "notifications/cancelled", span_of(params));
-    peer->send(line, SEND_OR_WAIT, peer->data);
+static Message *stop_expecting(Expected *self) {
+    LOCK(&self->table->lock);
+    g_hash_table_remove(self->table->expected, self->key);
+    return g_steal_pointer(&self->response);
 }
 
-Message *request_table_ask(RequestTable *self, HostRequest *request, const char *method, Span params,
-                           Deadline deadline, GError **error) {
-    const Peer *peer = &request->peer;
-    g_autofree char *id = random_token(12);
-    g_autofree char *quoted_id = g_strconcat("\"", id, "\"", NULL);
-    Question question = {.id = id, .settled = CANCEL_INIT};
-    g_auto(CancelWatch) cancelled = {0};
-    g_auto(CancelWatch) closing = {0};
-    g_auto(CancelWatch) gone = {0};
-    cancel_chain(&request->cancel, &cancelled, &question.settled);
-    cancel_chain(&self->closing, &closing, &question.settled);
-    cancel_chain(peer->hangup, &gone, &question.settled);
+Message *expected_wait(Expected *self, Deadline deadline) {
+    cancel_sleep(&self->settled, deadline);
+    return stop_expecting(self);
+}
 
-    /* Before it is sent, since the answer may be read before `send` returns. */
-    set_question(self, request, &question);
-    g_autoptr(GString) line = message_request(span_of(quoted_id), method, params);
-    bool sent = !cancel_requested(&question.settled) && peer->send(line, SEND_OR_WAIT, peer->data);
-    bool timed_out = sent && cancel_sleep(&question.settled, deadline);
-    set_question(self, request, NULL);
-    if (question.answer)
-        return question.answer;
-    if (sent)
-        withdraw_question(peer, span_of(quoted_id));
-    fail(error, timed_out ? SB_ERROR_TIMEOUT : SB_ERROR_CANCELLED, "%s",
-         timed_out ? "the user did not answer in time"
-                   : "the question was withdrawn before the user answered");
-    return NULL;
+void expected_clear(Expected *self) {
+    g_autoptr(Message) unread = self->key ? stop_expecting(self) : NULL;
+    g_clear_pointer(&self->key, g_free);
 }
 
 void request_table_close(RequestTable *self) {
@@ -220,10 +222,14 @@ Cancel *request_table_closing(RequestTable *self) {
     return &self->closing;
 }
 
+Cancel *request_table_aborting(RequestTable *self) {
+    return &self->aborting;
+}
+
 void request_table_abort(RequestTable *self) {
     request_table_close(self);
+    cancel_request(&self->aborting);
     LOCK(&self->lock);
-    self->aborted = true;
     for (GList *link = self->requests.head; link; link = link->next)
         cancel_request(&((HostRequest *)link->data)->cancel);
 }

@@ -58,6 +58,10 @@ static bool send_line(const GString *line, SendMode mode, void *data) {
     return stdio_output_send(self->output, line, mode == SEND_OR_DROP ? LAGGING_SECONDS : WAIT_FOR_EVER);
 }
 
+static void answer_early(const GString *line, void *data) {
+    send_line(line, SEND_OR_WAIT, data);
+}
+
 static void answer(Stdio *self, MessageBatch *batch) {
     g_auto(Reservation) memory = {.budget = request_table_budget(self->requests)};
     g_autoptr(GString) line = message_batch_answer(batch, &memory, NULL);
@@ -256,6 +260,7 @@ bool stdio_host_run(Service *service, const Identity *identity, Signals *signals
                        .origin = &self,
                        .hears_changes = true,
                        .send = send_line,
+                       .answer_early = answer_early,
                        .data = &self};
     frame_init(&self.frame, MAX_MESSAGE_BYTES);
     bool started =

@@ -7,6 +7,5 @@ bool caller_owns(const Caller *caller, const char *token_id, const ServerSpec *s
         return true;
     /* A server that the operator put in a user's tier may hold the operator's secrets. And what a run is told
      * may be posted to a channel. */
-    return spec->public_only && !caller->preset && !caller->channel &&
-           g_strcmp0(spec->owner, caller->user) == 0;
+    return spec->by_user && !caller->preset && !caller->channel && g_strcmp0(spec->owner, caller->user) == 0;
 }

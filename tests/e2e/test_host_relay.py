@@ -1,6 +1,7 @@
 """Progress, cancellation, questions, resources and prompts, between a host and backends."""
 
 import json
+import signal
 
 import pytest
 from harness import eventually, reference_server
@@ -81,8 +82,46 @@ def test_a_backends_question_reaches_a_legacy_host(sb, log, backend):
 def test_a_question_that_cannot_be_relayed_is_refused_at_once(sb, log):
     host = sb.stdio()
     assert "code" in json.loads(text_of(host.invoke("a.ask")))
-    assert "2026-07-28" in text_of(host.request("tools/call", modern(invocation("a.ask"), ELICITS))["result"])
+    assert "code" in json.loads(text_of(host.request("tools/call", modern(invocation("a.ask")))["result"]))
     error_of(host.invoke("b.ask"))
+
+
+TEAL = {"action": "accept", "content": {"colour": "teal"}}
+
+
+def parked_call(host, tool_id="a.ask", args=None):
+    """Makes a modern call that a legacy backend interrupts, and gives the params that resume it."""
+    call = modern(invocation(tool_id, args), ELICITS)
+    interim = host.request("tools/call", call)["result"]
+    ((key, question),) = interim["inputRequests"].items()
+    assert interim["resultType"] == "input_required" and question["params"]["message"] == "Which colour?"
+    return call | {"requestState": interim["requestState"], "inputResponses": {key: TEAL}}
+
+
+def test_a_legacy_backends_question_reaches_a_modern_host(sb, log):
+    host = sb.stdio(initialize=False)
+    resuming = parked_call(host)
+    host.send(rpc("notifications/cancelled", {"requestId": 1}, None))  # of a request that is over
+    assert json.loads(text_of(host.request("tools/call", resuming)["result"])) == TEAL
+    assert "no longer waiting" in host.request("tools/call", resuming)["error"]["message"]
+    assert len(received(log, "tools/call")) == 1
+    parked_call(host)
+    assert host.close() == 0 and host.incoming.empty()
+
+
+def test_a_parked_call_is_resumed_on_any_replica_and_by_its_caller_alone(sb, log):
+    ana, bo = (sb.run("token", "create", "--user", name).stdout.strip() for name in ("ana", "bo"))
+    first, second = sb.serve(), sb.serve()
+    resuming = parked_call(first.host(ana))
+    headers = modern_headers("tools/call", "invoke") | {"Authorization": f"Bearer {bo}"}
+    stolen = resuming | {"inputResponses": dict.fromkeys(resuming["inputResponses"], {"action": "decline"})}
+    thief = Post(first, rpc("tools/call", stolen), headers)
+    eventually(lambda: sb.query("SELECT 1 FROM parcels WHERE kind = 'mail'"))
+    assert json.loads(text_of(second.host(ana).request("tools/call", resuming)["result"])) == TEAL
+    assert len(received(log, "tools/call")) == 1
+    first.process.send_signal(signal.SIGINT)
+    assert "no longer waiting" in next(thief)["error"]["message"]
+    assert first.process.wait(PATIENCE) == 0
 
 
 def read(host, uri):
@@ -133,15 +172,17 @@ def test_replicas_on_postgresql_share_links_consent_and_cancellations(sb, log):
 def test_resources_and_prompts_keep_to_the_scope(sb, log):
     ana, host = sb.stdio("--user", "ana").wait_indexed(), sb.stdio().wait_indexed()
     uris = [each["uri"] for each in host.request("resources/list")["result"]["resources"]]
-    assert uris == ["test://static-text", "test://static-binary", "a://own", "b://own"]
-    assert len(host.request("resources/templates/list")["result"]["resourceTemplates"]) == 3
+    shared = ["test://static-text", "test://static-binary"]
+    assert uris == [*shared, "a://own", *(f"switchboard:b:{uri}" for uri in shared), "b://own"]
+    assert len(host.request("resources/templates/list")["result"]["resourceTemplates"]) == 4
     assert [read(host, uri) for uri in ("b://own", "shelf://b/x", "a://other", "c://own")] == [
         "b",
         "b",
         -32002,
         -32002,
     ]
-    assert read(ana, "c://own") == "c"
+    assert read(ana, "c://own") == read(ana, "switchboard:c:c://own") == "c"
+    assert read(host, "switchboard:c:c://own") == -32002
     assert not [each for each in received(log, "resources/read") if each["params"]["uri"] != "a://other"]
 
     names = [each["name"] for each in host.request("prompts/list")["result"]["prompts"]]
@@ -152,6 +193,21 @@ def test_resources_and_prompts_keep_to_the_scope(sb, log):
         assert host.request("prompts/get", {"name": unseen_or_ambiguous})["error"]["code"] == -32602
     completing = {"ref": {"type": "ref/prompt", "name": names[0]}, "argument": {"name": "x", "value": ""}}
     assert host.request("completion/complete", completing)["result"] == {"completion": {"values": []}}
+
+
+def test_resources_of_one_name_are_all_readable(sb, log):
+    host = sb.stdio().wait_indexed()
+
+    def readers():
+        listed = [each["uri"] for each in host.request("resources/list")["result"]["resources"]]
+        return [read(host, uri) for uri in listed if uri.endswith("static-text")]
+
+    assert readers() == ["a", "b"]
+    host.invoke("b.link", {"uris": ["test://static-text"]})
+    assert read(host, "test://static-text") == "b" and readers() == ["a", "b"]
+    alias = "switchboard:b:test://template/7/data"
+    (content,) = host.request("resources/read", {"uri": alias})["result"]["contents"]
+    assert (content["uri"], content["text"]) == (alias, "b has test://template/7/data")
 
 
 def test_listing_starts_no_stopped_backend_and_outlasts_a_stalled_one(sb, log):

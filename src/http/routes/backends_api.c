@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "ingest/register.h"
 #include "review/review.h"
+#include "service/ownership.h"
 
 #include <string.h>
 
@@ -117,6 +118,30 @@ static char *report_on(Store *store, const Catalog *catalog, const ServerSpec *s
     return review_report(store, alone, spec->id, NULL);
 }
 
+/* A request that has got this far with no user came by /admin. */
+static bool is_operator(const WebRequest *request) {
+    return !request->identity.caller.user;
+}
+
+static GPtrArray *find_statuses(const WebRequest *request, const StatusQuery *query) {
+    const Identity *identity = &request->identity;
+    GPtrArray *found = ingest_statuses(request->service->ingest, query);
+    for (guint i = 0; i < found->len; i++) {
+        Status *status = found->pdata[i];
+        status->concealed = !caller_owns(&identity->caller, identity->token_id, status->spec);
+    }
+    return found;
+}
+
+/* The status of an addition under way, as the replica that makes it wrote it down. */
+static void reply_note(WebRequest *request, Span note) {
+    bool owns = is_operator(request) || span_is_true(span_get(note, "added_by_user"));
+    GString *out = g_string_new("{");
+    write_members(out, note, owns ? NULL : NAMES("target", "error", "stderr"));
+    write_object_end(out);
+    web_reply_take(request, 200, "application/json", out);
+}
+
 static void reply_status(WebRequest *request, int code, const Status *status, const GPtrArray *warnings) {
     g_autoptr(GString) out = g_string_new("{");
     status_write(status, out);
@@ -145,7 +170,7 @@ static void reply_added(WebRequest *request, const ServerSpec *spec, bool by_use
                                             owner ? "?" : NULL, tier_name(spec->tier), "=", owner, NULL);
     web_add_header(request, "Location", location);
     StatusQuery query = {.id = spec->id, .one_owner = true, .tier = spec->tier, .owner = spec->owner};
-    g_autoptr(GPtrArray) found = ingest_statuses(request->service->ingest, &query);
+    g_autoptr(GPtrArray) found = find_statuses(request, &query);
     Status starting = {.spec = (ServerSpec *)spec, .state = STATUS_STARTING};
     reply_status(request, finished ? 201 : 202, finished && found->len ? found->pdata[0] : &starting,
                  warnings);
@@ -185,7 +210,7 @@ void backends_api_add(WebRequest *request, const char *user) {
 }
 
 void backends_api_list(WebRequest *request, const StatusQuery *query) {
-    g_autoptr(GPtrArray) statuses = ingest_statuses(request->service->ingest, query);
+    g_autoptr(GPtrArray) statuses = find_statuses(request, query);
     g_autoptr(GString) out = g_string_new("{");
     statuses_write(statuses, out);
     write_object_end(out);
@@ -193,16 +218,16 @@ void backends_api_list(WebRequest *request, const StatusQuery *query) {
 }
 
 void backends_api_show(WebRequest *request, const StatusQuery *query) {
-    g_autoptr(GPtrArray) found = ingest_statuses(request->service->ingest, query);
+    g_autoptr(GPtrArray) found = find_statuses(request, query);
     if (!found->len || ((const Status *)found->pdata[0])->state == STATUS_FAILED) {
         g_autofree char *note =
             ingest_pending_status(request->service->ingest, query->tier, query->owner, query->id);
         if (note) {
-            web_reply_json(request, 200, note);
+            reply_note(request, span_of(note));
             return;
         }
         g_ptr_array_unref(found);
-        found = ingest_statuses(request->service->ingest, query);
+        found = find_statuses(request, query);
     }
     if (found->len)
         reply_status(request, 200, found->pdata[0], NULL);

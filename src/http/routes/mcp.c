@@ -10,6 +10,7 @@
 #include "mcp/batch.h"
 
 #include <string.h>
+#include <sys/socket.h>
 
 #define SESSION_HEADER "Mcp-Session-Id"
 #define PURPOSE "session"
@@ -83,6 +84,19 @@ static void reply(WebRequest *web, int status, GString *answer) {
     }
 }
 
+/* The library would hold an ordinary reply back until the handler returns. */
+static void answer_early(const GString *line, void *data) {
+    WebRequest *web = data;
+    if (!accepts(web, "application/json", "application/*")) {
+        web_event(web, line, SEND_OR_WAIT);
+        web_events_finish(web, NULL);
+    } else if (!web_events_finish(web, line)) {
+        exchange_reply_directly(web->exchange, MHD_HTTP_OK, "application/json", line->str, line->len);
+    }
+    web->exchange->replied = true;
+    shutdown(web->exchange->socket, SHUT_WR);
+}
+
 static void answer_post(WebRequest *web, const Peer *peer) {
     WebExchange *exchange = web->exchange;
     Frame body = {.text = exchange->body, .limit = MAX_MESSAGE_BYTES};
@@ -97,13 +111,15 @@ static void answer_post(WebRequest *web, const Peer *peer) {
     GString *line = message_batch_answer(batch, &exchange->memory, &status);
     if (handshake && handshake->peer.session.revision)
         issue_session(web, &handshake->peer.session);
-    reply(web, status, line);
+    if (!exchange->replied)
+        reply(web, status, line);
 }
 
 static void post(WebRequest *web) {
     Peer peer = {.identity = &web->identity,
                  .hangup = web_hangup(web),
                  .send = accepts(web, "text/event-stream", "text/*") ? send_event : NULL,
+                 .answer_early = answer_early,
                  .header = read_header,
                  .data = web};
     bool modern = revision_parse(web_header(web, "MCP-Protocol-Version")) == REVISION_MODERN;

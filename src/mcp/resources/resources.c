@@ -11,21 +11,68 @@
 #include <string.h>
 
 #define RPC_LEGACY_NO_RESOURCE (-32002)
+#define ALIAS_SCHEME "switchboard:"
 
-/* Lists every server's items. One that lacks a name or its `key`, or repeats a key, is left out. */
+/* With no slash after the scheme, so that no client's URL parser normalises the URI inside. */
+static char *alias_of(const Server *server, const char *uri) {
+    return g_strconcat(ALIAS_SCHEME, server->spec->id, ":", uri, NULL);
+}
+
+/* The server that an alias names, and the URI as that knows it. NULL if it is no alias of one in scope. */
+static const Server *read_alias(const Scope *scope, const char *alias, const char **uri) {
+    const char *id = g_str_has_prefix(alias, ALIAS_SCHEME) ? alias + strlen(ALIAS_SCHEME) : NULL;
+    const char *colon = id ? strchr(id, ':') : NULL;
+    if (!colon)
+        return NULL;
+    g_autofree char *server_id = g_strndup(id, colon - id);
+    *uri = colon + 1;
+    return scope_server(scope, server_id);
+}
+
+static char *key_of_item(Span item, const char *key) {
+    return span_type(span_get(item, "name")) == SPAN_STRING ? span_string(span_get(item, key)) : NULL;
+}
+
+/* Each URI, to the server that a read of it goes to: the first that lists it, unless another has given the
+ * caller a link to it. */
+static GHashTable *assign_uris(HostRequest *request, const Scope *scope, GStrv lists, const char *key) {
+    GHashTable *readers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (size_t i = 0; i < scope->count; i++) {
+        for (SpanIter it = span_iter(span_of(lists[i])); span_next(&it);) {
+            char *uri = key_of_item(it.value, key);
+            const Server *first = uri ? g_hash_table_lookup(readers, uri) : NULL;
+            const Server *linked =
+                first ? links_find(request->service->ephemeral, request->peer.identity, scope, uri) : NULL;
+            if (uri)
+                g_hash_table_insert(readers, uri,
+                                    (Server *)(linked  ? linked
+                                               : first ? first
+                                                       : scope->servers[i]));
+        }
+    }
+    return readers;
+}
+
+/* Lists every server's items. One that lacks a name or its `key`, or that its server repeats, is left out. */
 static bool write_offers(HostRequest *request, const ListKind *kind, const char *key, GString *out) {
     g_autoptr(Scope) scope = wait_ready_scope(request);
     g_auto(GStrv) lists = lists_gather(request->service, scope, kind, &request->cancel);
+    g_autoptr(GHashTable) readers = g_str_equal(key, "name") ? NULL : assign_uris(request, scope, lists, key);
     g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    bool qualified = g_str_equal(key, "name");
     write_array(out, kind->member);
     for (size_t i = 0; i < scope->count; i++) {
+        const Server *server = scope->servers[i];
         for (SpanIter it = span_iter(span_of(lists[i])); span_next(&it);) {
-            g_autofree char *own = span_string(span_get(it.value, key));
-            if (!own || span_type(span_get(it.value, "name")) != SPAN_STRING)
+            g_autofree char *own = key_of_item(it.value, key);
+            if (!own)
                 continue;
-            char *shown =
-                qualified ? g_strconcat(scope->servers[i]->spec->id, ".", own, NULL) : g_strdup(own);
+            /* One that looks like an alias gets one too, or it would be read from the server that it names.
+             */
+            bool plain = readers && g_hash_table_lookup(readers, own) == server &&
+                         !g_str_has_prefix(own, ALIAS_SCHEME);
+            char *shown = plain     ? g_strdup(own)
+                          : readers ? alias_of(server, own)
+                                    : g_strconcat(server->spec->id, ".", own, NULL);
             if (!g_hash_table_add(seen, shown))
                 continue;
             write_object(out, NULL);
@@ -68,6 +115,24 @@ static bool relay_error(HostRequest *request, const Server *server, ResultKind k
     return request_fail(request, code == RPC_INVALID_PARAMS ? code : RPC_INTERNAL_ERROR, "%s", text);
 }
 
+/* A host looks in the contents for the URI that it asked for. */
+static char *rename_contents(Span result, Span own_uri, Span alias) {
+    g_autofree char *own = span_string(own_uri);
+    GString *out = g_string_new("{");
+    write_array(out, "contents");
+    for (SpanIter it = span_iter(span_get(result, "contents")); span_next(&it);) {
+        Span uri = span_get(it.value, "uri");
+        write_object(out, NULL);
+        write_span(out, "uri", span_is_string(uri, own) ? alias : uri);
+        write_members(out, it.value, NAMES("uri"));
+        write_object_end(out);
+    }
+    write_array_end(out);
+    write_members(out, result, NAMES("contents"));
+    write_object_end(out);
+    return g_string_free(out, FALSE);
+}
+
 /* Sends the host's request on, with the member `key` of its params set to `value`. */
 static bool relay(HostRequest *request, const Server *server, ResultKind kind, const char *key, Span value,
                   GString *out) {
@@ -96,7 +161,10 @@ static bool relay(HostRequest *request, const Server *server, ResultKind kind, c
     if (span_type(result) != SPAN_OBJECT)
         return relay_error(request, server, kind, response);
     links_remember(request->service->ephemeral, identity, server, result);
-    result_compat_write(out, kind, result, request->revision);
+    Span asked = request_param(request, key);
+    bool aliased = kind == RESULT_OF_RESOURCE && asked.data != value.data && !result_wants_input(result);
+    g_autofree char *renamed = aliased ? rename_contents(result, value, asked) : NULL;
+    result_compat_write(out, kind, renamed ? span_of(renamed) : result, request->revision);
     return true;
 }
 
@@ -129,11 +197,15 @@ static void match_offers(HostRequest *request, const Scope *scope, const ListKin
     }
 }
 
-/* A URI may hold a secret, so it goes to one backend, and is never tried on each in turn. */
-static const Server *find_owner(HostRequest *request, const Scope *scope, const char *uri) {
+/* A URI may hold a secret, so it goes to one backend, and is never tried on each in turn. Sets
+ * `own_uri` if it is an alias. */
+static const Server *find_owner(HostRequest *request, const Scope *scope, const char *uri,
+                                const char **own_uri) {
     const Server *linked = links_find(request->service->ephemeral, request->peer.identity, scope, uri);
     if (linked)
         return linked;
+    if (g_str_has_prefix(uri, ALIAS_SCHEME))
+        return read_alias(scope, uri, own_uri);
     const Server *provider = NULL;
     size_t providers = 0;
     for (size_t i = 0; i < scope->count; i++) {
@@ -157,9 +229,18 @@ static bool relay_by_uri(HostRequest *request, Span uri, ResultKind kind, const 
     if (!text)
         return request_fail(request, RPC_INVALID_PARAMS, "`uri` must be a string");
     g_autoptr(Scope) scope = wait_ready_scope(request);
-    const Server *server = find_owner(request, scope, text);
-    return server ? relay(request, server, kind, key, request_param(request, key), out)
-                  : fail_unknown_uri(request, uri, "Resource not found");
+    const char *own_uri = NULL;
+    const Server *server = find_owner(request, scope, text, &own_uri);
+    if (!server)
+        return fail_unknown_uri(request, uri, "Resource not found");
+    if (!own_uri)
+        return relay(request, server, kind, key, request_param(request, key), out);
+    bool in_ref = kind == RESULT_OF_COMPLETION;
+    g_autoptr(GString) value = g_string_new(in_ref ? "{\"type\":\"ref/resource\",\"uri\":" : "");
+    write_string(value, NULL, own_uri);
+    if (in_ref)
+        write_object_end(value);
+    return relay(request, server, kind, key, span_of(value->str), out);
 }
 
 bool resources_read(HostRequest *request, GString *out) {

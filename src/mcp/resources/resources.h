@@ -1,5 +1,6 @@
 /* resources.h: backends' resources, prompts and completions. A prompt is named "server.name", like a tool. A
- * URI is never changed, since it also appears inside results. Each function is a MethodFunc. */
+ * URI is kept, since it also appears inside results, unless it is another server's too: then it is listed as
+ * "switchboard:server:URI". Each function is a MethodFunc. */
 #pragma once
 #include "mcp/request.h"
 
