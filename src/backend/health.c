@@ -1,4 +1,5 @@
 /* Telling how a backend fares, and trying one that is down again. */
+#include "backend/oauth/accounts.h"
 #include "backend/pool.h"
 #include "base/backoff.h"
 
@@ -16,12 +17,12 @@ static PoolEntry *witness_locked(Backends *self, const ServerSpec *spec, const c
 
 /* A user who has not signed in goes by whether the backend has asked that of the operator. */
 static bool lacks_sign_in_locked(Backends *self, const ServerSpec *spec, const char *user) {
-    BackendKey own = grant_key(spec, user);
-    BackendKey operators = grant_key(spec, NULL);
-    if (!own.user || !oauth_applies(spec) || grant_cache_has(self->core.sign_ins, &own))
+    if (!grant_key(spec, user).user || !oauth_applies(spec) ||
+        account_is_signed_in(self->core.sign_ins, spec, user))
         return false;
     const PoolEntry *common = pool_find_locked(self, spec, NULL);
-    return (common && common->state == BACKEND_SIGN_IN) || grant_cache_has(self->core.sign_ins, &operators);
+    return (common && common->state == BACKEND_SIGN_IN) ||
+           account_is_signed_in(self->core.sign_ins, spec, NULL);
 }
 
 /* One that is down stays so while it is being tried again. */
@@ -67,9 +68,9 @@ static void retry(void *data) {
 
 /* A 401 to credentials that we hold may have been a passing fault. With none, there is nothing to try. */
 static bool may_recover(const PoolEntry *entry) {
-    BackendKey key = grant_key(entry->spec, entry->user);
     if (entry->state == BACKEND_SIGN_IN)
-        return entry->spec->headers[0] || grant_cache_has(entry->core->sign_ins, &key);
+        return entry->spec->headers[0] ||
+               account_is_signed_in(entry->core->sign_ins, entry->spec, entry->user);
     return entry->state == BACKEND_DOWN;
 }
 

@@ -1,6 +1,7 @@
 /* Listing what a backend offers. A list is no call of a host's: it neither keeps a process nor takes one's
  * place. */
 #include "backend/calls.h"
+#include "backend/oauth/accounts.h"
 #include "backend/pages.h"
 #include "backend/pool.h"
 
@@ -23,8 +24,7 @@ typedef struct {
 } ToolListing;
 
 static bool has_own_sign_in(GrantCache *sign_ins, const ServerSpec *spec, const char *user) {
-    BackendKey key = grant_key(spec, user);
-    return key.user && grant_cache_has(sign_ins, &key);
+    return grant_key(spec, user).user && account_is_signed_in(sign_ins, spec, user);
 }
 
 /* Pages are no snapshot, so a listing during which the tools changed is read again. */

@@ -1,5 +1,6 @@
 #include "backend/pool.h"
 
+#include "backend/oauth/accounts.h"
 #include "base/plain_error.h"
 #define UPKEEP_SECONDS 1
 #define MAX_LISTING_PROCESSES 32 /* users' own, beside those that have a place */
@@ -98,9 +99,17 @@ static void read_settings(Backends *self, const Config *config) {
     self->public_url = g_strdup(config->settings.public_url);
 }
 
-/* A session belongs to whoever was signed in when it was opened. */
-static void on_sign_in_changed(const BackendKey *key, void *data) {
+static bool may_use_account(const PoolEntry *entry, const Account *account) {
+    return account->entry
+               ? g_str_equal(account->entry, entry->spec->id)
+               : !grant_cache_has(entry->core->sign_ins, &(Account){account->key, entry->spec->id});
+}
+
+/* A session belongs to whoever was signed in when it was opened. Entries with one definition share a stored
+ * listing, which a sign-out removes, so those of them that stay signed in are listed again too. */
+static void on_sign_in_changed(const Account *account, void *data) {
     Backends *self = data;
+    const BackendKey *key = &account->key;
     g_autoptr(GPtrArray) changed = g_ptr_array_new_with_free_func((GDestroyNotify)pool_entry_unref);
     pthread_mutex_lock(&self->core.lock);
     GHashTableIter iter;
@@ -109,7 +118,11 @@ static void on_sign_in_changed(const BackendKey *key, void *data) {
         PoolEntry *entry = value;
         if (!g_str_equal(entry->spec->definition, key->definition) || g_strcmp0(entry->user, key->user) != 0)
             continue;
-        pool_entry_reset_locked(entry);
+        if (may_use_account(entry, account))
+            pool_entry_reset_locked(entry);
+        else if (grant_cache_has(self->core.sign_ins, account) ||
+                 !account_is_signed_in(self->core.sign_ins, entry->spec, entry->user))
+            continue;
         entry->refs++;
         g_ptr_array_add(changed, entry);
     }
@@ -196,8 +209,10 @@ static bool is_outdated(Backends *self, const PoolEntry *entry) {
 }
 
 void backends_configure(Backends *self, const Config *config, const GPtrArray *specs) {
+    grant_cache_declare(self->core.sign_ins, specs);
     for (guint i = 0; i < specs->len; i++)
-        if (oauth_applies(specs->pdata[i]) && !cancel_requested(&self->stopping))
+        if (!((const ServerSpec *)specs->pdata[i])->disabled && oauth_applies(specs->pdata[i]) &&
+            !cancel_requested(&self->stopping))
             grant_cache_start(self->core.sign_ins);
     pthread_mutex_lock(&self->core.lock);
     read_settings(self, config);

@@ -1,5 +1,6 @@
 #include "backend/sign_in_links.h"
 
+#include "backend/oauth/accounts.h"
 #include "backend/pool.h"
 #include "base/address.h"
 #include "base/url.h"
@@ -27,21 +28,22 @@ static char *own_url(Backends *self, const char *path, const char *rest) {
     return fit ? g_strconcat(base, path, rest, NULL) : NULL;
 }
 
-static char *fresh_ticket(Store *store, const BackendKey *key) {
+static char *fresh_ticket(Store *store, const Account *account) {
     g_autoptr(Grant) link = NULL;
-    bool fresh =
-        grant_load(store, key, KIND_LINK, &link, NULL) && link && link->due > time_from_now(MIN_LINK_SECONDS);
+    bool fresh = grant_load(store, account, KIND_LINK, &link, NULL) && link &&
+                 link->due > time_from_now(MIN_LINK_SECONDS);
     return fresh ? g_steal_pointer(&link->state) : NULL;
 }
 
-static char *issue_ticket(Store *store, const BackendKey *key) {
-    g_autofree char *ticket = fresh_ticket(store, key);
-    g_autoptr(StoreLock) lock = ticket ? NULL : grant_lock(store, key, deadline_in(LOCK_SECONDS), NULL);
-    if (!lock || (ticket = fresh_ticket(store, key)))
+static char *issue_ticket(Store *store, const Account *account) {
+    g_autofree char *ticket = fresh_ticket(store, account);
+    g_autoptr(StoreLock) lock =
+        ticket ? NULL : grant_lock(store, &account->key, deadline_in(LOCK_SECONDS), NULL);
+    if (!lock || (ticket = fresh_ticket(store, account)))
         return g_steal_pointer(&ticket);
-    ticket = ticket_new(key);
+    ticket = ticket_new(account);
     Grant link = {.state = ticket, .due = time_from_now(LINK_SECONDS)};
-    return grant_save(store, key, KIND_LINK, &link, NULL) ? g_steal_pointer(&ticket) : NULL;
+    return grant_save(store, account, KIND_LINK, &link, NULL) ? g_steal_pointer(&ticket) : NULL;
 }
 
 /* A sign-in that others use is the operator's to make. Until there are tokens, every caller is the operator.
@@ -76,12 +78,14 @@ static bool is_serving(Backends *self) {
 
 char *backends_sign_in_advice(Backends *self, const ServerSpec *spec, const char *user) {
     backends_retry(self, spec, user);
+    if (spec->oauth.off)
+        return g_strdup("It wants credentials, and its configuration gives none that it accepts.");
     if (!oauth_applies(spec))
         return g_strdup("It refused the Authorization header in its configuration, which needs updating.");
-    BackendKey key = grant_key(spec, user);
+    Account account = account_for_sign_in(self->core.sign_ins, spec, user);
     g_autofree char *start = own_url(self, SIGN_IN_START_PATH, NULL);
     g_autofree char *ticket =
-        start && may_sign_in(self->store, spec, user) ? issue_ticket(self->store, &key) : NULL;
+        start && may_sign_in(self->store, spec, user) ? issue_ticket(self->store, &account) : NULL;
     if (ticket)
         return g_strdup_printf("Ask the user to sign in at %s%s (the link is theirs alone), then try again.",
                                start, ticket);
@@ -93,14 +97,16 @@ char *backends_sign_in_advice(Backends *self, const ServerSpec *spec, const char
 
 ServerSpec *sign_in_subject(Backends *self, const char *ticket, char **user) {
     char definition[HASH_SIZE];
-    if (!ticket_read(ticket, definition, user))
+    g_autofree char *entry = NULL;
+    if (!ticket_read(ticket, definition, user, &entry))
         return NULL;
     LOCK(&self->core.lock);
     GHashTableIter iter;
     g_hash_table_iter_init(&iter, self->declared);
     for (void *value; g_hash_table_iter_next(&iter, NULL, &value);) {
         const ServerSpec *spec = value;
-        if (g_str_equal(spec->definition, definition) && !(spec->shared && *user))
+        if (g_str_equal(spec->definition, definition) && !(spec->shared && *user) &&
+            g_strcmp0(account_for_sign_in(self->core.sign_ins, spec, *user).entry, entry) == 0)
             return spec_ref(spec);
     }
     return NULL;
@@ -111,10 +117,13 @@ char *sign_in_start(Backends *self, const char *ticket, GError **error) {
     g_autoptr(ServerSpec) spec = sign_in_subject(self, ticket, &user);
     g_autofree char *redirect_uri = own_url(self, SIGN_IN_RETURN_PATH, NULL);
     g_autoptr(Grant) link = NULL;
-    if (spec && !grant_load(self->store, &(BackendKey){spec->definition, user, 0}, KIND_LINK, &link, error))
-        return NULL;
+    if (spec) {
+        Account account = account_for_sign_in(self->core.sign_ins, spec, user);
+        if (!grant_load(self->store, &account, KIND_LINK, &link, error))
+            return NULL;
+    }
     if (link && redirect_uri && secret_equal(link->state, ticket) && !grant_is_due(link))
-        return oauth_begin(self->store, spec, user, redirect_uri, error);
+        return sign_in_begin(self, spec, user, redirect_uri, error);
     fail(error, SB_ERROR_NOT_FOUND, "this link has expired or has been used");
     return NULL;
 }
@@ -125,9 +134,5 @@ ServerSpec *sign_in_finish(Backends *self, const OAuthReturn *answer, char **use
         fail(error, SB_ERROR_NOT_FOUND, "no such sign-in is under way");
         return NULL;
     }
-    if (!oauth_finish(self->store, spec, *user, answer, error))
-        return NULL;
-    BackendKey key = grant_key(spec, *user);
-    grant_cache_reread(self->core.sign_ins, &key, NULL);
-    return g_steal_pointer(&spec);
+    return sign_in_complete(self, spec, *user, answer, error) ? g_steal_pointer(&spec) : NULL;
 }

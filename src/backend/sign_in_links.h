@@ -4,8 +4,7 @@
  *
  * Threads: any; calls block. */
 #pragma once
-#include "backend/backends.h"
-#include "backend/oauth/flow.h"
+#include "backend/sign_in.h"
 
 #define SIGN_IN_START_PATH "/oauth/start/"
 #define SIGN_IN_RETURN_PATH "/oauth/callback"

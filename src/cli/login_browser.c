@@ -1,6 +1,9 @@
 #include "cli/login_browser.h"
 
+#include "base/address.h"
+#include "base/cancel.h"
 #include "base/log.h"
+#include "base/url.h"
 
 #include <arpa/inet.h>
 #include <microhttpd.h>
@@ -18,7 +21,7 @@
 #endif
 
 struct LoginBrowser {
-    struct MHD_Daemon *daemon;
+    struct MHD_Daemon *daemon; /* NULL if the browser returns elsewhere */
     char *return_url;
     LoginBrowserFunc judge;
     void *data;
@@ -62,20 +65,43 @@ static enum MHD_Result on_request(void *data, struct MHD_Connection *connection,
     return queued;
 }
 
-LoginBrowser *login_browser_listen(int port, GError **error) {
-    g_autoptr(LoginBrowser) self = g_new0(LoginBrowser, 1);
-    struct sockaddr_in address = {
+/* `host` is a loopback address or "localhost". Gives the port, or 0. */
+static int start_daemon(LoginBrowser *self, const char *host, int port, GError **error) {
+    struct sockaddr_in four = {
         .sin_family = AF_INET, .sin_port = htons(port), .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
-    self->daemon = MHD_start_daemon(MHD_USE_AUTO, port, NULL, NULL, on_request, self, MHD_OPTION_SOCK_ADDR,
-                                    &address, MHD_OPTION_END);
-    if (!self->daemon) {
-        fail(error, SB_ERROR_FAILED, "cannot listen on 127.0.0.1:%d for the browser", port);
-        return NULL;
-    }
-    /* A fixed port is for a client that was registered beforehand, which other hosts spell with the name. */
-    self->return_url = g_strdup_printf("http://%s:%d/callback", port ? "localhost" : "127.0.0.1",
-                                       MHD_get_daemon_info(self->daemon, MHD_DAEMON_INFO_BIND_PORT)->port);
+    struct sockaddr_in6 six = {
+        .sin6_family = AF_INET6, .sin6_port = htons(port), .sin6_addr = in6addr_loopback};
+    bool is_six = strchr(host, ':');
+    inet_pton(AF_INET, host, &four.sin_addr);
+    self->daemon =
+        MHD_start_daemon(MHD_USE_AUTO | (is_six ? MHD_USE_IPv6 : 0), port, NULL, NULL, on_request, self,
+                         MHD_OPTION_SOCK_ADDR, is_six ? (void *)&six : &four, MHD_OPTION_END);
+    if (self->daemon)
+        return MHD_get_daemon_info(self->daemon, MHD_DAEMON_INFO_BIND_PORT)->port;
+    fail(error, SB_ERROR_FAILED, "cannot listen on %s:%d for the browser", host, port);
+    return 0;
+}
+
+LoginBrowser *login_browser_listen(const OAuthSettings *settings, GError **error) {
+    g_autoptr(LoginBrowser) self = g_new0(LoginBrowser, 1);
     self->pasted = g_string_new(NULL);
+    /* A fixed port is for a client that was registered beforehand, which other hosts spell with the name. */
+    self->return_url = g_strdup(settings->redirect_uri    ? settings->redirect_uri
+                                : settings->callback_port ? "http://localhost/callback"
+                                                          : "http://127.0.0.1/callback");
+    g_autoptr(GUri) uri = url_parse(self->return_url);
+    if (!uri || !g_str_equal(g_uri_get_scheme(uri), "http") || !address_is_loopback(g_uri_get_host(uri)))
+        return g_steal_pointer(&self);
+    bool has_port = g_uri_get_port(uri) > 0;
+    int port = start_daemon(self, g_uri_get_host(uri),
+                            has_port ? g_uri_get_port(uri) : settings->callback_port, error);
+    if (!port)
+        return NULL;
+    if (!has_port) {
+        g_free(self->return_url);
+        self->return_url = g_uri_join(G_URI_FLAGS_ENCODED, "http", NULL, g_uri_get_host(uri), port,
+                                      g_uri_get_path(uri), g_uri_get_query(uri), NULL);
+    }
     return g_steal_pointer(&self);
 }
 
@@ -147,9 +173,15 @@ bool login_browser_wait(LoginBrowser *self, Deadline deadline, LoginBrowserFunc 
         if (deadline_passed(deadline))
             return fail(error, SB_ERROR_TIMEOUT, "the browser did not come back in time");
         read_input(self);
-        MHD_run_wait(self->daemon, TICK_MILLIS);
+        if (self->daemon)
+            MHD_run_wait(self->daemon, TICK_MILLIS);
+        else if (self->pasted)
+            cancel_sleep(NULL, deadline_in(TICK_MILLIS / 1000.0));
+        else
+            return fail(error, SB_ERROR_FAILED,
+                        "its redirect URI is not on this machine, so the address must be pasted");
     }
-    for (int i = 0; i < 3; i++)
+    for (int i = 0; self->daemon && i < 3; i++)
         MHD_run_wait(self->daemon, 10); /* sends the last page */
     if (!self->failure)
         return true;

@@ -8,7 +8,8 @@ typedef struct LoginBrowser LoginBrowser;
 /* Judges a return. SB_ERROR_NOT_FOUND means that it is not the awaited one. */
 typedef bool (*LoginBrowserFunc)(const OAuthReturn *answer, void *data, GError **error);
 
-LoginBrowser *login_browser_listen(int port, GError **error); /* 0: any */
+/* Where the settings say, or else on any port. A redirect URI that is not on loopback can only be pasted. */
+LoginBrowser *login_browser_listen(const OAuthSettings *settings, GError **error);
 void login_browser_free(LoginBrowser *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(LoginBrowser, login_browser_free)
 

@@ -1,5 +1,6 @@
 #include "ingest/lister.h"
 
+#include "backend/sign_in.h"
 #include "base/backoff.h"
 #include "base/log.h"
 #include "store/tables/listings.h"
@@ -145,7 +146,8 @@ static void list(Ingest *self, TrackedBackend *tracked) {
     }
     if (!error || cancel_requested(&tracked->removed))
         return;
-    if (tracked->user && error_is(error, SB_ERROR_UNAUTHORIZED))
+    if (tracked->user && error_is(error, SB_ERROR_UNAUTHORIZED) &&
+        !sign_in_held_by_sibling(self->backends, tracked->spec, tracked->user))
         forget_listing(self, tracked);
     accept_failure(self, tracked, error);
 }

@@ -99,25 +99,22 @@ static GPtrArray *served_specs_locked(Ingest *self) {
         if (r->spec && r->state == REGISTERED_SERVED)
             add_unless_self(self, specs, r->spec);
     }
-    if (self->only)
-        keep_visible(specs, self->config, self->only);
     return specs;
 }
 
 static void declare_backends(Ingest *self, const GPtrArray *specs) {
-    g_autoptr(GPtrArray) reachable = g_ptr_array_new_with_free_func((GDestroyNotify)spec_unref);
+    g_autoptr(GPtrArray) declared = g_ptr_array_new_with_free_func((GDestroyNotify)spec_unref);
     for (guint i = 0; i < specs->len; i++)
-        if (!((const ServerSpec *)specs->pdata[i])->disabled)
-            g_ptr_array_add(reachable, spec_ref(specs->pdata[i]));
+        g_ptr_array_add(declared, spec_ref(specs->pdata[i]));
     {
         LOCK(&self->lock);
         for (guint i = 0; i < self->pending_registrations->len; i++) {
             const PendingRegistration *pending = self->pending_registrations->pdata[i];
             if (pending->contacting)
-                g_ptr_array_add(reachable, spec_ref(pending->spec));
+                g_ptr_array_add(declared, spec_ref(pending->spec));
         }
     }
-    backends_configure(self->backends, self->config, reachable);
+    backends_configure(self->backends, self->config, declared);
 }
 
 /* An edit that leaves the definition alone, such as to `agents`, must not make the tools vanish a moment. */
@@ -241,10 +238,13 @@ static void arrange(Ingest *self, const Config *config, GPtrArray *rows) {
         log_serverless_rules_locked(self, known);
         specs = served_specs_locked(self);
     }
+    /* Those that the caller cannot see too, or an entry for the same URL would take over their sign-in. */
     declare_backends(self, specs);
     g_autoptr(GPtrArray) gone = NULL;
     {
         LOCK(&self->lock);
+        if (self->only)
+            keep_visible(specs, self->config, self->only);
         gone = replace_tracked_locked(self, specs);
         publish_now_locked(self);
         guint count = self->registered->len;

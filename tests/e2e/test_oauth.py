@@ -4,14 +4,13 @@ import re
 import shlex
 from concurrent.futures import ThreadPoolExecutor
 from html import unescape
-from http.client import HTTPConnection
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import urlencode
 
 import pytest
 from harness import eventually, free_port
 from harness.backends import fail, succeed, works
 from harness.fake_http import FakeHttp, Reply
-from harness.oauth import BROWSER, Protected, fields_of
+from harness.oauth import BROWSER, Protected, fields_of, follow, link_in, visit
 from harness.postgres import Postgres
 from harness.tls import REMOTE_NAME, Proxy, secure, use_proxy
 
@@ -24,25 +23,6 @@ def lake(sb):
         sb.configure({"lake": server.entry})
         sb.env["BROWSER"] = shlex.join(BROWSER)
         yield server
-
-
-def visit(url, headers=None):
-    """One step of a browser: the status, and where it leads or else the page."""
-    parts = urlsplit(url)
-    connection = HTTPConnection(parts.netloc)
-    connection.request("GET", f"{parts.path}?{parts.query}", headers=headers or {})
-    with connection.getresponse() as response:
-        return response.status, response.headers["Location"] or response.read().decode()
-
-
-def link_in(text):
-    return re.search(r"http://\S+/oauth/start/[\w.-]+", text)[0]
-
-
-def follow(url):
-    while (step := visit(url))[0] == 302:
-        url = step[1]
-    return step
 
 
 def token_for(sb, user):

@@ -13,7 +13,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     g_assert_true(scopes_cover(both, scope));
     char definition[HASH_SIZE];
     g_autofree char *user = NULL;
-    if (ticket_read(text, definition, &user))
+    g_autofree char *entry = NULL;
+    if (ticket_read(text, definition, &user, &entry))
         g_assert_true(!user || g_utf8_validate(user, -1, NULL));
     return 0;
 }

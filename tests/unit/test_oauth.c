@@ -60,11 +60,11 @@ static void test_links_and_attempts_lapse(void) {
     backends_configure(backends, config, config->servers);
     backends_serve_at(backends, "http://127.0.0.1:2");
 
-    BackendKey key = grant_key(spec, "zoë.b");
-    g_autofree char *ticket = ticket_new(&key);
+    Account account = {grant_key(spec, "zoë.b"), NULL};
+    g_autofree char *ticket = ticket_new(&account);
     Grant lapsed = {.state = ticket, .issuer = "i", .due = time_from_now(-1)};
-    g_assert_true(grant_save(store, &key, KIND_LINK, &lapsed, NULL));
-    g_assert_true(grant_save(store, &key, KIND_ATTEMPT, &lapsed, NULL));
+    g_assert_true(grant_save(store, &account, KIND_LINK, &lapsed, NULL));
+    g_assert_true(grant_save(store, &account, KIND_ATTEMPT, &lapsed, NULL));
     g_autoptr(GError) error = NULL;
     g_assert_null(sign_in_start(backends, ticket, &error));
     g_assert_error(error, SB_ERROR, SB_ERROR_NOT_FOUND);
@@ -72,9 +72,9 @@ static void test_links_and_attempts_lapse(void) {
     g_autofree char *user = NULL;
     g_assert_null(sign_in_finish(backends, &(OAuthReturn){.state = ticket, .error = "no"}, &user, &error));
     g_assert_error(error, SB_ERROR, SB_ERROR_NOT_FOUND);
-    g_assert_cmpstr(user, ==, key.user);
+    g_assert_cmpstr(user, ==, account.key.user);
 
-    g_autofree char *advice = backends_sign_in_advice(backends, spec, key.user);
+    g_autofree char *advice = backends_sign_in_advice(backends, spec, account.key.user);
     g_assert_nonnull(strstr(advice, SIGN_IN_START_PATH));
     g_assert_null(strstr(advice, ticket));
 }

@@ -1,17 +1,16 @@
 /* flow.h: signing a user in to a remote backend, and out again.
  *
  * All that the two halves of a sign-in share is in the store, so any process may take the second.
- * `user` is NULL for the operator. Errors have the backend's secrets masked, and do not name the backend.
+ * Errors have the backend's secrets masked, and do not name the backend.
  *
  * Threads: any; calls block. */
 #pragma once
-#include "config/spec.h"
-#include "store/store.h"
+#include "backend/oauth/grant.h"
 
 #define OAUTH_ATTEMPT_SECONDS 600
 
-/* Gives the URL to open in a browser. It replaces any attempt that this user had under way. */
-char *oauth_begin(Store *store, const ServerSpec *spec, const char *user, const char *redirect_uri,
+/* Gives the URL to open in a browser. It replaces any attempt that this account had under way. */
+char *oauth_begin(Store *store, const ServerSpec *spec, const Account *account, const char *redirect_uri,
                   GError **error);
 
 /* The query with which the browser came back. Each may be NULL. */
@@ -20,9 +19,9 @@ typedef struct {
 } OAuthReturn;
 /* Ends the attempt, and stores the tokens. SB_ERROR_NOT_FOUND, with nothing changed, if `state` is not that
  * of a live attempt. */
-bool oauth_finish(Store *store, const ServerSpec *spec, const char *user, const OAuthReturn *answer,
+bool oauth_finish(Store *store, const ServerSpec *spec, const Account *account, const OAuthReturn *answer,
                   GError **error);
 
 /* `*was_signed_in` says whether there was anything to forget. */
-bool oauth_forget(Store *store, const ServerSpec *spec, const char *user, bool *was_signed_in,
+bool oauth_forget(Store *store, const ServerSpec *spec, const Account *account, bool *was_signed_in,
                   GError **error);

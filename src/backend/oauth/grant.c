@@ -39,11 +39,15 @@ bool oauth_applies(const ServerSpec *spec) {
     for (size_t i = 0; spec->url && spec->headers[i]; i++)
         if (g_ascii_strncasecmp(spec->headers[i], "Authorization:", strlen("Authorization:")) == 0)
             return false;
-    return spec->url;
+    return spec->url && !spec->oauth.off;
 }
 
 BackendKey grant_key(const ServerSpec *spec, const char *user) {
     return (BackendKey){spec->definition, spec->shared ? NULL : user, spec->registration};
+}
+
+char *account_kind(const Account *self, const char *kind) {
+    return g_strjoin(":", kind, self->entry, NULL);
 }
 
 char *grant_print(const Grant *self) {
@@ -52,15 +56,17 @@ char *grant_print(const Grant *self) {
         write_string(out, texts[i].name, *text_at(self, i));
     write_bool(out, "guarded", self->guarded);
     write_bool(out, "iss_required", self->iss_required);
+    write_bool(out, "issuer_unknown", self->issuer_unknown);
     write_int(out, "due", self->due);
     write_object_end(out);
     return g_string_free(out, FALSE);
 }
 
-bool grant_load(Store *store, const BackendKey *key, const char *kind, Grant **grant, GError **error) {
+bool grant_load(Store *store, const Account *account, const char *kind, Grant **grant, GError **error) {
     *grant = NULL;
     g_autofree char *text = NULL;
-    if (!credential_get(store, key, kind, &text, error))
+    g_autofree char *name = account_kind(account, kind);
+    if (!credential_get(store, &account->key, name, &text, error))
         return false;
     if (!text)
         return true;
@@ -70,13 +76,20 @@ bool grant_load(Store *store, const BackendKey *key, const char *kind, Grant **g
         *text_at(self, i) = span_string(span_get(stored, texts[i].name));
     self->guarded = span_is_true(span_get(stored, "guarded"));
     self->iss_required = span_is_true(span_get(stored, "iss_required"));
+    self->issuer_unknown = span_is_true(span_get(stored, "issuer_unknown"));
     self->due = (gint64)span_number(span_get(stored, "due"), 0);
     return true;
 }
 
-bool grant_save(Store *store, const BackendKey *key, const char *kind, const Grant *grant, GError **error) {
+bool grant_save(Store *store, const Account *account, const char *kind, const Grant *grant, GError **error) {
     g_autofree char *text = grant_print(grant);
-    return credential_put(store, key, kind, text, error);
+    g_autofree char *name = account_kind(account, kind);
+    return credential_put(store, &account->key, name, text, error);
+}
+
+bool grant_remove(Store *store, const Account *account, const char *kind, GError **error) {
+    g_autofree char *name = account_kind(account, kind);
+    return credential_remove(store, &account->key, name, error);
 }
 
 StoreLock *grant_lock(Store *store, const BackendKey *key, Deadline deadline, GError **error) {
@@ -84,22 +97,30 @@ StoreLock *grant_lock(Store *store, const BackendKey *key, Deadline deadline, GE
     return store_lock(store, name, deadline, error);
 }
 
-char *ticket_new(const BackendKey *key) {
-    g_autofree char *user = key->user ? base64url(key->user, strlen(key->user)) : g_strdup("");
-    g_autofree char *secret = random_token(18);
-    return g_strjoin(".", key->definition, user, secret, NULL);
+static char *encode_name(const char *name) {
+    return name ? base64url(name, strlen(name)) : g_strdup("");
 }
 
-bool ticket_read(const char *ticket, char definition[HASH_SIZE], char **user) {
-    g_auto(GStrv) parts = g_strsplit(ticket ? ticket : "", ".", 3);
-    if (g_strv_length(parts) != 3 || g_strlcpy(definition, parts[0], HASH_SIZE) != HASH_SIZE - 1)
-        return false;
-    size_t size = strlen(parts[1]);
-    g_autofree char *name = g_malloc0(size + 1);
-    if (sodium_base642bin((unsigned char *)name, size, parts[1], size, NULL, &size, NULL,
+static bool decode_name(const char *encoded, char **name) {
+    size_t size = strlen(encoded);
+    g_autofree char *text = g_malloc0(size + 1);
+    if (sodium_base642bin((unsigned char *)text, size, encoded, size, NULL, &size, NULL,
                           sodium_base64_VARIANT_URLSAFE_NO_PADDING) != 0 ||
-        !g_utf8_validate_len(name, size, NULL))
+        !g_utf8_validate_len(text, size, NULL))
         return false;
-    *user = size ? g_steal_pointer(&name) : NULL;
+    *name = size ? g_steal_pointer(&text) : NULL;
     return true;
+}
+
+char *ticket_new(const Account *account) {
+    g_autofree char *user = encode_name(account->key.user);
+    g_autofree char *entry = encode_name(account->entry);
+    g_autofree char *secret = random_token(18);
+    return g_strjoin(".", account->key.definition, user, entry, secret, NULL);
+}
+
+bool ticket_read(const char *ticket, char definition[HASH_SIZE], char **user, char **entry) {
+    g_auto(GStrv) parts = g_strsplit(ticket ? ticket : "", ".", 4);
+    return g_strv_length(parts) == 4 && g_strlcpy(definition, parts[0], HASH_SIZE) == HASH_SIZE - 1 &&
+           decode_name(parts[1], user) && decode_name(parts[2], entry);
 }

@@ -6,12 +6,21 @@
 #include "config/spec.h"
 #include "store/locks.h"
 
-/* The kinds of credential, each kept for one backend and user. */
+/* The kinds of credential, each kept for one Account. */
 #define KIND_GRANT "oauth-tokens"
-#define KIND_ATTEMPT "oauth-attempt" /* a Grant that waits for the browser to come back */
-#define KIND_CLIENT "oauth-client"   /* a Grant with only a client that has worked; one for all users */
-#define KIND_WANTED "oauth-wanted"   /* the scopes that a 403 asked for */
-#define KIND_LINK "oauth-link"       /* the sign-in link that was handed out */
+#define KIND_ATTEMPT "oauth-attempt"    /* a Grant that waits for the browser to come back */
+#define KIND_CLIENT "oauth-client"      /* a Grant with only a client that has worked; one for all users */
+#define KIND_WANTED "oauth-wanted"      /* the scopes that a 403 asked for */
+#define KIND_LINK "oauth-link"          /* the sign-in link that was handed out */
+#define KIND_MARK KIND_GRANT "-used-by" /* empty: this entry uses the nameless account */
+
+/* Where a sign-in is kept. accounts.h chooses it. */
+typedef struct {
+    BackendKey key;
+    const char *entry; /* the entry's id, if it is that entry's alone; else NULL */
+} Account;
+/* The store's name for one of the account's credentials. */
+char *account_kind(const Account *self, const char *kind);
 
 typedef struct {
     char *sign_in; /* random; a refresh keeps it */
@@ -23,6 +32,7 @@ typedef struct {
 
     char *state, *verifier; /* of an attempt */
     bool iss_required;
+    bool issuer_unknown; /* its endpoints are configured, so there is no other to mix it up with */
 
     char *access_token, *refresh_token;
     gint64 due; /* when an attempt or link lapses, or to refresh, on the store's clock; 0 for never */
@@ -33,19 +43,21 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Grant, grant_free)
 bool grant_is_due(const Grant *self);
 gint64 time_from_now(double seconds);
 
-/* Whether it is a remote backend with no Authorization header of its own. */
+/* Whether it is a remote backend with no Authorization header of its own, nor `"oauth": false`. */
 bool oauth_applies(const ServerSpec *spec);
 /* Whose credentials `user` (NULL: the operator, or anyone unnamed) uses for this backend. Borrows both. */
 BackendKey grant_key(const ServerSpec *spec, const char *user);
 
 /* `*grant` is NULL if there is none. */
-bool grant_load(Store *store, const BackendKey *key, const char *kind, Grant **grant, GError **error);
-bool grant_save(Store *store, const BackendKey *key, const char *kind, const Grant *grant, GError **error);
+bool grant_load(Store *store, const Account *account, const char *kind, Grant **grant, GError **error);
+bool grant_save(Store *store, const Account *account, const char *kind, const Grant *grant, GError **error);
+bool grant_remove(Store *store, const Account *account, const char *kind, GError **error);
 char *grant_print(const Grant *self);
 /* Held, across processes, by whoever changes a key's credentials. */
 StoreLock *grant_lock(Store *store, const BackendKey *key, Deadline deadline, GError **error);
 
-/* An unguessable text that names a key, for links and for `state`. */
-char *ticket_new(const BackendKey *key);
-/* The key that a text claims to name, which proves nothing. The caller frees `*user`, NULL for everyone. */
-bool ticket_read(const char *ticket, char definition[HASH_SIZE], char **user);
+/* An unguessable text that names an account, for links and for `state`. */
+char *ticket_new(const Account *account);
+/* The account that a text claims to name, which proves nothing. The caller frees `*user` and `*entry`, either
+ * of which may be NULL. */
+bool ticket_read(const char *ticket, char definition[HASH_SIZE], char **user, char **entry);

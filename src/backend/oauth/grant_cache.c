@@ -1,5 +1,5 @@
 /* Locks: `reading` is held from a read of the store until the table shows it, so that an older read never
- * overwrites a newer. `lock` guards the table, and nothing is called under it. */
+ * overwrites a newer. `lock` guards the tables, and nothing is called under it. */
 #include "backend/oauth/grant_cache.h"
 
 #include "backend/oauth/challenge.h"
@@ -8,8 +8,10 @@
 #include "store/tables/credentials.h"
 #include "store/watch.h"
 
+#include <string.h>
+
 typedef struct {
-    char *definition, *user;
+    char *definition, *user, *id;
     char *stamp;  /* of its row, when all were last read */
     Grant *grant; /* NULL until it is first used */
 } Entry;
@@ -22,16 +24,25 @@ struct GrantCache {
     _Atomic(StoreWatch *) watch;
     pthread_mutex_t reading, lock;
     GHashTable *entries; /* by name_of; changed only with both locks held */
+    GHashTable *marks;   /* a set of name_of; the same */
+    GHashTable *ids;     /* a definition to those (a GPtrArray) of its entries */
 };
 
-static char *name_of(const BackendKey *key) {
-    return g_strconcat(key->definition, key->user, NULL);
+static char *name_of(const Account *account) {
+    /* A definition has a fixed length, and an id holds no colon. */
+    return g_strconcat(account->key.definition, account->entry ? account->entry : "", ":", account->key.user,
+                       NULL);
+}
+
+static Account account_of(const Entry *entry) {
+    return (Account){{entry->definition, entry->user, 0}, entry->id};
 }
 
 static void entry_free(void *data) {
     Entry *entry = data;
     g_free(entry->definition);
     g_free(entry->user);
+    g_free(entry->id);
     g_free(entry->stamp);
     g_clear_pointer(&entry->grant, grant_free);
     g_free(entry);
@@ -41,93 +52,130 @@ static GHashTable *table_new(void) {
     return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, entry_free);
 }
 
-static Entry *find(GHashTable *table, const BackendKey *key) {
-    g_autofree char *name = name_of(key);
+static GHashTable *set_new(void) {
+    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+}
+
+static Entry *find(GHashTable *table, const Account *account) {
+    g_autofree char *name = name_of(account);
     return g_hash_table_lookup(table, name);
 }
 
-static void add_entry(const BackendKey *key, const char *stamp, void *table) {
+static void add_entry(const Account *account, const char *stamp, GHashTable *table) {
     Entry *entry = g_new(Entry, 1);
-    *entry = (Entry){g_strdup(key->definition), g_strdup(key->user), g_strdup(stamp), NULL};
-    g_hash_table_insert(table, name_of(key), entry);
+    *entry = (Entry){g_strdup(account->key.definition), g_strdup(account->key.user), g_strdup(account->entry),
+                     g_strdup(stamp), NULL};
+    g_hash_table_insert(table, name_of(account), entry);
 }
 
 GrantCache *grant_cache_new(Store *store, GrantCacheFunc changed, void *data) {
     GrantCache *self = g_new(GrantCache, 1);
-    *self = (GrantCache){store,
-                         changed,
-                         data,
-                         .reading = PTHREAD_MUTEX_INITIALIZER,
-                         .lock = PTHREAD_MUTEX_INITIALIZER,
-                         .entries = table_new()};
+    *self = (GrantCache){
+        store,
+        changed,
+        data,
+        .reading = PTHREAD_MUTEX_INITIALIZER,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .entries = table_new(),
+        .marks = set_new(),
+        .ids = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref)};
     return self;
 }
 
 /* Takes `grant`, which is NULL after a sign-out. True if it is another sign-in than before. */
-static bool adopt(GrantCache *self, const BackendKey *key, Grant *grant) {
+static bool adopt(GrantCache *self, const Account *account, Grant *grant) {
     LOCK(&self->lock);
-    Entry *entry = find(self->entries, key);
+    Entry *entry = find(self->entries, account);
     if (!grant) {
-        g_autofree char *name = name_of(key);
+        g_autofree char *name = name_of(account);
         return g_hash_table_remove(self->entries, name);
     }
     bool another = !entry || (entry->grant && !g_str_equal(entry->grant->sign_in, grant->sign_in));
     if (!entry)
-        add_entry(key, NULL, self->entries);
-    entry = find(self->entries, key);
+        add_entry(account, NULL, self->entries);
+    entry = find(self->entries, account);
     g_clear_pointer(&entry->grant, grant_free);
     entry->grant = grant;
     return another;
 }
 
-static bool reread_locked(GrantCache *self, const BackendKey *key, GError **error) {
+static bool reread_locked(GrantCache *self, const Account *account, GError **error) {
     Grant *grant = NULL;
     g_autoptr(GError) cause = NULL;
-    if (!grant_load(self->store, key, KIND_GRANT, &grant, &cause))
+    if (!grant_load(self->store, account, KIND_GRANT, &grant, &cause))
         return fail(error, SB_ERROR_UNAVAILABLE, "its sign-in cannot be read: %s", cause->message);
-    if (adopt(self, key, grant))
-        self->changed(key, self->data);
+    if (adopt(self, account, grant))
+        self->changed(account, self->data);
     return true;
 }
 
-bool grant_cache_reread(GrantCache *self, const BackendKey *key, GError **error) {
+static bool reread(GrantCache *self, const Account *account, GError **error) {
     LOCK(&self->reading);
-    return reread_locked(self, key, error);
+    return reread_locked(self, account, error);
 }
 
 /* Only a row that is in use is unsealed. */
 static void follow_row(GrantCache *self, const Entry *row) {
-    BackendKey key = {row->definition, row->user, 0};
-    Entry *entry = find(self->entries, &key);
+    const Account of_row = account_of(row);
+    const Account *account = &of_row;
+    Entry *entry = find(self->entries, account);
     if (!entry) {
         pthread_mutex_lock(&self->lock);
-        add_entry(&key, row->stamp, self->entries);
+        add_entry(account, row->stamp, self->entries);
         pthread_mutex_unlock(&self->lock);
-        self->changed(&key, self->data);
-    } else if (entry->grant && g_strcmp0(entry->stamp, row->stamp) != 0 && reread_locked(self, &key, NULL) &&
-               find(self->entries, &key)) {
+        self->changed(account, self->data);
+    } else if (entry->grant && g_strcmp0(entry->stamp, row->stamp) != 0 &&
+               reread_locked(self, account, NULL) && find(self->entries, account)) {
         g_free(entry->stamp);
         entry->stamp = g_strdup(row->stamp);
     }
 }
 
-static void read_all(GrantCache *self) {
+typedef struct {
+    GHashTable *grants, *marks;
+} Rows;
+
+static void add_row(const BackendKey *key, const char *kind, const char *stamp, void *data) {
+    const Rows *rows = data;
+    const char *colon = strchr(kind, ':');
+    Account account = {*key, colon ? colon + 1 : NULL};
+    if (g_str_has_prefix(kind, KIND_MARK))
+        g_hash_table_add(rows->marks, name_of(&account));
+    else
+        add_entry(&account, stamp, rows->grants);
+}
+
+/* `account` may point into the entry, so that is freed last. */
+static void forget_entry(GrantCache *self, const Account *account) {
+    g_autofree char *name = name_of(account);
+    void *key = NULL;
+    void *entry = NULL;
+    pthread_mutex_lock(&self->lock);
+    g_hash_table_steal_extended(self->entries, name, &key, &entry);
+    pthread_mutex_unlock(&self->lock);
+    self->changed(account, self->data);
+    g_free(key);
+    entry_free(entry);
+}
+
+void grant_cache_reload(GrantCache *self) {
     LOCK(&self->reading);
     g_autoptr(GHashTable) rows = table_new();
+    g_autoptr(GHashTable) marks = set_new();
     g_autoptr(GError) error = NULL;
-    if (!sign_ins_visit(self->store, KIND_GRANT, add_entry, rows, &error)) {
+    if (!sign_ins_visit(self->store, KIND_GRANT, add_row, &(Rows){rows, marks}, &error)) {
         log_debug("cannot read who is signed in: %s", error->message);
         return;
     }
+    pthread_mutex_lock(&self->lock);
+    g_hash_table_unref(self->marks);
+    self->marks = g_steal_pointer(&marks);
+    pthread_mutex_unlock(&self->lock);
     g_autoptr(GList) known = g_hash_table_get_values(self->entries);
     for (const GList *item = known; item; item = item->next) {
-        const Entry *entry = item->data;
-        if (find(rows, &(BackendKey){entry->definition, entry->user, 0}))
-            continue;
-        g_autofree char *definition = g_strdup(entry->definition);
-        g_autofree char *user = g_strdup(entry->user);
-        adopt(self, &(BackendKey){definition, user, 0}, NULL);
-        self->changed(&(BackendKey){definition, user, 0}, self->data);
+        Account account = account_of(item->data);
+        if (!find(rows, &account))
+            forget_entry(self, &account);
     }
     g_autoptr(GList) stored = g_hash_table_get_values(rows);
     for (const GList *item = stored; item; item = item->next)
@@ -136,14 +184,14 @@ static void read_all(GrantCache *self) {
 
 static void on_store_changed(const char *topic, void *data) {
     if (g_str_equal(topic, STORE_TOPIC_CREDENTIALS) || g_str_equal(topic, STORE_TOPIC_RECOVERED))
-        read_all(data);
+        grant_cache_reload(data);
 }
 
 void grant_cache_start(GrantCache *self) {
     if (atomic_exchange(&self->started, true))
         return;
     self->watch = store_watch(self->store, on_store_changed, self);
-    read_all(self);
+    grant_cache_reload(self);
 }
 
 void grant_cache_stop(GrantCache *self) {
@@ -153,12 +201,44 @@ void grant_cache_stop(GrantCache *self) {
 
 void grant_cache_free(GrantCache *self) {
     g_hash_table_unref(self->entries);
+    g_hash_table_unref(self->marks);
+    g_hash_table_unref(self->ids);
     g_free(self);
 }
 
-bool grant_cache_has(GrantCache *self, const BackendKey *key) {
+bool grant_cache_has(GrantCache *self, const Account *account) {
     LOCK(&self->lock);
-    return find(self->entries, key);
+    return find(self->entries, account);
+}
+
+bool grant_cache_is_marked(GrantCache *self, const Account *account) {
+    g_autofree char *name = name_of(account);
+    LOCK(&self->lock);
+    return g_hash_table_contains(self->marks, name);
+}
+
+void grant_cache_declare(GrantCache *self, const GPtrArray *specs) {
+    LOCK(&self->lock);
+    g_hash_table_remove_all(self->ids);
+    for (guint i = 0; i < specs->len; i++) {
+        const ServerSpec *spec = specs->pdata[i];
+        GPtrArray *ids = g_hash_table_lookup(self->ids, spec->definition);
+        if (!ids) {
+            ids = g_ptr_array_new_with_free_func(g_free);
+            g_hash_table_insert(self->ids, g_strdup(spec->definition), ids);
+        }
+        g_ptr_array_add(ids, g_strdup(spec->id));
+    }
+}
+
+GStrv grant_cache_siblings(GrantCache *self, const ServerSpec *spec) {
+    g_autoptr(GStrvBuilder) others = g_strv_builder_new();
+    LOCK(&self->lock);
+    const GPtrArray *ids = g_hash_table_lookup(self->ids, spec->definition);
+    for (guint i = 0; ids && i < ids->len; i++)
+        if (!g_str_equal(ids->pdata[i], spec->id))
+            g_strv_builder_add(others, ids->pdata[i]);
+    return g_strv_builder_end(others);
 }
 
 typedef struct {
@@ -166,68 +246,67 @@ typedef struct {
     bool unread, due, renewable;
 } Held;
 
-static Held look_up(GrantCache *self, const BackendKey *key) {
+static Held look_up(GrantCache *self, const Account *account) {
     LOCK(&self->lock);
-    const Entry *entry = find(self->entries, key);
+    const Entry *entry = find(self->entries, account);
     const Grant *grant = entry ? entry->grant : NULL;
     if (!grant)
         return (Held){.unread = entry};
     return (Held){g_strdup(grant->access_token), false, grant_is_due(grant), grant->refresh_token};
 }
 
-char *grant_cache_peek(GrantCache *self, const BackendKey *key) {
-    return look_up(self, key).token;
+char *grant_cache_peek(GrantCache *self, const Account *account) {
+    return look_up(self, account).token;
 }
 
-static bool refresh(GrantCache *self, const ServerSpec *spec, const BackendKey *key, const char *stale,
+static bool refresh(GrantCache *self, const ServerSpec *spec, const Account *account, const char *stale,
                     Cancel *cancel, char **token, GError **error) {
-    bool done = refresh_grant(self->store, spec, key, stale, cancel, token, error);
-    grant_cache_reread(self, key, NULL);
+    bool done = refresh_grant(self->store, spec, account, stale, cancel, token, error);
+    reread(self, account, NULL);
     return done;
 }
 
-bool grant_cache_token(GrantCache *self, const ServerSpec *spec, const char *user, Cancel *cancel,
+bool grant_cache_token(GrantCache *self, const ServerSpec *spec, const Account *account, Cancel *cancel,
                        char **token, GError **error) {
-    BackendKey key = grant_key(spec, user);
-    Held held = look_up(self, &key);
+    Held held = look_up(self, account);
     if (held.unread) {
-        if (!grant_cache_reread(self, &key, error))
+        if (!reread(self, account, error))
             return false;
-        held = look_up(self, &key);
+        held = look_up(self, account);
     }
     /* If an early refresh fails, the old token may still be good. */
-    if (held.due && held.renewable && refresh(self, spec, &key, held.token, cancel, token, NULL))
+    if (held.due && held.renewable && refresh(self, spec, account, held.token, cancel, token, NULL))
         g_free(held.token);
     else
         *token = held.token;
     return true;
 }
 
-bool grant_cache_renew(GrantCache *self, const ServerSpec *spec, const char *user, const char *refused,
+bool grant_cache_renew(GrantCache *self, const ServerSpec *spec, const Account *account, const char *refused,
                        Cancel *cancel, char **token, GError **error) {
-    BackendKey key = grant_key(spec, user);
     *token = NULL;
-    if (!grant_cache_reread(self, &key, refused ? error : NULL))
+    if (!reread(self, account, refused ? error : NULL))
         return !refused;
-    Held held = look_up(self, &key);
+    Held held = look_up(self, account);
     if (g_strcmp0(held.token, refused) != 0) {
         *token = held.token;
         return true;
     }
     g_free(held.token);
-    return !held.renewable || refresh(self, spec, &key, refused, cancel, token, error);
+    return !held.renewable || refresh(self, spec, account, refused, cancel, token, error);
 }
 
-bool grant_cache_want(GrantCache *self, const BackendKey *key, const char *scope) {
+bool grant_cache_want(GrantCache *self, const Account *account, const char *scope) {
     g_autoptr(Grant) grant = NULL;
     g_autofree char *wanted = NULL;
-    if (!grant_load(self->store, key, KIND_GRANT, &grant, NULL) || !grant ||
-        !credential_get(self->store, key, KIND_WANTED, &wanted, NULL))
+    g_autofree char *kind = account_kind(account, KIND_WANTED);
+    if (!grant_load(self->store, account, KIND_GRANT, &grant, NULL) || !grant ||
+        !credential_get(self->store, &account->key, kind, &wanted, NULL))
         return true;
     if (scopes_cover(grant->scope, scope))
         return false;
     g_autofree char *all = scopes_join(wanted, scope);
     if (g_strcmp0(all, wanted) != 0)
-        credential_put(self->store, key, KIND_WANTED, all, NULL);
+        credential_put(self->store, &account->key, kind, all, NULL);
     return true;
 }

@@ -12,7 +12,7 @@
 typedef struct GrantCache GrantCache;
 /* Someone has signed in, out, or in anew; a refresh does not count. Runs on any thread, and may call
  * grant_cache_has. */
-typedef void (*GrantCacheFunc)(const BackendKey *key, void *data);
+typedef void (*GrantCacheFunc)(const Account *account, void *data);
 
 GrantCache *grant_cache_new(Store *store, GrantCacheFunc changed, void *data);
 /* Reads who is signed in, and follows the store from then on. Later calls do nothing. */
@@ -21,16 +21,22 @@ void grant_cache_start(GrantCache *self);
 void grant_cache_stop(GrantCache *self);
 void grant_cache_free(GrantCache *self);
 
-bool grant_cache_has(GrantCache *self, const BackendKey *key);   /* never blocks */
-char *grant_cache_peek(GrantCache *self, const BackendKey *key); /* the same; the token last used, or NULL */
-/* Reads one sign-in now, ahead of the store's notice. */
-bool grant_cache_reread(GrantCache *self, const BackendKey *key, GError **error);
+bool grant_cache_has(GrantCache *self, const Account *account);   /* never blocks */
+char *grant_cache_peek(GrantCache *self, const Account *account); /* the same; the token last used, or NULL */
+bool grant_cache_is_marked(GrantCache *self, const Account *account); /* the same; see KIND_MARK */
+/* Reads the store now, ahead of its notice. */
+void grant_cache_reload(GrantCache *self);
+
+/* Says which entries (of ServerSpec) exist, switched on or not. */
+void grant_cache_declare(GrantCache *self, const GPtrArray *specs);
+/* The ids of the other entries with this one's definition. Never NULL. */
+GStrv grant_cache_siblings(GrantCache *self, const ServerSpec *spec);
 
 /* The access token, refreshed first if it is due. `*token` is NULL if this user has not signed in. */
-bool grant_cache_token(GrantCache *self, const ServerSpec *spec, const char *user, Cancel *cancel,
+bool grant_cache_token(GrantCache *self, const ServerSpec *spec, const Account *account, Cancel *cancel,
                        char **token, GError **error);
 /* After a 401: a token other than `refused` (which may be NULL), or else NULL. */
-bool grant_cache_renew(GrantCache *self, const ServerSpec *spec, const char *user, const char *refused,
+bool grant_cache_renew(GrantCache *self, const ServerSpec *spec, const Account *account, const char *refused,
                        Cancel *cancel, char **token, GError **error);
 /* After a 403: has the next sign-in ask for these scopes too. False if the last one already did. */
-bool grant_cache_want(GrantCache *self, const BackendKey *key, const char *scope);
+bool grant_cache_want(GrantCache *self, const Account *account, const char *scope);

@@ -5,18 +5,21 @@
 #include "backend/oauth/requests.h"
 #include "base/address.h"
 #include "base/json/writer.h"
+#include "base/text.h"
 #include "base/url.h"
 
 #include <string.h>
 
 #define MAX_REDIRECTS 3
 #define RESOURCE_DOCUMENT "/.well-known/oauth-protected-resource"
+#define PKCE_METHODS "code_challenge_methods_supported"
 #define OAUTH_DOCUMENT "/.well-known/oauth-authorization-server"
 #define OPENID_DOCUMENT "/.well-known/openid-configuration"
 
 typedef struct {
     OAuthMetadata *found;
     const ServerSpec *spec;
+    const char *bound_issuer;
     GUri *backend;
     bool challenged; /* it answered 401 */
     char *document_url;
@@ -107,13 +110,36 @@ static char *join_strings(Span list) {
     return scopes_join(all->str, NULL);
 }
 
+/* The official TypeScript client forgives a slash at the end of the `named` one. We also do where it is all
+ * of the other's path, since the two are then one URL. */
+static bool is_same_issuer(const char *named, const char *published) {
+    if (!named || !published)
+        return false;
+    g_autoptr(GUri) uri = url_parse(named);
+    g_autofree char *longer = g_strconcat(published, "/", NULL);
+    g_autofree char *root = uri && !*g_uri_get_path(uri) ? g_strconcat(named, "/", NULL) : NULL;
+    return g_str_equal(named, published) || g_str_equal(named, longer) || g_strcmp0(root, published) == 0;
+}
+
+/* The first, unless the one that we are bound to is among them. */
+static char *choose_issuer(const Search *self, Span servers) {
+    g_autofree char *first = NULL;
+    for (SpanIter it = span_iter(servers); span_next(&it);) {
+        g_autofree char *named = span_string(it.value);
+        if (is_same_issuer(named, self->bound_issuer))
+            return g_steal_pointer(&named);
+        if (!first)
+            first = g_steal_pointer(&named);
+    }
+    return g_steal_pointer(&first);
+}
+
 static bool read_resource_document(Search *self, Span document, GError **error) {
     OAuthMetadata *found = self->found;
     found->resource = span_string(span_get(document, "resource"));
-    if (!is_own_resource(self, found->resource))
+    if (!self->spec->oauth.resource && !is_own_resource(self, found->resource))
         return fail(error, SB_ERROR_FORBIDDEN, "its sign-in metadata is for another resource than its URL");
-    SpanIter servers = span_iter(span_get(document, "authorization_servers"));
-    found->issuer = span_next(&servers) ? span_string(servers.value) : NULL;
+    found->issuer = choose_issuer(self, span_get(document, "authorization_servers"));
     if (!found->scope)
         found->scope = join_strings(span_get(document, "scopes_supported"));
     return true;
@@ -136,7 +162,7 @@ static char *default_metadata(const char *origin) {
                                            {"authorization_endpoint", "/authorize"},
                                            {"token_endpoint", "/token"},
                                            {"registration_endpoint", "/register"}};
-    GString *out = g_string_new("{\"code_challenge_methods_supported\":[\"S256\"]");
+    GString *out = g_string_new("{");
     for (size_t i = 0; i < G_N_ELEMENTS(paths); i++) {
         g_autofree char *url = g_strconcat(origin, paths[i][1], NULL);
         write_string(out, paths[i][0], url);
@@ -156,21 +182,79 @@ static bool find_own_metadata(Search *self, GError **error) {
         return fail(error, SB_ERROR_FAILED, "it does not ask for a sign-in");
     if (!found->metadata)
         found->metadata = default_metadata(found->issuer);
-    g_autofree char *with_slash = url_with_path(self->backend, "/");
-    if (span_is_string(oauth_metadata_get(found, "issuer"), with_slash)) {
-        g_free(found->issuer);
-        found->issuer = g_steal_pointer(&with_slash);
-    }
     return true;
+}
+
+/* Fails unless the metadata is the expected issuer's, and takes its spelling, which `iss` will have. */
+static bool adopt_issuer(OAuthMetadata *found, const char *expected, GError **error) {
+    if (!found->metadata)
+        return fail(error, SB_ERROR_FAILED, "its authorization server publishes no metadata");
+    g_autofree char *published = span_string(oauth_metadata_get(found, "issuer"));
+    if (!published || (expected && !is_same_issuer(expected, published)))
+        return fail(
+            error, SB_ERROR_FORBIDDEN,
+            "its authorization server's metadata names another issuer; if you trust that server, give "
+            "its metadata's URL as \"oauth\": {\"authServerMetadataUrl\": ...}");
+    g_free(found->issuer);
+    found->issuer = g_steal_pointer(&published);
+    return true;
+}
+
+static bool discover(Search *self, GError **error) {
+    OAuthMetadata *found = self->found;
+    const char *bound = self->bound_issuer;
+    g_autofree char *origin = url_with_path(self->backend, "");
+    if (!found->issuer && bound && !is_same_issuer(origin, bound))
+        found->issuer = g_strdup(bound);
+    if (found->issuer && bound && !is_same_issuer(found->issuer, bound)) {
+        g_autofree char *named = text_printable(found->issuer);
+        return fail(error, SB_ERROR_FORBIDDEN,
+                    "it names %s as its issuer, but its client belongs to %s; if it has really moved, set "
+                    "\"oauth\": {\"issuer\": ...}",
+                    named, bound);
+    }
+    return (found->issuer ? find_metadata(self, error) : find_own_metadata(self, error)) &&
+           adopt_issuer(found, found->issuer, error);
+}
+
+/* The entry's settings come before whatever the backend names. */
+static bool find_authority(Search *self, GError **error) {
+    OAuthMetadata *found = self->found;
+    const OAuthSettings *settings = &self->spec->oauth;
+    if (settings->metadata_url) {
+        found->guarded = self->spec->public_only;
+        return fetch(self, settings->metadata_url, &found->metadata, error) &&
+               adopt_issuer(found, settings->issuer, error);
+    }
+    if (!settings->client_id || !settings->authorization_url || !settings->token_url)
+        return discover(self, error);
+    /* Gemini CLI, whose settings these are, sends the secret in the form. */
+    found->metadata = g_strdup("{\"token_endpoint_auth_methods_supported\":[\"client_secret_post\"]}");
+    g_free(found->issuer);
+    found->issuer = g_strdup(settings->issuer ? settings->issuer : settings->token_url);
+    found->issuer_unknown = !settings->issuer;
+    return true;
+}
+
+static void apply_settings(OAuthMetadata *found, const OAuthSettings *settings) {
+    GString *out = g_string_new("{");
+    write_members(out, span_of(found->metadata), NULL);
+    write_string(out, "authorization_endpoint", settings->authorization_url); /* the last of a name counts */
+    write_string(out, "token_endpoint", settings->token_url);
+    write_object_end(out);
+    g_free(found->metadata);
+    found->metadata = g_string_free(out, FALSE);
+    if (settings->resource) {
+        g_free(found->resource);
+        found->resource = *settings->resource ? g_strdup(settings->resource) : NULL;
+    }
 }
 
 static bool check_metadata(const Search *self, GError **error) {
     const OAuthMetadata *found = self->found;
-    if (!found->metadata)
-        return fail(error, SB_ERROR_FAILED, "its authorization server publishes no metadata");
-    if (!span_is_string(oauth_metadata_get(found, "issuer"), found->issuer))
-        return fail(error, SB_ERROR_FORBIDDEN, "its authorization server's metadata names another issuer");
-    if (!oauth_metadata_lists(found, "code_challenge_methods_supported", "S256"))
+    /* Entra has S256 and lists no methods, so like the official clients we go ahead without a list. */
+    if (span_is_given(oauth_metadata_get(found, PKCE_METHODS)) &&
+        !oauth_metadata_lists(found, PKCE_METHODS, "S256"))
         return fail(error, SB_ERROR_FORBIDDEN, "its authorization server does not offer PKCE with S256");
     for (const char *const *key = NAMES("authorization_endpoint", "token_endpoint"); *key; key++) {
         g_autofree char *url = span_string(oauth_metadata_get(found, *key));
@@ -189,13 +273,16 @@ static bool search(Search *self, GError **error) {
         self->found->resource = url_with_path(self->backend, g_uri_get_path(self->backend));
     else if (!read_resource_document(self, span_of(document), error))
         return false;
-    return (self->found->issuer ? find_metadata(self, error) : find_own_metadata(self, error)) &&
-           check_metadata(self, error);
+    if (!find_authority(self, error))
+        return false;
+    apply_settings(self->found, &self->spec->oauth);
+    return check_metadata(self, error);
 }
 
-bool oauth_metadata_find(OAuthMetadata *self, const ServerSpec *spec, GError **error) {
+bool oauth_metadata_find(OAuthMetadata *self, const ServerSpec *spec, const char *bound_issuer,
+                         GError **error) {
     g_autoptr(GUri) backend = url_parse(spec->url);
-    Search state = {self, spec, backend, false, NULL};
+    Search state = {self, spec, bound_issuer, backend, false, NULL};
     bool found = search(&state, error);
     g_free(state.document_url);
     return found;
@@ -203,8 +290,10 @@ bool oauth_metadata_find(OAuthMetadata *self, const ServerSpec *spec, GError **e
 
 bool oauth_metadata_is_published(const ServerSpec *spec) {
     g_auto(OAuthMetadata) authority = {0};
-    oauth_metadata_find(&authority, spec, NULL);
-    return authority.published;
+    if (spec->oauth.off)
+        return false;
+    oauth_metadata_find(&authority, spec, spec->oauth.issuer, NULL);
+    return authority.published || spec->oauth.metadata_url || spec->oauth.token_url;
 }
 
 Span oauth_metadata_get(const OAuthMetadata *self, const char *key) {

@@ -6,5 +6,5 @@
 
 /* Gives a token other than `stale`: the one that someone else has just got, or else a new one. `*token` is
  * NULL if the sign-in is gone or cannot be refreshed. Errors are as in grant_cache.h. */
-bool refresh_grant(Store *store, const ServerSpec *spec, const BackendKey *key, const char *stale,
+bool refresh_grant(Store *store, const ServerSpec *spec, const Account *account, const char *stale,
                    Cancel *cancel, char **token, GError **error);

@@ -19,6 +19,9 @@ static bool check_url(const ServerSpec *spec, bool guarded, const char *url, boo
     if (!uri || g_uri_get_userinfo(uri) || strpbrk(url, "\\ \t\r\n"))
         return fail(error, SB_ERROR_FAILED, "it names a malformed URL for signing in");
     const char *host = g_uri_get_host(uri);
+    /* What the entry itself names is not the backend's choice. */
+    if (g_strcmp0(url, spec->oauth.token_url) == 0 || g_strcmp0(url, spec->oauth.authorization_url) == 0)
+        guarded = spec->public_only;
     bool own = url_same_origin(backend, uri);
     bool both_here = address_is_loopback(host) && address_is_loopback(g_uri_get_host(backend));
     if (!g_str_equal(g_uri_get_scheme(uri), "https") && (guarded || !(own || both_here)))
@@ -122,6 +125,7 @@ bool oauth_fetch_tokens(const ServerSpec *spec, Grant *grant, const char *code, 
     form_add(form, "code_verifier", code ? grant->verifier : NULL);
     form_add(form, "redirect_uri", code ? grant->redirect_uri : NULL);
     form_add(form, "resource", grant->resource);
+    form_add(form, "audience", spec->oauth.audience);
     g_autofree char *basic = authenticate(grant, secret, form);
 
     /* It cannot be cancelled: the reply may hold the only copy of a rotated refresh token. */

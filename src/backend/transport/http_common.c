@@ -1,5 +1,6 @@
 #include "backend/transport/http_common.h"
 
+#include "backend/oauth/accounts.h"
 #include "backend/oauth/bearer.h"
 #include "backend/oauth/challenge.h"
 #include "backend/transport/refusal.h"
@@ -78,16 +79,16 @@ void http_common_withdraw(HttpCommon *self, gint64 id) {
 }
 
 /* A sign-in is offered once for each new scope, so a backend that is never content cannot keep asking. */
-static bool check_scope(HttpCommon *self, const HttpResponse *response, GError **error) {
+static bool check_scope(HttpCommon *self, const Account *account, const HttpResponse *response,
+                        GError **error) {
     const char *challenge = response->status == 403 ? http_header(response, "www-authenticate") : NULL;
     g_autofree char *cause = challenge_get(challenge, "error");
     g_autofree char *scope = challenge_get(challenge, "scope");
     if (g_strcmp0(cause, "insufficient_scope") != 0 || !scope)
         return true;
-    BackendKey key = grant_key(self->setup.spec, self->setup.user);
     g_autofree char *printable = text_printable(scope);
     g_autofree char *shown = text_cut(printable, SCOPE_CHARS);
-    if (grant_cache_want(self->setup.sign_ins, &key, scope))
+    if (grant_cache_want(self->setup.sign_ins, account, scope))
         return fail(error, SB_ERROR_UNAUTHORIZED, "this needs a sign-in with further rights (%s)", shown);
     return fail(error, SB_ERROR_FORBIDDEN,
                 "this needs rights (%s) that the sign-in asked for and did not get", shown);
@@ -95,13 +96,14 @@ static bool check_scope(HttpCommon *self, const HttpResponse *response, GError *
 
 /* Gives a token with which to send the request again, or NULL. It renews the sign-in even when the request
  * may have run and so stays unsent, for the sake of the next one. */
-static bool handle_unauthorized(const Refusal *refusal, bool may_renew, char **token, GError **error) {
+static bool handle_unauthorized(const Refusal *refusal, const Account *account, bool may_renew, char **token,
+                                GError **error) {
     const TransportSetup *setup = refusal->setup;
     bool not_run = refusal_is_of_credentials(refusal);
     g_autofree char *renewed = NULL;
     if (may_renew &&
-        !grant_cache_renew(setup->sign_ins, setup->spec, setup->user, refusal->token,
-                           refusal->request->cancel, &renewed, not_run ? error : NULL) &&
+        !grant_cache_renew(setup->sign_ins, setup->spec, account, refusal->token, refusal->request->cancel,
+                           &renewed, not_run ? error : NULL) &&
         not_run)
         return false;
     /* Where only a new sign-in can help and the backend asks for one, the caller should hear that instead. */
@@ -115,17 +117,18 @@ bool http_common_send(Post *post, HttpRequest *request, HttpResponse *response, 
     HttpCommon *self = post->common;
     const TransportSetup *setup = &self->setup;
     bool signs_in = oauth_applies(setup->spec);
+    Account account = account_in_use(setup->sign_ins, setup->spec, setup->user);
     http_response_clear(response);
     g_autofree char *token = NULL;
     if (signs_in &&
-        !grant_cache_token(setup->sign_ins, setup->spec, setup->user, request->cancel, &token, error))
+        !grant_cache_token(setup->sign_ins, setup->spec, &account, request->cancel, &token, error))
         return false;
     Refusal refusal = {setup, self->http, request->body ? post->message.id : 0, NULL, request, response};
     for (bool may_renew = signs_in;; may_renew = false) {
         char *renewed = NULL;
         refusal.token = token;
         if (!bearer_send(self->http, setup->spec, token, request, response, error) ||
-            (response->status == 401 && !handle_unauthorized(&refusal, may_renew, &renewed, error)))
+            (response->status == 401 && !handle_unauthorized(&refusal, &account, may_renew, &renewed, error)))
             return false;
         if (!renewed)
             break;
@@ -133,7 +136,7 @@ bool http_common_send(Post *post, HttpRequest *request, HttpResponse *response, 
         token = renewed;
     }
     g_autoptr(GError) lacking = NULL;
-    if (signs_in && !check_scope(self, response, &lacking)) {
+    if (signs_in && !check_scope(self, &account, response, &lacking)) {
         pending_calls_fail(setup->pending, refusal.id, lacking, FAILURE_CALL, response->status);
         g_propagate_error(error, g_steal_pointer(&lacking));
         return false;

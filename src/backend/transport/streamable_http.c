@@ -1,4 +1,5 @@
 /* Streamable HTTP, in both eras: a POST for each message, answered by JSON or by a stream of events. */
+#include "backend/oauth/accounts.h"
 #include "backend/oauth/bearer.h"
 #include "backend/transport/http_common.h"
 #include "backend/transport/inbound.h"
@@ -203,8 +204,8 @@ static void streamable_listen(Transport *base, Outgoing subscription) {
 /* With the token as it is, since there is no time to refresh it. */
 static void say_goodbye(Streamable *self) {
     const TransportSetup *setup = &self->common.setup;
-    BackendKey key = grant_key(setup->spec, setup->user);
-    g_autofree char *token = grant_cache_peek(setup->sign_ins, &key);
+    Account account = account_in_use(setup->sign_ins, setup->spec, setup->user);
+    g_autofree char *token = oauth_applies(setup->spec) ? grant_cache_peek(setup->sign_ins, &account) : NULL;
     HttpRequest goodbye = {.method = "DELETE",
                            .url = setup->spec->url,
                            .headers = NAMES(self->session),

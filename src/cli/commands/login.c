@@ -1,7 +1,7 @@
 /* `switchboard mcp login` and `mcp logout`. */
 #include "cli/command.h"
 
-#include "backend/oauth/grant.h"
+#include "backend/sign_in.h"
 #include "base/log.h"
 #include "cli/login_browser.h"
 #include "ingest/lister.h"
@@ -53,13 +53,13 @@ static bool login_open(Login *self, Invocation *invocation, GError **error) {
 
 static bool finish(const OAuthReturn *answer, void *data, GError **error) {
     const Login *self = data;
-    return oauth_finish(self->service->store, self->spec, self->user, answer, error);
+    return sign_in_complete(self->service->backends, self->spec, self->user, answer, error);
 }
 
 static bool sign_in(Login *self, GError **error) {
-    g_autoptr(LoginBrowser) browser = login_browser_listen(self->spec->oauth.callback_port, error);
-    g_autofree char *url = browser ? oauth_begin(self->service->store, self->spec, self->user,
-                                                 login_browser_return_url(browser), error)
+    g_autoptr(LoginBrowser) browser = login_browser_listen(&self->spec->oauth, error);
+    g_autofree char *url = browser ? sign_in_begin(self->service->backends, self->spec, self->user,
+                                                   login_browser_return_url(browser), error)
                                    : NULL;
     if (!url)
         return false;
@@ -104,7 +104,7 @@ static bool logout(Invocation *invocation, GError **error) {
     g_auto(Login) self = {0};
     bool was_signed_in = false;
     if (!login_open(&self, invocation, error) ||
-        !oauth_forget(self.service->store, self.spec, self.user, &was_signed_in, error))
+        !sign_out(self.service->backends, self.spec, self.user, &was_signed_in, error))
         return false;
     printf(was_signed_in ? "Signed out of %s.\n" : "There was no sign-in to %s.\n", self.spec->id);
     return true;

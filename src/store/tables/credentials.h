@@ -19,8 +19,8 @@ bool credential_remove(Store *store, const BackendKey *key, const char *kind, GE
 /* Work on the credentials of all backends and users at once. */
 
 /* `stamp` differs after each write. The callback may not use the store. */
-typedef void (*SignInFunc)(const BackendKey *key, const char *stamp, void *data);
-/* Visits every credential of one kind, without unsealing any. */
-bool sign_ins_visit(Store *store, const char *kind, SignInFunc visit, void *data, GError **error);
-/* Removes the key's credentials, and the listing that was made with them. */
-bool sign_in_remove(Store *store, const BackendKey *key, GError **error);
+typedef void (*SignInFunc)(const BackendKey *key, const char *kind, const char *stamp, void *data);
+/* Visits every credential whose kind starts with `prefix`, without unsealing any. */
+bool sign_ins_visit(Store *store, const char *prefix, SignInFunc visit, void *data, GError **error);
+/* Removes the key's credentials of these `kinds`, and the listing that was made with them. */
+bool sign_in_remove(Store *store, const BackendKey *key, const char *const *kinds, GError **error);

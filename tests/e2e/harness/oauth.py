@@ -3,8 +3,10 @@
 import base64
 import hashlib
 import itertools
+import re
 import sys
 import threading
+from http.client import HTTPConnection
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from harness.fake_http import FakeHttp, Reply
@@ -20,6 +22,25 @@ BROWSER = [
 
 def fields_of(url):
     return dict(parse_qsl(urlsplit(url).query))
+
+
+def visit(url, headers=None):
+    """One step of a browser: the status, and where it leads or else the page."""
+    parts = urlsplit(url)
+    connection = HTTPConnection(parts.netloc)
+    connection.request("GET", f"{parts.path}?{parts.query}", headers=headers or {})
+    with connection.getresponse() as response:
+        return response.status, response.headers["Location"] or response.read().decode()
+
+
+def link_in(text):
+    return re.search(r"http://\S+/oauth/start/[\w.-]+", text)[0]
+
+
+def follow(url):
+    while (step := visit(url))[0] == 302:
+        url = step[1]
+    return step
 
 
 def answer_mcp(message, tools, call):
