@@ -56,3 +56,11 @@ char *platform_executable(void) {
     return g_find_program_in_path(g_get_prgname());
 #endif
 }
+
+char *platform_running_program(void) {
+#ifdef __linux__
+    return g_strdup("/proc/self/exe");
+#else
+    return platform_executable();
+#endif
+}

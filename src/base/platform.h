@@ -8,3 +8,5 @@ void platform_init(void);
 void platform_trim_memory(void);
 /* The running binary's absolute path. The caller frees it. */
 char *platform_executable(void);
+/* A path that starts this very program, even once an upgrade has replaced its file. The caller frees it. */
+char *platform_running_program(void);

@@ -29,6 +29,10 @@ GateAccess gate_access(const Scope *scope, const Server *server, const Tool *too
     return strictest == ACCESS_OPEN && policy->ask ? ACCESS_ASK : strictest;
 }
 
+GateAccess gate_pii_access(const Scope *scope, Flags flags) {
+    return pass(scope->catalog->config->governance.pii, true, flags.allow_pii);
+}
+
 char *gate_explain(const Scope *scope, const Server *server, const Tool *tool, Flags flags) {
     GateAccess access = gate_access(scope, server, tool, flags);
     if (access < ACCESS_NEEDS_FLAG || access == ACCESS_HIDDEN)

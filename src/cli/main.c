@@ -3,6 +3,7 @@
 
 #include "base/log.h"
 #include "base/platform.h"
+#include "mcp/results/query_process.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -57,6 +58,8 @@ int main(int argc, char **argv) {
     platform_init();
     if (argc == 2 && g_str_equal(argv[1], "--version"))
         return puts("switchboard " SWITCHBOARD_VERSION) < 0;
+    if (argc == 2 && g_str_equal(argv[1], QUERY_PROCESS_ARGUMENT))
+        return query_process_main();
 
     /* A group, such as `mcp`, is a first word that needs a second. */
     g_autofree char *group = g_strconcat(argc > 1 ? argv[1] : "", " ", NULL);

@@ -6,7 +6,8 @@
 #include "base/sync.h"
 
 typedef struct {
-    atomic_size_t held; /* the sum of its reservations' `counted` */
+    atomic_size_t held;        /* the sum of its reservations' `counted` */
+    atomic_int result_readers; /* see results/reader.h */
 } Budget;
 
 /* Set `budget`, and zero the rest. */

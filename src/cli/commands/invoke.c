@@ -7,6 +7,7 @@
 #include "cli/caller_options.h"
 #include "cli/command.h"
 #include "cli/terminal.h"
+#include "mcp/results/results.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -51,7 +52,7 @@ static GString *read_args(const char *given, GError **error) {
 }
 
 /* The arguments that a host would give the meta-tool. */
-static GString *write_arguments(char *const *words, const CallerOptions *who, GError **error) {
+static GString *write_arguments(char *const *words, const CallerOptions *who, bool keep, GError **error) {
     g_autoptr(GString) text = read_args(words[1], error);
     if (!text)
         return NULL;
@@ -68,6 +69,7 @@ static GString *write_arguments(char *const *words, const CallerOptions *who, GE
     write_span(arguments, "args", args);
     write_bool(arguments, "allow_destructive", who->allow_destructive);
     write_bool(arguments, "allow_pii", who->allow_pii);
+    write_bool(arguments, "keep", keep);
     write_object_end(arguments);
     return arguments;
 }
@@ -110,22 +112,26 @@ static void await_server(Service *service, const Caller *caller, const char *too
 static bool run_invoke(Invocation *invocation, GError **error) {
     g_auto(CallerOptions) who = {0};
     gboolean read_only = FALSE;
+    gboolean keep = FALSE;
     const GOptionEntry options[] = {
         {"read-only", 0, 0, G_OPTION_ARG_NONE, &read_only,
          "Refuse any tool that is not read-only, as invoke_read does", NULL},
+        {"keep", 0, 0, G_OPTION_ARG_NONE, &keep,
+         "Keep the result for an hour, and print its outline and handle", NULL},
         CALLER_OPTION_ENTRIES(who),
         FLAG_OPTION_ENTRIES(who),
         G_OPTION_ENTRY_NULL,
     };
     if (!invocation_parse(invocation, options, 1, 2, error))
         return false;
-    g_autoptr(GString) arguments = write_arguments(invocation->args, &who, error);
+    g_autoptr(GString) arguments = write_arguments(invocation->args, &who, keep, error);
     Identity identity = identity_local(who.user, who.channel);
     g_autoptr(Service) service =
         arguments ? invocation_service_for(invocation, &identity.caller, error) : NULL;
     if (!service)
         return false;
-    await_server(service, &identity.caller, invocation->args[0]);
+    if (!results_has_tool(invocation->args[0]))
+        await_server(service, &identity.caller, invocation->args[0]);
 
     ToolCall call = {&identity, span_of(arguments->str), read_only, .host.progress = show_progress};
     if (isatty(STDIN_FILENO)) {

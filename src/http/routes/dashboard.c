@@ -116,7 +116,7 @@ static GString *run_trial(WebRequest *request, GError **error) {
     if (!span_parse(request->body->str, request->body->len, &body, error) ||
         !arguments_text(body, "request", &text, error) || !arguments_list(body, "steps", &steps, error) ||
         !arguments_text(body, "user", &user, error) || !arguments_text(body, "channel", &channel, error) ||
-        !arguments_flags(body, &query.flags, error))
+        !arguments_flags(body, &query.flags, NULL, error))
         return NULL;
     query.request = text ? text : "";
     query.steps = steps;

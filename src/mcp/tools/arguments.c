@@ -29,19 +29,20 @@ static bool read_flag(Span value, const char *name, bool *flag, GError **error) 
            fail(error, SB_ERROR_INVALID, "`%s` must be true or false.", name);
 }
 
-bool arguments_flags(Span arguments, Flags *flags, GError **error) {
-    const char *const *names = NAMES("allow_destructive", "allow_pii");
-    Span values[2];
+bool arguments_flags(Span arguments, Flags *flags, bool *keep, GError **error) {
+    const char *const *names = NAMES("allow_destructive", "allow_pii", "keep");
+    Span values[3];
     span_pick(arguments, names, values);
     return read_flag(values[0], names[0], &flags->allow_destructive, error) &&
-           read_flag(values[1], names[1], &flags->allow_pii, error);
+           read_flag(values[1], names[1], &flags->allow_pii, error) &&
+           (!keep || read_flag(values[2], names[2], keep, error));
 }
 
 /* What was put beside `tool_id` was meant for the tool, and calling it without would be another call. */
 static bool check_no_strays(Span arguments, GError **error) {
     for (SpanIter it = span_iter(arguments); span_next(&it);) {
         g_autofree char *name = span_string(it.key);
-        if (!list_has((char **)NAMES("tool_id", "args", "allow_destructive", "allow_pii"), name))
+        if (!list_has((char **)NAMES("tool_id", "args", "allow_destructive", "allow_pii", "keep"), name))
             return fail(error, SB_ERROR_INVALID,
                         "`%.100s` is not an argument of invoke. Put the tool's own arguments in `args`.",
                         name);

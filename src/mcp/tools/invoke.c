@@ -6,10 +6,11 @@
 #include "ingest/verify.h"
 #include "mcp/resources/links.h"
 #include "mcp/result_compat.h"
+#include "mcp/results/references.h"
+#include "mcp/results/results.h"
 #include "mcp/tools/arguments.h"
 #include "mcp/tools/consent.h"
 #include "mcp/tools/error_text.h"
-#include "mcp/tools/result_pages.h"
 #include "mcp/tools/suggest_ids.h"
 #include "mcp/tools/tracing.h"
 #include "mcp/tools/write_arguments.h"
@@ -26,8 +27,10 @@ typedef struct {
     const ToolCall *call;
     char *tool_id;
     Flags flags;
+    bool keep;
     Span args;
     char *decoded_args;
+    Expansion expansion;
     Scope *scope;
     const Server *server;
     const Tool *tool;
@@ -36,6 +39,7 @@ typedef struct {
 static void attempt_clear(Attempt *self) {
     g_free(self->tool_id);
     g_free(self->decoded_args);
+    expansion_clear(&self->expansion);
     g_clear_pointer(&self->scope, scope_free);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Attempt, attempt_clear)
@@ -63,7 +67,7 @@ static bool read_arguments(Attempt *self, GError **error) {
         return false;
     if (text_is_blank(self->tool_id))
         return fail(error, SB_ERROR_INVALID, "`tool_id` is missing. Call find_tools to get one.");
-    return arguments_flags(arguments, &self->flags, error) &&
+    return arguments_flags(arguments, &self->flags, &self->keep, error) &&
            arguments_for_tool(arguments, &self->args, &self->decoded_args, error);
 }
 
@@ -106,7 +110,7 @@ static char *find_objection(const Attempt *self) {
                                tool->id, writer);
     if (access >= ACCESS_NEEDS_FLAG)
         return gate_explain(self->scope, self->server, tool, self->flags);
-    return NULL;
+    return expansion_explain(&self->expansion, self->scope, self->flags);
 }
 
 static char *describe_refusal(const Attempt *self, const Message *response) {
@@ -115,6 +119,13 @@ static char *describe_refusal(const Attempt *self, const Message *response) {
         message_error_code(response) == RPC_INVALID_PARAMS || wrong_call_is_plain(self->tool, self->args);
     g_autofree char *schema = wrong ? wrong_call_schema(self->tool) : NULL;
     return g_strjoin(" ", text, schema, NULL);
+}
+
+/* The tool's own, but a call that is handed personal data handles it too, and may give it back. */
+static Traits traits_of_call(const Attempt *self) {
+    Traits traits = server_policy(self->server, self->tool)->traits;
+    traits.pii |= self->expansion.pii;
+    return traits;
 }
 
 static ToolResult take_response(const Attempt *self, const Consent *consent, Message *response) {
@@ -128,15 +139,15 @@ static ToolResult take_response(const Attempt *self, const Consent *consent, Mes
                                        self->server->spec->id));
     if (self->call->host.modern && result_wants_input(result))
         return result_of(INVOKE_INTERIM, consent_wrap(consent, result));
-    EphemeralWriter *writer = self->service->ephemeral;
-    links_remember(writer, self->call->identity, self->server, result);
+    links_remember(self->service->ephemeral, self->call->identity, self->server, result);
     InvokeOutcome outcome = span_is_true(span_get(result, "isError")) ? INVOKE_TOOL_ERROR : INVOKE_OK;
     char *masked =
         outcome == INVOKE_OK ? NULL : error_text_mask_result(self->server, self->call->identity, result);
     g_autofree char *text = masked ? masked : g_steal_pointer(&response->text);
     result = masked ? span_of(masked) : result;
-    char *page = result_pages_split(writer, self->call->identity, result,
-                                    self->scope->catalog->config->settings.max_result_bytes);
+    Handling handling = {self->keep, self->scope->catalog->config->settings.max_result_bytes,
+                         traits_of_call(self).pii};
+    char *page = results_hold_back(self->service, self->call->identity, result, handling);
     if (!page && outcome == INVOKE_TOOL_ERROR && wrong_call_is_plain(self->tool, self->args))
         return result_of(outcome, wrong_call_amend(self->tool, result));
     return page ? result_of(outcome, page) : (ToolResult){outcome, result, g_steal_pointer(&text)};
@@ -175,10 +186,11 @@ static ToolResult call_with_consent(const Attempt *self) {
         .store = self->service->store, .call = self->call, .tool = self->tool, .args = self->args};
     g_autoptr(GError) error = NULL;
     char *interim = NULL;
-    bool asks = gate_access(self->scope, self->server, self->tool, self->flags) == ACCESS_ASK;
+    bool asks = gate_access(self->scope, self->server, self->tool, self->flags) == ACCESS_ASK ||
+                expansion_access(&self->expansion, self->scope, self->flags) == ACCESS_ASK;
+    Traits traits = traits_of_call(self);
     if (!consent_resume(&consent, &error) ||
-        (asks && !consent.granted &&
-         !consent_ask(&consent, &server_policy(self->server, self->tool)->traits, &interim, &error)))
+        (asks && !consent.granted && !consent_ask(&consent, &traits, &interim, &error)))
         return failure(INVOKE_WITHHELD, g_strdup(error->message));
     return interim ? result_of(INVOKE_INTERIM, interim) : call_backend(self, &consent);
 }
@@ -194,20 +206,35 @@ static ToolResult refusal(const Attempt *self, InvokeOutcome outcome, char *text
                    error_text_of_unlisted(self->service, self->server, self->call->identity));
 }
 
+static ToolResult failure_of_ours(const GError *error) {
+    return failure(error_is(error, SB_ERROR_CANCELLED) ? INVOKE_CANCELLED : INVOKE_INVALID,
+                   g_strdup(error->message));
+}
+
+static ToolResult call_own_tool(const Attempt *self) {
+    g_autoptr(Scope) scope = service_scope(self->service, &self->call->identity->caller);
+    Handling handling = {self->keep, scope->catalog->config->settings.max_result_bytes, false};
+    g_autoptr(GError) error = NULL;
+    char *result = results_call_tool(self->service, self->call, self->tool_id, self->args, handling, &error);
+    return result ? result_of(INVOKE_OK, result) : failure_of_ours(error);
+}
+
 static ToolResult attempt(Attempt *self) {
     g_autoptr(GError) error = NULL;
     if (!read_arguments(self, &error))
         return failure(INVOKE_INVALID, g_strdup(error->message));
-    if (g_str_equal(self->tool_id, PAGE_TOOL_ID)) {
-        char *page = result_pages_read(self->service->ephemeral, self->call->identity, self->args, &error);
-        return page ? result_of(INVOKE_OK, page) : failure(INVOKE_INVALID, g_strdup(error->message));
-    }
+    if (results_has_tool(self->tool_id))
+        return call_own_tool(self);
     look_up(self);
     if (self->server && !self->server->listing)
         return failure(INVOKE_UNREACHED,
                        error_text_of_unlisted(self->service, self->server, self->call->identity));
     if (!self->tool)
         return refusal(self, INVOKE_UNKNOWN, describe_unknown(self));
+    /* From here on `args` are those that will be sent, so no check can be slipped past in a kept result. */
+    if (!references_expand(&self->expansion, self->service, self->call, self->tool->input_schema, &self->args,
+                           &error))
+        return failure_of_ours(error);
     char *objection = find_objection(self);
     if (objection)
         return refusal(self, INVOKE_WITHHELD, objection);

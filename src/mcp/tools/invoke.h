@@ -3,6 +3,7 @@
  * Threads: any; it blocks. */
 #pragma once
 #include "auth/identity.h"
+#include "mcp/budget.h"
 
 typedef struct Trace Trace; /* tracing.h */
 
@@ -16,6 +17,7 @@ typedef struct {
     HostLink host;
     const Trace *trace;  /* or NULL */
     const char *session; /* or NULL */
+    Budget *budget;      /* or NULL */
 } ToolCall;
 
 typedef enum {

@@ -19,7 +19,9 @@ char *meta_tools_instructions(const Scope *scope) {
         "expect, and never say that you lack a tool without searching. Then run a tool or an alternative "
         "that it returns: invoke_read for one marked read_only, invoke for any other. Set a flag that it "
         "needs only if the user's request calls for that. If it asks a question, put that to the user. To "
-        "list a server's tools and instructions, search for its name.\n");
+        "list a server's tools and instructions, search for its name. When a result may be long (a log, a "
+        "file, many rows) or is only to be passed on, call with keep: true. You get an outline and a handle, "
+        "to search or total it with query_result, or to give it to another tool as {\"$result\": handle}.\n");
     g_string_append(text, scope->count ? "Connected servers: " : "No servers are connected yet");
     size_t named = 0;
     for (; named < MIN(scope->count, MAX_NAMED_SERVERS) && text->len < MAX_INSTRUCTION_CHARS; named++)
@@ -95,7 +97,8 @@ static void invoke(HostRequest *request, bool read_only, GString *out) {
                      .request_state = field[STATE],
                      .cancel = &request->cancel,
                      .host = request_link(request),
-                     .trace = &trace};
+                     .trace = &trace,
+                     .budget = request->memory.budget};
     g_auto(ToolResult) result = invoke_run(request->service, &call);
     result_compat_write(out, RESULT_OF_TOOL, result.json, request->revision);
 }
@@ -108,7 +111,8 @@ static void invoke(HostRequest *request, bool read_only, GString *out) {
 #define TARGET                                                                                               \
     "\"tool_id\":{\"type\":\"string\"},\"args\":{\"anyOf\":[{\"type\":\"object\",\"additionalProperties\":{" \
     "}},"                                                                                                    \
-    "{\"type\":\"string\"}],\"description\":\"The tool's arguments: an object, or its JSON.\"},"
+    "{\"type\":\"string\"}],\"description\":\"The tool's arguments: an object, or its "                      \
+    "JSON.\"},\"keep\":{\"type\":\"boolean\"},"
 #define SCHEMA(properties, required) \
     "{\"type\":\"object\",\"properties\":{" properties "},\"required\":[" required "]}"
 #define STEPS_MEANING                                                                                        \
@@ -139,10 +143,13 @@ static const struct {
     {"invoke",
      "Call a tool that a search returned. If it needs allow_destructive (it deletes, overwrites or runs "
      "code) or "
-     "allow_pii (personal data), set that only if the user wants it.",
+     "allow_pii (personal data), set that only if the user wants it. Set keep for a result that may be long "
+     "or is to be passed on: you get an outline and a handle. In args, {\"$result\": handle} stands for its "
+     "text.",
      SCHEMA(TARGET FLAGS, "\"tool_id\""), "{\"readOnlyHint\":false,\"destructiveHint\":true}", invoke, false},
     {"invoke_read",
-     "Call a tool that a search marked read_only. It refuses any other, so prefer it for look-ups.",
+     "Call a tool that a search marked read_only. It refuses any other, so prefer it for look-ups. keep is "
+     "as in invoke. tool_id query_result searches a kept result: args {handle, grep} or {handle, sql}.",
      SCHEMA(TARGET PII, "\"tool_id\""), "{\"readOnlyHint\":true}", invoke, true},
 };
 
