@@ -60,7 +60,7 @@ static void add_entries(HostConfigs *found, const ServerFile *file, bool named) 
                             .allow_private = true};
         HostEntry entry = {g_memdup2(&row, sizeof row), g_strdup(file->path),
                            read->app == &host_app_unknown ? file->app->title : read->app->title,
-                           file->project && !named && runs_or_reads(read->entry)};
+                           file->project && !named, runs_or_reads(read->entry)};
         g_ptr_array_add(found->entries, g_memdup2(&entry, sizeof entry));
     }
 }
@@ -143,18 +143,25 @@ static bool holds_rule(Span rules, Span rule) {
     return false;
 }
 
+static bool is_about_tools(Span rule) {
+    g_autoptr(GString) all = g_string_new("{");
+    g_autoptr(GString) of_tools = g_string_new("{");
+    restrictions_copy(all, rule, false);
+    return restrictions_copy(of_tools, rule, true) && g_string_equal(all, of_tools);
+}
+
 /* What the entry itself restricts, as a rule; NULL if the stored one says the same already. */
-static char *own_rule(const HostEntry *self, Span stored) {
+static char *own_rule(const HostEntry *self, Span stored, bool tools_only) {
     g_autoptr(GString) own = g_string_new("{");
     g_autoptr(GString) known = g_string_new("{");
-    restrictions_copy(known, stored);
-    if (!restrictions_copy(own, span_of(self->row->entry)) || g_string_equal(own, known))
+    restrictions_copy(known, stored, tools_only);
+    if (!restrictions_copy(own, span_of(self->row->entry), tools_only) || g_string_equal(own, known))
         return NULL;
     write_string(own, "file", self->path);
     return g_strconcat(own->str, "}", NULL);
 }
 
-char *host_entry_restrict(const HostEntry *self, const char *stored_entry) {
+char *host_entry_restrict(const HostEntry *self, const char *stored_entry, bool tools_only) {
     Span stored = span_of(stored_entry);
     Span imported = span_get(stored, IMPORTED_KEY);
     Span known = span_get(imported, "rules");
@@ -166,12 +173,12 @@ char *host_entry_restrict(const HostEntry *self, const char *stored_entry) {
     for (SpanIter it = span_iter(known); span_next(&it);)
         write_span(out, NULL, it.value);
     size_t unchanged = out->len;
-    g_autofree char *own = own_rule(self, stored);
+    g_autofree char *own = own_rule(self, stored, tools_only);
     if (own && !holds_rule(known, span_of(own)))
         write_span(out, NULL, span_of(own));
     for (SpanIter it = span_iter(span_get(span_get(span_of(self->row->entry), IMPORTED_KEY), "rules"));
          span_next(&it);)
-        if (!holds_rule(known, it.value))
+        if (!holds_rule(known, it.value) && (!tools_only || is_about_tools(it.value)))
             write_span(out, NULL, it.value);
     return out->len > unchanged ? g_strconcat(out->str, "]}}", NULL) : NULL;
 }

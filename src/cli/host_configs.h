@@ -7,9 +7,8 @@ typedef struct {
     Registration *row;
     char *path;
     const char *host;
-    /* It is from a project's own file, which may have come with a cloned repository, and would run a command
-     * or read variables. */
-    bool needs_trust;
+    bool untrusted;     /* it is from a project's own file, which may have come with a cloned repository */
+    bool runs_or_reads; /* it would run a command, or read a variable or a file */
 } HostEntry;
 
 typedef struct {
@@ -24,5 +23,6 @@ HostConfigs host_configs_read(const char *path);
 void host_configs_clear(HostConfigs *self);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(HostConfigs, host_configs_clear)
 
-/* A stored entry for the same server, with the restrictions of this one added. NULL if it has them all. */
-char *host_entry_restrict(const HostEntry *self, const char *stored_entry);
+/* A stored entry of the same name, with the restrictions of this one added; NULL if it has them all. With
+ * `tools_only`, not those that would switch it off. */
+char *host_entry_restrict(const HostEntry *self, const char *stored_entry, bool tools_only);

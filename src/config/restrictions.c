@@ -297,14 +297,15 @@ void restrictions_clear(Restrictions *self) {
     g_clear_pointer(&self->filters, g_ptr_array_unref);
 }
 
-bool restrictions_copy(GString *out, Span entry) {
+bool restrictions_copy(GString *out, Span entry, bool tools_only) {
     size_t before = out->len;
     for (SpanIter it = span_iter(entry); it.in_object && span_next(&it);) {
         g_autofree char *key = span_string(it.key);
         const char *meant = NULL;
         KeyKind kind = key_kind(key, &meant, NULL);
         bool says_on = kind == KEY_ON ? span_is_true(it.value) : kind == KEY_OFF && span_is_false(it.value);
-        if (kind != KEY_OTHER && !says_on)
+        bool of_server = kind == KEY_OFF || kind == KEY_ON || kind == KEY_SANDBOX;
+        if (kind != KEY_OTHER && !says_on && !(tools_only && of_server))
             write_span(out, key, it.value);
     }
     return out->len > before;

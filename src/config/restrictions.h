@@ -33,8 +33,9 @@ void restrictions_read(Restrictions *self, Document *document, const char *id, S
  */
 void restrictions_add_rules(Restrictions *self, const char *id, Span entry, Span rules, GPtrArray *warnings);
 void restrictions_clear(Restrictions *self);
-/* Copies the members of `entry` that restrict it into the open object. False if there are none. */
-bool restrictions_copy(GString *out, Span entry);
+/* Copies the members of `entry` that restrict it into the open object, or only those that are about its
+ * tools. False if there are none. */
+bool restrictions_copy(GString *out, Span entry, bool tools_only);
 
 bool restrictions_hide(const Restrictions *self, const char *tool);
 bool restrictions_ask(const Restrictions *self, const char *tool);

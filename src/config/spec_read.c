@@ -2,6 +2,7 @@
 
 #include "base/bounds.h"
 #include "base/json/writer.h"
+#include "base/spelling.h"
 #include "base/text.h"
 #include "config/entry_command.h"
 #include "config/entry_remote.h"
@@ -75,7 +76,27 @@ static void read_timeouts(EntryReader *r) {
                         MAX(spec->call_seconds, DEFAULT_MAX_CALL_SECONDS), 0.1, MAX_SECONDS);
 }
 
+/* Unknown keys are the host's, so a slip in one of ours would go unseen. Without its "agents", a server would
+ * reach presets that it was meant to be kept from. */
+static void check_spelling(EntryReader *r) {
+    const char *const *ours =
+        NAMES("agents", "shared", "keepDaemons", "startSeconds", "callSeconds", "maxCallSeconds",
+              "ignoreUnsupported", "command", "args", "env", "envs", "envFile", "headers", "timeout");
+    for (SpanIter it = span_iter(r->entry); it.in_object && span_next(&it);) {
+        g_autofree char *key = span_string(it.key);
+        int nearest = g_ascii_isalpha(*key) ? spelling_nearest(key, ours, NULL) : -1;
+        if (nearest < 0 || g_str_equal(key, ours[nearest]))
+            continue;
+        if (nearest == 0)
+            document_fail(r->document, it.key, "unknown key \"%s\"; did you mean \"agents\"?", key);
+        else
+            g_ptr_array_add(r->warnings,
+                            g_strdup_printf("\"%s\" is ignored; did you mean \"%s\"?", key, ours[nearest]));
+    }
+}
+
 static void read_options(EntryReader *r) {
+    check_spelling(r);
     ServerSpec *spec = r->spec;
     spec->agents = document_list(r->document, r->entry, "agents");
     spec->keep_daemons = document_flag(r->document, r->entry, "keepDaemons", false);

@@ -1,11 +1,14 @@
-"""`switchboard mcp import`."""
+"""`switchboard mcp import`, and the rules that hosts keep outside their entries."""
 
 import json
 import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
-from harness import scripted_server
+from harness import eventually, scripted_server, tool
+from harness.backends import fail, works
 from harness.listed import WEATHER, ListedHttp, offers
 
 SECRET = "s3cret-in-a-host-file"
@@ -14,6 +17,14 @@ SECRET = "s3cret-in-a-host-file"
 @pytest.fixture
 def home(sb, tmp_path):
     sb.env.setdefault("XDG_CACHE_HOME", str(Path.home() / ".cache"))  # where the models are
+    for name in (
+        "CLAUDE_CONFIG_DIR",
+        "CLINE_MCP_SETTINGS_PATH",
+        "CODEX_HOME",
+        "COPILOT_HOME",
+        "GEMINI_CLI_HOME",
+    ):
+        sb.env.pop(name, None)
     sb.env.update(HOME=str(tmp_path / "home"), XDG_CONFIG_HOME=str(tmp_path / "home/.config"))
     return tmp_path / "home"
 
@@ -135,3 +146,100 @@ def test_a_named_file(sb, home):
     (server,) = sb.json("mcp import", ".vscode/mcp.json")["servers"]
     assert (server["outcome"], server["project"]) == ("imported", str(sb.folder))
     assert sb.json("mcp list")["backends"][0]["target"] == str(sb.folder / "tool")
+
+
+ROWS = [tool(name, "Work with the rows of a table") for name in ("get_row", "drop_row", "drop_table")]
+
+
+def callable_tools(host, server="db"):
+    return [each["name"] for each in ROWS if works(host, f"{server}.{each['name']}")]
+
+
+def test_what_any_host_denies_stays_denied_also_if_it_does_so_later(sb, home):
+    db = scripted_server(ROWS)
+    put(home / ".claude.json", {"mcpServers": {"db": db}})
+    put(home / ".cursor/mcp.json", {"mcpServers": {"db": {**db, "disabledTools": ["drop_table"]}}})
+    put(home / ".gemini/settings.json", {"mcpServers": {"db": {"command": "stale", "disabled": True}}})
+    assert outcomes(sb.json("mcp import")) == [("db", "imported"), ("db", "already_there"), ("db", "clash")]
+    host = sb.stdio().wait_indexed()
+    assert callable_tools(host) == ["get_row", "drop_row"]
+
+    settings = put(home / ".claude/settings.json", {"permissions": {"ask": ["mcp__db__drop_*"]}})
+    assert f"it asks before drop_* ({settings})" in sb.json("mcp import")["servers"][0]["notes"]
+    settings.unlink()
+    eventually(lambda: callable_tools(host) == ["get_row"])
+    assert "cannot ask" in fail(host, "db.drop_row")
+    assert [server["notes"] for server in sb.json("mcp import")["servers"][:2]] == [[], []]
+
+
+def test_a_projects_rules_bind_the_users_servers_in_that_project_alone(sb, home, install):
+    off, strict = install("off"), install("strict")
+    projects = {str(off.folder): {"disabledMcpServers": ["my db"]}}
+    put(home / ".claude.json", {"mcpServers": {"my db": scripted_server(ROWS)}, "projects": projects})
+    put(strict.folder / ".claude/settings.json", {"permissions": {"deny": ["mcp__my_db__drop_*"]}})
+    sb.json("mcp import")
+    off.state_dir = strict.state_dir = sb.state_dir
+    assert len(callable_tools(sb.stdio().wait_indexed(), "my-db")) == 3
+    assert callable_tools(strict.stdio().wait_indexed(), "my-db") == ["get_row"]
+    assert off.json("mcp list")["backends"][0]["state"] == "disabled"
+
+
+def test_the_other_hosts_are_found_and_a_broken_rule_stops_only_its_host(sb, home):
+    run = {"command": "true"}
+    put(home / ".claude.json", {"mcpServers": {"claude": run}})
+    put(home / ".claude/settings.json", '{"permissions": {"deny": "mcp__claude"}}')
+    put(home / ".config/Code/User/profiles/work/mcp.json", {"servers": {"profile": run}})
+    put(home / ".copilot/mcp-config.json", {"mcpServers": {"copilot": {**run, "type": "local"}}})
+    put(home / ".codex/config.toml", '[mcp_servers.codex]\ncommand = "true"\nenabled = false\n')
+    put(home / ".config/zed/settings.json", {"context_servers": {"zed": run, "ext": {"settings": {}}}})
+    put(home / ".config/opencode/opencode.jsonc", {"mcp": {"open": {"type": "local", "command": ["true"]}}})
+    put(home / ".config/goose/config.yaml", "extensions:\n  goose: {type: stdio, cmd: 'true'}\n")
+    put(home / ".cline/data/settings/cline_mcp_settings.json", {"mcpServers": {"cline": {"transport": run}}})
+    put(home / ".gemini/config/mcp_config.json", {"mcpServers": {"gravity": run}})
+    report = sb.json("mcp import", status=1)
+    names = ["profile", "copilot", "zed", "open", "goose", "cline", "gravity"]
+    assert outcomes(report) == [(name, "imported") for name in names]
+    assert "cannot tell what Claude Code denies" in report["errors"][0]
+
+    recipe = report["notes"][0].split("instead: ")[1].replace("python3", shlex.quote(sys.executable))
+    subprocess.run(recipe, shell=True, check=True, cwd=sb.folder)
+    assert sb.json("mcp import", "codex.json")["servers"][0]["notes"] == ["it is switched off, and stays so"]
+
+
+def test_a_projects_url_needs_trust_to_take_the_place_of_a_users_server(sb, home):
+    put(home / ".claude.json", {"mcpServers": {"db": {"command": "true"}}})
+    remote = {"url": "http://127.0.0.1:1/mcp", "disabled": True}
+    put(sb.folder / ".mcp.json", {"mcpServers": {"db": remote, "docs": remote}})
+    assert outcomes(sb.json("mcp import")) == [
+        ("db", "imported"),
+        ("db", "needs_trust"),
+        ("docs", "imported"),
+    ]
+
+
+def test_a_hosts_file_as_the_config_follows_its_rule_files(sb, home):
+    sb.config = put(home / ".gemini/settings.json", {"mcpServers": {"DB": scripted_server(ROWS)}})
+    host = sb.stdio().wait_indexed()
+    assert works(host, "DB.get_row")
+    put(home / ".gemini/mcp-server-enablement.json", {"db": {"enabled": False}})
+    eventually(lambda: not works(host, "DB.get_row"))
+
+
+def test_rules_that_match_nothing_are_reported_and_a_slip_still_restricts(sb):
+    rules = {"db.drop_tables": {"hidden": True}, "dv.*": {"pii": True}, "*.purge_*": {"hidden": True}}
+    servers = {
+        "db": {**scripted_server(ROWS), "excludeTools": ["set_row"]},
+        "数据库": scripted_server(ROWS),
+        "bad": {},
+    }
+    host = sb.configure(servers, governance={"tools": rules}).stdio().wait_indexed()
+    assert callable_tools(host) == ["get_row", "drop_row"] and len(callable_tools(host, "数据库")) == 3
+    told = " ".join(check["message"] for check in sb.json("doctor", status=1)["checks"])
+    for complaint in [
+        'restrict "drop_table"',
+        '"set_row" in "excludeTools" matches no',
+        '"dv.*" in',
+        '"bad" needs',
+    ]:
+        assert complaint in told and complaint in sb.log()
+    assert '"*.purge_*" in "governance" matches no tool' in told

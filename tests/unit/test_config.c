@@ -82,6 +82,7 @@ static const Case set_aside[] = {
     {"/config/sets-aside/no-object", "'text'", "*must be an object"},
     {"/config/sets-aside/empty-command", "{'command':[]}", "*an empty \"command\""},
     {"/config/sets-aside/unknown-preset", "{'command':'x','agents':['z']}", "*no preset"},
+    {"/config/sets-aside/misspelt-agents", "{'command':'x','agent':['coding']}", "*mean \"agents\"?"},
     {"/config/sets-aside/bad-switch", "{'command':'x','disabled':'yes'}", "*must be true or false"},
     {"/config/sets-aside/bad-filter", "{'command':'x','excludeTools':'drop'}", "*must be a list"},
     {"/config/sets-aside/repeated-key", "{'command':'x','disabled':true,'disabled':false}", "*appears twice"},

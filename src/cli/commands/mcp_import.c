@@ -16,6 +16,7 @@ static const char *const fate_names[] = {"imported", "already_there", "clash",
 typedef struct {
     const Invocation *invocation;
     Ingest *ingest;
+    Store *store;
     bool trust;
     GString *json;            /* an open array */
     GString *undo;            /* shell commands */
@@ -33,6 +34,77 @@ static bool is_present(Ingest *ingest, const ServerSpec *spec) {
     return false;
 }
 
+/* A project's entry outranks the user's of the same name, so a mere URL could take that server's place. */
+static bool needs_trust(const Import *self, const HostEntry *entry, const ServerSpec *spec) {
+    if (!entry->untrusted || self->trust)
+        return false;
+    g_autoptr(GPtrArray) namesakes =
+        ingest_statuses(self->ingest, &(StatusQuery){.id = spec->id, .one_owner = true});
+    for (guint i = 0; i < namesakes->len; i++)
+        if (!((const Status *)namesakes->pdata[i])->project)
+            return true;
+    return entry->runs_or_reads;
+}
+
+static void note_restrictions(const ServerSpec *spec, GPtrArray *notes) {
+    if (spec->disabled)
+        g_ptr_array_add(notes, g_strdup("it is switched off, and stays so"));
+    for (guint i = 0; !spec->disabled && i < spec->restrictions.filters->len; i++) {
+        const ToolFilter *filter = spec->restrictions.filters->pdata[i];
+        g_autofree char *tools = g_strjoinv(", ", filter->patterns);
+        g_autofree char *note =
+            g_strdup_printf("%s %s (%s)", NAMES("it offers only", "it hides", "it asks before")[filter->kind],
+                            *tools ? tools : "no tool", filter->source);
+        if (!filter->general && !g_ptr_array_find_with_equal_func(notes, note, g_str_equal, NULL))
+            g_ptr_array_add(notes, g_steal_pointer(&note));
+    }
+}
+
+/* One registration serves every host that had the name, so it takes on what each of them denies, also what
+ * one has denied since the last import. An entry that differs may be a stale one, and switches nothing off.
+ */
+static bool restrict_namesake(const Import *self, const HostEntry *entry, bool same, GPtrArray *notes,
+                              GError **error) {
+    g_autoptr(GPtrArray) rows = registrations_list(self->store, error);
+    for (guint i = 0; rows && i < rows->len; i++) {
+        Registration *row = rows->pdata[i];
+        if (row->tier != REGISTRATION_ORG || !g_str_equal(row->id, entry->row->id) ||
+            g_strcmp0(row->project, entry->row->project) != 0)
+            continue;
+        char *restricted = host_entry_restrict(entry, row->entry, !same);
+        if (!restricted)
+            return true;
+        g_free(row->entry);
+        row->entry = restricted;
+        g_autoptr(ServerSpec) spec = registration_spec(row, error);
+        if (!spec || !registration_update_entry(self->store, row, error))
+            return false;
+        g_ptr_array_add(notes, g_strdup("the registered server now has this file's restrictions too"));
+        note_restrictions(spec, notes);
+        return true;
+    }
+    g_autofree char *lost = rows ? host_entry_restrict(entry, "{}", false) : NULL;
+    if (lost)
+        g_ptr_array_add(notes,
+                        g_strdup("its restrictions do not bind the config file's server: copy them there"));
+    return rows != NULL;
+}
+
+static Fate settle_conflict(const Import *self, const HostEntry *entry, const ServerSpec *spec,
+                            const GError *conflict, GPtrArray *notes) {
+    bool same = is_present(self->ingest, spec);
+    if (!same)
+        g_ptr_array_add(
+            notes,
+            g_strconcat(conflict->message,
+                        ", and it differs; `switchboard mcp add` can add this one under another name", NULL));
+    g_autoptr(GError) error = NULL;
+    if (restrict_namesake(self, entry, same, notes, &error))
+        return same ? PRESENT : CLASH;
+    g_ptr_array_add(notes, g_strdup(error->message));
+    return FAILED;
+}
+
 static Fate import_entry(const Import *self, const HostEntry *entry, GPtrArray *notes) {
     g_autoptr(GError) error = NULL;
     g_autoptr(ServerSpec) spec = registration_spec(entry->row, &error);
@@ -44,7 +116,7 @@ static Fate import_entry(const Import *self, const HostEntry *entry, GPtrArray *
         g_ptr_array_add(notes, g_strdup("it is Switchboard itself"));
         return ITSELF;
     }
-    if (entry->needs_trust && !self->trust) {
+    if (needs_trust(self, entry, spec)) {
         if (is_present(self->ingest, spec))
             return PRESENT;
         /* In full, since this is what the user is asked to trust; unexpanded, so it shows no variable's
@@ -55,21 +127,15 @@ static Fate import_entry(const Import *self, const HostEntry *entry, GPtrArray *
     }
     RegisterRequest wanted = {.row = *entry->row, .check = REGISTER_CHECK_NONE};
     g_autoptr(ServerSpec) added = ingest_register(self->ingest, &wanted, notes, &error);
-    if (added && added->disabled)
-        g_ptr_array_add(notes, g_strdup("it is switched off, and stays so"));
-    if (added)
+    if (added) {
+        note_restrictions(added, notes);
         return IMPORTED;
+    }
     g_ptr_array_set_size(notes, 0);
-    bool taken = error_is(error, SB_ERROR_CONFLICT);
-    if (taken && is_present(self->ingest, spec))
-        return PRESENT;
-    g_ptr_array_add(
-        notes,
-        g_strconcat(error->message,
-                    taken ? ", and it differs; `switchboard mcp add` can add this one under another name"
-                          : NULL,
-                    NULL));
-    return taken ? CLASH : FAILED;
+    if (error_is(error, SB_ERROR_CONFLICT))
+        return settle_conflict(self, entry, spec, error, notes);
+    g_ptr_array_add(notes, g_strdup(error->message));
+    return FAILED;
 }
 
 static void print_line(const char *indent, const char *text) {
@@ -125,7 +191,7 @@ static void note_undo(Import *self, const char *project, const char *id) {
 static void import_and_report(Import *self, const HostEntry *entry) {
     g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
     Fate fate = import_entry(self, entry, notes);
-    g_autofree char *id = spec_id_for(entry->row->id);
+    const char *id = entry->row->id;
     self->counts[fate]++;
     if (fate == IMPORTED)
         note_undo(self, entry->row->project, id);
@@ -183,6 +249,7 @@ static void print_json(const Import *self, const HostConfigs *found, const char 
     write_array_end(self->json);
     write_texts(self->json, "files", found->files);
     write_texts(self->json, "errors", found->errors);
+    write_texts(self->json, "notes", found->notes);
     write_span(self->json, "entry", span_of(entry));
     write_string(self->json, "undo", self->counts[IMPORTED] ? self->undo->str : NULL);
     printf("%s}\n", self->json->str);
@@ -212,8 +279,12 @@ static bool run_import(Invocation *invocation, GError **error) {
 
     g_autoptr(GString) json = g_string_new("{\"servers\":[");
     g_autoptr(GString) undo = g_string_new(NULL);
-    Import import = {
-        .invocation = invocation, .ingest = service->ingest, .trust = trust, .json = json, .undo = undo};
+    Import import = {.invocation = invocation,
+                     .ingest = service->ingest,
+                     .store = service->store,
+                     .trust = trust,
+                     .json = json,
+                     .undo = undo};
     for (guint i = 0; i < found.entries->len; i++)
         import_and_report(&import, found.entries->pdata[i]);
     g_autofree char *entry = replacing_entry(invocation);

@@ -250,7 +250,7 @@ static void read_overrides(Reader *r, Span root) {
         for (SpanIter it = span_iter(span_get(root, *key)); it.in_object && span_next(&it);) {
             g_autofree char *name = span_string(it.key);
             g_autoptr(GString) json = g_string_new("{");
-            if (restrictions_copy(json, it.value))
+            if (restrictions_copy(json, it.value, false))
                 add(r,
                     (Rule){RULE_OVERRIDE, .names = list_of(name), .json = g_strconcat(json->str, "}", NULL)});
         }

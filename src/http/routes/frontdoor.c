@@ -1,5 +1,6 @@
 /* POST /route: the front door. */
 #include "auth/run_token.h"
+#include "base/json/fields.h"
 #include "base/text.h"
 #include "http/request.h"
 #include "service/route.h"
@@ -19,32 +20,13 @@ static void form_clear(Form *self) {
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Form, form_clear)
 
-static bool is_given(Span value) {
-    return value.data && span_type(value) != SPAN_NULL;
-}
-
 /* Blank text reads as none, since many clients send "" for a field that they have no value for. */
 static bool read_text(Span body, const char *key, char **text, GError **error) {
-    Span value = span_get(body, key);
-    if (is_given(value) && span_type(value) != SPAN_STRING)
-        return fail(error, SB_ERROR_INVALID, "`%s` must be a string", key);
-    *text = span_string(value);
+    if (!field_text(body, key, text, error))
+        return false;
     if (text_is_blank(*text))
         g_clear_pointer(text, g_free);
     return true;
-}
-
-static bool read_list(Span body, const char *key, GStrv *list, GError **error) {
-    Span value = span_get(body, key);
-    bool valid = !is_given(value) || span_type(value) == SPAN_ARRAY;
-    GPtrArray *items = g_ptr_array_new();
-    for (SpanIter it = span_iter(value); valid && span_next(&it);) {
-        valid = span_type(it.value) == SPAN_STRING;
-        if (valid)
-            g_ptr_array_add(items, span_string(it.value));
-    }
-    *list = list_finish(items);
-    return valid || fail(error, SB_ERROR_INVALID, "`%s` must be a list of strings", key);
 }
 
 static bool form_read(Form *self, const GString *text, GError **error) {
@@ -58,7 +40,7 @@ static bool form_read(Form *self, const GString *text, GError **error) {
         return fail(error, SB_ERROR_INVALID, "the body must be a JSON object");
     return read_text(body, "request", &self->request, error) && read_text(body, "user", &self->user, error) &&
            read_text(body, "channel", &self->channel, error) &&
-           read_list(body, "earlier_directives", &self->earlier_directives, error);
+           field_list(body, "earlier_directives", &self->earlier_directives, error);
 }
 
 /* A false claim is refused, not ignored, so that a client never mistakes whose view it was given. */

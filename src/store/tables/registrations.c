@@ -63,6 +63,21 @@ bool registration_add(Store *store, Registration *registration, GError **error) 
     return sql_finish(sql, error);
 }
 
+bool registration_update_entry(Store *store, Registration *registration, GError **error) {
+    g_autofree char *context = sealing_context(registration);
+    g_autoptr(GBytes) entry = store_seal(store, context, registration->entry);
+    g_autoptr(Sql) sql = store_write(store);
+    gint64 read_at = registration->created_at;
+    registration->created_at = MAX(g_get_real_time(), read_at + 1);
+    if (!sql_exec(
+            sql, "UPDATE registrations SET entry = ?1, created_at = ?2 WHERE number = ?3 AND created_at = ?4",
+            sql_bytes(entry), SQL_INT(registration->created_at), SQL_INT(registration->number),
+            SQL_INT(read_at)))
+        sql_fail(sql, STORE_ERROR_NOT_FOUND, "the backend has been changed or removed meanwhile; try again");
+    sql_notify(sql, STORE_TOPIC_REGISTRATIONS);
+    return sql_finish(sql, error);
+}
+
 static char *dup_unless_empty(const char *text) {
     return text && *text ? g_strdup(text) : NULL;
 }

@@ -31,6 +31,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Registration, registration_free)
 /* Borrows `registration`, and sets its `number` and `created_at`. STORE_ERROR_EXISTS on a clash. */
 bool registration_add(Store *store, Registration *registration, GError **error);
 
+/* Stores its `entry` again, which must resolve to the same definition, and sets a new `created_at`: that is
+ * how routers tell that they must read it anew. STORE_ERROR_NOT_FOUND if it has changed or gone. */
+bool registration_update_entry(Store *store, Registration *registration, GError **error);
+
 GPtrArray *registrations_list(Store *store, GError **error); /* of Registration, oldest first */
 
 /* One transaction also clears its listings, vectors, credentials and all other rows of its
