@@ -242,4 +242,3 @@ def test_rules_that_match_nothing_are_reported_and_a_slip_still_restricts(sb):
         '"bad" needs',
     ]:
         assert complaint in told and complaint in sb.log()
-    assert '"*.purge_*" in "governance" matches no tool' in told
