@@ -1,6 +1,7 @@
 #include "cli/doctor_checks.h"
 
 #include "llm/client.h"
+#include "store/losses.h"
 
 #define MODEL_SECONDS 30
 
@@ -47,13 +48,16 @@ Config *check_config(GPtrArray *checks, const char *path) {
 static const char *store_fix(const GError *error) {
     switch (error->domain == STORE_ERROR ? error->code : STORE_ERROR_FAILED) {
     case STORE_ERROR_UNAVAILABLE:
-        return "Start the database, or correct --store or SWITCHBOARD_STORE.";
+        return "Start the database and let it take writes, or correct --store or SWITCHBOARD_STORE.";
     case STORE_ERROR_BUSY:
         return "Another process is holding the store. Try again, or stop that process.";
     case STORE_ERROR_NEWER:
         return "Upgrade this Switchboard to the version that last wrote the store.";
     case STORE_ERROR_CORRUPT:
         return "Bring back a backup with `switchboard restore`.";
+    case STORE_ERROR_UNWRITABLE:
+        return "Make room on the store's disk, or let Switchboard write to it. Running routers then carry "
+               "on.";
     case STORE_ERROR_KEY:
         return "Put this store's sealing key back, or name its file in SWITCHBOARD_KEY_FILE.";
     default:
@@ -64,11 +68,15 @@ static const char *store_fix(const GError *error) {
 Store *check_store(GPtrArray *checks, const Invocation *invocation) {
     g_autoptr(GError) error = NULL;
     g_autoptr(Store) store = invocation_store(invocation, &error);
-    if (!store || !store_check(store, &error)) {
+    g_autofree char *loss = NULL;
+    if (!store || !store_check(store, &error) || !store_find_loss(store, &loss, &error)) {
         add(checks, "store", CHECK_PROBLEM, NULL, error->message, store_fix(error));
         return NULL;
     }
-    add(checks, "store", CHECK_OK, store_location(store), "whole and writable", NULL);
+    if (loss)
+        add(checks, "store", CHECK_PROBLEM, store_location(store), loss, STORE_LOSS_FIX);
+    else
+        add(checks, "store", CHECK_OK, store_location(store), "whole and writable", NULL);
     return g_steal_pointer(&store);
 }
 
