@@ -339,6 +339,28 @@ const char *http_header(const HttpResponse *response, const char *name) {
     return response->headers ? g_hash_table_lookup(response->headers, name) : NULL;
 }
 
+/* Negative unless `text` is a number, up to its end or a semicolon. */
+static double parse_wait(const char *text) {
+    char *end = NULL;
+    double number = text ? g_ascii_strtod(text, &end) : -1;
+    return text && end != text && (!*end || *end == ';') && number >= 0 ? number : -1;
+}
+
+double http_retry_after(const HttpResponse *response) {
+    double millis = parse_wait(http_header(response, "retry-after-ms"));
+    if (millis >= 0)
+        return millis / 1000;
+    const char *after = http_header(response, "retry-after");
+    if (parse_wait(after) >= 0)
+        return parse_wait(after);
+    time_t date = after ? curl_getdate(after, NULL) : -1;
+    if (date >= 0)
+        return MAX(difftime(date, time(NULL)), 0);
+    const char *limit = http_header(response, "ratelimit"); /* as in "api";r=0;t=55 */
+    const char *reset = limit ? strstr(limit, ";t=") : NULL;
+    return reset ? parse_wait(reset + strlen(";t=")) : -1;
+}
+
 void http_response_clear(HttpResponse *response) {
     g_clear_pointer(&response->headers, g_hash_table_unref);
     if (response->body)

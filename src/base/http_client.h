@@ -28,7 +28,8 @@ typedef struct {
     /* Reuse only a connection that was busy a moment ago. Servers close idle ones, and a request that meets
      * that cannot be told from one that ran. */
     bool avoid_idle;
-    /* For downloads. Never with credentials in `headers`, which would follow. */
+    /* For downloads. libcurl keeps `Authorization` and `Cookie` from another host, port or scheme, but any
+     * other header follows. */
     bool follow_redirects;
     /* Refuse loopback and private addresses, and connect to the very address that was checked. */
     bool public_only;
@@ -52,5 +53,7 @@ bool http_send(Http *self, HttpRequest *request, HttpResponse *response, GError 
 
 /* `name` in lower case. NULL if absent. */
 const char *http_header(const HttpResponse *response, const char *name);
+/* The seconds that the server asks for before another try; negative if it does not say. */
+double http_retry_after(const HttpResponse *response);
 void http_response_clear(HttpResponse *response);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(HttpResponse, http_response_clear)

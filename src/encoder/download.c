@@ -1,7 +1,11 @@
 #include "encoder/download.h"
 
+#include "base/address.h"
+#include "base/backoff.h"
 #include "base/http_client.h"
 #include "base/log.h"
+#include "base/text.h"
+#include "base/url.h"
 #include "encoder/digest.h"
 
 #include <errno.h>
@@ -12,6 +16,9 @@
 
 #define STALL_SECONDS 60.0
 #define LOCK_POLL_SECONDS 0.1
+#define RETRY_BACKOFF ((Backoff){1, 8})
+#define LONGEST_PAUSE_SECONDS 310 /* the hub counts requests over five minutes */
+enum { MAX_RETRIES = 5 };
 enum { BAR_WIDTH = 30, BAR_MIN_BYTES = 1 << 20, MAX_ERROR_BODY = 1 << 20, HTTP_PARTIAL_CONTENT = 206 };
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FILE, fclose)
@@ -100,11 +107,36 @@ static bool on_data(const HttpResponse *response, const char *data, size_t size,
     return true;
 }
 
-static bool receive(Transfer *self, const char *url, Cancel *cancel, GError **error) {
+/* An empty variable counts as unset. */
+static const char *variable(const char *name) {
+    return text_is_blank(g_getenv(name)) ? NULL : g_getenv(name);
+}
+
+/* The words that the hub's own library takes for yes. */
+static bool is_offline(void) {
+    g_autofree char *value =
+        g_ascii_strdown(variable("HF_HUB_OFFLINE") ? variable("HF_HUB_OFFLINE") : "", -1);
+    return g_strv_contains(NAMES("1", "on", "yes", "true"), g_strstrip(value));
+}
+
+/* NULL if there is no token, or if it would cross a network in the clear. */
+static char *authorization_for(const char *url) {
+    g_autofree char *token = g_strdup(variable("HF_TOKEN"));
+    g_autoptr(GUri) uri = url_parse(url);
+    bool private =
+        uri && (g_str_equal(g_uri_get_scheme(uri), "https") || address_is_loopback(g_uri_get_host(uri)));
+    return token && private && !strpbrk(g_strstrip(token), "\r\n")
+               ? g_strconcat("Authorization: Bearer ", token, NULL)
+               : NULL;
+}
+
+static bool send_request(Transfer *self, const char *url, const char *authorization, Cancel *cancel,
+                         HttpResponse *response, GError **error) {
     g_autofree char *range = g_strdup_printf("Range: bytes=%jd-", (intmax_t)self->received);
+    const char *headers[] = {range, authorization, NULL};
     self->request = (HttpRequest){
         .url = url,
-        .headers = (const char *[]){self->received > 0 ? range : NULL, NULL},
+        .headers = headers + (self->received == 0),
         .deadline = deadline_in(STALL_SECONDS),
         .cancel = cancel,
         .max_body = MAX_ERROR_BODY,
@@ -113,8 +145,44 @@ static bool receive(Transfer *self, const char *url, Cancel *cancel, GError **er
         .user = self,
     };
     g_autoptr(Http) http = http_new();
+    return http_send(http, &self->request, response, error);
+}
+
+/* Only a 2xx reaches on_data, so nothing has been written when a request is sent again. */
+static bool send_until_served(Transfer *self, const char *url, Cancel *cancel, HttpResponse *response,
+                              GError **error) {
+    g_autofree char *authorization = authorization_for(url);
+    for (guint retries = 0;; retries++) {
+        if (!send_request(self, url, authorization, cancel, response, error))
+            return false;
+        int status = response->status;
+        double asked = http_retry_after(response);
+        double pause = asked >= 0 ? asked : backoff_seconds(RETRY_BACKOFF, retries);
+        if (authorization && (status == 401 || status == 403)) {
+            log_warn("HF_TOKEN was refused; trying without it, since the model is public");
+            g_clear_pointer(&authorization, g_free);
+        } else if ((status == 408 || status == 429) && retries < MAX_RETRIES &&
+                   pause <= LONGEST_PAUSE_SECONDS) {
+            log_info("the model's server answered %d; trying again in %.0f s%s", status, pause,
+                     status == 429 && !authorization ? " (HF_TOKEN raises the hub's limit)" : "");
+            if (!cancel_sleep(cancel, deadline_in(pause)))
+                return fail(error, SB_ERROR_CANCELLED, "the download was cancelled");
+        } else {
+            return true;
+        }
+        http_response_clear(response);
+        *response = (HttpResponse){0};
+    }
+}
+
+static bool receive(Transfer *self, const char *url, Cancel *cancel, GError **error) {
+    if (is_offline())
+        return fail(
+            error, SB_ERROR_UNAVAILABLE,
+            "HF_HUB_OFFLINE forbids it; unset that, or fetch the model elsewhere and name its folder in "
+            "SWITCHBOARD_MODEL_DIR");
     g_auto(HttpResponse) response = {0};
-    bool sent = http_send(http, &self->request, &response, error);
+    bool sent = send_until_served(self, url, cancel, &response, error);
     if (self->percent_shown >= 0)
         fputc('\n', stderr);
     if (!sent) {
@@ -177,9 +245,30 @@ static bool fetch_file(const PinnedFile *file, const char *url, const char *path
 }
 
 static char *file_url(const PinnedModel *model, const PinnedFile *file) {
-    const char *endpoint = g_getenv("HF_ENDPOINT");
-    return g_build_path("/", endpoint && *endpoint ? endpoint : "https://huggingface.co", model->repository,
-                        "resolve", model->revision, file->name, NULL);
+    const char *endpoint = variable("HF_ENDPOINT");
+    return g_build_path("/", endpoint ? endpoint : "https://huggingface.co", model->repository, "resolve",
+                        model->revision, file->name, NULL);
+}
+
+static char *hub_cache_folder(void) {
+    if (variable("HF_HUB_CACHE"))
+        return g_strdup(variable("HF_HUB_CACHE"));
+    return variable("HF_HOME") ? g_build_filename(variable("HF_HOME"), "hub", NULL)
+                               : g_build_filename(g_get_user_cache_dir(), "huggingface", "hub", NULL);
+}
+
+/* The hub's own cache is what HF_HUB_OFFLINE tells programs to use. The copy stands as the partial file, and
+ * so is checked like any download. */
+static void copy_from_hub_cache(const PinnedModel *model, const PinnedFile *file, const char *path) {
+    g_autofree char *cache = hub_cache_folder();
+    g_autoptr(GString) name = g_string_new(model->repository);
+    g_string_replace(name, "/", "--", 0);
+    g_autofree char *source =
+        g_strdup_printf("%s/models--%s/snapshots/%s/%s", cache, name->str, model->revision, file->name);
+    g_autoptr(GMappedFile) mapped = g_mapped_file_new(source, FALSE, NULL);
+    g_autofree char *partial = g_strconcat(path, ".part", NULL);
+    if (mapped && (int64_t)g_mapped_file_get_length(mapped) == file->size)
+        g_file_set_contents(partial, g_mapped_file_get_contents(mapped), file->size, NULL);
 }
 
 /* The lock ends when the file is closed, or the process dies. */
@@ -215,10 +304,11 @@ bool download_model(const PinnedModel *model, const char *folder, bool progress,
             continue;
         if (!error_is(problem, SB_ERROR_NOT_FOUND))
             log_warn("%s; downloading it again", problem->message);
-        if (file->size >= BAR_MIN_BYTES)
+        if (file->size >= BAR_MIN_BYTES && !is_offline())
             log_info("downloading %s (%.0f MB) to %s", model->repository, (double)file->size / 1e6, folder);
         g_autofree char *url = file_url(model, file);
         g_autofree char *path = g_build_filename(folder, file->name, NULL);
+        copy_from_hub_cache(model, file, path);
         if (!fetch_file(file, url, path, progress, cancel, error)) {
             g_prefix_error(error, "downloading %s of %s: ", file->name, model->repository);
             return false;

@@ -1,4 +1,5 @@
-/* download.h: puts a pinned model's files into a folder, from the model hub or from HF_ENDPOINT.
+/* download.h: puts a pinned model's files into a folder, from the model hub or from HF_ENDPOINT. It heeds the
+ * hub's other variables too: HF_TOKEN, HF_HUB_OFFLINE, HF_HOME and HF_HUB_CACHE.
  *
  * A file is written as NAME.part, and gets its name only once its checksum is right. A download that was cut
  * off is resumed. A lock in the folder makes other processes wait for the one that is downloading.

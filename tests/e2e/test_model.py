@@ -139,3 +139,33 @@ def test_fetch_overwrites_nothing_of_the_users(sb, hub):
     before = sb.config.read_text()
     assert "already holds another config.json" in sb.run("model", "fetch", sb.folder, status=1).stderr
     assert sb.config.read_text() == before
+
+
+def test_the_token_goes_only_to_the_hub_and_a_busy_hub_is_waited_for(sb, hub):
+    refusals = [
+        Reply(status=429, headers={"RateLimit": '"resolvers";r=0;t=0'}),
+        Reply(status=408, headers={"Retry-After": 0}),
+    ]
+
+    def answer(request):
+        if refusals:
+            return refusals.pop(0)
+        if "vocab" in request.path and request.headers["Authorization"]:
+            return Reply(status=401)
+        return Reply(status=302, headers={"Location": hub.url + request.path})
+
+    with FakeHttp(answer) as front:
+        sb.env.update(HF_ENDPOINT=front.url, HF_TOKEN="hf_secret\n")
+        assert "hf_secret" not in sb.run("model", "fetch").stderr
+    assert front.requests[0].headers["Authorization"] == "Bearer hf_secret"
+    assert hub.requests and not any(request.headers["Authorization"] for request in hub.requests)
+
+
+def test_offline_uses_the_hubs_cache_and_no_network(sb, install, hub, real):
+    sb.env.update(HF_HUB_OFFLINE="True", HF_HOME=str(sb.folder / "hf"))
+    assert "HF_HUB_OFFLINE" in sb.run("model", "fetch", status=1).stderr
+    pinned = install("online").json("model fetch")
+    name = pinned["repository"].replace("/", "--")
+    link_model(real, sb.folder / f"hf/hub/models--{name}/snapshots/{pinned['revision']}")
+    sb.run("model", "fetch")
+    assert not hub.requests
