@@ -4,12 +4,21 @@
 enum { UNFORCED = 1, NO_STRICT = 2, NO_EFFORT = 4 };
 
 static const LlmAdjustment adjustments[] = {
-    {"tool_choice", UNFORCED},
-    {"strict", NO_STRICT},
-    {"output_config", NO_EFFORT},
-    {"effort", NO_EFFORT},
-    {NULL, 0},
+    {.word = "tool_choice", .bit = UNFORCED},
+    {.word = "strict", .bit = NO_STRICT},
+    {.word = "output_config", .bit = NO_EFFORT},
+    {.word = "effort", .bit = NO_EFFORT},
+    {0},
 };
+
+/* The API documents the first, and its own SDK has moved to the second, which gateways will follow. */
+static void add_headers(GPtrArray *headers, const char *base_url G_GNUC_UNUSED, const char *key) {
+    g_ptr_array_add(headers, g_strdup("anthropic-version: 2026-10-21"));
+    if (!key)
+        return;
+    g_ptr_array_add(headers, g_strconcat("x-api-key: ", key, NULL));
+    g_ptr_array_add(headers, g_strconcat("Authorization: Bearer ", key, NULL));
+}
 
 /* The cache mark covers the tools too, which come before the system text. */
 static void write_system(GString *out, const char *text) {
@@ -76,8 +85,7 @@ static LlmReply read_reply(json_object *body, const char *tool) {
 
 const LlmApi llm_anthropic = {
     .path = "messages",
-    .key_header = "x-api-key: ",
-    .version_header = "anthropic-version: 2026-10-21",
+    .add_headers = add_headers,
     .adjustments = adjustments,
     .write_request = write_request,
     .read_reply = read_reply,

@@ -5,10 +5,13 @@
 /* Room for a short answer, and for the reasoning that some models count against the same limit. */
 enum { LLM_MAX_OUTPUT_TOKENS = 2048 };
 
-/* A change to the request that some servers need. An Llm keeps a set of them, as bits. */
+/* A change to the request that some servers need. An Llm keeps a set of them, as bits. Bits are only ever
+ * added, so adjusting a request ends. */
 typedef struct {
-    const char *parameter; /* the word in a refusal that calls for it */
+    const char *word; /* in a refusal, it calls for this */
     unsigned bit;
+    unsigned given;  /* bits that must all be set already */
+    unsigned unless; /* bits of which none may be */
 } LlmAdjustment;
 
 /* The parts of a reply, borrowed from it. */
@@ -21,9 +24,12 @@ typedef struct {
 
 typedef struct {
     const char *path;
-    const char *key_header; /* the key follows this */
-    const char *version_header;
-    const LlmAdjustment *adjustments; /* ended by a NULL parameter */
+    /* `key` may be NULL. */
+    void (*add_headers)(GPtrArray *headers, const char *base_url, const char *key);
+    const LlmAdjustment *adjustments; /* the first that fits is taken; ended by a NULL word */
+    /* Optional: those that a server needs without saying so, by its URL and by a reply that it gave. */
+    unsigned (*adjust_to_url)(const char *base_url);
+    unsigned (*adjust_to_reply)(json_object *body, bool has_answer);
     void (*write_request)(GString *out, const char *model, const LlmCall *call, unsigned adjusted);
     LlmReply (*read_reply)(json_object *body, const char *tool);
 } LlmApi;

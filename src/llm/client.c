@@ -5,8 +5,8 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "llm/api.h"
+#include "llm/breaker.h"
 
-#include <curl/curl.h>
 #include <string.h>
 
 #define RETRY_BACKOFF ((Backoff){0.5, 8})
@@ -19,6 +19,8 @@ struct Llm {
     char *base_url, *model, *api_key;
     Http *http;
     atomic_uint adjusted; /* bits of the API's adjustments */
+    Breaker breaker;
+    bool skips_failing;
 };
 
 Llm *llm_new(const LlmOptions *options) {
@@ -29,6 +31,8 @@ Llm *llm_new(const LlmOptions *options) {
     self->model = g_strdup(options->model);
     self->api_key = g_strdup(options->api_key);
     self->http = http_new();
+    self->adjusted = self->api->adjust_to_url ? self->api->adjust_to_url(self->base_url) : 0;
+    self->breaker = BREAKER_INIT;
     return self;
 }
 
@@ -47,7 +51,7 @@ void llm_unref(Llm *self) {
     g_free(self);
 }
 
-bool llm_has_options(const Llm *self, const LlmOptions *options) {
+static bool llm_has_options(const Llm *self, const LlmOptions *options) {
     return (self->api == &llm_anthropic) == options->anthropic &&
            g_strcmp0(self->base_url, options->base_url) == 0 && g_strcmp0(self->model, options->model) == 0 &&
            g_strcmp0(self->api_key, options->api_key) == 0;
@@ -69,13 +73,12 @@ static bool post(const Llm *self, const LlmCall *call, unsigned adjusted, HttpRe
     g_autoptr(GString) body = g_string_new(NULL);
     self->api->write_request(body, self->model, call, adjusted);
     g_autofree char *url = endpoint(self);
-    g_autofree char *key = has_key(self) ? g_strconcat(self->api->key_header, self->api_key, NULL) : NULL;
-    const char *headers[4] = {"Content-Type: application/json"};
-    headers[1] = key;
-    headers[key ? 2 : 1] = self->api->version_header;
+    g_autoptr(GPtrArray) headers = g_ptr_array_new_null_terminated(4, g_free, TRUE);
+    g_ptr_array_add(headers, g_strdup("Content-Type: application/json"));
+    self->api->add_headers(headers, self->base_url, has_key(self) ? self->api_key : NULL);
     HttpRequest request = {
         .url = url,
-        .headers = headers,
+        .headers = (const char *const *)headers->pdata,
         .body = body->str,
         .body_size = body->len,
         .deadline = call->deadline,
@@ -88,15 +91,18 @@ static bool post(const Llm *self, const LlmCall *call, unsigned adjusted, HttpRe
     return false;
 }
 
-/* Whether the server refused a parameter that the request just `sent` can do without. The whole body is
- * searched, since each server has its own place for the parameter's name. */
-static bool adjust(Llm *self, const HttpResponse *response, unsigned sent) {
-    if (response->status != 400 && response->status != 422)
-        return false;
-    for (const LlmAdjustment *a = self->api->adjustments; a->parameter; a++)
-        if (!(sent & a->bit) && strstr(response->body->str, a->parameter)) {
-            log_debug("the LLM refused a request over %s; adjusting it", a->parameter);
-            atomic_fetch_or(&self->adjusted, a->bit);
+/* Whether the server refused something that the request can do without; if so, `adjusted` gains the change.
+ * The whole body is searched, since each server has its own place for a parameter's name. */
+static bool adjust(const Llm *self, const HttpResponse *response, unsigned *adjusted) {
+    /* llama.cpp refuses tools with a 500 unless it has a template for them. */
+    bool refused = response->status == 400 || response->status == 422 ||
+                   (response->status == 500 && strstr(response->body->str, "--jinja"));
+    g_autofree char *said = g_ascii_strdown(response->body->str, -1);
+    for (const LlmAdjustment *a = self->api->adjustments; refused && a->word; a++)
+        if (a->bit & ~*adjusted && !(a->given & ~*adjusted) && !(a->unless & *adjusted) &&
+            strstr(said, a->word)) {
+            log_debug("the LLM refused a request over '%s'; adjusting it", a->word);
+            *adjusted |= a->bit;
             return true;
         }
     return false;
@@ -109,25 +115,13 @@ static bool may_pass(const HttpResponse *response) {
     int status = response->status;
     if (status == 429) /* unless the money has run out */
         return !strstr(response->body->str, "insufficient_quota") &&
-               !strstr(response->body->str, "enforced_spend_limit_reached");
+               !strstr(response->body->str, "spend_limit_reached");
     return status == 408 || status == 409 || status >= 500;
 }
 
-static bool parse_wait(const char *text, double *number) {
-    char *end = NULL;
-    *number = text ? g_ascii_strtod(text, &end) : 0;
-    return text && end != text && !*end && *number >= 0;
-}
-
 static double pause_after(const HttpResponse *response, int retries) {
-    double number = 0;
-    if (parse_wait(http_header(response, "retry-after-ms"), &number))
-        return number / 1000;
-    const char *after = http_header(response, "retry-after");
-    if (parse_wait(after, &number))
-        return number;
-    time_t date = after ? curl_getdate(after, NULL) : -1;
-    return date >= 0 ? MAX(difftime(date, time(NULL)), 0) : backoff_seconds(RETRY_BACKOFF, retries);
+    double asked = http_retry_after(response);
+    return asked >= 0 ? asked : backoff_seconds(RETRY_BACKOFF, retries);
 }
 
 static void describe_refusal(const Llm *self, const HttpResponse *response, GError **error) {
@@ -147,14 +141,19 @@ static void describe_refusal(const Llm *self, const HttpResponse *response, GErr
          status, *quoted ? ": " : "", quoted);
 }
 
-static json_object *read_answer(const Llm *self, const LlmCall *call, const GString *text, GError **error) {
+/* `adjusted` gains what the reply shows that the server needs. */
+static json_object *read_answer(const Llm *self, const LlmCall *call, const GString *text, unsigned *adjusted,
+                                GError **error) {
     g_autoptr(json_object) body = json_parse_object(text->str, text->len, NULL);
     if (!body) {
         fail(error, SB_ERROR_INVALID, "the LLM's reply is not a JSON object; check llm.base_url");
         return NULL;
     }
     LlmReply reply = self->api->read_reply(body, call->tool);
-    return llm_arguments(&reply, call, error);
+    json_object *answer = llm_arguments(&reply, call, error);
+    if (self->api->adjust_to_reply)
+        *adjusted |= self->api->adjust_to_reply(body, answer != NULL);
+    return answer;
 }
 
 /* False, and at once, if the pause would outlast the deadline. */
@@ -163,15 +162,25 @@ static bool wait_to_retry(const LlmCall *call, double seconds) {
     return until < call->deadline && cancel_sleep(call->cancel, until);
 }
 
-json_object *llm_call(Llm *self, const LlmCall *call, GError **error) {
+/* `ailing` is set if it failed in a way that costs time and may pass. */
+static json_object *converse(Llm *self, const LlmCall *call, bool *ailing, GError **error) {
+    unsigned adjusted = self->adjusted;
     for (int retries = 0;;) {
-        unsigned adjusted = self->adjusted;
         g_auto(HttpResponse) response = {0};
         g_autoptr(GError) fault = NULL;
         bool answered = post(self, call, adjusted, &response, &fault);
-        if (answered && response.status / 100 == 2)
-            return read_answer(self, call, response.body, error);
-        if (answered && adjust(self, &response, adjusted))
+        if (answered && response.status / 100 == 2) {
+            unsigned sent = adjusted;
+            json_object *answer = read_answer(self, call, response.body, &adjusted, &fault);
+            /* Only now, since a refusal may name a parameter and yet be about something else. */
+            atomic_fetch_or(&self->adjusted, adjusted);
+            if (!answer && call->retry && adjusted != sent)
+                continue;
+            if (!answer)
+                g_propagate_error(error, g_steal_pointer(&fault));
+            return answer;
+        }
+        if (answered && adjust(self, &response, &adjusted))
             continue;
         if (answered)
             describe_refusal(self, &response, &fault);
@@ -180,11 +189,27 @@ json_object *llm_call(Llm *self, const LlmCall *call, GError **error) {
         if (!passing || !call->retry || retries == MAX_RETRIES ||
             !wait_to_retry(call, answered ? pause_after(&response, retries)
                                           : backoff_seconds(RETRY_BACKOFF, retries))) {
+            *ailing = passing || error_is(fault, SB_ERROR_TIMEOUT);
             g_propagate_error(error, g_steal_pointer(&fault));
             return NULL;
         }
         retries++;
     }
+}
+
+json_object *llm_call(Llm *self, const LlmCall *call, GError **error) {
+    if (self->skips_failing && !breaker_admits(&self->breaker, g_get_monotonic_time(), call->deadline)) {
+        fail(error, SB_ERROR_UNAVAILABLE, "the LLM keeps failing, so it is skipped for now");
+        return NULL;
+    }
+    bool ailing = false;
+    json_object *answer = converse(self, call, &ailing, error);
+    if (!self->skips_failing || cancel_requested(call->cancel))
+        return answer;
+    double pause = breaker_record(&self->breaker, g_get_monotonic_time(), ailing);
+    if (pause > 0)
+        log_warn("the LLM keeps failing, so it is not asked for the next %.0f s", pause);
+    return answer;
 }
 
 struct LlmCache {
@@ -209,6 +234,7 @@ Llm *llm_cache_get(LlmCache *self, const LlmOptions *options) {
     if (!self->llm || !llm_has_options(self->llm, options)) {
         g_clear_pointer(&self->llm, llm_unref);
         self->llm = llm_new(options);
+        self->llm->skips_failing = true;
     }
     return llm_ref(self->llm);
 }

@@ -25,7 +25,8 @@ typedef struct {
     const char *schema;
     Deadline deadline; /* of all attempts together */
     Cancel *cancel;
-    /* Retry twice after passing faults. Without it, the model is run at most once. */
+    /* Retry twice after passing faults, and ask again a server that ignored the tool. Without it,
+     * the model is run at most once. */
     bool retry;
 } LlmCall;
 
@@ -34,16 +35,14 @@ Llm *llm_ref(Llm *self);
 void llm_unref(Llm *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Llm, llm_unref)
 
-/* Whether these are the options that it was made with: if so, keep it across a reload. */
-bool llm_has_options(const Llm *self, const LlmOptions *options);
-
 /* The call's arguments, for the caller to free. They have the schema's required members, and its types;
  * their values are the caller's to check. A reply that is just such JSON, as text, counts as a call.
  * SB_ERROR_INVALID is a reply that is unusable; other codes are faults. No error quotes the key. */
 json_object *llm_call(Llm *self, const LlmCall *call, GError **error);
 
 /* Keeps an Llm, with its connections and what it has learnt of the server, until a reload
- * changes the options. */
+ * changes the options. It is for calls that someone waits on, so its Llm is skipped while it keeps failing
+ * (breaker.h). */
 
 typedef struct LlmCache LlmCache;
 

@@ -74,8 +74,15 @@ def test_the_llm_chooses_orders_refuses_and_asks(cascade):
 
     request, sent = llm.requests[0], llm.sent()
     assert (request.path, request.headers["Authorization"]) == ("/v1/chat/completions", f"Bearer {KEY}")
-    assert sent.keys() == {"model", "max_completion_tokens", "messages", "tools", "tool_choice"}
-    assert sent["tool_choice"] == "required"
+    assert sent.keys() == {
+        "model",
+        "max_completion_tokens",
+        "messages",
+        "tools",
+        "tool_choice",
+        "parallel_tool_calls",
+    }
+    assert (sent["tool_choice"], sent["parallel_tool_calls"]) == ("required", False)
     system, user = (message["content"] for message in sent["messages"])
     shown = json.loads(user)
     assert (shown["request"], shown["steps"]) == (REQUEST, STEPS)
@@ -169,12 +176,84 @@ def test_refused_parameters_are_adjusted_once_and_remembered(cascade):
     llm.assert_judged(
         refusal(400, "Unrecognized argument", param="max_completion_tokens"),
         Reply({"detail": "Unexpected keys in the request: {'tool_choice'}"}, 422),
+        refusal(400, "Unknown field", param="parallel_tool_calls"),
         refusal(400, "Function tools need reasoning_effort to be 'none'"),
         openai_reply(CHOICE),
     )
     llm.assert_judged(openai_reply(CHOICE))
     assert llm.sent().keys() == {"model", "max_tokens", "reasoning_effort", "messages", "tools"}
-    llm.assert_degraded(refusal(400, "tool_choice is still wrong"))
+    llm.assert_degraded(refusal(400, "reasoning takes too many tokens"))
+
+    # A refusal that an adjustment did not cure changes nothing.
+    llm.assert_degraded(refusal(400, "the tools and messages are too long"), refusal(400, "too long"))
+    llm.assert_judged(openai_reply(CHOICE))
+    assert "tools" in llm.sent()
+
+
+AS_TEXT = openai_reply(text=json.dumps(CHOICE[1]), finish="stop")
+
+
+@pytest.mark.parametrize(
+    "refusals",
+    [
+        [
+            refusal(400, "Function tools with reasoning_effort are not supported here; set it to 'none'"),
+            refusal(400, "Unsupported value: 'none'", param="reasoning_effort"),
+        ],
+        [refusal(400, 'tool_choice="required" requires --tool-call-parser to be set')],
+        [refusal(400, "tool_choice is not supported"), refusal(400, '"auto" tool choice is not enabled')],
+        [refusal(400, "library/m does not support tools")],
+        [refusal(500, "tools param requires --jinja flag")],
+    ],
+)
+def test_a_server_that_refuses_tools_gets_the_schema(cascade, refusals):
+    llm = cascade()
+    llm.assert_judged(*refusals, AS_TEXT)
+    first = llm.sent(0)
+    llm.assert_judged(AS_TEXT)
+    sent = llm.sent()
+    assert not sent.keys() & {"tools", "tool_choice", "parallel_tool_calls"}
+    assert sent.get("reasoning_effort") != "none"
+    assert sent["messages"] == first["messages"]
+    assert sent["response_format"]["json_schema"]["schema"] == first["tools"][0]["function"]["parameters"]
+
+
+def test_a_server_that_ignores_the_forced_call_is_treated_like_ollama(cascade):
+    llm = cascade()
+    prose = openai_reply(text="I would read the file.", finish="stop")
+    llm.assert_judged(prose, AS_TEXT)
+    sent = llm.sent()
+    assert (sent["max_tokens"], sent["reasoning_effort"], sent["temperature"]) == (2048, "none", 0)
+    assert "response_format" in sent
+    llm.assert_degraded(prose)
+
+    # If the guess was wrong, each part of it can be refused.
+    llm.assert_judged(
+        refusal(400, "'max_tokens' is not supported; use 'max_completion_tokens'"),
+        refusal(400, "temperature must be 1"),
+        refusal(400, "response_format is unavailable"),
+        openai_reply(CHOICE),
+    )
+    assert {"tools", "max_completion_tokens"} <= llm.sent().keys()
+
+
+@pytest.mark.parametrize(("key", "header"), [(KEY, "api-key"), ("eyJ.entra.token", "Authorization")])
+def test_azure(sb, key, header):
+    with FakeHttp(None) as server:
+        llm = Cascade(sb, server, base_url=f"{server.url}/openai/deployments/d?api-version=1", api_key=key)
+        llm.assert_judged(openai_reply(CHOICE))
+    request = llm.requests[0]
+    assert request.path == "/openai/deployments/d/chat/completions?api-version=1"
+    assert [name for name in ("api-key", "Authorization") if key in request.headers.get(name, "")] == [header]
+
+
+def test_an_llm_that_keeps_failing_is_skipped(sb, cascade):
+    llm = cascade(timeout_seconds=0.2)
+    llm.replies += [Reply(status=None, hang=True)] * 9
+    for _ in range(6):
+        assert llm.host.find(REQUEST, STEPS)["degraded"]
+    assert len(llm.requests) <= 3
+    assert "not asked for the next" in sb.log()
 
 
 def test_anthropic(cascade):
@@ -190,6 +269,7 @@ def test_anthropic(cascade):
     llm.assert_degraded(anthropic_reply(CHOICE, stop="max_tokens"))
     llm.assert_degraded(anthropic_reply(CHOICE, CHOICE))
     llm.assert_degraded(refusal(429, details={"error_code": "enforced_spend_limit_reached"}))
+    llm.assert_degraded(refusal(429, details={"error_code": "contract_spend_limit_reached"}))
     llm.assert_judged(refusal(400, "tool_choice: type 'tool' is not supported"), anthropic_reply(CHOICE))
     llm.assert_judged(anthropic_reply(CHOICE))
     assert llm.sent()["tool_choice"] == {"type": "auto"}
