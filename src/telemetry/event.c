@@ -44,8 +44,8 @@ static const char *const *pack_list(Packer *packer, const char *const *list) {
 
 static Event pack(Packer *packer, const Event *self) {
     Event copy = *self;
-    const char **names[] = {&copy.caller.user, &copy.caller.channel, &copy.caller.preset,
-                            &copy.token_id,    &copy.label,          &copy.reason};
+    const char **names[] = {&copy.caller.user, &copy.caller.channel, &copy.caller.preset, &copy.token_id,
+                            &copy.label,       &copy.reason,         &copy.host};
     packer->used = sizeof(Event);
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
         *names[i] = pack_text(packer, *names[i], MAX_NAME_BYTES);

@@ -27,6 +27,11 @@ typedef struct {
     /* NULL-terminated, or NULL. An invoke has one tool, or none if it named no known one. */
     const char *const *tools, *const *steps;
 
+    /* An invoke's call to its backend, which is only ever a span. Its tool has the backend's own name. */
+    bool to_backend;
+    const char *host; /* or NULL */
+    int port, rpc_error;
+
     gint64 routed_tokens, catalog_tokens;
     gint64 retrieval_micros, judge_micros;
 } Event;

@@ -19,6 +19,12 @@ static Delivery post(Exporter *self, const QueueBatch *batch, GError **error) {
     int status = response.status;
     if (status / 100 == 2)
         return BATCH_DELIVERED;
+    /* Protobuf is OTLP's own default, and all that some collectors take. Ours is JSON, on which others rely.
+     */
+    if ((status == 400 || status == 415) && !self->settings->protobuf && !self->settings->protocol_is_set) {
+        otel_settings_use_protobuf(self->settings);
+        return post(self, batch, error);
+    }
     fail(error, SB_ERROR_FAILED, "the collector answered %d", status);
     /* The statuses that OTLP lets a client retry. */
     return status == 429 || (status >= 502 && status <= 504) ? BATCH_DEFERRED : BATCH_REFUSED;

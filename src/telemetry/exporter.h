@@ -1,6 +1,6 @@
 /* exporter.h: the sink that posts spans to an OTLP collector.
  *
- * Threads: its queue's. Others read `settings`, and may request `cancel`. */
+ * Threads: its queue's. Others read the sampler in `settings`, and may request `cancel`. */
 #pragma once
 #include "base/batch_queue.h"
 #include "base/http_client.h"

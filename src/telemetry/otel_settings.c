@@ -50,11 +50,11 @@ static GHashTable *read_pairs(const char *what, const char *text) {
     return pairs;
 }
 
-static GStrv read_headers(char **environment, bool protobuf) {
+static GStrv read_headers(char **environment) {
     g_autoptr(GHashTable) pairs =
         read_pairs("OTEL_EXPORTER_OTLP_HEADERS", exporter_variable(environment, "HEADERS"));
     GPtrArray *lines = g_ptr_array_new();
-    g_ptr_array_add(lines, g_strconcat("Content-Type: application/", protobuf ? "x-protobuf" : "json", NULL));
+    g_ptr_array_add(lines, g_strdup("Content-Type: application/json"));
     GHashTableIter it;
     g_hash_table_iter_init(&it, pairs);
     for (void *name = NULL, *value = NULL; g_hash_table_iter_next(&it, &name, &value);)
@@ -99,6 +99,12 @@ static char *read_url(char **environment) {
     return g_strconcat(base, g_str_has_suffix(base, "/") ? "" : "/", "v1/traces", NULL);
 }
 
+void otel_settings_use_protobuf(OtelSettings *self) {
+    self->protobuf = true;
+    g_free(self->headers[0]);
+    self->headers[0] = g_strdup("Content-Type: application/x-protobuf");
+}
+
 OtelSettings *otel_settings_read(char **environment) {
     g_autofree char *url = read_url(environment);
     if (!url)
@@ -115,8 +121,10 @@ OtelSettings *otel_settings_read(char **environment) {
     }
     OtelSettings *self = g_new0(OtelSettings, 1);
     self->url = g_steal_pointer(&url);
-    self->protobuf = says(protocol, "http/protobuf");
-    self->headers = read_headers(environment, self->protobuf);
+    self->headers = read_headers(environment);
+    self->protocol_is_set = protocol != NULL;
+    if (says(protocol, "http/protobuf"))
+        otel_settings_use_protobuf(self);
     self->resource = read_resource(environment);
     const char *timeout = exporter_variable(environment, "TIMEOUT");
     const char *delay = variable(environment, "OTEL_BSP_SCHEDULE_DELAY");

@@ -7,6 +7,7 @@ typedef struct {
     GStrv headers;        /* "Name: value"; they may hold secrets */
     GHashTable *resource; /* attribute to value */
     bool protobuf;        /* else JSON */
+    bool protocol_is_set;
     double timeout_seconds, delay_seconds;
     double ratio;        /* of traces that are sampled */
     bool follows_parent; /* a caller's choice to sample overrides the ratio */
@@ -17,4 +18,5 @@ OtelSettings *otel_settings_read(char **environment);
 void otel_settings_free(OtelSettings *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(OtelSettings, otel_settings_free)
 
+void otel_settings_use_protobuf(OtelSettings *self);
 bool otel_samples(const OtelSettings *self, const TraceContext *trace);

@@ -8,7 +8,7 @@
 #include <string.h>
 
 enum { WIRE_VARINT = 0, WIRE_FIXED64 = 1, WIRE_BYTES = 2 };
-enum { KIND_SERVER = 2, STATUS_ERROR = 2, MAX_VARINT_BYTES = 10 };
+enum { KIND_SERVER = 2, KIND_CLIENT = 3, STATUS_ERROR = 2, MAX_VARINT_BYTES = 10 };
 
 typedef struct {
     GString *out;
@@ -120,14 +120,30 @@ static void span_count(Encoder *self, const char *name, gint64 number) {
     put_attribute(self, 9, name, NULL, number);
 }
 
+/* By OpenTelemetry's conventions for MCP. They also name `mcp.session.id`, but a session's id is a secret. */
+static void put_mcp_attributes(Encoder *self, const Event *event, const char *tools) {
+    const TracedRequest *request = &event->trace.request;
+    span_text(self, "mcp.method.name", "tools/call");
+    span_text(self, "gen_ai.operation.name", "execute_tool");
+    span_text(self, "gen_ai.tool.name", event->kind == EVENT_INVOKE && tools ? tools : request->meta_tool);
+    span_text(self, "jsonrpc.request.id", *request->id ? request->id : NULL);
+    span_text(self, "mcp.protocol.version", request->revision);
+    span_text(self, "network.transport", request->transport);
+    span_text(self, "server.address", event->host);
+    if (event->host)
+        span_count(self, "server.port", event->port);
+}
+
 static void put_span_attributes(Encoder *self, const Event *event, const char *tools) {
+    g_autofree char *code = event->rpc_error ? g_strdup_printf("%d", event->rpc_error) : NULL;
     open_list(self, "attributes");
     span_text(self, event->kind == EVENT_ROUTE ? "switchboard.via" : "switchboard.outcome", event->outcome);
     span_text(self, "switchboard.preset", event->caller.preset);
-    span_text(self, "error.type", event->failed ? event->outcome : NULL);
-    span_text(self, "mcp.method.name", event->kind == EVENT_ROUTE ? NULL : "tools/call");
+    span_text(self, "error.type", code ? code : event->failed ? event->outcome : NULL);
+    span_text(self, "rpc.status_code", code);
+    if (event->kind != EVENT_ROUTE)
+        put_mcp_attributes(self, event, tools);
     if (event->kind == EVENT_INVOKE) {
-        span_text(self, "gen_ai.tool.name", tools);
         span_text(self, "switchboard.server", event->label);
     } else if (event->kind == EVENT_SEARCH) {
         span_text(self, "switchboard.tools", tools);
@@ -144,14 +160,14 @@ static void put_span_attributes(Encoder *self, const Event *event, const char *t
 static void put_span(Encoder *self, const Event *event) {
     static const char *const names[EVENT_KINDS] = {"find_tools", "invoke", "route"};
     g_autofree char *tools = event_tool_count(event) ? g_strjoinv(",", (char **)event->tools) : NULL;
-    g_autofree char *name =
-        g_strjoin(" ", names[event->kind], event->kind == EVENT_INVOKE ? tools : NULL, NULL);
+    g_autofree char *name = g_strjoin(" ", event->to_backend ? "tools/call" : names[event->kind],
+                                      event->kind == EVENT_INVOKE ? tools : NULL, NULL);
     size_t span = open_message(self, NULL, 2);
     put_id(self, "traceId", 1, event->trace.trace_id);
     put_id(self, "spanId", 2, event->trace.span_id);
     put_id(self, "parentSpanId", 4, event->trace.parent_id);
     put_text(self, "name", 5, name);
-    put_number(self, "kind", 6, KIND_SERVER);
+    put_number(self, "kind", 6, event->to_backend ? KIND_CLIENT : KIND_SERVER);
     put_time(self, "startTimeUnixNano", 7, event->at);
     put_time(self, "endTimeUnixNano", 8, event->at + event->micros);
     put_span_attributes(self, event, tools);

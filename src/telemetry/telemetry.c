@@ -81,12 +81,19 @@ void telemetry_record(Telemetry *self, const Settings *settings, const Event *ev
     atomic_store_explicit(&self->recorder.retention_days, settings->retention_days, memory_order_relaxed);
     if (settings->telemetry)
         enqueue(self->records, &whole);
+    telemetry_record_span(self, event);
+}
 
-    open_span(self, &whole.trace);
-    whole.request = whole.reason = NULL;
-    whole.steps = NULL;
-    if (self->spans && whole.trace.flags & TRACE_SAMPLED)
-        enqueue(self->spans, &whole);
+void telemetry_record_span(Telemetry *self, const Event *event) {
+    if (!self->spans)
+        return;
+    Event span = *event;
+    span.at = g_get_real_time() - event->micros;
+    span.request = span.reason = NULL;
+    span.steps = NULL;
+    open_span(self, &span.trace);
+    if (span.trace.flags & TRACE_SAMPLED)
+        enqueue(self->spans, &span);
 }
 
 void telemetry_flush(Telemetry *self) {

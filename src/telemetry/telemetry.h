@@ -19,6 +19,8 @@ bool telemetry_close(Telemetry *self) G_GNUC_WARN_UNUSED_RESULT;
 TraceContext telemetry_trace(const Telemetry *self, const char *traceparent);
 /* Call it as the work ends. `settings` are those in force. */
 void telemetry_record(Telemetry *self, const Settings *settings, const Event *event);
+/* The same for an event that is `to_backend`. It is neither counted nor stored. */
+void telemetry_record_span(Telemetry *self, const Event *event);
 
 /* Gives the writer a moment to catch up, so that a report shows this process's latest events. */
 void telemetry_flush(Telemetry *self);

@@ -30,16 +30,18 @@ bool trace_parse(TraceContext *self, const char *traceparent) {
 }
 
 void trace_open_span(TraceContext *self) {
-    guint8 random[(TRACE_DIGITS + SPAN_DIGITS) / 2];
+    guint8 random[(TRACE_DIGITS + 2 * SPAN_DIGITS) / 2];
     randombytes_buf(random, sizeof random);
     sodium_bin2hex(self->span_id, sizeof self->span_id, random, SPAN_DIGITS / 2);
+    sodium_bin2hex(self->client_span_id, sizeof self->client_span_id, random + SPAN_DIGITS / 2,
+                   SPAN_DIGITS / 2);
     if (!*self->trace_id)
-        sodium_bin2hex(self->trace_id, sizeof self->trace_id, random + SPAN_DIGITS / 2, TRACE_DIGITS / 2);
+        sodium_bin2hex(self->trace_id, sizeof self->trace_id, random + SPAN_DIGITS, TRACE_DIGITS / 2);
 }
 
 void trace_format(const TraceContext *self, char traceparent[TRACEPARENT_SIZE]) {
     g_snprintf(traceparent, TRACEPARENT_SIZE, "00-%s-%s-%02x", self->trace_id,
-               *self->span_id ? self->span_id : self->parent_id, self->flags);
+               *self->span_id ? self->client_span_id : self->parent_id, self->flags);
 }
 
 double trace_lot(const TraceContext *self) {

@@ -210,11 +210,11 @@ def test_a_server_that_refuses_tools_gets_the_schema(cascade, refusals):
     llm = cascade()
     llm.assert_judged(*refusals, AS_TEXT)
     first = llm.sent(0)
+    assert llm.sent()["messages"] == first["messages"]
     llm.assert_judged(AS_TEXT)
     sent = llm.sent()
     assert not sent.keys() & {"tools", "tool_choice", "parallel_tool_calls"}
     assert sent.get("reasoning_effort") != "none"
-    assert sent["messages"] == first["messages"]
     assert sent["response_format"]["json_schema"]["schema"] == first["tools"][0]["function"]["parameters"]
 
 
@@ -249,6 +249,7 @@ def test_azure(sb, key, header):
 
 def test_an_llm_that_keeps_failing_is_skipped(sb, cascade):
     llm = cascade(timeout_seconds=0.2)
+    llm.requests.clear()
     llm.replies += [Reply(status=None, hang=True)] * 9
     for _ in range(6):
         assert llm.host.find(REQUEST, STEPS)["degraded"]

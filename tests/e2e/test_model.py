@@ -165,7 +165,7 @@ def test_offline_uses_the_hubs_cache_and_no_network(sb, install, hub, real):
     sb.env.update(HF_HUB_OFFLINE="True", HF_HOME=str(sb.folder / "hf"))
     assert "HF_HUB_OFFLINE" in sb.run("model", "fetch", status=1).stderr
     pinned = install("online").json("model fetch")
-    name = pinned["repository"].replace("/", "--")
+    name = pinned["model"].replace("/", "--")
     link_model(real, sb.folder / f"hf/hub/models--{name}/snapshots/{pinned['revision']}")
     sb.run("model", "fetch")
     assert not hub.requests

@@ -149,6 +149,49 @@ def export_to(sb, collector, **variables):
     sb.env |= {"OTEL_EXPORTER_OTLP_ENDPOINT": collector.url, "OTEL_BSP_SCHEDULE_DELAY": "20", **variables}
 
 
+def attributes(span):
+    return {pair["key"]: next(iter(pair["value"].values())) for pair in span["attributes"]}
+
+
+def test_a_client_span_names_the_server_and_its_error(sb):
+    def backend(request):
+        message = request.json()
+        results = {
+            "initialize": {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}},
+            "tools/list": {"tools": [tool("get_forecast", "Get the weather forecast")]},
+        }
+        result = results.get(message["method"])
+        code = -32602 if message["method"] == "tools/call" else -32601
+        answer = {"result": result} if result else {"error": {"code": code, "message": "no"}}
+        if "id" not in message:
+            return Reply(status=202)
+        return Reply(
+            {"jsonrpc": "2.0", "id": message["id"], **answer}, headers={"Content-Type": "application/json"}
+        )
+
+    with (
+        FakeHttp(lambda _: Reply({})) as collector,
+        FakeHttp(lambda r: backend(r) if r.body else Reply(status=405)) as remote,
+    ):
+        export_to(sb.configure({"weather": {"type": "http", "url": f"{remote.url}/mcp"}}), collector)
+        host = sb.stdio()
+        assert host.invoke(FORECAST)["isError"]
+        eventually(lambda: collector.requests)
+        host.close()
+    outgoing = attributes(collector.requests[0].json()["resourceSpans"][0]["scopeSpans"][0]["spans"][0])
+    assert (outgoing["server.address"], outgoing["server.port"]) == ("127.0.0.1", remote.server_port)
+    assert outgoing["error.type"] == outgoing["rpc.status_code"] == "-32602"
+
+
+def test_a_collector_that_refuses_json_gets_protobuf(sb):
+    with FakeHttp(lambda r: Reply(status=415 if "json" in r.headers["Content-Type"] else 200)) as collector:
+        export_to(prepare(sb), collector)
+        sb.stdio().find(REQUEST)
+        eventually(lambda: len(collector.requests) == 2)
+    assert collector.requests[1].headers["Content-Type"] == "application/x-protobuf"
+    assert b"find_tools" in collector.requests[1].body
+
+
 def test_spans_continue_the_callers_trace(sb):
     replies = iter([Reply(status=503)])
     with FakeHttp(lambda _: next(replies, Reply({}))) as collector:
@@ -171,9 +214,23 @@ def test_spans_continue_the_callers_trace(sb):
     assert batches[0]["resource"]["attributes"] == [
         {"key": "service.name", "value": {"stringValue": "tools"}}
     ]
-    call, search, refused = (span for batch in batches for span in batch["scopeSpans"][0]["spans"])
+    outgoing, call, search, refused = (span for batch in batches for span in batch["scopeSpans"][0]["spans"])
     assert (call["name"], call["traceId"], call["parentSpanId"]) == (f"invoke {FORECAST}", TRACE, PARENT)
-    assert passed_on == f"00-{TRACE}-{call['spanId']}-01"
+    assert passed_on == f"00-{TRACE}-{outgoing['spanId']}-01"
+    assert (outgoing["name"], outgoing["kind"]) == ("tools/call get_forecast", 3)
+    assert (outgoing["parentSpanId"], call["kind"]) == (call["spanId"], 2)
+    for span, name, transport in [(outgoing, "get_forecast", "pipe"), (search, "find_tools", "tcp")]:
+        assert (
+            attributes(span).items()
+            >= {
+                "mcp.method.name": "tools/call",
+                "gen_ai.operation.name": "execute_tool",
+                "gen_ai.tool.name": name,
+                "network.transport": transport,
+            }.items()
+        )
+        assert attributes(span)["jsonrpc.request.id"]
+    assert attributes(search)["mcp.protocol.version"]
     assert int(call["startTimeUnixNano"]) < int(call["endTimeUnixNano"])
     assert search["traceId"] != TRACE and "parentSpanId" not in search
     assert refused["status"] == {"code": 2}

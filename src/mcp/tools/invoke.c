@@ -169,8 +169,11 @@ static ToolResult call_backend(const Attempt *self, const Consent *consent) {
                      .cancel = call->cancel,
                      .host = call->host};
     g_autoptr(GError) error = NULL;
+    gint64 start = g_get_monotonic_time();
     g_autoptr(Message) response =
         backends_call(self->service->backends, self->server->spec, caller->user, &outgoing, &error);
+    tracing_record_backend_call(self->service, call, self->server, self->tool, response, error,
+                                g_get_monotonic_time() - start);
     if (response)
         return take_response(self, consent, response);
     InvokeOutcome outcome = error_is(error, SB_ERROR_CANCELLED) ? INVOKE_CANCELLED

@@ -15,6 +15,10 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Trace, trace_clear)
 
 /* From `_meta` or, failing that, from the HTTP headers. */
 Trace tracing_context(const HostRequest *request);
+/* The client span. One of `response` and `error` is NULL. */
+void tracing_record_backend_call(Service *service, const ToolCall *call, const Server *server,
+                                 const Tool *tool, const Message *response, const GError *error,
+                                 gint64 micros);
 /* `scope`, `server` and `tool` are NULL if the call never got that far. */
 void tracing_record_invoke(Service *service, const ToolCall *call, const Scope *scope, const Server *server,
                            const Tool *tool, InvokeOutcome outcome, gint64 micros);
