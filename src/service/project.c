@@ -2,6 +2,7 @@
 
 #include "base/json/writer.h"
 #include "base/log.h"
+#include "config/folders.h"
 #include "store/tables/registrations.h"
 #include "store/tables/replica_projects.h"
 
@@ -35,6 +36,12 @@ static char *find_repository(const char *folder, const char *home) {
     if (g_str_equal(folder, home) || g_str_equal(folder, parent))
         return NULL;
     return g_file_test(marker, G_FILE_TEST_EXISTS) ? g_strdup(folder) : find_repository(parent, home);
+}
+
+/* Not every project is a repository. Hosts that have no project start us in the home folder, or above it. */
+static char *find_project_folder(const char *folder, const char *home) {
+    char *repository = find_repository(folder, home);
+    return repository || folders_holds_home(folder) ? repository : g_strdup(folder);
 }
 
 static bool has_own_servers(const GPtrArray *registrations, const char *folder) {
@@ -71,7 +78,7 @@ bool project_enter(Store *store, const Config *config, bool serves_http, GError 
     g_autofree char *real = resolve_links(current);
     /* A server's callers come from anywhere, so the repository that it was started in says nothing. */
     g_autofree char *folder = has_own_servers(registrations, current)    ? g_strdup(real)
-                              : !serves_http && is_users_own(file, home) ? find_repository(real, home)
+                              : !serves_http && is_users_own(file, home) ? find_project_folder(real, home)
                                                                          : NULL;
     char project[HASH_SIZE];
     g_autofree char *place = g_strconcat(file, "\n", folder, NULL);

@@ -3,9 +3,8 @@
  *
  * A project is a config file, wherever it is used from. Two kinds of working folder split it further:
  * - one that has servers of its own (`mcp add --project`);
- * - a Git repository, if the config is the user's own, which hosts start in every repository alike.
- * Not every folder does, since then the dashboard and `learning show` would find nothing unless they were run
- * in the very folder that a host or systemd had chosen. */
+ * - its Git repository, or else the folder itself, if the config is the user's own: hosts start that in every
+ *   project alike. The home folder, and those above it, are no project. */
 #pragma once
 #include "config/config.h"
 #include "store/store.h"

@@ -51,7 +51,7 @@ def test_each_config_is_a_project(install):
 
 def test_folders_split_the_users_own_config(sb):
     home = sb.folder / "home"
-    for folder in (".config/switchboard", "one/.git", "one/src", "two/.git", "own", "plain"):
+    for folder in (".config/switchboard", "one/.git", "one/src", "two/.git", "own", "plain", "other"):
         (home / folder).mkdir(parents=True)
     (home / ".config/switchboard/config.json").write_text(json.dumps({"mcpServers": {"desk": DESK}}))
     cache = sb.env.get("XDG_CACHE_HOME") or sb.env["HOME"] + "/.cache"
@@ -75,7 +75,8 @@ def test_folders_split_the_users_own_config(sb):
     learn("one/src", "Oslo")
     learn("own", "Lima")
     learn("plain", "Rome")
-    assert [seen(folder) for folder in ("one", "two", "own", ".")] == [["Oslo"], [], ["Lima"], ["Rome"]]
+    assert [seen(folder) for folder in ("one", "own", "plain")] == [["Oslo"], ["Lima"], ["Rome"]]
+    assert [seen(folder) for folder in ("two", "other", ".")] == [[], [], []]
 
 
 @pytest.mark.parametrize("same_servers", [True, False])
