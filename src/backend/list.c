@@ -4,6 +4,8 @@
 #include "backend/oauth/accounts.h"
 #include "backend/pages.h"
 #include "backend/pool.h"
+#include "base/json/writer.h"
+#include "protocol/server_info.h"
 
 #define MAX_READINGS 3
 #define MAX_ASYNC_LISTS 64 /* of one entry. Each takes a thread, for a minute if the backend hangs. */
@@ -27,16 +29,27 @@ static bool has_own_sign_in(GrantCache *sign_ins, const ServerSpec *spec, const 
     return grant_key(spec, user).user && account_is_signed_in(sign_ins, spec, user);
 }
 
+static char *capabilities_of(const BackendSession *session, bool partial) {
+    if (!partial)
+        return g_strdup(session->capabilities);
+    GString *out = g_string_new("{");
+    write_members(out, span_of(session->capabilities), NULL);
+    write_span(out, CAPABILITY_PARTIAL, span_of("{}"));
+    write_object_end(out);
+    return g_string_free(out, FALSE);
+}
+
 /* Pages are no snapshot, so a listing during which the tools changed is read again. */
 static bool attempt_tools(BackendSession *session, void *data, Failure *failure, GError **error) {
     const ToolListing *listing = data;
     const TransportSetup *setup = &session->setup;
     char *tools = NULL;
+    bool partial = false;
     for (int readings = 0, changes = 0; !tools || (session->changes != changes && readings < MAX_READINGS);
          readings++) {
         changes = session->changes;
         g_free(tools);
-        tools = pages_read(session, LIST_TOOLS, listing->cancel, failure, error);
+        tools = pages_read_telling(session, LIST_TOOLS, listing->cancel, &partial, failure, error);
         if (!tools)
             return false;
     }
@@ -51,7 +64,7 @@ static bool attempt_tools(BackendSession *session, void *data, Failure *failure,
         .settles = settles,
         .early = settles && !deadline_passed(warm_up_end(&session->warm_up, WARM_UP_SECONDS)),
         .instructions = g_strdup(session->instructions),
-        .capabilities = g_strdup(session->capabilities),
+        .capabilities = capabilities_of(session, partial),
         .server_info = g_strdup(session->server_info),
         .revision = g_strdup(revision_name(session->revision)),
         .tools = tools,
@@ -97,11 +110,13 @@ typedef struct {
     ListedFunc done;
     void *data;
     char *items;
+    bool partial;
 } AsyncList;
 
 static bool attempt_items(BackendSession *session, void *data, Failure *failure, GError **error) {
     AsyncList *list = data;
-    list->items = pages_read(session, &list->kind, &list->entry->removed, failure, error);
+    list->items =
+        pages_read_telling(session, &list->kind, &list->entry->removed, &list->partial, failure, error);
     return list->items;
 }
 
@@ -110,6 +125,8 @@ static void run_async_list(void *data) {
     g_autoptr(PoolEntry) entry = list->entry;
     g_autoptr(GError) error = NULL;
     run_listing(entry, &(Work){false, true, &entry->removed, attempt_items, list}, &error);
+    if (list->partial)
+        fail(&error, SB_ERROR_LIMIT, "its list is not whole");
     list->done(list->items, cancel_requested(&entry->removed) ? NULL : error, list->data);
     LOCK(&entry->core->lock);
     entry->async_lists--;
@@ -124,7 +141,7 @@ bool backends_list_async(Backends *self, const ServerSpec *spec, const char *use
     if (entry->async_lists == MAX_ASYNC_LISTS)
         return fail(error, SB_ERROR_LIMIT, "it has yet to answer for %d other lists", MAX_ASYNC_LISTS);
     AsyncList *list = g_new(AsyncList, 1);
-    *list = (AsyncList){entry, *kind, done, data, NULL};
+    *list = (AsyncList){entry, *kind, done, data, NULL, false};
     if (!thread_pool_push(self->core.threads, run_async_list, list, error)) {
         g_free(list);
         return false;

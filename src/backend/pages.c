@@ -18,6 +18,7 @@ typedef struct {
     GHashTable *keys, *cursors;
     guint count, stale, empty; /* pages */
     guint keyless;             /* items */
+    bool partial;
 } Pages;
 
 static void pages_clear(Pages *self) {
@@ -39,10 +40,12 @@ static void add_item(Pages *self, Span item) {
         return;
     bool uses_headers =
         lists_tools(self) && session->kind == TRANSPORT_HTTP && session->revision == REVISION_MODERN;
-    if (uses_headers && !param_headers_check(span_get(item, "inputSchema")))
+    if (uses_headers && !param_headers_check(span_get(item, "inputSchema"))) {
         log_warn("%s: tool '%s' is left out, because it misuses x-mcp-header", session->setup.spec->id, key);
-    else
+        self->partial = true;
+    } else {
         write_span(self->items, NULL, item);
+    }
 }
 
 static bool add_page(Pages *self, Span items, GError **error) {
@@ -105,14 +108,15 @@ static bool read_all(Pages *self, Cancel *cancel, Failure *failure, GError **err
         if (goes_in_circles(self, cursor)) {
             log_warn("%s: its %s may be incomplete: after %u items, its pages go on but bring nothing new",
                      self->session->setup.spec->id, self->kind->method, g_hash_table_size(self->keys));
+            self->partial = true;
             return true;
         }
         g_string_printf(params, "{\"cursor\":%.*s}", SPAN_ARG(cursor));
     }
 }
 
-char *pages_read(BackendSession *session, const ListKind *kind, Cancel *cancel, Failure *failure,
-                 GError **error) {
+char *pages_read_telling(BackendSession *session, const ListKind *kind, Cancel *cancel, bool *partial,
+                         Failure *failure, GError **error) {
     g_auto(Pages) pages = {session, kind, g_string_new("["),
                            .keys = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                            .cursors = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
@@ -121,5 +125,11 @@ char *pages_read(BackendSession *session, const ListKind *kind, Cancel *cancel, 
     if (pages.keyless)
         log_warn("%s: %u items of its %s are left out, because they have no \"%s\"", session->setup.spec->id,
                  pages.keyless, kind->method, kind->key);
+    *partial = pages.partial || pages.keyless;
     return g_strconcat(pages.items->str, "]", NULL);
+}
+
+char *pages_read(BackendSession *session, const ListKind *kind, Cancel *cancel, Failure *failure,
+                 GError **error) {
+    return pages_read_telling(session, kind, cancel, &(bool){false}, failure, error);
 }

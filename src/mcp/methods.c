@@ -51,6 +51,7 @@ static bool ping(G_GNUC_UNUSED HostRequest *request, G_GNUC_UNUSED GString *out)
 }
 
 #define LIST (METHOD_BOTH | METHOD_OWN | METHOD_CACHED)
+#define OFFERS (METHOD_BOTH | METHOD_CACHED | METHOD_CATALOG) /* they stamp their results themselves */
 
 static const Method methods[] = {
     {"tools/call", meta_tools_call, METHOD_BOTH | METHOD_CATALOG},
@@ -59,10 +60,10 @@ static const Method methods[] = {
     {"ping", ping, METHOD_LEGACY},
     {"server/discover", discover, METHOD_MODERN | METHOD_OWN | METHOD_CACHED},
     {"subscriptions/listen", subscription_listen, METHOD_MODERN | METHOD_CATALOG | METHOD_LASTING},
-    {"resources/list", resources_list, LIST | METHOD_CATALOG},
-    {"resources/templates/list", resources_list_templates, LIST | METHOD_CATALOG},
+    {"resources/list", resources_list, OFFERS},
+    {"resources/templates/list", resources_list_templates, OFFERS},
     {"resources/read", resources_read, METHOD_BOTH | METHOD_CATALOG},
-    {"prompts/list", prompts_list, LIST | METHOD_CATALOG},
+    {"prompts/list", prompts_list, OFFERS},
     {"prompts/get", prompts_get, METHOD_BOTH | METHOD_CATALOG},
     {"completion/complete", completion_complete, METHOD_BOTH | METHOD_CATALOG},
 };

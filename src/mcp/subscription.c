@@ -1,7 +1,10 @@
 #include "mcp/subscription.h"
 
 #include "base/json/writer.h"
+#include "base/text.h"
 #include "mcp/request_table.h"
+#include "mcp/resources/lists.h"
+#include "store/watch.h"
 
 static const struct {
     Change change;
@@ -27,16 +30,71 @@ static char *describe_providers(const Scope *scope, const char *capability) {
     return g_string_free(text, FALSE);
 }
 
+/* Hears of lists that came late, and ends the follower's wait for a new catalog when one has. */
+typedef struct {
+    pthread_mutex_t lock;
+    bool heard;
+    Cancel *waiting; /* or NULL */
+} Bell;
+
+static void ring(const char *topic, void *data) {
+    Bell *self = data;
+    if (!g_str_equal(topic, LATE_LISTS))
+        return;
+    LOCK(&self->lock);
+    self->heard = true;
+    if (self->waiting)
+        cancel_request(self->waiting);
+}
+
+/* Whether it has rung since the last call. */
+static bool bell_set(Bell *self, Cancel *waiting) {
+    LOCK(&self->lock);
+    bool heard = self->heard;
+    self->heard = false;
+    self->waiting = waiting;
+    return heard;
+}
+
+/* True if a list has come late; else the catalog has changed, or `until` was requested. */
+static bool wait_for_news(Service *service, const Scope *seen, Bell *bell, Cancel *until) {
+    Cancel woken = CANCEL_INIT;
+    g_auto(CancelWatch) watch = {0};
+    cancel_chain(until, &watch, &woken);
+    bool heard = bell_set(bell, &woken);
+    if (!heard)
+        ingest_wait(service->ingest, seen->catalog, NO_DEADLINE, &woken);
+    return bell_set(bell, NULL) || heard;
+}
+
+static bool any_is_new(char *const *late, char *const *known, const Scope *scope, const char *capability) {
+    for (; late && *late; late++)
+        if (!list_has(known, *late) && late_list_concerns(*late, scope, capability))
+            return true;
+    return false;
+}
+
 static void follow_from(Service *service, Scope *start, Cancel *until,
                         void (*changed)(Change change, void *data), void *data) {
     g_autoptr(Scope) seen = start;
-    while (ingest_wait(service->ingest, seen->catalog, NO_DEADLINE, until) && !cancel_requested(until)) {
+    g_auto(GStrv) known = g_new0(char *, 1);
+    Bell bell = {.lock = PTHREAD_MUTEX_INITIALIZER};
+    g_autoptr(StoreWatch) watch = store_watch(service->store, ring, &bell);
+    for (;;) {
+        bool heard = wait_for_news(service, seen, &bell, until);
+        if (cancel_requested(until))
+            return;
+        GStrv late = heard ? ephemeral_list(service->store, LATE_LISTS) : NULL;
         Scope *now = service_scope(service, &seen->caller);
         for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
             g_autofree char *before = describe_providers(seen, kinds[i].capability);
             g_autofree char *after = describe_providers(now, kinds[i].capability);
-            if (!g_str_equal(before, after))
+            if (!g_str_equal(before, after) || any_is_new(late, known, now, kinds[i].capability))
                 changed(kinds[i].change, data);
+        }
+        if (late) {
+            g_strfreev(known);
+            known = late;
         }
         scope_free(seen);
         seen = now;

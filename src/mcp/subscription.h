@@ -1,5 +1,5 @@
-/* subscription.h: tells a host when backends that have resources or prompts come, go or change. Our own list
- * of tools never does. */
+/* subscription.h: tells a host when backends that have resources or prompts come, go or change, or when a
+ * list that was too slow for a request has come. Our own list of tools never does. */
 #pragma once
 #include "mcp/request.h"
 

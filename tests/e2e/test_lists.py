@@ -3,10 +3,15 @@
 import pytest
 from harness import eventually
 from harness.backends import all_gone, descendants, faulty_server, pid_of
+from harness.support import PATIENCE
 
 
 def uris(host):
     return [item["uri"] for item in host.request("resources/list", {})["result"]["resources"]]
+
+
+def gaps(host):
+    return host.request("resources/list", {})["result"].get("_meta", {}).get("switchboard/incomplete")
 
 
 def chain(pages):
@@ -24,17 +29,35 @@ def test_a_long_list_is_whole(sb, pages):
     eventually(lambda: uris(host) == whole)
 
 
-def test_what_is_missing_from_a_list_is_logged(sb):
+def test_what_is_missing_from_a_list_is_told_to_the_host_and_logged(sb):
     servers = {
         "circles": faulty_server(resources={"first": [["a"], "x"], "x": [["a"], "x"]}),
         "breaks": faulty_server(resources={"first": [["b"], "unknown"]}),
         "endless": faulty_server(pages="endless"),
+        "whole": faulty_server(resources=chain([[]])),
     }
     host = sb.configure(servers).stdio().wait_indexed()
     eventually(lambda: uris(host) == ["it:///a"])
     assert "circles: its resources/list may be incomplete" in sb.log()
     eventually(lambda: "breaks: its resources/list is left out: it refused" in sb.log())
     assert "endless: its tools/list may be incomplete" in sb.log()
+
+    for told in host, sb.serve().host():  # the second has only what the first has stored
+        eventually(lambda told=told: gaps(told) == {"circles": "partial", "breaks": "unavailable"})
+        for request in "endless", "book a flight to Lisbon":
+            note = told.find(request, [request])["note"]
+            assert "endless may have more tools" in note and note.count("more tools") == 1
+
+
+def test_a_host_is_told_when_a_list_that_was_too_slow_has_come(sb):
+    gate = sb.folder / "gate"
+    host = sb.configure({"it": faulty_server(resources=chain([["a"]]), held=gate)}).stdio().wait_indexed()
+    assert gaps(host) == {"it": "slow"}
+    while not host.incoming.empty():
+        host.incoming.get()
+    gate.touch()
+    assert host.incoming.get(timeout=PATIENCE)["method"] == "notifications/resources/list_changed"
+    assert (uris(host), gaps(host)) == (["it:///a"], None)
 
 
 def test_listing_neither_holds_a_users_process_nor_displaces_one(sb):

@@ -105,7 +105,12 @@ def lay_out(world):
     (world / "code/unused.js").write_text("const unused = 1;\n")
     (world / "eslint.config.mjs").write_text('export default [{rules: {"no-unused-vars": "error"}}];')
     (world / "repo/new.txt").write_text(TEXT)
-    for command in "init -q -b main", "config user.name t", "config user.email t@example.com", "commit -q --allow-empty -m a":
+    for command in (
+        "init -q -b main",
+        "config user.name t",
+        "config user.email t@example.com",
+        "commit -q --allow-empty -m a",
+    ):
         subprocess.run(["git", *command.split()], cwd=world / "repo", env=os.environ | GIT_ENV, check=True)
 
 
@@ -120,7 +125,9 @@ def essence(schema):
         return [essence(item) for item in schema]
     if not isinstance(schema, dict):
         return schema
-    return {k: essence(v) for k, v in schema.items() if not (k in ("title", "$schema") and isinstance(v, str))}
+    return {
+        k: essence(v) for k, v in schema.items() if not (k in ("title", "$schema") and isinstance(v, str))
+    }
 
 
 def connect(entry, world):
@@ -145,7 +152,9 @@ async def see_directly(entry, world, script):
             },
             "results": [plain(await client.call_tool(name, args)) for name, args in script],
             "prompts": [plain(p) for p in (await client.list_prompts()).prompts] if offers.prompts else [],
-            "resources": [plain(r) for r in (await client.list_resources()).resources] if offers.resources else [],
+            "resources": [plain(r) for r in (await client.list_resources()).resources]
+            if offers.resources
+            else [],
         }
 
 
@@ -194,5 +203,7 @@ async def compare(sb, world, site):
 def test_tools_and_results_are_the_same_as_when_connected_directly(sb):
     if b"san_init" in Path(BINARY).read_bytes():
         pytest.skip("it starts sixteen servers, and other tests take the same paths under a sanitizer")
-    with FakeHttp(lambda r: Reply(TEXT.encode(), 200 if r.path == "/page.txt" else 404, {"Content-Type": "text/plain"})) as site:
+    with FakeHttp(
+        lambda r: Reply(TEXT.encode(), 200 if r.path == "/page.txt" else 404, {"Content-Type": "text/plain"})
+    ) as site:
         asyncio.run(compare(sb, sb.folder / "world", site.url))

@@ -53,10 +53,28 @@ static GHashTable *assign_uris(HostRequest *request, const Scope *scope, GStrv l
     return readers;
 }
 
+/* The protocol has no word for a list that is not whole, and an error would cost the other servers theirs. */
+static void stamp_list(const HostRequest *request, const GString *gaps, GString *out) {
+    if (g_str_equal(gaps->str, "{}")) {
+        request_stamp(request, out);
+        return;
+    }
+    g_autoptr(GString) stamp = g_string_new("{");
+    request_stamp(request, stamp);
+    write_object_end(stamp);
+    write_members(out, span_of(stamp->str), NAMES("_meta"));
+    write_object(out, "_meta");
+    write_members(out, span_get(span_of(stamp->str), "_meta"), NULL);
+    write_span(out, "switchboard/incomplete", span_of(gaps->str));
+    write_object_end(out);
+}
+
 /* Lists every server's items. One that lacks a name or its `key`, or that its server repeats, is left out. */
 static bool write_offers(HostRequest *request, const ListKind *kind, const char *key, GString *out) {
     g_autoptr(Scope) scope = wait_ready_scope(request);
-    g_auto(GStrv) lists = lists_gather(request->service, scope, kind, &request->cancel);
+    g_autoptr(GString) gaps = g_string_new("{");
+    g_auto(GStrv) lists = lists_gather(request->service, scope, kind, &request->cancel, gaps);
+    write_object_end(gaps);
     g_autoptr(GHashTable) readers = g_str_equal(key, "name") ? NULL : assign_uris(request, scope, lists, key);
     g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     write_array(out, kind->member);
@@ -82,6 +100,7 @@ static bool write_offers(HostRequest *request, const ListKind *kind, const char 
         }
     }
     write_array_end(out);
+    stamp_list(request, gaps, out);
     return true;
 }
 
@@ -186,7 +205,7 @@ typedef struct {
 
 static void match_offers(HostRequest *request, const Scope *scope, const ListKind *kind, const char *key,
                          const char *uri, Match *best) {
-    g_auto(GStrv) lists = lists_gather(request->service, scope, kind, &request->cancel);
+    g_auto(GStrv) lists = lists_gather(request->service, scope, kind, &request->cancel, NULL);
     for (size_t i = 0; i < scope->count; i++) {
         for (SpanIter it = span_iter(span_of(lists[i])); span_next(&it);) {
             g_autofree char *listed = span_string(span_get(it.value, key));
@@ -249,7 +268,7 @@ bool resources_read(HostRequest *request, GString *out) {
 
 /* A prompt's own name will do if only one server lists it: a backend's text refers to its prompts so. */
 static const Server *find_sole_lister(HostRequest *request, const Scope *scope, const char *name) {
-    g_auto(GStrv) lists = lists_gather(request->service, scope, LIST_PROMPTS, &request->cancel);
+    g_auto(GStrv) lists = lists_gather(request->service, scope, LIST_PROMPTS, &request->cancel, NULL);
     const Server *found = NULL;
     for (size_t i = 0; i < scope->count; i++) {
         for (SpanIter it = span_iter(span_of(lists[i])); span_next(&it);) {

@@ -1,6 +1,7 @@
 #include "router/answer/notes.h"
 
 #include "base/text.h"
+#include "protocol/server_info.h"
 #include "router/features.h"
 
 enum { NEAREST = 3, QUOTED_CHARS = 80, MAX_ID_CHARS = 200, UNLISTED_SHOWN = 5 };
@@ -56,7 +57,18 @@ static void report_server(const Writing *self, const Server *server, const char 
                  more ? more : "");
 }
 
+static bool is_partly_listed(const Query *query, const Server *server) {
+    return server->listing && listing_offers(server->listing, CAPABILITY_PARTIAL) &&
+           query_reach(query, server) == REACH_OK;
+}
+
+static void report_partial(GString *note, const Server *server) {
+    note_add(note, "The server %s may have more tools: its list could not be read whole.", server->spec->id);
+}
+
 void notes_write_server(GString *note, const Query *query, const Server *server) {
+    if (is_partly_listed(query, server))
+        report_partial(note, server);
     g_autoptr(GHashTable) told = g_hash_table_new(NULL, NULL);
     report_server(&(Writing){.note = note, .query = query, .told = told}, server, "The server", false);
 }
@@ -114,9 +126,11 @@ void notes_write(GString *note, const Scope *scope, const Query *query, const Pl
     g_autoptr(GHashTable) told = g_hash_table_new(NULL, NULL);
     Writing writing = {note, scope, query, told};
     bool missed = false;
+    bool any_unserved = false;
     for (guint i = 0; i < plan->searches->len; i++) {
         const StepDecision *decision = &judgement->decisions[i];
         bool unserved = !decision->count && !decision->blocked;
+        any_unserved |= unserved;
         if (decision->blocked && !decision->count)
             report_blocked(&writing, decision->blocked, false);
         if (unserved && name_misses && !judgement->doubt) {
@@ -127,6 +141,11 @@ void notes_write(GString *note, const Scope *scope, const Query *query, const Pl
     }
     for (guint i = 0; i < plan->searches->len; i++)
         retry_passed_over(&writing, plan_search(plan, i), &judgement->decisions[i]);
+    for (size_t s = 0, shown = 0; any_unserved && s < scope->count && shown < UNLISTED_SHOWN; s++)
+        if (is_partly_listed(query, scope->servers[s])) {
+            report_partial(note, scope->servers[s]);
+            shown++;
+        }
     if (!scope->count)
         note_add(note, "No servers are connected.");
     else if (missed && !query->widen)

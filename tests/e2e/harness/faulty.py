@@ -4,7 +4,7 @@ Its one argument is JSON, and picks how it starts and lists:
   noise    text to print before every message          ending  what ends a line
   probe    "exit" or "ignore" a request before `initialize`
   pages    a cursor (or "first") to [tool names, next cursor]; "endless" for ever-new cursors
-  resources  the same, for a list of resources
+  resources  the same, for a list of resources          held    give those only once this file exists
   notices  answer each notification with an error of this code, and a null id
   orphan   start a grandchild that ignores TERM         stubborn  ignore TERM and the end of input
   daemon   a file that gets the id of a process that leaves its parent, session and environment
@@ -107,6 +107,8 @@ for line in sys.stdin.buffer:
     elif method == "tools/list":
         send(id=message["id"], result=page(params.get("cursor", "first")))
     elif method == "resources/list" and params.get("cursor", "first") in options["resources"]:
+        while not os.path.exists(options.get("held", os.devnull)):
+            time.sleep(0.02)
         names, following = options["resources"][params.get("cursor", "first")]
         items = [{"uri": f"it:///{name}", "name": name} for name in names]
         send(id=message["id"], result={"resources": items, "nextCursor": following})
