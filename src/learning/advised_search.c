@@ -117,6 +117,20 @@ static GStrv offered_for(const Answer *answer, int step, const QuerySample *samp
     return list_finish(ids);
 }
 
+static GStrv alternatives_for(const Answer *answer, int step, bool prerequisites) {
+    GPtrArray *ids = g_ptr_array_new();
+    for (guint i = 0; i < answer->alternatives->len; i++) {
+        const Alternative *other = &g_array_index(answer->alternatives, Alternative, i);
+        if (other->hit.step == step && (other->role == ROLE_BEFORE) == prerequisites)
+            g_ptr_array_add(ids, g_strdup(other->hit.tool->id));
+    }
+    return list_finish(ids);
+}
+
+static const char *usually_before(const Tool *tool, const void *habits) {
+    return habits_before(habits, tool->id);
+}
+
 static GStrv excluded_by(const Query *query) {
     GPtrArray *ids = g_ptr_array_new();
     for (char *const *id = query->exclude; id && *id && ids->len < MAX_EXCLUDED; id++)
@@ -129,9 +143,12 @@ Answer *advised_search(Router *router, const Scope *scope, const Query *query, c
     g_autoptr(GHashTable) opinions = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)advice_free);
     g_autoptr(GHashTable) seen =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)learning_event_free);
-    AdvisedSearch self = {reranker, models, opinions, seen};
+    bool proven = reranker && sign_test_passes(reranker_sign_test(reranker));
+    AdvisedSearch self = {proven ? reranker : NULL, models, opinions, seen};
     Query advised = *query;
     advised.adviser = (Adviser){suggest, advise, &self};
+    if (reranker) /* a habit only adds an alternative, so it needs no proof */
+        advised.precedents = (Precedents){usually_before, reranker_habits(reranker)};
     Answer *answer = router_find(router, scope, &advised);
 
     /* While a backend is being indexed, the tool that the host wants may be missing from the candidates. */
@@ -141,6 +158,8 @@ Answer *advised_search(Router *router, const Scope *scope, const Query *query, c
         if (!g_hash_table_steal_extended(seen, answer->searched[step], &text, (void **)&event))
             continue;
         event->tools = offered_for(answer, step, &event->sample);
+        event->alternatives = alternatives_for(answer, step, false);
+        event->prerequisites = alternatives_for(answer, step, true);
         event->excluded = excluded_by(query);
         event->kind = query->widen || event->excluded[0] ? LEARNING_RETRY : LEARNING_SEARCH;
         event->clarified = answer->outcome == OUTCOME_CLARIFY && !query->widen;

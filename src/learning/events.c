@@ -2,14 +2,18 @@
 
 #include "learning/labels.h"
 
-#define COLUMNS "at, settled, kind, clarified, tools, excluded, taught, project, " QUERY_SAMPLE_COLUMNS
-enum { OWN_COLUMNS = 10, ROW_WIDTH = OWN_COLUMNS + QUERY_SAMPLE_COLUMN_COUNT };
+#define COLUMNS                                                                      \
+    "at, settled, kind, clarified, tools, excluded, taught, project, alternatives, " \
+    "prerequisites, " QUERY_SAMPLE_COLUMNS
+enum { OWN_COLUMNS = 12, ROW_WIDTH = OWN_COLUMNS + QUERY_SAMPLE_COLUMN_COUNT };
 enum { CONVERSATIONS_A_TURN = 64 }; /* other writers wait meanwhile */
 
 void learning_event_free(LearningEvent *self) {
     g_free(self->project);
     g_free(self->tenant);
     g_strfreev(self->tools);
+    g_strfreev(self->alternatives);
+    g_strfreev(self->prerequisites);
     g_strfreev(self->excluded);
     query_sample_clear(&self->sample);
     g_free(self);
@@ -34,6 +38,8 @@ void learning_events_add(Store *store, Sql *sql, const GPtrArray *events) {
         row[7] = ids_value(event->excluded, scratch);
         row[8] = SQL_INT(false);
         row[9] = SQL_TEXT(store_project(store));
+        row[10] = ids_value(event->alternatives, scratch);
+        row[11] = ids_value(event->prerequisites, scratch);
         QuerySample sample = event->sample;
         if (event->keep_text == UNSTATED ? has_tokens || *event->tenant : event->keep_text == STATED_NO)
             sample.text = NULL;
@@ -68,6 +74,8 @@ static GPtrArray *read_conversation(Sql *sql, const char *conversation, gint64 u
                                  .excluded = ids_read(rows, 7),
                                  .taught = sql_int(rows, 8) != 0,
                                  .project = g_strdup(sql_text(rows, 9)),
+                                 .alternatives = ids_read(rows, 10),
+                                 .prerequisites = ids_read(rows, 11),
                                  .sample = query_sample_read(rows, OWN_COLUMNS)};
         g_ptr_array_add(events, event);
     }

@@ -19,10 +19,11 @@ typedef struct {
     char *tenant;
     char conversation[HASH_SIZE]; /* never equal for two tenants or projects */
     LearningEventKind kind;
-    bool settled;   /* it has been through labels_draw */
-    bool taught;    /* it is a call that has made its examples */
-    bool clarified; /* the search was answered with a question */
-    GStrv tools;    /* what was offered for this text, or the one tool called */
+    bool settled;                      /* it has been through labels_draw */
+    bool taught;                       /* it is a call that has made its examples */
+    bool clarified;                    /* the search was answered with a question */
+    GStrv tools;                       /* what was offered for this text, or the one tool called */
+    GStrv alternatives, prerequisites; /* what was offered in brief: instead, and to be called first */
     GStrv excluded;
     QuerySample sample; /* empty for a call */
     Stated keep_text;   /* the config's word; not stored */

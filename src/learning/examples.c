@@ -1,12 +1,13 @@
 #include "learning/examples.h"
 
-#define COLUMNS "at, tool_id, rejected, companions, " QUERY_SAMPLE_COLUMNS
-enum { OWN_COLUMNS = 5, ROW_WIDTH = OWN_COLUMNS + QUERY_SAMPLE_COLUMN_COUNT + 1 };
+#define COLUMNS "at, tool_id, rejected, companions, previous_id, " QUERY_SAMPLE_COLUMNS
+enum { OWN_COLUMNS = 6, ROW_WIDTH = OWN_COLUMNS + QUERY_SAMPLE_COLUMN_COUNT + 1 };
 #define OF_TENANT " WHERE user_id = ?1 AND project IN ('', ?2)"
 
 void example_free(Example *self) {
     query_sample_clear(&self->sample);
     g_free(self->tool_id);
+    g_free(self->previous_id);
     g_strfreev(self->rejected);
     g_strfreev(self->companions);
     g_free(self);
@@ -35,6 +36,7 @@ void examples_add(Sql *sql, const char *project, const char *tenant, const GPtrA
         row[2] = SQL_TEXT(example->tool_id);
         row[3] = ids_value(example->rejected, scratch);
         row[4] = ids_value(example->companions, scratch);
+        row[5] = SQL_TEXT(example->previous_id);
         query_sample_values(&example->sample, scratch, row + OWN_COLUMNS);
         row[ROW_WIDTH - 1] = SQL_TEXT(project);
     }
@@ -63,6 +65,7 @@ GPtrArray *examples_read(Store *store, const char *tenant, gint64 first_id, gint
                              .tool_id = g_strdup(sql_text(rows, 2)),
                              .rejected = ids_read(rows, 3),
                              .companions = ids_read(rows, 4),
+                             .previous_id = g_strdup(sql_text(rows, 5)),
                              .sample = query_sample_read(rows, OWN_COLUMNS)};
         g_ptr_array_add(examples, example);
     }

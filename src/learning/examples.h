@@ -11,9 +11,10 @@ enum { MAX_EXAMPLES = 2048, EXAMPLES_CUT = 256 };
 typedef struct {
     gint64 id, at;
     QuerySample sample;
-    char *tool_id;    /* the tool that served it; NULL if the host looked further and still used none */
-    GStrv rejected;   /* hard negatives: offered and passed over, excluded, or not chosen after a question */
-    GStrv companions; /* tools that had already served the same text, and so are no rivals */
+    char *tool_id;     /* the tool that served it; NULL if the host looked further and still used none */
+    GStrv rejected;    /* hard negatives: offered and passed over, excluded, or not chosen after a question */
+    GStrv companions;  /* tools that had already served the same text, and so are no rivals */
+    char *previous_id; /* the other tool of its server that was called just before; or NULL */
 } Example;
 
 void example_free(Example *self);

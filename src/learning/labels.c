@@ -3,6 +3,8 @@
 #include "base/text.h"
 #include "catalog/dense.h"
 
+#include <string.h>
+
 #define SAME_TEXT 0.99F /* cosines, since the text itself may not be kept */
 #define SAME_SUBJECT 0.7F
 enum { CHOICES = 4 }; /* the likeliest candidates: those that a question is taken to be about */
@@ -13,6 +15,7 @@ struct Need {
     const LearningEvent *first; /* its first search */
     gint64 at;                  /* of its latest search */
     size_t place, last_place;   /* of its first and latest search among the events */
+    const LearningEvent *latest;
     GPtrArray *offered, *used;
     bool retried;  /* the host looked further */
     bool tried;    /* a tool may have been called for it, if in vain */
@@ -24,6 +27,7 @@ typedef struct {
     size_t place;     /* of the event in hand */
     GPtrArray *needs; /* by their latest search, oldest first */
     gint64 last_call;
+    const LearningEvent *called, *called_before; /* the latest successful calls of two different tools */
     /* An event so far is not settled. If a replica wrote it late, it may explain a settled call. */
     bool fresh;
     Labels labels;
@@ -94,6 +98,7 @@ static void take_search(Replay *self, const LearningEvent *search) {
                        .used = g_ptr_array_new(),
                        .follows = find_reworded(self, search)};
     }
+    need->latest = search;
     need->at = search->at;
     need->last_place = self->place;
     g_ptr_array_add(self->needs, need);
@@ -141,11 +146,15 @@ static Need *find_lone(const Replay *self) {
     return latest;
 }
 
+static bool was_offered(const Need *need, const char *tool_id) {
+    return holds(need->offered, tool_id) || list_has(need->latest->alternatives, tool_id);
+}
+
 static Need *find_answered(const Replay *self, const char *tool_id) {
     size_t back = 0;
     Need *need = NULL;
     for (; (need = recent(self, back)) && !holds(need->used, tool_id); back++)
-        if (holds(need->offered, tool_id) && (!need->used->len || need->at == recent(self, 0)->at))
+        if (was_offered(need, tool_id) && (!need->used->len || need->at == recent(self, 0)->at))
             return need;
     /* If the tool has served an earlier text, only a later one can claim the call, and only on evidence. */
     Need *ranked = find_by_rank(self, tool_id, back);
@@ -162,6 +171,14 @@ static GStrv copy_except(GPtrArray *ids, GPtrArray *except, const char *also) {
     return list_finish(copy);
 }
 
+/* Tools of different servers follow each other because of the task, and not because one needs the other. */
+static const char *previous_of(const Replay *self, const char *tool_id) {
+    const LearningEvent *before = tool_id ? self->called_before : NULL;
+    bool related = before && self->called->at - before->at < LABEL_WINDOW &&
+                   strncmp(before->tools[0], tool_id, strcspn(tool_id, ".") + 1) == 0;
+    return related ? before->tools[0] : NULL;
+}
+
 static void add_example(Replay *self, const Need *need, const char *tool_id) {
     const QuerySample *sample = &need->first->sample;
     g_autoptr(GPtrArray) shown = g_ptr_array_copy(need->offered, NULL, NULL);
@@ -172,7 +189,8 @@ static void add_example(Replay *self, const Need *need, const char *tool_id) {
                          .sample = query_sample_copy(sample),
                          .tool_id = g_strdup(tool_id),
                          .rejected = copy_except(shown, need->used, tool_id),
-                         .companions = copy_except(need->used, NULL, NULL)};
+                         .companions = copy_except(need->used, NULL, NULL),
+                         .previous_id = g_strdup(previous_of(self, tool_id))};
     g_ptr_array_add(self->labels.examples, example);
 }
 
@@ -194,7 +212,30 @@ static void cast_doubt(const Replay *self, gint64 since) {
         need->tried = true;
 }
 
+/* The text whose hit the tool was last offered to prepare for, unless it has been offered for a job since. */
+static Need *find_prepared(const Replay *self, const char *tool_id) {
+    Need *need = NULL;
+    for (size_t back = 0; (need = recent(self, back)) && !was_offered(need, tool_id); back++)
+        if (list_has(need->latest->prerequisites, tool_id))
+            return need;
+    return NULL;
+}
+
+static void note_order(Replay *self, const LearningEvent *call) {
+    if (call->kind != LEARNING_CALL || !call->tools[0])
+        return;
+    if (self->called && !g_str_equal(self->called->tools[0], call->tools[0]))
+        self->called_before = self->called;
+    self->called = call;
+}
+
 static void take_call(Replay *self, const LearningEvent *call) {
+    note_order(self, call);
+    Need *prepared = call->tools[0] ? find_prepared(self, call->tools[0]) : NULL;
+    if (prepared) {
+        prepared->tried = true;
+        return;
+    }
     Need *need = call->tools[0] ? find_answered(self, call->tools[0]) : NULL;
     cast_doubt(self, need ? need->at : self->last_call);
     self->last_call = call->at;

@@ -6,8 +6,10 @@
  *      a repeat;
  *   2. the text that had the tool highest among its candidates;
  *   3. the only request made since the call before.
- * A search that is merely not followed up teaches nothing: the person may have changed their mind. It counts
- * as unserved only if the host searched again, and no call since can have been its answer. */
+ * An alternative counts as offered. But a tool that was offered as another's prerequisite answers no text, so
+ * its call is linked to none. A search that is merely not followed up teaches nothing: the person may have
+ * changed their mind. It counts as unserved only if the host searched again, and no call since can have been
+ * its answer. */
 #pragma once
 #include "learning/events.h"
 #include "learning/examples.h"

@@ -41,6 +41,7 @@ struct Reranker {
     GPtrArray *tool_ids; /* by number */
     GHashTable *numbers; /* the other way round */
     SignTest sign_test;
+    Habits *habits;
 };
 
 struct Advice {
@@ -64,12 +65,13 @@ static guint32 enrol(Reranker *self, const char *tool_id) {
     return number_of(self, tool_id);
 }
 
-static Reranker *assemble(const char *encoder, ExampleVectors vectors, GArray *lessons) {
+static Reranker *assemble(const char *encoder, ExampleVectors vectors, GArray *lessons, Habits *habits) {
     Reranker *self = g_new(Reranker, 1);
     *self = (Reranker){.refs = 1,
                        .encoder = g_strdup(encoder),
                        .vectors = vectors,
                        .lessons = lessons,
+                       .habits = habits,
                        .tool_ids = g_ptr_array_new_with_free_func(g_free),
                        .numbers = g_hash_table_new(g_str_hash, g_str_equal)};
     g_ptr_array_add(self->tool_ids, NULL);
@@ -77,12 +79,12 @@ static Reranker *assemble(const char *encoder, ExampleVectors vectors, GArray *l
 }
 
 Reranker *reranker_new(const char *encoder) {
-    return assemble(encoder, example_vectors_new(), g_array_new(FALSE, FALSE, sizeof(Lesson)));
+    return assemble(encoder, example_vectors_new(), g_array_new(FALSE, FALSE, sizeof(Lesson)), habits_new());
 }
 
 Reranker *reranker_copy(const Reranker *self) {
-    Reranker *copy =
-        assemble(self->encoder, example_vectors_copy(&self->vectors), g_array_copy(self->lessons));
+    Reranker *copy = assemble(self->encoder, example_vectors_copy(&self->vectors),
+                              g_array_copy(self->lessons), habits_copy(self->habits));
     for (guint i = 0; i < self->tool_ids->len; i++)
         enrol(copy, self->tool_ids->pdata[i]);
     copy->sign_test = self->sign_test;
@@ -100,6 +102,7 @@ void reranker_unref(Reranker *self) {
     g_free(self->encoder);
     example_vectors_clear(&self->vectors);
     g_array_unref(self->lessons);
+    habits_free(self->habits);
     g_hash_table_unref(self->numbers);
     g_ptr_array_unref(self->tool_ids);
     g_free(self);
@@ -111,6 +114,10 @@ size_t reranker_size(const Reranker *self) {
 
 const SignTest *reranker_sign_test(const Reranker *self) {
     return &self->sign_test;
+}
+
+const Habits *reranker_habits(const Reranker *self) {
+    return self->habits;
 }
 
 static Lesson *lesson_at(const Reranker *self, size_t index) {
@@ -271,6 +278,7 @@ static void fit_newest(Reranker *self) {
 }
 
 void reranker_teach(Reranker *self, const Example *example) {
+    habits_teach(self->habits, example);
     const QuerySample *sample = &example->sample;
     if (g_strcmp0(sample->encoder, self->encoder) != 0 || !sample->option_count ||
         !example_vectors_accepts(&self->vectors, sample->vector))

@@ -11,7 +11,7 @@
  * Threads:   immutable once shared. To teach a shared one, teach a copy. */
 #pragma once
 #include "base/sync.h"
-#include "learning/examples.h"
+#include "learning/habits.h"
 #include "learning/sign_test.h"
 
 typedef struct Reranker Reranker;
@@ -25,6 +25,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Reranker, reranker_unref)
 void reranker_teach(Reranker *self, const Example *example);
 size_t reranker_size(const Reranker *self); /* the examples that it has learned from */
 const SignTest *reranker_sign_test(const Reranker *self);
+const Habits *reranker_habits(const Reranker *self); /* of the same examples, whatever their encoder */
 
 /* What a Reranker makes of one text. It borrows the Reranker. */
 typedef struct Advice Advice;

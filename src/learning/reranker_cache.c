@@ -32,8 +32,7 @@ void reranker_cache_free(RerankerCache *self) {
 Reranker *reranker_cache_get(RerankerCache *self, const char *tenant) {
     LOCK(&self->lock);
     const Entry *entry = g_hash_table_lookup(self->entries, tenant);
-    return entry && sign_test_passes(reranker_sign_test(entry->reranker)) ? reranker_ref(entry->reranker)
-                                                                          : NULL;
+    return entry ? reranker_ref(entry->reranker) : NULL;
 }
 
 static bool refresh_entry(RerankerCache *self, Store *store, const ModelSet *models, const Extent *extent,

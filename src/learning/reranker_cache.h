@@ -12,7 +12,7 @@ typedef struct RerankerCache RerankerCache;
 RerankerCache *reranker_cache_new(void);
 void reranker_cache_free(RerankerCache *self);
 
-/* A reference to the tenant's Reranker; NULL unless it has one whose sign test passes. */
+/* A reference to the tenant's Reranker; NULL if it has none. */
 Reranker *reranker_cache_get(RerankerCache *self, const char *tenant);
 /* Loads what has changed: of `only`, or of every tenant if it is NULL. It gives up once `stop` is set. */
 bool reranker_cache_refresh(RerankerCache *self, Store *store, const ModelSet *models, const char *only,

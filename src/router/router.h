@@ -21,6 +21,13 @@ typedef struct {
     void *data;
 } Adviser;
 
+/* Gives the id of the tool that the caller's hosts usually call just before `tool`, or NULL. `before` may be
+ * NULL. */
+typedef struct {
+    const char *(*before)(const Tool *tool, const void *data);
+    const void *data;
+} Precedents;
+
 /* What the router needs to know of the running service. Any function may be NULL. */
 typedef struct {
     Reach (*reach)(const Server *server, void *data);
@@ -40,6 +47,7 @@ typedef struct {
     Cancel *cancel;
     Surroundings surroundings;
     Adviser adviser;
+    Precedents precedents;
     const char *conversation; /* equal for searches whose answers one model reads; NULL if that is unknown */
 } Query;
 

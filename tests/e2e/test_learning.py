@@ -145,3 +145,19 @@ def test_replicas_share_a_conversation_and_what_it_teaches(sb):
         sb.run("learning", "reset", "--user", "ana")
         answers(calling, USUAL)
         assert [replica.stop() for replica in replicas] == [0, 0]
+
+
+def test_a_tool_that_hosts_call_first_becomes_a_prerequisite(sb):
+    def reasons():
+        return {each["tool_id"]: each["why"] for each in host.find(REQUEST).get("alternatives", [])}
+
+    host = sb.configure(SERVERS).stdio().wait_indexed()
+    habit = f"usually called before {USUAL}"
+    assert habit not in reasons().values()
+    for _ in range(3):
+        host.find("list the unpaid invoices")
+        host.invoke("desk.list_invoices")
+        host.find(REQUEST)
+        host.invoke(USUAL)
+    eventually(lambda: reasons().get("desk.list_invoices") == habit)
+    assert host.find_ids(REQUEST) == [USUAL]

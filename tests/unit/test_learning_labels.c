@@ -9,6 +9,7 @@
  *   A:abc>a   a search for A, whose candidates were a, b and c, and which offered a
  *   A:abc?    ... and which asked a question
  *   A:bc>b-a  a retry that excluded a
+ *   A:a>a~b^c ... with the alternative b, and c as a prerequisite
  *   +B:ab>a   a further step of the search before
  *   a, !a     a call that succeeded, and one that failed
  *   ...       the window passes
@@ -22,6 +23,10 @@ static const Case cases[] = {
     {"passed-over", "A:ab>ab b", "A=b-a"},
     {"candidate-not-offered", "A:ab>a b", "A=b-a"},
     {"no-candidate", "A:ab>a z", "A=z-a"},
+    {"alternative", "A:ab>a~z +B:cd>c z", "A=z-a"},
+    {"alternative-passed-over", "A:ab>a~b a", "A=a"},
+    {"prerequisite", "A:ab>a^b b a", "A=a"},
+    {"prerequisite-then-sought", "A:ab>a^b B:b>b b", "B=b"},
     {"retry", "A:abc>a A:bc>bc-a c", "A=c-ab"},
     {"reworded-retry", "A:abc>a B:cb>c-a c", "A=c-a B=c"},
     {"question-then-call", "A:abc? b", "A=b-ac"},
@@ -69,6 +74,8 @@ static LearningEvent *parse_act(const char *word, gint64 at) {
     }
     event->kind = event->excluded[0] ? LEARNING_RETRY : LEARNING_SEARCH;
     event->tools = letters_after(word, '>');
+    event->alternatives = letters_after(word, '~');
+    event->prerequisites = letters_after(word, '^');
     event->clarified = strchr(word, '?') != NULL;
     int8_t values[DENSE_BLOCK] = {0};
     values[*word - 'A'] = 1;

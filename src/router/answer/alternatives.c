@@ -46,11 +46,21 @@ static void offer_runners_up(const Gathering *self, const Plan *plan, const Judg
     }
 }
 
+static size_t offer_habit(const Gathering *self, Hit hit) {
+    const Precedents *precedents = &self->query->precedents;
+    const char *id = precedents->before ? precedents->before(hit.tool, precedents->data) : NULL;
+    g_autofree char *why = id ? g_strdup_printf("usually called before %.100s", hit.tool->id) : NULL;
+    hit.tool = id ? scope_tool(self->scope, id, &hit.server) : NULL;
+    return hit.tool && !server_policy(hit.server, hit.tool)->traits.destructive &&
+           offer(self, hit, ROLE_BEFORE, why);
+}
+
 static void offer_prerequisites(const Gathering *self, const Plan *plan) {
     const GArray *hits = self->answer->hits;
     size_t offered = 0;
     for (guint i = 0; i < MIN(hits->len, HITS_EXAMINED) && offered < MAX_BEFORE; i++) {
         Hit hit = g_array_index(hits, Hit, i);
+        offered += offer_habit(self, hit);
         Prerequisite found[MAX_PREREQUISITES];
         size_t count = prerequisites_of(self->scope, hit.server, hit.tool, plan->request->text, found);
         for (size_t p = 0; p < count; p++) {
