@@ -6,6 +6,7 @@
 #include "store/losses.h"
 #include "store/migrate.h"
 #include "store/private.h"
+#include "store/tables/plain_errors.h"
 #include "store/tables/tokens.h"
 #include "store/watch.h"
 
@@ -177,7 +178,9 @@ static bool restore_older(Store *store, Sql *backup, guint version, RestoreRepor
         return false;
     g_autoptr(DbPool) pool = db_pool_new(&sqlite_engine, temp, 1);
     g_autoptr(Sql) upgraded = sql_begin(pool, TRANSACTION_WRITE, SQL_DEFAULT_WAIT_MS);
+    GPtrArray *errors = plain_errors_take(store, upgraded);
     migrate_apply(upgraded, store->formats, version, g_strv_length(store->formats));
+    plain_errors_put_sealed(upgraded, errors);
     return restore_current(store, upgraded, report, error);
 }
 

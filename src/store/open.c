@@ -4,6 +4,7 @@
 #include "store/files.h"
 #include "store/migrate.h"
 #include "store/private.h"
+#include "store/tables/plain_errors.h"
 #include "store/watch.h"
 
 #include <errno.h>
@@ -47,8 +48,10 @@ static void upgrade_tables(Store *self, Sql *sql, guint from) {
     g_autofree char *label = g_strdup_printf("format%u", from);
     guint to = g_strv_length(self->formats);
     log_info("upgrading the store from format %u to %u", from, to);
+    GPtrArray *errors = plain_errors_take(self, sql);
     store_keep_backup(self, sql, label);
     migrate_apply(sql, self->formats, from, to);
+    plain_errors_put_sealed(sql, errors);
 }
 
 /* Reads the header and, unless the store is empty, the key that goes with it. */

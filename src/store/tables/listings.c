@@ -72,10 +72,15 @@ static char *error_context(const BackendKey *key) {
     return g_strjoin("\n", "backend error", key->definition, key->user, NULL);
 }
 
+GBytes *listing_status_seal_error(Store *store, const BackendKey *key, const char *text) {
+    g_autofree char *context = error_context(key);
+    return store_seal(store, context, text);
+}
+
 bool listing_status_get(Store *store, const BackendKey *key, StoredStatus **status, GError **error) {
     g_autoptr(Sql) sql = store_read(store);
     g_autoptr(SqlRows) rows = sql_query(sql,
-                                        "SELECT state, sealed_error, updated_at, stderr_tail, error"
+                                        "SELECT state, sealed_error, updated_at, stderr_tail"
                                         " FROM listing_statuses"
                                         " WHERE definition = ?1 AND user_id = ?2",
                                         SQL_TEXT(key->definition), sql_or_empty(key->user));
@@ -89,8 +94,7 @@ bool listing_status_get(Store *store, const BackendKey *key, StoredStatus **stat
         *status = g_new(StoredStatus, 1);
         **status = (StoredStatus){
             .state = g_strdup(sql_text(rows, 0)),
-            .error =
-                cause_size ? store_unseal(store, context, cause, cause_size) : g_strdup(sql_text(rows, 4)),
+            .error = store_unseal(store, context, cause, cause_size),
             .updated_at = sql_int(rows, 2),
             .stderr_tail = store_unseal(store, STDERR_CONTEXT, tail, size),
         };
@@ -99,15 +103,14 @@ bool listing_status_get(Store *store, const BackendKey *key, StoredStatus **stat
 }
 
 bool listing_status_put(Store *store, const BackendKey *key, const StoredStatus *status, GError **error) {
-    g_autofree char *context = error_context(key);
-    g_autoptr(GBytes) cause = status->error ? store_seal(store, context, status->error) : NULL;
+    g_autoptr(GBytes) cause = status->error ? listing_status_seal_error(store, key, status->error) : NULL;
     g_autoptr(GBytes) tail =
         status->stderr_tail ? store_seal(store, STDERR_CONTEXT, status->stderr_tail) : NULL;
     g_autoptr(Sql) sql = store_write_for(store, key);
     sql_exec(sql,
              "INSERT INTO listing_statuses (definition, user_id, state, sealed_error, stderr_tail,"
              " updated_at) VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (definition, user_id)"
-             " DO UPDATE SET state = ?3, error = NULL, sealed_error = ?4,"
+             " DO UPDATE SET state = ?3, sealed_error = ?4,"
              " stderr_tail = ?5, updated_at = ?6",
              SQL_TEXT(key->definition), sql_or_empty(key->user), SQL_TEXT(status->state),
              cause ? sql_bytes(cause) : SQL_NULL, tail ? sql_bytes(tail) : SQL_NULL,

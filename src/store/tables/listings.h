@@ -37,6 +37,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(StoredStatus, stored_status_free)
 
 bool listing_status_get(Store *store, const BackendKey *key, StoredStatus **status, GError **error);
 bool listing_status_put(Store *store, const BackendKey *key, const StoredStatus *status, GError **error);
+/* An error as its column holds it. */
+GBytes *listing_status_seal_error(Store *store, const BackendKey *key, const char *text);
 
 #define LISTINGS_KEPT_FOR (90 * G_TIME_SPAN_DAY)
 #define REPLACED_MODEL_KEPT_FOR (30 * G_TIME_SPAN_DAY)
