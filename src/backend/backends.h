@@ -7,6 +7,7 @@
  * Threads: any; calls block. Free it after the last has returned. */
 #pragma once
 #include "backend/call.h"
+#include "backend/context/sole_host.h"
 #include "backend/list_kind.h"
 #include "backend/state.h"
 #include "config/config.h"
@@ -46,6 +47,8 @@ Backends *backends_new(Store *store, const Config *config); /* borrows `store`, 
 void backends_free(Backends *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Backends, backends_free)
 
+/* Before any backend is reached. It borrows `host`, which may be NULL. */
+void backends_serve_host(Backends *self, SoleHost *host);
 /* Once this returns, the earlier listener is not running. NULL for none. */
 void backends_listen(Backends *self, BackendListener listener, void *data);
 /* Declares which backends (`specs`, of ServerSpec) exist; only those can be reached. The others' starts and

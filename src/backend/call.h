@@ -15,6 +15,7 @@ typedef struct {
      * to, so it is relayed only while all calls in flight have one origin. */
     const void *origin;
     Span elicitation; /* what the host declared under that capability; absent if nothing */
+    bool roots;       /* a modern host that can be asked for them during this call */
     bool modern;      /* it takes an `input_required` result as it is */
 } HostLink;
 

@@ -1,5 +1,6 @@
 #include "backend/calls.h"
 
+#include "backend/context/roots.h"
 #include "backend/pages.h"
 #include "backend/pool.h"
 #include "base/backoff.h"
@@ -60,6 +61,8 @@ static void await_tool(BackendSession *session, const Call *call) {
 
 static bool attempt_call(BackendSession *session, void *data, Failure *failure, GError **error) {
     Calling *calling = data;
+    if (!roots_settle(session, calling->call, error))
+        return false;
     if (session->setup.spec->argv && g_str_equal(calling->call->method, "tools/call"))
         await_tool(session, calling->call);
     calling->response = session_call(session, calling->call, calling->seconds, failure, error);

@@ -8,6 +8,12 @@
 
 #define MAX_TRACE_BYTES 512
 
+void session_write_extensions(const BackendSession *self, GString *out) {
+    if (self->owner.exposed && sole_host_abilities(self->owner.host).apps)
+        write_span(out, "extensions",
+                   span_of("{\"" APPS_EXTENSION "\":{\"mimeTypes\":[\"text/html;profile=mcp-app\"]}}"));
+}
+
 static void write_meta(GString *out, const BackendSession *self, const Call *call, gint64 id) {
     size_t before = out->len;
     write_object(out, "_meta");
@@ -22,6 +28,9 @@ static void write_meta(GString *out, const BackendSession *self, const Call *cal
         write_span(out, META_CLIENT_INFO, span_of(IMPLEMENTATION_JSON));
         write_object(out, META_CAPABILITIES);
         write_span(out, "elicitation", call->host.elicitation);
+        if (call->host.modern ? call->host.roots : sole_host_abilities(self->owner.host).roots)
+            write_span(out, "roots", span_of("{}"));
+        session_write_extensions(self, out);
         write_object_end(out);
     }
     if (out->len == empty)

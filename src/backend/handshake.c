@@ -1,5 +1,6 @@
 #include "backend/handshake.h"
 
+#include "backend/context/roots.h"
 #include "base/json/writer.h"
 #include "protocol/server_info.h"
 
@@ -84,11 +85,27 @@ static bool discover(Opening *self, double seconds) {
     return true;
 }
 
+/* Only what we can relay, so that a server which has another way takes that. */
+static void write_capabilities(GString *out, const BackendSession *session, HostAbilities host) {
+    write_object(out, "capabilities");
+    if (host.forms || host.urls) {
+        write_object(out, "elicitation");
+        write_span(out, "form", span_of(host.forms ? "{}" : NULL));
+        write_span(out, "url", span_of(host.urls ? "{}" : NULL));
+        write_object_end(out);
+    }
+    if (host.roots)
+        write_span(out, "roots", span_of("{\"listChanged\":true}"));
+    session_write_extensions(session, out);
+    write_object_end(out);
+}
+
 static bool initialize(Opening *self) {
     BackendSession *session = self->session;
     g_autoptr(GString) params = g_string_new("{");
     write_string(params, "protocolVersion", revision_name(REVISION_LAST_LEGACY));
-    write_span(params, "capabilities", span_of("{\"elicitation\":{\"form\":{},\"url\":{}}}"));
+    HostAbilities host = sole_host_abilities(self->owner->host);
+    write_capabilities(params, session, host);
     write_span(params, "clientInfo", span_of(IMPLEMENTATION_JSON));
     write_object_end(params);
     g_autoptr(Message) response = request(self, "initialize", params->str, self->seconds);
@@ -101,6 +118,8 @@ static bool initialize(Opening *self) {
                     version ? version : "none named");
     session->revision = MIN(revision, REVISION_LAST_LEGACY);
     keep_greeting(session, response->result);
+    if (host.roots)
+        roots_begin(session);
 
     Transport *transport = session->transport;
     Outgoing initialized = session_encode_request(session, &(Call){.method = "notifications/initialized"}, 0);

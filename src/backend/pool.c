@@ -94,6 +94,8 @@ static bool admit_locked(PoolEntry *entry, bool serving, GError **error) {
 
 static void read_settings(Backends *self, const Config *config) {
     self->max_user_processes = config->settings.max_user_processes;
+    g_strfreev(self->core.expose);
+    self->core.expose = g_strdupv(config->settings.expose);
     self->user_idle_seconds = config->settings.user_idle_seconds;
     g_free(self->public_url);
     self->public_url = g_strdup(config->settings.public_url);
@@ -138,6 +140,7 @@ Backends *backends_new(Store *store, const Config *config) {
     *self = (Backends){.core = {.lock = PTHREAD_MUTEX_INITIALIZER,
                                 .threads = thread_pool_new(UNLIMITED_THREADS),
                                 .sign_ins = grant_cache_new(store, on_sign_in_changed, self),
+                                .store = store,
                                 .admit_locked = admit_locked,
                                 .announce = announce},
                        .store = store,
@@ -187,9 +190,14 @@ void backends_free(Backends *self) {
     g_hash_table_unref(self->entries);
     g_hash_table_unref(self->declared);
     grant_cache_free(self->core.sign_ins);
+    g_strfreev(self->core.expose);
     g_free(self->listen_url);
     g_free(self->public_url);
     g_free(self);
+}
+
+void backends_serve_host(Backends *self, SoleHost *host) {
+    self->core.host = host;
 }
 
 void backends_listen(Backends *self, BackendListener listener, void *data) {

@@ -2,6 +2,7 @@
 
 #include "backend/handshake.h"
 #include "base/log.h"
+#include "config/expose.h"
 #include "config/secrets.h"
 
 PoolEntry *pool_entry_new(PoolCore *core, const ServerSpec *spec, const char *user) {
@@ -141,6 +142,37 @@ static void on_closed(const GError *cause, void *data) {
     connection_report(data, cause, (Failure){.scope = FAILURE_SESSION});
 }
 
+typedef struct {
+    PoolEntry *entry;
+    Want want;
+} Refusal;
+
+static void note_refusal(void *data) {
+    g_autofree Refusal *refusal = data;
+    g_autoptr(PoolEntry) entry = refusal->entry;
+    log_info("%s: it asked for %s, which it was not given", entry->spec->id, want_capability(refusal->want));
+    wants_note(entry->core->store, entry->spec, refusal->want);
+}
+
+static void on_refused(Want want, void *data) {
+    PoolEntry *entry = ((Connection *)data)->entry;
+    LOCK(&entry->core->lock);
+    if (entry->refused[want] || cancel_requested(&entry->removed))
+        return;
+    Refusal *refusal = g_new(Refusal, 1);
+    *refusal = (Refusal){entry, want};
+    entry->refused[want] = thread_pool_push(entry->core->threads, note_refusal, refusal, NULL);
+    if (entry->refused[want])
+        entry->refs++;
+    else
+        g_free(refusal);
+}
+
+static bool has_exposed_tools(PoolEntry *self) {
+    LOCK(&self->core->lock);
+    return expose_matches(self->core->expose, self->spec->id, NULL);
+}
+
 /* On a thread of its own, so that a start outlasts a caller who stops waiting for it. */
 static void start(void *data) {
     g_autoptr(PoolEntry) self = data;
@@ -148,8 +180,9 @@ static void start(void *data) {
     *connection = (Connection){self, .holders = 1};
     TransportSetup setup = {self->spec, self->user, self->core->sign_ins, self->tail, NULL};
     g_autoptr(GError) error = NULL;
-    connection->session = handshake(&setup, &(SessionOwner){on_tools_changed, on_closed, connection},
-                                    &self->era, &self->removed, &error);
+    SessionOwner owner = {on_tools_changed, on_closed,        on_refused,
+                          connection,       self->core->host, has_exposed_tools(self)};
+    connection->session = handshake(&setup, &owner, &self->era, &self->removed, &error);
 
     pthread_mutex_lock(&self->core->lock);
     g_assert(self->starting && !self->connection);

@@ -25,6 +25,9 @@ typedef struct {
     pthread_mutex_t lock;
     ThreadPool *threads;
     GrantCache *sign_ins;
+    SoleHost *host; /* or NULL */
+    Store *store;
+    GStrv expose;    /* the setting */
     GQueue unclosed; /* of Connection: nobody holds them, but there was no thread to close them */
     /* With the lock held: whether a user's entry may have a process, for a host's call or else for a list. */
     bool (*admit_locked)(PoolEntry *entry, bool serving, GError **error);
@@ -59,6 +62,7 @@ struct PoolEntry {
     Era era;
     Deadline last_used, next_retry;
     guint retries;
+    bool refused[WANT_KINDS]; /* and noted in the store */
 };
 
 PoolEntry *pool_entry_new(PoolCore *core, const ServerSpec *spec, const char *user);

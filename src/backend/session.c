@@ -1,5 +1,6 @@
 #include "backend/session.h"
 
+#include "backend/context/roots.h"
 #include "base/json/writer.h"
 
 #define ASK_SECONDS 600
@@ -16,22 +17,36 @@ static void respond(BackendSession *self, GString *line) {
         outgoing_clear(&message); /* it spoke before it was spoken to */
 }
 
+static void note_refusal(BackendSession *self, Want want) {
+    if (want != WANT_KINDS)
+        self->owner.refused(want, self->owner.data);
+}
+
+/* A request that needs no caller. */
+static void answer_request(BackendSession *self, const Message *request) {
+    Want want = want_of_method(request->method);
+    g_autofree char *roots = want == WANT_ROOTS ? roots_give(self) : NULL;
+    if (!roots || sole_host_abilities(self->owner.host).probes)
+        note_refusal(self, want);
+    if (roots || span_is_string(request->method, "ping")) {
+        respond(self, message_result(request->id, span_of(roots ? roots : "{}")));
+    } else if (want == WANT_ELICITATION) {
+        respond(self, message_error(request->id, RPC_INVALID_REQUEST,
+                                    "Switchboard cannot tell which caller this question is for", (Span){0}));
+    } else {
+        respond(self, message_error(request->id, RPC_METHOD_NOT_FOUND,
+                                    "Switchboard does not relay this request", (Span){0}));
+    }
+}
+
 static void on_stray(const Message *message, void *data) {
     BackendSession *self = data;
     if (span_is_string(message->method, "notifications/tools/list_changed")) {
         self->changes++;
         self->owner.tools_changed(self->owner.data);
     }
-    if (message->kind != MESSAGE_REQUEST)
-        return;
-    if (span_is_string(message->method, "ping"))
-        respond(self, message_result(message->id, span_of("{}")));
-    else if (span_is_string(message->method, "elicitation/create"))
-        respond(self, message_error(message->id, RPC_INVALID_REQUEST,
-                                    "Switchboard cannot tell which caller this question is for", (Span){0}));
-    else
-        respond(self, message_error(message->id, RPC_METHOD_NOT_FOUND,
-                                    "Switchboard does not relay this request", (Span){0}));
+    if (message->kind == MESSAGE_REQUEST)
+        answer_request(self, message);
 }
 
 static void on_closed(const GError *cause, void *data) {
@@ -56,6 +71,7 @@ BackendSession *session_new(const TransportSetup *setup, const SessionOwner *own
 }
 
 void session_free(BackendSession *self) {
+    roots_end(self);
     Transport *transport = self->transport;
     if (transport)
         transport->ops->free(transport);
@@ -74,19 +90,27 @@ static bool host_takes(const HostLink *host, Span params) {
     return host->elicitation.data && (!has_url || span_get(host->elicitation, "form").data);
 }
 
-static Message *ask_host(const HostLink *host, Span method, Span params, GError **error) {
-    if (!span_is_string(method, "elicitation/create"))
+static Message *ask_host(BackendSession *self, const HostLink *host, Span method, Span params,
+                         GError **error) {
+    Want want = want_of_method(method);
+    if (want != WANT_ELICITATION)
         fail(error, SB_ERROR_FAILED, "it asks for %.*s, which Switchboard does not relay", SPAN_ARG(method));
     else if (!host->ask || !host_takes(host, params))
         fail(error, SB_ERROR_FAILED, "it needs to ask the user something, and this host cannot be asked");
     else
         return host->ask("elicitation/create", params, deadline_in(ASK_SECONDS), host->data, error);
+    note_refusal(self, want);
     return NULL;
 }
 
 static void relay_question(BackendSession *self, const HostLink *host, const Message *question) {
+    if (want_of_method(question->method) == WANT_ROOTS) {
+        roots_ask(self, host, NULL);
+        answer_request(self, question);
+        return;
+    }
     g_autoptr(GError) error = NULL;
-    g_autoptr(Message) answer = ask_host(host, question->method, question->params, &error);
+    g_autoptr(Message) answer = ask_host(self, host, question->method, question->params, &error);
     if (!answer) {
         respond(self, message_error(question->id, RPC_INVALID_REQUEST, error->message, (Span){0}));
     } else if (answer->result.data) {
@@ -161,8 +185,28 @@ Message *session_request(BackendSession *self, const Call *call, double seconds,
     return response;
 }
 
+/* For a modern backend's request for input. */
+static char *answer_input(BackendSession *self, const HostLink *host, Span request, GError **error) {
+    Span method = span_get(request, "method");
+    if (want_of_method(method) == WANT_ROOTS && sole_host_abilities(self->owner.host).roots) {
+        sole_host_await_roots(self->owner.host);
+        return sole_host_roots(self->owner.host, NULL);
+    }
+    g_autoptr(Message) answer = ask_host(self, host, method, span_get(request, "params"), error);
+    return !answer               ? NULL
+           : answer->result.data ? span_dup(answer->result)
+                                 : g_strdup("{\"action\":\"cancel\"}");
+}
+
+static void note_missing_capabilities(BackendSession *self, const Message *response) {
+    Span required = span_get(span_get(response->error, "data"), "requiredCapabilities");
+    for (Want want = WANT_ROOTS; want < WANT_KINDS; want++)
+        if (span_get(required, want_capability(want)).data)
+            note_refusal(self, want);
+}
+
 /* The call's params again, with the host's answers and the backend's state. */
-static char *answer_inputs(const Call *call, Span result, GError **error) {
+static char *answer_inputs(BackendSession *self, const Call *call, Span result, GError **error) {
     g_autoptr(GString) params = g_string_new("{");
     write_members(params, call->params, NAMES("inputResponses", "requestState"));
     write_span(params, "requestState", span_get(result, "requestState"));
@@ -171,12 +215,10 @@ static char *answer_inputs(const Call *call, Span result, GError **error) {
         write_object(params, "inputResponses");
         while (span_next(&it)) {
             g_autofree char *key = span_string(it.key);
-            g_autoptr(Message) answer =
-                ask_host(&call->host, span_get(it.value, "method"), span_get(it.value, "params"), error);
+            g_autofree char *answer = answer_input(self, &call->host, it.value, error);
             if (!answer)
                 return NULL;
-            write_span(params, key,
-                       answer->result.data ? answer->result : span_of("{\"action\":\"cancel\"}"));
+            write_span(params, key, span_of(answer));
         }
         write_object_end(params);
     }
@@ -190,11 +232,13 @@ Message *session_call(BackendSession *self, const Call *call, double seconds, Fa
     for (int i = 0; i < MAX_INPUT_ROUNDS; i++) {
         g_autoptr(Message) response = session_request(self, &round, seconds, failure, error);
         failure->continued = i > 0;
+        if (response && message_error_code(response) == RPC_MISSING_CAPABILITY)
+            note_missing_capabilities(self, response);
         if (!response || self->revision != REVISION_MODERN || call->host.modern ||
             !span_is_string(span_get(response->result, "resultType"), "input_required"))
             return g_steal_pointer(&response);
         g_free(params);
-        params = answer_inputs(call, response->result, error);
+        params = answer_inputs(self, call, response->result, error);
         if (!params)
             return NULL;
         round.params = span_of(params);

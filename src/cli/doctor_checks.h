@@ -23,6 +23,7 @@ Store *check_store(GPtrArray *checks, const Invocation *invocation);
 void check_models(GPtrArray *checks, Models *models);
 void check_llm(GPtrArray *checks, const LlmSettings *settings);
 void check_backends(GPtrArray *checks, const GPtrArray *statuses);
+void check_wants(GPtrArray *checks, Store *store, const GPtrArray *statuses);
 /* `report` is from review_report. */
 void check_tools(GPtrArray *checks, Span report);
 /* The rules that match nothing. */

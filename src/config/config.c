@@ -63,12 +63,12 @@ static void read_llm(Config *self, Document *document) {
 }
 
 static void read_settings(Config *self, Document *d) {
-    Span s = document_section(d, document_root(d), "switchboard",
-                              NAMES("model_dir", "poll_seconds", "max_result_bytes", "public_url",
-                                    "allowed_origins", "allowed_hosts", "allow_admin_commands",
-                                    "allow_private_urls", "max_user_processes", "user_idle_seconds",
-                                    "drain_seconds", "telemetry", "learning", "keep_requests",
-                                    "retention_days", "price_per_million_tokens", "turns_per_month"));
+    Span s = document_section(
+        d, document_root(d), "switchboard",
+        NAMES("model_dir", "poll_seconds", "max_result_bytes", "public_url", "allowed_origins",
+              "allowed_hosts", "allow_admin_commands", "allow_private_urls", "max_user_processes",
+              "user_idle_seconds", "drain_seconds", "telemetry", "learning", "keep_requests",
+              "retention_days", "price_per_million_tokens", "turns_per_month", "expose"));
     g_autofree char *model_dir = read_expanded(self, d, s, "model_dir", NULL);
     g_autofree char *base = g_path_get_dirname(self->path ? self->path : "");
     const char *from_environment = g_getenv("SWITCHBOARD_MODEL_DIR");
@@ -78,6 +78,7 @@ static void read_settings(Config *self, Document *d) {
                                                        : g_strdup(from_environment),
         .poll_seconds = document_number(d, s, "poll_seconds", 300, 0.1, DAY_SECONDS),
         .max_result_bytes = (size_t)document_number(d, s, "max_result_bytes", 0, 1000, MAX_MESSAGE_BYTES),
+        .expose = document_list(d, s, "expose"),
         .public_url = read_expanded(self, d, s, "public_url", NULL),
         .allowed_origins = document_list(d, s, "allowed_origins"),
         .allowed_hosts = document_list(d, s, "allowed_hosts"),
@@ -93,6 +94,11 @@ static void read_settings(Config *self, Document *d) {
         .price_per_million_tokens = document_number(d, s, "price_per_million_tokens", 3, 0, 10000),
         .turns_per_month = document_number(d, s, "turns_per_month", 10000, 0, 1e12),
     };
+    for (char **glob = self->settings.expose; glob && *glob; glob++)
+        if (!strchr(*glob, '.') && !g_str_equal(*glob, "*"))
+            document_fail(d, span_get(s, "expose"),
+                          "each of \"expose\" must be server.tool, such as \"%.100s.*\" for a whole server",
+                          *glob);
     drop_final_slashes(self->settings.public_url);
     if (self->settings.public_url && !is_web_url(self->settings.public_url))
         document_fail(d, span_get(s, "public_url"), "\"public_url\" must start with http:// or https://");
@@ -180,6 +186,7 @@ void config_unref(Config *self) {
     presets_clear(&self->presets);
     g_free(self->settings.model_dir);
     g_free(self->settings.public_url);
+    g_strfreev(self->settings.expose);
     g_strfreev(self->settings.allowed_origins);
     g_strfreev(self->settings.allowed_hosts);
     g_free(self);

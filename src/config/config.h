@@ -21,6 +21,7 @@ typedef struct {
     char *model_dir; /* or NULL */
     double poll_seconds;
     size_t max_result_bytes; /* 0: results are never paged */
+    GStrv expose;            /* globs of tool ids (expose.h); may be NULL */
 
     char *public_url; /* where browsers reach `serve`, with no slash at the end; or NULL */
     GStrv allowed_origins, allowed_hosts;

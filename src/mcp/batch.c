@@ -46,6 +46,8 @@ static const Method *admit(HostRequest *request, bool in_batch) {
 
 static void add_message(MessageBatch *self, RequestTable *requests, const Peer *peer, Span value) {
     g_autoptr(Message) message = message_new(value);
+    if (peer->overhear && (message->kind == MESSAGE_REQUEST || message->kind == MESSAGE_NOTIFICATION))
+        peer->overhear(message, peer->data);
     if (message->kind == MESSAGE_INVALID || (message->kind == MESSAGE_REQUEST && !message->versioned)) {
         add_refusal(self, requests, peer, message->id, RPC_INVALID_REQUEST,
                     "Invalid request: it needs \"jsonrpc\":\"2.0\", a method, and a string or integer as id");

@@ -40,11 +40,14 @@ HostLink request_link(HostRequest *request) {
                        ? !span_is_string(request->message->method, "completion/complete")
                        : peer->send && peer->conversation;
     Span elicitation = can_ask ? declared_elicitation(&peer->session) : (Span){0};
+    bool roots = can_ask && request_is_modern(request) &&
+                 capabilities_have_roots(span_get(request->meta, META_CAPABILITIES));
     return (HostLink){
         .progress = peer->send && (token == SPAN_STRING || token == SPAN_NUMBER) ? relay_progress : NULL,
-        .ask = elicitation.data ? relay_question : NULL,
+        .ask = elicitation.data || roots ? relay_question : NULL,
         .data = request,
         .origin = peer->origin,
         .elicitation = elicitation,
+        .roots = roots,
         .modern = request_is_modern(request)};
 }

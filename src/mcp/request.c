@@ -67,3 +67,7 @@ void host_session_read_capabilities(HostSession *self, Span capabilities) {
     self->takes_forms =
         span_type(elicitation) == SPAN_OBJECT && (!self->takes_urls || span_get(elicitation, "form").data);
 }
+
+bool capabilities_have_roots(Span capabilities) {
+    return span_type(span_get(capabilities, "roots")) == SPAN_OBJECT;
+}

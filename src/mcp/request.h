@@ -31,6 +31,8 @@ typedef struct {
     bool (*send)(const GString *line, SendMode mode, void *data);
     /* Sends the answer, and ends the exchange as the host sees it, while the request goes on. */
     void (*answer_early)(const GString *line, void *data);
+    /* Is shown each request and notification before it is acted on. May be NULL. */
+    void (*overhear)(const Message *message, void *data);
     const char *(*header)(const char *name, void *data); /* NULL on stdio */
     void *data;
 } Peer;
@@ -77,3 +79,4 @@ HostLink request_link(HostRequest *request);
 
 /* Reads the kinds of elicitation from a client's capabilities. */
 void host_session_read_capabilities(HostSession *self, Span capabilities);
+bool capabilities_have_roots(Span capabilities);

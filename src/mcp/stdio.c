@@ -3,8 +3,8 @@
  * one-shot epoll event, so the thread that stands by is not woken either until there is input for it.
  *
  * Invariants:
- * - At most one thread has the turn. It alone touches `peer`, `frame`, `buffer` and `opened`, so messages are
- *   opened in the order sent, and a cancellation finds the request that it follows.
+ * - At most one thread has the turn. It alone touches `peer`, `context`, `frame`, `buffer` and `opened`, so
+ * messages are opened in the order sent, and a cancellation finds the request that it follows.
  * - While the input lasts, `readers` is at least 1: a thread that never waits for a backend. So the host's
  *   cancellations and answers are heard however many calls are blocked.
  * - Every batch that is opened is answered exactly once. If no thread can be had for it, it is refused. */
@@ -13,6 +13,7 @@
 #include "base/thread_pool.h"
 #include "mcp/batch.h"
 #include "mcp/limits.h"
+#include "mcp/stdio_context.h"
 #include "mcp/stdio_output.h"
 #include "mcp/subscription.h"
 
@@ -43,6 +44,7 @@ typedef struct {
     atomic_uint listed; /* the Changes that the host has asked about, and so should hear of */
 
     Peer peer;
+    StdioContext context;
     Frame frame;
     char *buffer;
     GQueue opened; /* of Work, from this turn's read */
@@ -60,6 +62,11 @@ static bool send_line(const GString *line, SendMode mode, void *data) {
 
 static void answer_early(const GString *line, void *data) {
     send_line(line, SEND_OR_WAIT, data);
+}
+
+static void overhear(const Message *message, void *data) {
+    Stdio *self = data;
+    stdio_context_hear(&self->context, &self->peer, message);
 }
 
 static void answer(Stdio *self, MessageBatch *batch) {
@@ -230,6 +237,7 @@ static void wind_down(Stdio *self) {
     cancel_request(&self->signals->graceful);
     eventfd_write(self->ended, 1);
     request_table_close(self->requests);
+    sole_host_set_roots(self->service->host, sole_host_doubts(self->service->host), (Span){0});
     g_autoptr(Catalog) catalog = ingest_catalog(self->service->ingest);
     Deadline deadline = signals_deadline(self->signals, catalog->config->settings.drain_seconds);
     while (!deadline_passed(deadline) && !cancel_requested(&self->signals->forced) &&
@@ -261,7 +269,9 @@ bool stdio_host_run(Service *service, const Identity *identity, Signals *signals
                        .hears_changes = true,
                        .send = send_line,
                        .answer_early = answer_early,
+                       .overhear = overhear,
                        .data = &self};
+    self.context = (StdioContext){.host = service->host, .requests = requests, .threads = self.threads};
     frame_init(&self.frame, MAX_MESSAGE_BYTES);
     bool started =
         start_reading(&self, error) && thread_pool_push(self.threads, announce_changes, &self, error);

@@ -14,6 +14,7 @@ typedef enum {
 
 /* The keys of `_meta` that stand in for the handshake in the modern era. */
 #define META_PREFIX "io.modelcontextprotocol/"
+#define APPS_EXTENSION "io.modelcontextprotocol/ui"
 #define META_VERSION META_PREFIX "protocolVersion"
 #define META_CAPABILITIES META_PREFIX "clientCapabilities"
 #define META_CLIENT_INFO META_PREFIX "clientInfo"

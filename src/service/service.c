@@ -21,6 +21,8 @@ Service *service_open(const ServiceOptions *options, GError **error) {
     self->models =
         models_new(&(ModelsOptions){.folder = config->settings.model_dir, .progress = options->progress});
     self->backends = backends_new(self->store, config);
+    self->host = options->serves_http ? NULL : sole_host_new();
+    backends_serve_host(self->backends, self->host);
     self->router = router_new(self->models);
     self->learning = learning_new(&(LearningOptions){self->store, self->models, options->only,
                                                      .one_host = options->live && options->only});
@@ -49,6 +51,7 @@ void service_free(Service *self) {
         store_hurry(self->store);
     g_clear_pointer(&self->ingest, ingest_free);
     g_clear_pointer(&self->backends, backends_free);
+    g_clear_pointer(&self->host, sole_host_free);
     g_clear_pointer(&self->router, router_free);
     g_clear_pointer(&self->door, door_free);
     /* A writer that is stuck in a frozen database keeps what it uses. The process is about to end. */

@@ -13,6 +13,7 @@ typedef struct {
     EphemeralWriter *ephemeral;
     Telemetry *telemetry;
     Models *models;
+    SoleHost *host; /* NULL if it serves HTTP */
     Backends *backends;
     Ingest *ingest;
     Router *router;

@@ -163,9 +163,12 @@ static PendingCall *find_addressee_locked(PendingCalls *self, const Message *mes
                                           : message_id_number(message->id));
     if (is_progress(message))
         return find_call_locked(self, message_id_number(span_get(message->params, "progressToken")));
-    if (message->kind != MESSAGE_REQUEST || !span_is_string(message->method, "elicitation/create"))
+    bool for_roots = span_is_string(message->method, "roots/list");
+    if (message->kind != MESSAGE_REQUEST ||
+        !(for_roots || span_is_string(message->method, "elicitation/create")))
         return NULL;
-    return related ? find_call_locked(self, related) : find_sole_host_locked(self);
+    PendingCall *call = related ? find_call_locked(self, related) : find_sole_host_locked(self);
+    return !for_roots || (call && call->host && call->host->roots) ? call : NULL;
 }
 
 /* Takes the message if it returns true. */

@@ -67,6 +67,9 @@ static char *check_service(GPtrArray *checks, const Invocation *invocation, cons
     g_autoptr(Service) service = backend_table_open_service(invocation, error);
     if (!service)
         return NULL;
+    HostAbilities abilities = sole_host_abilities(service->host);
+    abilities.roots = abilities.probes = true;
+    sole_host_declare(service->host, abilities);
     check_models(checks, service->models);
     g_autoptr(GPtrArray) statuses = backend_table_gather(service, user, true, wait, error);
     if (!statuses)
@@ -78,6 +81,7 @@ static char *check_service(GPtrArray *checks, const Invocation *invocation, cons
     char *report = review_analyse(service->store, catalog, error)
                        ? review_report(service->store, catalog, NULL, error)
                        : NULL;
+    check_wants(checks, service->store, statuses);
     if (report)
         check_tools(checks, span_of(report));
     return report;
