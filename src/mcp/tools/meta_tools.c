@@ -108,11 +108,10 @@ static void invoke(HostRequest *request, bool read_only, GString *out) {
 #define STRINGS "\"type\":\"array\",\"items\":{\"type\":\"string\"}"
 /* Google's SDK throws on `additionalProperties: true`, and turns an open object into one that can hold
  * nothing. The string is the way out for its models. */
-#define TARGET                                                                                               \
-    "\"tool_id\":{\"type\":\"string\"},\"args\":{\"anyOf\":[{\"type\":\"object\",\"additionalProperties\":{" \
-    "}},"                                                                                                    \
-    "{\"type\":\"string\"}],\"description\":\"The tool's arguments: an object, or its "                      \
-    "JSON.\"},\"keep\":{\"type\":\"boolean\"},"
+#define ARGS "\"anyOf\":[{\"type\":\"object\",\"additionalProperties\":{}},{\"type\":\"string\"}]"
+#define TARGET                                                                                           \
+    "\"tool_id\":{\"type\":\"string\"},\"args\":{" ARGS ",\"description\":\"An object, or its JSON.\"}," \
+    "\"keep\":{\"type\":\"boolean\"},"
 #define SCHEMA(properties, required) \
     "{\"type\":\"object\",\"properties\":{" properties "},\"required\":[" required "]}"
 #define STEPS_MEANING                                                                                        \
@@ -128,28 +127,26 @@ static const struct {
     bool variant;
 } tools[] = {
     {"find_tools",
-     "Find the connected servers' tools for a request. Call it first. It returns the tools that fit, in "
+     "Find the connected servers' tools for a request. Call it first. It returns those that fit, in "
      "order of use, and brief alternatives that you may need instead or before; both can be invoked at "
      "once. A server's name alone lists its tools.",
      SCHEMA("\"request\":{\"type\":\"string\",\"description\":\"What the user wants, in their words.\"},"
             "\"steps\":{" STRINGS ",\"description\":\"" STEPS_MEANING "\"}",
             "\"request\",\"steps\""),
      "{\"readOnlyHint\":true,\"openWorldHint\":false}", search, false},
-    {"find_more_tools", "Search again, more widely, when find_tools gave nothing that fits. Same arguments.",
+    {"find_more_tools", "Search more widely, when find_tools gave nothing that fits.",
      SCHEMA("\"request\":{\"type\":\"string\"},\"steps\":{" STRINGS "},\"exclude\":{" STRINGS
             ",\"description\":\"Tool ids already seen.\"}",
             "\"request\",\"steps\""),
      "{\"readOnlyHint\":true,\"openWorldHint\":false}", search, true},
     {"invoke",
      "Call a tool that a search returned. If it needs allow_destructive (it deletes, overwrites or runs "
-     "code) or "
-     "allow_pii (personal data), set that only if the user wants it. Set keep for a result that may be long "
-     "or is to be passed on: you get an outline and a handle. In args, {\"$result\": handle} stands for its "
-     "text.",
+     "code) or allow_pii (personal data), set that only if the user wants it. Set keep if the result may be "
+     "long or is to be passed on: you get a handle. In args, {\"$result\": handle} stands for its text.",
      SCHEMA(TARGET FLAGS, "\"tool_id\""), "{\"readOnlyHint\":false,\"destructiveHint\":true}", invoke, false},
     {"invoke_read",
-     "Call a tool that a search marked read_only. It refuses any other, so prefer it for look-ups. keep is "
-     "as in invoke. tool_id query_result searches a kept result: args {handle, grep} or {handle, sql}.",
+     "As invoke, for tools marked read_only. It refuses any other, so prefer it for look-ups. tool_id "
+     "query_result searches a kept result: args {handle, grep or sql}.",
      SCHEMA(TARGET PII, "\"tool_id\""), "{\"readOnlyHint\":true}", invoke, true},
 };
 
