@@ -1,15 +1,20 @@
-"""The training data as servers, tools and labelled texts, and the split that leaves whole servers out."""
+"""The training data as servers, tools and labelled texts."""
 
 import hashlib
 import json
 import re
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 DATA = Path(__file__).parent / "data"
 HELD_OUT_SHARE = 0.2
+UNLABELLED_SETS = ["open-connector", "corsair", "aci", "annotated-servers"]
+SPOKEN_SETS = ["clinc150", "hwu64"]  # requests by people
+RUN_LENGTH, SHORTEST_RUN, MAX_RUNS = 12, 6, 3
 # Its tools mirror a benchmark's Kubernetes server one for one, in words that the copy filter cannot match.
 NEAR_COPIES = {"openshift"}
 Row = dict[str, Any]
@@ -22,6 +27,12 @@ class Tool:
     params: list[str]
     requests: list[str]
     steps: list[str]
+    schema: Row | None = None  # of a real tool
+
+    @property
+    def definition(self) -> Row:
+        schema = self.schema or {"type": "object", "properties": {param: {} for param in self.params}}
+        return {"name": self.name, "description": self.description, "inputSchema": schema}
 
 
 @dataclass
@@ -42,14 +53,16 @@ class Server:
     multi: list[Multi] = field(default_factory=list)
 
     @property
-    def held_out(self) -> bool:
-        """Two servers of one product fall on the same side."""
-        return is_held_out(self.product.replace(" ", "") or self.tools[0].name)
+    def category(self) -> str:
+        """What its steps call it when they do not name the product."""
+        prefixes = [split_step(step)[0] for tool in self.tools for step in tool.steps[1:2]]
+        return max(sorted(set(prefixes) - {self.product}), key=prefixes.count, default="")
 
 
 @dataclass
 class Corpus:
     servers: list[Server]
+    unlabelled: list[Server]
     no_tool: list[Row]
     multi: list[Multi]
 
@@ -59,7 +72,7 @@ def is_held_out(key: str) -> bool:
 
 
 def words(identifier: str) -> list[str]:
-    """Splits as src/catalog/words.c does: at punctuation and at changes of case."""
+    """Splits at punctuation and at changes of case."""
     spaced = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", identifier)
     return re.findall(r"[^\W_]+", spaced.lower())
 
@@ -136,18 +149,60 @@ class CopyFilter:
     def __init__(self, catalogs: list[Path]) -> None:
         tools = [tool for path in catalogs for s in read_catalog(path).values() for tool in s.values()]
         self.known = [(words(t["name"]), set(words(t.get("description") or ""))) for t in tools]
+        self.users: dict[str, list[int]] = defaultdict(list)
+        for at, (_, text) in enumerate(self.known):
+            for word in text:
+                self.users[word].append(at)
 
     def is_copy(self, tool: Tool) -> bool:
         name, text = words(tool.name), set(words(tool.description))
-        for other_name, other_text in self.known:
-            shared = len(text & other_text)
-            overlap = shared / max(len(text) + len(other_text) - shared, 1)
-            if overlap >= (0.5 if name == other_name else 0.8):
-                return True
-        return False
+        return any(
+            shared / (len(text) + len(self.known[at][1]) - shared)
+            >= (0.5 if name == self.known[at][0] else 0.8)
+            for at, shared in Counter(chain.from_iterable(self.users[word] for word in text)).items()
+            if 2 * shared >= len(text)
+        )
 
 
-def load(catalog_path: Path, benchmarks: list[Path]) -> Corpus:
+def public_servers(folder: Path) -> dict[str, list[Tool]]:
+    """The tools of one public data set, by server, each with the requests that it alone serves."""
+    requests = defaultdict(list)
+    for row in rows(*folder.glob("requests.jsonl")):
+        if len(row["tools"]) == 1:
+            requests[row["tools"][0]].append(row["request"])
+    servers = defaultdict(list)
+    for row in rows(folder / "tools.jsonl"):
+        schema, own = row["inputSchema"], requests[f"{row['server']}.{row['name']}"]
+        params = list(schema.get("properties") or {})
+        servers[row["server"]].append(Tool(row["name"], row["description"] or "", params, own, [], schema))
+    return servers
+
+
+def unlabelled_servers(public: Path) -> list[Server]:
+    """Real products' tools, whose steps are made by program. A large server gives a few runs of neighbours,
+    since those share their objects and so are the hardest to tell apart."""
+    servers = []
+    for source in UNLABELLED_SETS:
+        for name, tools in public_servers(public / source).items():
+            product = " ".join(words(name.removeprefix("klavis-")))
+            runs = [tools[at : at + RUN_LENGTH] for at in range(0, len(tools), RUN_LENGTH)]
+            servers += [Server(name, product, run) for run in runs[:MAX_RUNS] if len(run) >= SHORTEST_RUN]
+    return servers
+
+
+def product_words(corpus: Corpus) -> list[str]:
+    """The words of products' names. A rival that the judge's data names only once is left out, so that the
+    judge meets unknown products too."""
+    names = {server.product for server in corpus.servers + corpus.unlabelled}
+    names |= {split_step(row["step"])[0] for server in corpus.servers for row in server.absent}
+    names |= {split_step(step)[0] for multi in corpus.multi for step in multi.labels}
+    rivals = Counter(name.lower() for row in rows(*DATA.glob("real/*.jsonl")) for name in row["guess"])
+    names |= {name for name, count in rivals.items() if count > 1}
+    return sorted({word for name in names for word in [*words(name), "".join(words(name))] if word})
+
+
+def load(public: Path, catalog_path: Path, benchmarks: list[Path]) -> Corpus:
+    """All that the encoder learns from."""
     catalog, copies = read_catalog(catalog_path), CopyFilter(benchmarks)
     server_rows = [*public_rows(), *rows(*sorted(DATA.glob("servers/*")))]
     add_extras(server_rows)
@@ -160,20 +215,13 @@ def load(catalog_path: Path, benchmarks: list[Path]) -> Corpus:
         server.multi = [m for m in server.multi if all(span in m.request for span in m.spans)]
     kept = sum(len(server.tools) for server in servers)
     print(f"{kept} tools on {len(servers)} servers; {before - kept} dropped as copies of benchmark tools")
+    for source in SPOKEN_SETS:
+        servers += [Server(name, "", tools) for name, tools in public_servers(public / source).items()]
     intents = list(rows(*sorted(DATA.glob("intents/*"))))
     multi = [read_multi(row) for row in intents if row.get("parts")]
     return Corpus(
         [server for server in servers if server.tools],
+        unlabelled_servers(public),
         [row for row in intents if row.get("kind") in ("chat", "vague")],
         [m for m in multi if all(span in m.request for span in m.spans)],
     )
-
-
-def views(server: str, tool: Tool) -> tuple[str, str, str]:
-    """The name, description and parameter views, as src/catalog/views.c writes them."""
-    service = [word for word in words(server) if word not in ("mcp", "server")]
-    name = [word for word in words(tool.name) if word not in service] or words(tool.name)
-    title = (" ".join(service) + ": " if service else "") + " ".join(name)
-    description = " ".join(re.sub(r"[^\w.,:;()'/?-]|_", " ", tool.description).split())
-    params = ", ".join(" ".join(words(param)) for param in tool.params)
-    return title, f"{title}. {description}", f"{title}. {params}"

@@ -37,6 +37,11 @@ class Encoded:
         return Encoded(self.states[rows, :longest], self.mask[rows, :longest], self.vectors[rows])
 
 
+def fastest_type() -> torch.dtype:
+    """Where BF16 has no instructions of its own, it is emulated, and far slower than single precision."""
+    return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
+
+
 class Adapted(nn.Module):
     """A frozen linear layer plus B·A."""
 
@@ -52,8 +57,9 @@ class Adapted(nn.Module):
 
 
 class Encoder(nn.Module):
-    def __init__(self, dtype: torch.dtype = torch.bfloat16) -> None:
+    def __init__(self, dtype: torch.dtype | None = None) -> None:
         super().__init__()
+        dtype = dtype or fastest_type()
         files = ["model.safetensors", "tokenizer.json"]
         folder = Path(snapshot_download(BASE, revision=REVISION, allow_patterns=files))
         self.base, self.dtype = load_file(folder / files[0]), dtype
@@ -133,7 +139,7 @@ class Encoder(nn.Module):
         return torch.cat([part.vectors for part in parts])
 
     def fit(self, queries: Encoded, tools: Encoded) -> Tensor:
-        """[queries, tools]: the logit that a tool does the job, as src/router/align.c computes it.
+        """[queries, tools]: the logit that a tool does the job, as src/router/features.c computes it.
 
         Each token is charged for its distance to the nearest token on the other side, so one verb or
         object with no counterpart sinks a pair that a cosine would call close.

@@ -9,7 +9,6 @@ The Matcher is fitted to the Reader's out-of-fold answers, since those are what 
 this prints are cross-validated, with related requests kept in one fold.
 """
 
-import argparse
 import hashlib
 import json
 import random
@@ -22,11 +21,12 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from encoder import WIDTH, Encoder
 from safetensors.torch import save_file
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
+
+from encoder import WIDTH, Encoder
 
 ROOT = Path(__file__).resolve().parent.parent
 DATA = ROOT / "training/data"
@@ -449,9 +449,6 @@ def resemblance(requests: list[Text], heads: list[Text]) -> Tensor:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--catalog", type=Path, help="unused; train.py gives it to every script")
-    parser.parse_args()
     torch.set_num_threads(1)
     torch.manual_seed(SEED)
     examples, sources = load()

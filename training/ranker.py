@@ -1,8 +1,11 @@
-"""Fits the ranker: one small network that ranks candidates, and one for the odds that the best does the job.
+"""Fits the judge: a small network that ranks candidates, one for the odds that the best does the job, and the
+thresholds. The features come from the router itself (bench/measure_cases.c).
 
-The features come from the router itself (bench/explain_cases.c), on servers that the encoder never saw.
+The thresholds are set on scores for products that the networks which gave those scores had not seen.
 """
 
+import base64
+import hashlib
 import json
 import subprocess
 import tempfile
@@ -10,20 +13,31 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import torch
-from corpus import Row, is_held_out
+from corpus import Row
 from simulation import Case, Simulation
+from texts import BUILD
 from torch import Tensor, nn
 from torch.nn import functional
 
-CANDIDATES, UNITS, MEMBERS = 12, 12, 4
+CANDIDATES, UNITS, MEMBERS, FOLDS, STEPS = 16, 12, 4, 3, 1000
 MAX_LEAD = 4.0
+ABSENT = -1e4
 # How much each kind of search counts towards the odds, whatever its share of the data.
-SHARES = {"served": 0.55, "absent": 0.2, "removed": 0.03, "stranger": 0.11, "chat": 0.1, "vague": 0.01}
+SHARES = {"served": 0.6, "absent": 0.2, "removed": 0.03, "stranger": 0.07, "unrelated": 0.04, "chat": 0.05,
+          "vague": 0.01}  # fmt: skip
 # Evidence that can only speak for a tool, or only against it. Holding the ranker to that keeps it sane on
 # catalogs unlike the training ones. The remaining features describe the situation and may act either way.
-FOR = ("cosine", "alignment", "bm25", "covered", "in_name", "fit", "lead")
-AGAINST = ("is_other", "not_in_tool", "not_in_server", "chat", "vague")
+FOR = ("cosine", "alignment", "bm25", "covered", "in_name", "in_tool", "fit", "lead")
+AGAINST = ("other", "stranger", "chat", "vague")
+
+# What the thresholds are set to achieve.
+REFUSED_STEPS, REFUSED_REQUESTS = 0.05, 0.10  # of those whose best tool is the right one
+SECOND_IS_RIGHT = 0.2  # how often a second tool must be the right one, to be offered as well
+RUNNERS_UP_MISS = 0.004  # the share of right tools that may be too far behind to be mentioned
+NEEDLESS_QUESTIONS = 0.004  # of searches that a tool serves
+SURE_IS_RIGHT = 0.93
 
 
 @dataclass
@@ -33,18 +47,32 @@ class Examples:
     present: Tensor  # [searches, CANDIDATES]
     siblings: Tensor  # [searches, CANDIDATES], equal for the tools of one server
     gold: Tensor  # the right candidate; -1 if nothing fits
+    vague: Tensor
+    folds: Tensor
     kinds: list[str]
-    checking: Tensor  # which searches are kept out of the validation fit
+
+    def of_kind(self, kind: str) -> Tensor:
+        return torch.tensor([other == kind for other in self.kinds])
+
+    def flag(self, name: str) -> Tensor:
+        return self.features[:, 0, self.names.index(name)] > 0
 
 
-def explain(program: Path, simulation: Simulation) -> list[Row]:
+def measure(catalog: Row, queries: list[Row]) -> tuple[list[str], list[Row]]:
     with tempfile.TemporaryDirectory() as folder:
-        catalog, cases = Path(folder, "catalog.json"), Path(folder, "cases.jsonl")
-        catalog.write_text(json.dumps(simulation.catalog))
-        queries = [{"request": c.request} | ({"steps": c.steps} if c.steps else {}) for c in simulation.cases]
-        cases.write_text("\n".join(map(json.dumps, queries)))
-        output = subprocess.run([program, catalog, cases], check=True, stdout=subprocess.PIPE).stdout
-    return [json.loads(line)["explanation"] for line in output.splitlines()]
+        paths = Path(folder, "catalog.json"), Path(folder, "cases.jsonl")
+        paths[0].write_text(json.dumps(catalog))
+        paths[1].write_text("\n".join(map(json.dumps, queries)))
+        output = subprocess.run(
+            [BUILD / "bin/measure_cases", *paths], check=True, stdout=subprocess.PIPE
+        ).stdout
+    names, *lines = output.splitlines()
+    return names.decode().split(), [json.loads(line) for line in lines]
+
+
+def features_of(candidates: list[Row]) -> Tensor:
+    data = bytearray().join(base64.b64decode(row["features"]) for row in candidates)
+    return torch.from_numpy(np.frombuffer(data, np.float32)).view(len(candidates), -1)
 
 
 def labelled_searches(case: Case, searches: list[Row]) -> list[tuple[Row, str]]:
@@ -55,32 +83,33 @@ def labelled_searches(case: Case, searches: list[Row]) -> list[tuple[Row, str]]:
             for s in searches
         ]
         return [(search, golds[0]) for search, golds in zip(searches, held, strict=True) if len(golds) == 1]
-    if case.steps and case.golds:
-        return list(zip(searches, case.golds, strict=False))
-    return [(search, case.golds[0] if case.golds else "") for search in searches]
+    return list(zip(searches, case.golds, strict=True)) if len(searches) == len(case.golds) else []
 
 
-def gather(program: Path, simulations: list[Simulation]) -> Examples:
-    names: list[str] = []
-    features, siblings, golds, kinds, checking = [], [], [], [], []
+def gather(simulations: list[Simulation]) -> Examples:
+    features, siblings, golds, vague, folds, kinds = [], [], [], [], [], []
     for simulation in simulations:
-        for case, explanation in zip(simulation.cases, explain(program, simulation), strict=True):
-            for search, gold in labelled_searches(case, explanation["searches"]):
-                ranked = sorted(search["candidates"], key=lambda row: (-row["retrieval"], row["tool_id"]))
-                rows = [row for row in ranked if row["tool_id"] not in case.unsure][:CANDIDATES]
-                ids = [row["tool_id"] for row in rows]
-                if rows and (not gold or gold in ids):
-                    names = list(rows[0]["features"])
-                    features.append(torch.tensor([list(row["features"].values()) for row in rows]))
+        queries = [{"request": case.request, "steps": case.steps} for case in simulation.cases]
+        names, plans = measure(simulation.catalog, queries)
+        for case, plan in zip(simulation.cases, plans, strict=True):
+            for search, gold in labelled_searches(case, plan["searches"]):
+                ranked = sorted(search["candidates"], key=lambda row: (-row["retrieval"], row["tool"]))
+                rows = [row for row in ranked if row["tool"] == gold or row["tool"] not in case.unsure]
+                ids = [row["tool"] for row in rows[:CANDIDATES]]
+                if ids and (not gold or gold in ids):
+                    features.append(features_of(rows[:CANDIDATES]))
                     servers = [tool.split(".")[0] for tool in ids]
                     siblings.append(torch.tensor([servers.index(server) for server in servers]))
                     golds.append(ids.index(gold) if gold else -1)
-                    kinds.append(case.kind.replace("absent", "multi") if gold else case.kind)
-                    checking.append(is_held_out("ranker" + case.source))
+                    vague.append(plan["vague"])
+                    folds.append(hashlib.sha256(case.source.lower().encode()).digest()[0] % FOLDS)
+                    kinds.append("served" if gold else case.kind)
     present = torch.arange(CANDIDATES) < torch.tensor([len(rows) for rows in features])[:, None]
     padded, servers = (nn.utils.rnn.pad_sequence(rows, batch_first=True) for rows in (features, siblings))
     padded[..., -2:] = 0  # the fit and the lead came from the weights that are being replaced
-    return Examples(names, padded, present, servers, torch.tensor(golds), kinds, torch.tensor(checking))
+    return Examples(
+        names, padded, present, servers, torch.tensor(golds), torch.tensor(vague), torch.tensor(folds), kinds
+    )
 
 
 class Scorer(nn.Module):
@@ -109,10 +138,10 @@ def fit_member(names: list[str], features: Tensor, rows: Tensor, loss: Loss) -> 
     """Rows of weights, bias and output over the raw features: first the linear part, then each unit."""
     flat = features.flatten(0, -2)
     mean, spread = flat.mean(0), flat.std(0).clamp(min=0.25)
-    scaled, scorer, steps = (features - mean) / spread, Scorer(names), 1200
+    scaled, scorer = (features - mean) / spread, Scorer(names)
     optimizer = torch.optim.Adam(scorer.parameters(), lr=0.02)
-    schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0.01, steps)
-    for _ in range(steps):
+    schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0.01, STEPS)
+    for _ in range(STEPS):
         batch = rows[torch.randint(len(rows), (256,))]
         penalty = 1e-3 * scorer.hidden.weight.square().sum() + 5e-4 * scorer.direct.weight.square().sum()
         torch.autograd.backward(loss(scorer(scaled[batch]), batch) + penalty)
@@ -144,25 +173,25 @@ def best_of(examples: Examples, fits: Tensor) -> tuple[Tensor, Tensor]:
     """Each search's best candidate, and its features with the fit and lead filled in."""
     fit, best = fits.max(1)
     rivals = examples.siblings == examples.siblings.gather(1, best[:, None])
-    second = fits.masked_fill(~rivals, -1e4).scatter(1, best[:, None], -1e4).amax(1)
+    second = fits.masked_fill(~rivals, ABSENT).scatter(1, best[:, None], ABSENT).amax(1)
     features = examples.features[torch.arange(len(best)), best]
     return best, torch.cat([features[:, :-2], fit[:, None], (fit - second).clamp(max=MAX_LEAD)[:, None]], 1)
+
+
+def fits_of(examples: Examples, scorer: Tensor) -> Tensor:
+    return score(scorer, examples.features).masked_fill(~examples.present, ABSENT)
 
 
 def fit_odds(examples: Examples, fits: Tensor, usable: Tensor) -> Tensor:
     """Learns from searches whose best tool is right, those that nothing serves, and served ones with their
     tool taken away. One whose best tool is merely wrong is lost whether or not it is refused."""
     best, features = best_of(examples, fits)
-    _, bereft = best_of(examples, fits.scatter(1, examples.gold.clamp(min=0)[:, None], -1e4))
-    served, count = examples.gold >= 0, len(best)
-    kinds = [
-        kind.split()[-1] if gold < 0 else "served"
-        for kind, gold in zip(examples.kinds, examples.gold, strict=True)
-    ]
-    kinds += ["removed"] * count
+    _, bereft = best_of(examples, fits.scatter(1, examples.gold.clamp(min=0)[:, None], ABSENT))
+    served = examples.gold >= 0
     kept = torch.cat([usable & (~served | (best == examples.gold)), usable & served & (bereft[:, -2] > -100)])
     features = torch.cat([features, bereft])[kept]
-    kinds = [kind for kind, keep in zip(kinds, kept.tolist(), strict=True) if keep]
+    all_kinds = examples.kinds + ["removed"] * len(best)
+    kinds = [kind for kind, keep in zip(all_kinds, kept.tolist(), strict=True) if keep]
     is_step = features[:, examples.names.index("is_step")]
     weights = torch.zeros(len(kinds))
     for kind, share in SHARES.items():
@@ -180,23 +209,59 @@ def fit_odds(examples: Examples, fits: Tensor, usable: Tensor) -> Tensor:
 def fit_both(examples: Examples, usable: Tensor) -> tuple[Tensor, Tensor]:
     def loss(fits: Tensor, rows: Tensor) -> Tensor:
         """With "none" among the choices at 0, a fit means the same from one search to the next."""
-        logits = functional.pad(fits.masked_fill(~examples.present[rows], -1e4), (1, 0))
+        logits = functional.pad(fits.masked_fill(~examples.present[rows], ABSENT), (1, 0))
         return functional.cross_entropy(logits, examples.gold[rows] + 1)
 
     fit = fit_scorer(examples.names, examples.features, usable.nonzero()[:, 0], loss)
-    fits = score(fit, examples.features).masked_fill(~examples.present, -1e4)
-    return fit, fit_odds(examples, fits, usable)
+    return fit, fit_odds(examples, fits_of(examples, fit), usable)
 
 
-def report(examples: Examples, fit: Tensor, odds: Tensor) -> None:
-    best, features = best_of(examples, score(fit, examples.features).masked_fill(~examples.present, -1e4))
-    right = torch.where(score(odds, features) > 0, best, -1) == examples.gold
-    for kind in sorted(set(examples.kinds)):
-        rows = examples.checking & torch.tensor([other == kind for other in examples.kinds])
-        first = (best == examples.gold)[rows].float().mean()
-        print(
-            f"  {kind}: {right[rows].float().mean():.3f} of {int(rows.sum())} (right tool first {first:.3f})"
-        )
+def unseen_scores(examples: Examples) -> tuple[Tensor, Tensor]:
+    """Every candidate's fit and the best one's odds, by networks fitted without that search's product."""
+    fits, odds = torch.zeros(examples.present.shape), torch.zeros(len(examples.gold))
+    for fold in range(FOLDS):
+        rows = examples.folds == fold
+        by_fit, by_odds = fit_both(examples, ~rows)
+        fits[rows] = fits_of(examples, by_fit)[rows]
+        odds[rows] = score(by_odds, best_of(examples, fits)[1])[rows]
+    return fits, odds
+
+
+def reach(values: Tensor, good: Tensor, share: float) -> float:
+    """How far up from the least value one may go, while at least `share` of those taken are good."""
+    ordered, order = values.sort()
+    enough = good[order].cumsum(0) >= share * torch.arange(1, len(order) + 1)
+    return float(ordered[enough].max()) if enough.any() else float(ordered[0])
+
+
+def fit_thresholds(examples: Examples, fits: Tensor, odds: Tensor) -> dict[str, float]:
+    top, order = fits.topk(2)
+    is_step, served, right = examples.flag("is_step"), examples.gold >= 0, order[:, 0] == examples.gold
+    step_bar = float(odds[right & is_step].quantile(REFUSED_STEPS))
+    request_bar = float(odds[right & ~is_step].quantile(REFUSED_REQUESTS))
+    odds = odds - torch.where(is_step, step_bar, request_bar)
+    offered, whole = served & (odds > 0), ~is_step & ~examples.flag("one_of_several")
+    behind = top[:, 0] - fits.gather(1, examples.gold.clamp(min=0)[:, None])[:, 0]
+    second = (top[:, 0] - top[:, 1])[offered & whole], (order[:, 1] == examples.gold)[offered & whole]
+    sure = -reach(-odds[whole], right[whole], SURE_IS_RIGHT)
+    return {
+        "step_bar": step_bar,
+        "request_bar": request_bar,
+        "second_gap": reach(*second, SECOND_IS_RIGHT),
+        "runner_up_gap": float(behind[offered].quantile(1 - RUNNERS_UP_MISS)),
+        "vague": float((examples.vague * (odds < sure))[served].quantile(1 - NEEDLESS_QUESTIONS)),
+        "sure": sure,
+    }
+
+
+def report(examples: Examples, fits: Tensor, odds: Tensor, thresholds: dict[str, float]) -> None:
+    print("on products that neither the encoder nor the judge was fitted to:")
+    for mode, bar in (("step", "step_bar"), ("bare", "request_bar")):
+        choice = torch.where(odds > thresholds[bar], fits.argmax(1), -1)
+        for kind in sorted(set(examples.kinds)):
+            rows = examples.of_kind(kind) & (examples.flag("is_step") == (mode == "step"))
+            right, refused = ((choice == wanted)[rows].float().mean() for wanted in (examples.gold, -1))
+            print(f"  {mode} {kind}: {right:.3f} right and {refused:.3f} refused, of {int(rows.sum())}")
 
 
 def scorer_json(scorer: Tensor) -> str:
@@ -206,7 +271,9 @@ def scorer_json(scorer: Tensor) -> str:
 
 def train(examples: Examples, out: Path, seed: int) -> None:
     torch.manual_seed(seed)
-    print("searches decided rightly, on servers that neither the encoder nor the ranker saw:")
-    report(examples, *fit_both(examples, ~examples.checking))
-    fit, odds = map(scorer_json, fit_both(examples, torch.ones_like(examples.checking)))
-    out.write_text(f'{{"features": {json.dumps(examples.names)},\n"fit": {fit},\n"odds": {odds}}}\n')
+    fits, odds = unseen_scores(examples)
+    thresholds = {name: round(value, 3) for name, value in fit_thresholds(examples, fits, odds).items()}
+    report(examples, fits, odds, thresholds)
+    fit_json, odds_json = map(scorer_json, fit_both(examples, examples.folds >= 0))
+    head = f'"features": {json.dumps(examples.names)},\n"thresholds": {json.dumps(thresholds)}'
+    out.write_text(f'{{{head},\n"fit": {fit_json},\n"odds": {odds_json}}}\n')

@@ -1,5 +1,7 @@
 #include "catalog/catalog.h"
 
+#include "catalog/aliases.h"
+
 Server *server_new(const ServerSpec *spec, const char *user, const Listing *listing, bool pending,
                    const Config *config) {
     Server *self = g_new(Server, 1);
@@ -7,6 +9,7 @@ Server *server_new(const ServerSpec *spec, const char *user, const Listing *list
                      .spec = spec_ref(spec),
                      .user = g_strdup(user),
                      .listing = listing ? listing_ref(listing) : NULL,
+                     .aliases = aliases_of(spec, listing),
                      .pending = pending};
     self->policies = policies_for(spec, listing, config, &self->unmatched);
     return self;
@@ -23,6 +26,7 @@ void server_unref(Server *self) {
         return;
     spec_unref(self->spec);
     g_clear_pointer(&self->listing, listing_unref);
+    g_free(self->aliases);
     g_free(self->policies);
     g_strfreev(self->unmatched);
     g_free(self->user);

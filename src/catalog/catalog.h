@@ -12,6 +12,7 @@ typedef struct {
     ServerSpec *spec;
     char *user;       /* whose listing this is; NULL for everyone's */
     Listing *listing; /* NULL until it has been listed */
+    char *aliases;    /* see aliases_of() */
     Policy *policies; /* one for each tool */
     GStrv unmatched;  /* a sentence for each rule for it that names none of its tools */
     bool pending;     /* its first indexing has neither ended nor failed */

@@ -7,6 +7,13 @@
 
 enum { DENSE_BLOCK = 32 }; /* rows are padded with zeros to a multiple of this */
 
+/* A unit vector from dense_quantize(). */
+typedef struct {
+    const int8_t *values;
+    size_t width; /* padded */
+    float step;
+} Vector;
+
 size_t dense_padded(size_t width);
 
 /* Scales `vector` to unit length and writes dense_padded(width) values. Returns the size of one step. */

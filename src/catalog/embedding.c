@@ -1,15 +1,22 @@
 #include "catalog/embedding.h"
 
-#include "catalog/dense.h"
+#include "catalog/operations.h"
 
 #include <math.h>
 #include <string.h>
 
-enum { MAX_WIDTH = 8192 };
+enum { MAX_WIDTH = 8192, OPERATION_TOKENS = 32 };
 
-static size_t body_size(const Preamble *preamble) {
-    return (size_t)VIEW_COUNT * preamble->width + preamble->tokens * (sizeof(TokenWeights) + CODE_WIDTH);
-}
+typedef struct {
+    guint32 width; /* padded */
+    guint32 count;
+    float branded;
+} Header;
+
+typedef struct {
+    guint32 tokens;
+    float step;
+} PassageHeader;
 
 static float brandedness(const Network *network, const float *states, size_t count) {
     Head head = head_of(network, "brand");
@@ -22,27 +29,30 @@ static float brandedness(const Network *network, const float *states, size_t cou
     return 1 / (1 + expf(-best));
 }
 
-static GBytes *pack(const Network *network, const Batch *batch, const float *states, size_t tool) {
+static void append_passage(GByteArray *bytes, const Network *network, const float *states, size_t count) {
     size_t width = network_width(network);
-    Sequence described = batch_sequence(batch, tool * VIEW_COUNT + VIEW_DESCRIPTION);
-    const float *tokens = states + described.offset * width;
-    g_auto(TokenCodes) codes = token_codes_new(network, "tool_focus", tokens, described.length);
-    Preamble preamble = {
-        dense_padded(width), codes.count, brandedness(network, tokens, described.length), {0}};
-
-    GByteArray *bytes = g_byte_array_sized_new(sizeof preamble + body_size(&preamble));
-    g_byte_array_set_size(bytes, sizeof preamble + VIEW_COUNT * preamble.width);
+    g_auto(TokenCodes) codes = token_codes_new(network, "tool_focus", states, count);
     g_autofree float *mean = g_new(float, width);
-    for (View view = 0; view < VIEW_COUNT; view++) {
-        Sequence sequence = batch_sequence(batch, tool * VIEW_COUNT + view);
-        states_mean(states + sequence.offset * width, sequence.length, width, mean);
-        int8_t *vector = (int8_t *)bytes->data + sizeof preamble + view * preamble.width;
-        preamble.steps[view] = dense_quantize(mean, width, vector);
-    }
-    memcpy(bytes->data, &preamble, sizeof preamble);
-    if (codes.count) {
-        g_byte_array_append(bytes, (const guint8 *)codes.weights, codes.count * sizeof(TokenWeights));
-        g_byte_array_append(bytes, (const guint8 *)codes.values, codes.count * CODE_WIDTH);
+    g_autofree int8_t *vector = g_malloc(dense_padded(width));
+    states_mean(states, count, width, mean);
+    PassageHeader header = {codes.count, dense_quantize(mean, width, vector)};
+    g_byte_array_append(bytes, (const guint8 *)&header, sizeof header);
+    g_byte_array_append(bytes, (const guint8 *)vector, dense_padded(width));
+    g_byte_array_append(bytes, (const guint8 *)codes.weights, codes.count * sizeof(TokenWeights));
+    g_byte_array_append(bytes, (const guint8 *)codes.values, codes.count * CODE_WIDTH);
+}
+
+/* The tool's texts are the `count` sequences from `first`. */
+static GBytes *pack(const Network *network, const Batch *batch, const float *states, size_t first,
+                    size_t count) {
+    size_t width = network_width(network);
+    Sequence described = batch_sequence(batch, first + VIEW_DESCRIPTION);
+    Header header = {dense_padded(width), count,
+                     brandedness(network, states + described.offset * width, described.length)};
+    GByteArray *bytes = g_byte_array_append(g_byte_array_new(), (const guint8 *)&header, sizeof header);
+    for (size_t i = first; i < first + count; i++) {
+        Sequence sequence = batch_sequence(batch, i);
+        append_passage(bytes, network, states + sequence.offset * width, sequence.length);
     }
     return g_byte_array_free_to_bytes(bytes);
 }
@@ -51,31 +61,57 @@ bool embeddings_make(const Tokenizer *tokenizer, const Network *network, const V
                      GPtrArray *out, GError **error) {
     static const size_t max_tokens[VIEW_COUNT] = {32, 80, 40};
     g_autoptr(Batch) batch = batch_new(tokenizer);
-    for (size_t tool = 0; tool < count; tool++)
+    for (size_t tool = 0; tool < count; tool++) {
         for (View view = 0; view < VIEW_COUNT; view++) {
             g_autofree char *text = views_text(&views[tool], view);
             batch_add(batch, text, max_tokens[view]);
         }
+        for (char **operation = views[tool].operations; *operation; operation++)
+            batch_add(batch, *operation, OPERATION_TOKENS);
+    }
     g_autofree float *states = network_run(network, batch, NETWORK_TOKENS, PRIORITY_INDEX, error);
-    for (size_t tool = 0; states && tool < count; tool++)
-        g_ptr_array_add(out, pack(network, batch, states, tool));
+    for (size_t tool = 0, first = 0; states && tool < count; tool++) {
+        size_t texts = VIEW_COUNT + g_strv_length(views[tool].operations);
+        g_ptr_array_add(out, pack(network, batch, states, first, texts));
+        first += texts;
+    }
     return states != NULL;
 }
 
-const int8_t *embedding_open(GBytes *embedding, Preamble *preamble) {
-    size_t size = 0;
-    const int8_t *data = g_bytes_get_data(embedding, &size);
-    if (size < sizeof *preamble)
-        return NULL;
-    memcpy(preamble, data, sizeof *preamble);
-    bool sound = preamble->width && preamble->width <= MAX_WIDTH && preamble->width % DENSE_BLOCK == 0 &&
-                 preamble->tokens <= MAX_CODED_TOKENS && size == sizeof *preamble + body_size(preamble);
-    return sound ? data + sizeof *preamble : NULL;
+/* Every size is a multiple of four, so the weights stay aligned. */
+static bool read_passages(int8_t *at, const int8_t *end, Header header, Passage *passages) {
+    for (size_t i = 0; i < header.count; i++) {
+        PassageHeader own;
+        if ((size_t)(end - at) < sizeof own)
+            return false;
+        memcpy(&own, at, sizeof own);
+        at += sizeof own;
+        size_t weights_size = own.tokens * sizeof(TokenWeights);
+        size_t size = header.width + weights_size + (size_t)own.tokens * CODE_WIDTH;
+        if (own.tokens > MAX_CODED_TOKENS || (size_t)(end - at) < size)
+            return false;
+        passages[i] = (Passage){{at, header.width, own.step},
+                                {own.tokens, at + header.width + weights_size, (void *)(at + header.width)}};
+        at += size;
+    }
+    return at == end;
 }
 
-TokenCodes embedding_codes(const Preamble *preamble, const int8_t *body) {
-    const int8_t *weights = body + VIEW_COUNT * preamble->width;
-    size_t weights_size = preamble->tokens * sizeof(TokenWeights);
-    return (TokenCodes){preamble->tokens, g_memdup2(weights + weights_size, preamble->tokens * CODE_WIDTH),
-                        g_memdup2(weights, weights_size)};
+bool embedding_read(GBytes *bytes, Embedding *out) {
+    size_t size = 0;
+    const int8_t *data = g_bytes_get_data(bytes, &size);
+    Header header;
+    if (size < sizeof header)
+        return false;
+    memcpy(&header, data, sizeof header);
+    if (!header.width || header.width > MAX_WIDTH || header.width % DENSE_BLOCK ||
+        header.count < VIEW_COUNT || header.count > VIEW_COUNT + MAX_OPERATIONS)
+        return false;
+    size -= sizeof header;
+    g_autofree Passage *passages = g_malloc(header.count * sizeof(Passage) + size);
+    int8_t *body = memcpy(passages + header.count, data + sizeof header, size);
+    if (!read_passages(body, body + size, header, passages))
+        return false;
+    *out = (Embedding){header.branded, header.count, g_steal_pointer(&passages)};
+    return true;
 }

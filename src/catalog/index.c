@@ -1,39 +1,49 @@
 #include "catalog/index.h"
 
-#include "catalog/dense.h"
-#include "catalog/embedding.h"
+#include "base/text.h"
+#include "catalog/aliases.h"
 
 #include <math.h>
 #include <string.h>
 
-enum { TOOLS_A_BATCH = 12 }; /* bounds the token states held at once to about 2 MB */
+enum {
+    TOOLS_A_BATCH = 12, /* bounds the token states held at once: about 2 MB, more with operations */
+    ABOUT_CHARS = 400,  /* instructions begin with what the server is, and go on to other things */
+};
 
 struct Index {
     size_t count;
     IndexEntry *entries;
     Sparse *sparse;
-    size_t width;                /* 0 without vectors */
-    int8_t *vectors[VIEW_COUNT]; /* [count, width]: a view's lie together, for the scan */
-    float *steps[VIEW_COUNT];
+    GArray *about; /* of Term: what the server says of itself */
+    size_t width;  /* 0 without vectors */
+    /* The first stage scans a row for each description and each operation, so those lie together. */
+    size_t rows;
+    int8_t *vectors; /* [rows, width] */
+    float *steps;
+    guint32 *owners; /* each row's tool, in rising order */
     int8_t *centre;
     float centre_step;
 };
 
 void index_embedding_key(const Listing *listing, const Tool *tool, char key[HASH_SIZE]) {
-    g_auto(Views) views = views_of(listing->server_id, tool);
-    g_autofree char *all =
-        g_strjoin("\n", EMBEDDING_FORM, views.service, views.name, views.description, views.parameters, NULL);
+    g_autofree char *service = aliases_service(listing);
+    g_auto(Views) views = views_of(service, tool);
+    g_autofree char *operations = g_strjoinv("\n", views.operations);
+    g_autofree char *all = g_strjoin("\n", EMBEDDING_FORM, views.service, views.name, views.description,
+                                     views.parameters, operations, NULL);
     hash_text(all, key);
 }
 
 GPtrArray *index_embed(const ModelSet *models, const Listing *listing, const Tool *const *tools, size_t count,
                        GError **error) {
+    g_autofree char *service = aliases_service(listing);
     g_autoptr(GPtrArray) embeddings = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
     for (size_t first = 0; first < count; first += TOOLS_A_BATCH) {
         Views views[TOOLS_A_BATCH];
         size_t size = MIN(count - first, TOOLS_A_BATCH);
         for (size_t i = 0; i < size; i++)
-            views[i] = views_of(listing->server_id, tools[first + i]);
+            views[i] = views_of(service, tools[first + i]);
         bool made = embeddings_make(models->tokenizer, models->retrieval, views, size, embeddings, error);
         for (size_t i = 0; i < size; i++)
             views_clear(&views[i]);
@@ -43,23 +53,41 @@ GPtrArray *index_embed(const ModelSet *models, const Listing *listing, const Too
     return g_steal_pointer(&embeddings);
 }
 
-static bool add_embedding(Index *self, size_t tool, GBytes *embedding) {
-    Preamble preamble;
-    const int8_t *body = embedding_open(embedding, &preamble);
-    if (!body || (self->width && preamble.width != self->width))
+static bool add_embedding(Index *self, size_t tool, GBytes *bytes) {
+    Embedding *embedding = &self->entries[tool].embedding;
+    if (!embedding_read(bytes, embedding) ||
+        (self->width && embedding->passages->vector.width != self->width))
         return false;
-    for (View view = 0; view < VIEW_COUNT; view++) {
-        if (!self->width) {
-            self->vectors[view] = g_malloc_n(self->count, preamble.width);
-            self->steps[view] = g_new(float, self->count);
-        }
-        memcpy(self->vectors[view] + tool * preamble.width, body + view * preamble.width, preamble.width);
-        self->steps[view][tool] = preamble.steps[view];
-    }
-    self->width = preamble.width;
-    self->entries[tool].branded = preamble.branded;
-    self->entries[tool].codes = embedding_codes(&preamble, body);
+    self->width = embedding->passages->vector.width;
+    self->rows += 1 + embedding->count - VIEW_COUNT;
     return true;
+}
+
+static void gather_rows(Index *self) {
+    self->vectors = g_malloc_n(self->rows, self->width);
+    self->steps = g_new(float, self->rows);
+    self->owners = g_new(guint32, self->rows);
+    size_t row = 0;
+    for (size_t tool = 0; tool < self->count; tool++) {
+        const Embedding *embedding = &self->entries[tool].embedding;
+        for (size_t i = 0; i < embedding->count; i++) {
+            if (i != VIEW_DESCRIPTION && i < VIEW_COUNT)
+                continue;
+            memcpy(self->vectors + row * self->width, embedding->passages[i].vector.values, self->width);
+            self->steps[row] = embedding->passages[i].vector.step;
+            self->owners[row++] = tool;
+        }
+    }
+    g_assert(row == self->rows);
+}
+
+static GArray *terms_about(const Listing *listing) {
+    g_autofree char *instructions = text_flatten(listing->instructions, ABOUT_CHARS);
+    g_autofree char *description = text_flatten(listing->product.description, ABOUT_CHARS);
+    g_autofree char *both = g_strjoin(". ", instructions, description, NULL);
+    GArray *terms = terms_of(both);
+    terms_add_joined(terms, both, true);
+    return terms;
 }
 
 static void find_centre(Index *self) {
@@ -74,14 +102,17 @@ static void find_centre(Index *self) {
 }
 
 Index *index_new(const Listing *listing, GBytes *const *embeddings, GError **error) {
+    g_autofree char *service = aliases_service(listing);
     Index *self = g_new(Index, 1);
-    *self = (Index){
-        .count = listing->count, .entries = g_new0(IndexEntry, listing->count), .sparse = sparse_new()};
+    *self = (Index){.count = listing->count,
+                    .entries = g_new0(IndexEntry, listing->count),
+                    .sparse = sparse_new(),
+                    .about = terms_about(listing)};
     for (size_t i = 0; i < listing->count; i++) {
         const Tool *tool = &listing->tools[i];
-        g_auto(Views) views = views_of(listing->server_id, tool);
-        self->entries[i] = (IndexEntry){.name_terms = sparse_add(self->sparse, i, &views),
-                                        .parameters = views.parameter_count,
+        g_auto(Views) views = views_of(service, tool);
+        self->entries[i] = (IndexEntry){.name_terms = sparse_add(self->sparse, i, tool->name, &views),
+                                        .verbs = views.verbs,
                                         .deprecated = tool_is_deprecated(tool)};
         if (embeddings && !add_embedding(self, i, embeddings[i])) {
             fail(error, SB_ERROR_INVALID, "the stored embedding of %s is malformed", tool->id);
@@ -90,19 +121,21 @@ Index *index_new(const Listing *listing, GBytes *const *embeddings, GError **err
         }
     }
     sparse_seal(self->sparse);
-    if (self->width)
+    if (self->width) {
+        gather_rows(self);
         find_centre(self);
+    }
     return self;
 }
 
 void index_free(Index *self) {
     for (size_t i = 0; i < self->count; i++)
-        token_codes_clear(&self->entries[i].codes);
-    for (View view = 0; view < VIEW_COUNT; view++) {
-        g_free(self->vectors[view]);
-        g_free(self->steps[view]);
-    }
+        g_free(self->entries[i].embedding.passages);
     sparse_free(self->sparse);
+    g_array_unref(self->about);
+    g_free(self->vectors);
+    g_free(self->steps);
+    g_free(self->owners);
     g_free(self->centre);
     g_free(self->entries);
     g_free(self);
@@ -120,12 +153,19 @@ Postings index_postings(const Index *self, Term term) {
     return sparse_find(self->sparse, term);
 }
 
+bool index_mentions(const Index *self, Term term) {
+    for (guint i = 0; i < self->about->len; i++)
+        if (g_array_index(self->about, Term, i) == term)
+            return true;
+    return sparse_find(self->sparse, term).count > 0;
+}
+
 bool index_compares(const Index *self, Vector vector) {
     return self->width && self->width == vector.width;
 }
 
 Vector index_vector(const Index *self, size_t tool, View view) {
-    return (Vector){self->vectors[view] + tool * self->width, self->width, self->steps[view][tool]};
+    return self->entries[tool].embedding.passages[view].vector;
 }
 
 Vector index_centre(const Index *self) {
@@ -141,11 +181,14 @@ float vector_cosine(Vector a, Vector b) {
 void index_scan(const Index *self, Vector vector, float *cosines) {
     enum { ROWS = 256 };
     int32_t products[ROWS];
-    for (size_t first = 0; first < self->count; first += ROWS) {
-        size_t rows = MIN(self->count - first, ROWS);
-        Vector start = index_vector(self, first, VIEW_DESCRIPTION);
-        dense_products(vector.values, start.values, rows, self->width, products);
-        for (size_t i = 0; i < rows; i++)
-            cosines[first + i] = (float)products[i] * vector.step * self->steps[VIEW_DESCRIPTION][first + i];
+    for (size_t tool = 0; tool < self->count; tool++)
+        cosines[tool] = -1;
+    for (size_t first = 0; first < self->rows; first += ROWS) {
+        size_t rows = MIN(self->rows - first, ROWS);
+        dense_products(vector.values, self->vectors + first * self->width, rows, self->width, products);
+        for (size_t i = 0; i < rows; i++) {
+            float *best = &cosines[self->owners[first + i]];
+            *best = MAX(*best, (float)products[i] * vector.step * self->steps[first + i]);
+        }
     }
 }

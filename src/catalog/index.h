@@ -6,9 +6,9 @@
  * Ownership: an Index belongs to its Listing.
  * Threads:   immutable. */
 #pragma once
+#include "catalog/embedding.h"
 #include "catalog/listing.h"
 #include "catalog/sparse.h"
-#include "catalog/token_codes.h"
 #include "encoder/loader.h"
 
 /* Hashes all the text that a tool's embedding depends on. With the retrieval network's fingerprint, it is
@@ -28,21 +28,16 @@ bool index_has_vectors(const Index *self);
 
 /* What the judge reads of one tool. */
 typedef struct {
-    size_t name_terms, parameters;
+    size_t name_terms;
+    unsigned verbs;
     bool deprecated;
-    float branded; /* how surely its text names a product */
-    TokenCodes codes;
+    Embedding embedding; /* empty without vectors */
 } IndexEntry;
-
-/* A unit vector from dense_quantize(). */
-typedef struct {
-    const int8_t *values;
-    size_t width; /* padded */
-    float step;
-} Vector;
 
 const IndexEntry *index_entry(const Index *self, size_t tool);
 Postings index_postings(const Index *self, Term term);
+/* Whether any tool uses the term, or what the server says of itself does. */
+bool index_mentions(const Index *self, Term term);
 
 /* Whether it has vectors that `vector` can be compared with. The calls below need that. */
 bool index_compares(const Index *self, Vector vector);
@@ -50,5 +45,6 @@ Vector index_vector(const Index *self, size_t tool, View view);
 /* The mean of its tools: what the server is about. */
 Vector index_centre(const Index *self);
 float vector_cosine(Vector a, Vector b);
-/* Writes the cosine of `vector` with every tool's description view. */
+/* Writes the cosine of `vector` with every tool's description view, or its best operation if that is nearer.
+ */
 void index_scan(const Index *self, Vector vector, float *cosines);

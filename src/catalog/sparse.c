@@ -22,23 +22,32 @@ void sparse_free(Sparse *self) {
     g_free(self);
 }
 
-size_t sparse_add(Sparse *self, guint32 tool, const Views *views) {
-    static const float frequency[FIELD_COUNT] = {2.5F, 1.5F, 1.0F, 0.7F, 0.4F};
-    const char *texts[FIELD_COUNT] = {views->name, views->service, views->description, views->parameters,
-                                      views->details};
+static GArray *joined_terms(const char *name, const Views *views) {
+    GArray *terms = g_array_new(FALSE, FALSE, sizeof(Term));
+    terms_add_joined(terms, name, false);
+    terms_add_joined(terms, views->service, false);
+    terms_add_joined(terms, views->description, true);
+    Term spellings[] = {term_of_spelling(name), term_of_spelling(views->name)};
+    return g_array_append_vals(terms, spellings, G_N_ELEMENTS(spellings));
+}
+
+size_t sparse_add(Sparse *self, guint32 tool, const char *name, const Views *views) {
+    static const float frequency[FIELD_COUNT] = {2.5F, 1.5F, 1.5F, 1.0F, 0.7F, 0.4F, 1.0F};
+    const char *texts[FIELD_JOINED] = {views->name,        views->service,    views->operation_names,
+                                       views->description, views->parameters, views->details};
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     guint first = self->postings->len;
     size_t name_terms = 0;
     float length = 0;
     for (Field field = 0; field < FIELD_COUNT; field++) {
-        g_autoptr(GArray) terms = terms_of(texts[field]);
+        g_autoptr(GArray) terms = field == FIELD_JOINED ? joined_terms(name, views) : terms_of(texts[field]);
         for (guint i = 0; i < terms->len; i++) {
             Posting posting = {g_array_index(terms, Term, i), tool, frequency[field], field};
             if (!g_hash_table_add(seen, GUINT_TO_POINTER(posting.term)))
                 continue;
             g_array_append_val(self->postings, posting);
             name_terms += field == FIELD_NAME;
-            length += MIN(posting.weight, 1);
+            length += field == FIELD_JOINED ? 0 : MIN(posting.weight, 1);
         }
     }
     float damping = SATURATION * (1 - LENGTH_SHARE + LENGTH_SHARE * length / USUAL_TERMS);

@@ -12,9 +12,11 @@
 typedef enum {
     FIELD_NAME,
     FIELD_SERVICE,
+    FIELD_OPERATIONS,
     FIELD_DESCRIPTION,
     FIELD_PARAMETERS,
     FIELD_DETAILS,
+    FIELD_JOINED, /* two words as one, or a whole name: no word of the tool, so no part of its length */
     FIELD_COUNT
 } Field;
 
@@ -33,8 +35,8 @@ typedef struct {
 typedef struct Sparse Sparse;
 
 Sparse *sparse_new(void);
-/* Returns the number of terms in the tool's name. */
-size_t sparse_add(Sparse *self, guint32 tool, const Views *views);
+/* `name` is as the tool spells it. Returns the number of terms in its view of the name. */
+size_t sparse_add(Sparse *self, guint32 tool, const char *name, const Views *views);
 void sparse_seal(Sparse *self);
 void sparse_free(Sparse *self);
 

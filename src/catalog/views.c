@@ -1,6 +1,8 @@
 #include "catalog/views.h"
 
 #include "base/text.h"
+#include "catalog/operations.h"
+#include "catalog/verbs.h"
 #include "catalog/words.h"
 
 #include <string.h>
@@ -123,7 +125,7 @@ static void read_parameters(Views *self, Span schema) {
     GString *names = g_string_new(NULL);
     GString *details = g_string_new(NULL);
     SpanIter it = span_iter(span_get(schema, "properties"));
-    for (; self->parameter_count < MAX_PARAMETERS && span_next(&it); self->parameter_count++) {
+    for (int count = 0; count < MAX_PARAMETERS && span_next(&it); count++) {
         append_identifier(names, ", ", it.key);
         SpanIter choice = span_iter(span_get(it.value, "enum"));
         for (int i = 0; i < MAX_CHOICES && span_next(&choice); i++)
@@ -136,17 +138,40 @@ static void read_parameters(Views *self, Span schema) {
     self->details = g_string_free(details, FALSE);
 }
 
-Views views_of(const char *server_id, const Tool *tool) {
-    Views self = {.service = words_without(server_id, (char *const *)NAMES("mcp", "server"))};
-    g_auto(GStrv) service = g_strsplit(self.service, " ", -1);
-    self.name = words_without(tool->name, service);
+/* An operation reads as a tool of its own would: `create` of `manage_label` is "create label". */
+static void read_operations(Views *self, const Tool *tool) {
+    g_autoptr(GArray) operations = operations_of(tool);
+    g_autofree char *subject = words_without(self->name, (char *const *)NAMES("manage", "manager", "tool"));
+    GString *names = g_string_new(NULL);
+    self->operations = g_new0(char *, operations->len + 1);
+    for (guint i = 0; i < operations->len; i++) {
+        const Operation *operation = &g_array_index(operations, Operation, i);
+        g_auto(GStrv) own = words_split(operation->name);
+        g_autofree char *action = g_strjoinv(" ", own);
+        g_autofree char *object = words_without(subject, own);
+        g_autofree char *name = g_strstrip(g_strjoin(" ", action, object, NULL));
+        g_autofree char *description = honest_text(operation->description, MAX_DETAIL_CHARS);
+        Views alone = {.service = self->service, .name = name, .description = description};
+        self->operations[i] = views_text(&alone, *description ? VIEW_DESCRIPTION : VIEW_NAME);
+        append_word(names, " ", action);
+        self->verbs |= verb_kinds(action, G_MAXUINT);
+    }
+    self->operation_names = g_string_free(names, FALSE);
+}
+
+Views views_of(const char *service, const Tool *tool) {
+    Views self = {.service = words_without(service, (char *const *)NAMES("mcp", "server"))};
+    g_auto(GStrv) service_words = g_strsplit(self.service, " ", -1);
+    self.name = words_without(tool->name, service_words);
     if (!*self.name) {
         g_free(self.name);
         self.name = words_without(tool->name, NULL);
     }
     bool titled_only = text_is_blank(tool->description) && tool->title;
     self.description = honest_text(titled_only ? tool->title : tool->description, MAX_DESCRIPTION_CHARS);
+    self.verbs = verb_kinds(tool->name, G_MAXUINT) | verb_kinds(self.description, 1);
     read_parameters(&self, tool->input_schema);
+    read_operations(&self, tool);
     return self;
 }
 
@@ -156,6 +181,8 @@ void views_clear(Views *self) {
     g_free(self->description);
     g_free(self->parameters);
     g_free(self->details);
+    g_strfreev(self->operations);
+    g_free(self->operation_names);
 }
 
 char *views_text(const Views *self, View view) {

@@ -1,5 +1,7 @@
 #include "catalog/words.h"
 
+#include "base/text.h"
+
 #include <libstemmer.h>
 #include <stdlib.h>
 #include <string.h>
@@ -57,28 +59,148 @@ bool word_is_stop(const char *word) {
     return bsearch(word, sorted, G_N_ELEMENTS(sorted), sizeof *sorted, by_text) != NULL;
 }
 
+/* A term's lowest bits say what kind it is. */
+enum { NOT_ASCII = 1, LONE_CHARACTER = 2, KIND_BITS = 3 };
+
 /* FNV-1a, then mixed, since the sparse index expects terms to be spread evenly. */
-static Term hash_stem(const sb_symbol *stem, int length) {
+static Term term_of_bytes(const guchar *text, size_t length) {
     guint32 hash = 2166136261U;
-    for (int i = 0; i < length; i++)
-        hash = (hash ^ stem[i]) * 16777619U;
-    return (hash ^ (hash >> 15)) * 2654435761U;
+    guint32 bits = 0;
+    for (size_t i = 0; i < length; i++) {
+        hash = (hash ^ text[i]) * 16777619U;
+        bits |= text[i];
+    }
+    return (((hash ^ (hash >> 15)) * 2654435761U) & ~(guint32)KIND_BITS) | (bits >> 7 ? NOT_ASCII : 0);
+}
+
+bool term_is_ascii(Term term) {
+    return !(term & NOT_ASCII);
+}
+
+bool term_is_lone_character(Term term) {
+    return term & LONE_CHARACTER;
+}
+
+typedef struct sb_stemmer Stemmer;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Stemmer, sb_stemmer_delete)
+
+static Term term_of_word(Stemmer *stemmer, const char *word) {
+    const sb_symbol *stem = sb_stemmer_stem(stemmer, (const sb_symbol *)word, (int)strlen(word));
+    return term_of_bytes(stem, (size_t)sb_stemmer_length(stemmer));
+}
+
+/* Korean has spaces, but its endings are joined to the word. */
+static bool is_unspaced(gunichar c) {
+    enum { FIRST_THAI = 0x0E00, LONG_VOWEL_MARK = 0x30FC };
+    if (c < FIRST_THAI)
+        return false;
+    GUnicodeScript script = g_unichar_get_script(c);
+    return script == G_UNICODE_SCRIPT_HAN || script == G_UNICODE_SCRIPT_HIRAGANA ||
+           script == G_UNICODE_SCRIPT_KATAKANA || script == G_UNICODE_SCRIPT_HANGUL || c == LONG_VOWEL_MARK ||
+           g_unichar_break_type(c) == G_UNICODE_BREAK_COMPLEX_CONTEXT;
+}
+
+static bool is_hiragana(gunichar c) {
+    return g_unichar_get_script(c) == G_UNICODE_SCRIPT_HIRAGANA;
+}
+
+static void add_term(GArray *terms, GHashTable *seen, Term term) {
+    if (g_hash_table_add(seen, GUINT_TO_POINTER(term)))
+        g_array_append_val(terms, term);
+}
+
+/* Hiragana mostly writes grammar, so it is treated as stop words are, and parts what stands around it. */
+static void add_unspaced_terms(GArray *terms, GHashTable *seen, const char *text) {
+    bool in_run = false;
+    for (const char *at = text; *at; at = g_utf8_next_char(at)) {
+        const char *next = g_utf8_next_char(at);
+        if (!is_unspaced(g_utf8_get_char(at)) || is_hiragana(g_utf8_get_char(at))) {
+            in_run = false;
+            continue;
+        }
+        if (is_unspaced(g_utf8_get_char(next)) && !is_hiragana(g_utf8_get_char(next)))
+            add_term(terms, seen, term_of_bytes((const guchar *)at, (size_t)(g_utf8_next_char(next) - at)));
+        else if (!in_run)
+            add_term(terms, seen, term_of_bytes((const guchar *)at, (size_t)(next - at)) | LONE_CHARACTER);
+        in_run = true;
+    }
 }
 
 GArray *terms_of(const char *text) {
     g_auto(GStrv) words = words_split(text);
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    g_autoptr(Stemmer) stemmer = sb_stemmer_new("english", NULL);
     GArray *terms = g_array_new(FALSE, FALSE, sizeof(Term));
-    struct sb_stemmer *stemmer = sb_stemmer_new("english", NULL);
-    g_assert(stemmer);
-    for (char **word = words; *word; word++) {
-        if (word_is_stop(*word))
-            continue;
-        const sb_symbol *stem = sb_stemmer_stem(stemmer, (const sb_symbol *)*word, (int)strlen(*word));
-        Term term = hash_stem(stem, sb_stemmer_length(stemmer));
-        if (g_hash_table_add(seen, GUINT_TO_POINTER(term)))
-            g_array_append_val(terms, term);
-    }
-    sb_stemmer_delete(stemmer);
+    for (char **word = words; *word; word++)
+        if (!word_is_stop(*word) && !is_unspaced(g_utf8_get_char(*word)))
+            add_term(terms, seen, term_of_word(stemmer, *word));
+    add_unspaced_terms(terms, seen, text);
     return terms;
+}
+
+/* The length of the ASCII word that starts here. */
+static size_t word_length(const char *at) {
+    size_t length = g_ascii_isalnum(*at);
+    while (length && g_ascii_isalnum(at[length]) && !starts_word(at + length, (gunichar)at[length - 1]))
+        length++;
+    return length;
+}
+
+void terms_add_joined(GArray *terms, const char *text, bool prose) {
+    g_autoptr(Stemmer) stemmer = sb_stemmer_new("english", NULL);
+    for (const char *at = text; *at; at += MAX(word_length(at), 1)) {
+        const char *next = at + word_length(at);
+        next += *next && strchr(" _-", *next);
+        if (!word_length(at) || !word_length(next) ||
+            (prose && !(g_ascii_isupper(*at) && g_ascii_isupper(*next))))
+            continue;
+        g_autofree char *both = g_strndup(at, (size_t)(next - at) + word_length(next));
+        g_autofree char *joined = words_joined(both);
+        Term term = term_of_word(stemmer, joined);
+        g_array_append_val(terms, term);
+    }
+}
+
+char *words_joined(const char *text) {
+    g_auto(GStrv) words = words_split(text);
+    return g_strjoinv("", words);
+}
+
+Term term_of_spelling(const char *text) {
+    g_auto(GStrv) words = words_split(text);
+    g_autoptr(GString) spelling = g_string_new("=");
+    for (char **word = words; *word; word++)
+        if (!g_strv_contains(NAMES("a", "an", "the"), *word))
+            g_string_append(spelling, *word);
+    return term_of_bytes((const guchar *)spelling->str, spelling->len);
+}
+
+static bool is_word_edge(const char *text, const char *at) {
+    return at == text || !g_ascii_isalpha(at[0]) || !g_ascii_isalpha(at[-1]) ||
+           (g_ascii_isupper(at[0]) && g_ascii_islower(at[-1]));
+}
+
+static bool spells_from(const char *text, const char *at, const char *word) {
+    enum { SHORTEST_STEM = 5, LONGEST_ENDING = 3 };
+    size_t same = 0;
+    bool parted = false;
+    for (; word[same] && *at; at++) {
+        if (g_ascii_tolower(*at) == word[same])
+            same++;
+        else if (strchr(" _-.", *at) && g_ascii_tolower(at[1]) == word[same])
+            parted = true;
+        else
+            break;
+    }
+    if (is_word_edge(text, at))
+        return !word[same] || (same >= SHORTEST_STEM && strlen(word + same) <= LONGEST_ENDING);
+    return !word[same] && !parted &&
+           (same > SHORTEST_STEM || (same == SHORTEST_STEM && word_length(at) <= LONGEST_ENDING));
+}
+
+bool text_spells(const char *text, const char *word) {
+    for (const char *at = text; *at; at++)
+        if (g_ascii_tolower(*at) == *word && is_word_edge(text, at) && spells_from(text, at, word))
+            return true;
+    return false;
 }

@@ -1,6 +1,7 @@
 #include "router/candidates.h"
 
 #include "base/text.h"
+#include "router/naming.h"
 
 #include <math.h>
 #include <string.h>
@@ -8,7 +9,9 @@
 enum { SHORT_LIST = 20, UNUSABLE_LIST = 6, MAX_NAMED = 8, MAX_IDENTIFIERS = 16 };
 #define BM25_SHARE 0.008F      /* beside a cosine */
 #define BM25_SHARE_ALONE 0.04F /* in place of one */
-#define COSINE_FLOOR 0.1F      /* below it a tool is not even on the topic */
+#define REQUEST_SHARE 0.3F     /* of the vector that is scanned for */
+#define NAMING_BONUS 0.15F
+#define COSINE_FLOOR 0.1F /* below it a tool is not even on the topic */
 
 typedef struct {
     const Scope *scope;
@@ -57,9 +60,12 @@ static const Index *index_of(const Server *server) {
 }
 
 /* False for a tool that must not be mentioned. */
-static bool describe(const Gathering *self, const Server *server, const Tool *tool, Candidate *out) {
-    *out = (Candidate){
-        .server = server, .tool = tool, .access = gate_access(self->scope, server, tool, self->query->flags)};
+static bool describe(const Gathering *self, size_t server_place, const Tool *tool, Candidate *out) {
+    const Server *server = self->scope->servers[server_place];
+    *out = (Candidate){.server = server,
+                       .server_place = server_place,
+                       .tool = tool,
+                       .access = gate_access(self->scope, server, tool, self->query->flags)};
     if (out->access == ACCESS_HIDDEN || !index_of(server) || g_hash_table_contains(self->excluded, tool))
         return false;
     out->reach = query_reach(self->query, server);
@@ -73,8 +79,11 @@ static Candidate *enlist(const Gathering *self, const Server *server, const Tool
     for (guint i = 0; i < list->len; i++)
         if (search_candidate(self->search, i)->tool == tool)
             return search_candidate(self->search, i);
+    size_t place = 0;
+    while (self->scope->servers[place] != server)
+        place++;
     Candidate candidate;
-    if (!describe(self, server, tool, &candidate))
+    if (!describe(self, place, tool, &candidate))
         return NULL;
     g_array_append_val(list, candidate);
     return search_candidate(self->search, list->len - 1);
@@ -117,18 +126,34 @@ static Postings *look_up(const Scope *scope, Search *search) {
     /* A small catalog says little of which words are rare, so it is padded with tools that lack them all. */
     tools = MAX(tools, 100);
     for (guint t = 0; t < terms->len; t++)
-        search->rarity[t] = logf(1 + (tools - search->rarity[t] + 0.5F) / (search->rarity[t] + 0.5F));
+        search->rarity[t] = logf(1 + (tools - search->rarity[t] + 0.5F) / (search->rarity[t] + 0.5F)) /
+                            (term_is_lone_character(g_array_index(terms, Term, t)) ? 2.0F : 1.0F);
     return found;
 }
 
-static void score_listing(Search *search, const Listing *listing, const Postings *found, float *scores) {
+/* A step says what to do and its request says to what. One scan serves both. The values are for g_free(). */
+static Vector blend(const Phrase *phrase, const Phrase *request) {
+    if (!phrase->width)
+        return (Vector){0};
+    g_autofree float *sum = g_new(float, phrase->width);
+    for (size_t i = 0; i < phrase->width; i++)
+        sum[i] = phrase->unit[i] + (request->foreign ? 0 : REQUEST_SHARE * request->unit[i]);
+    int8_t *values = g_malloc(phrase->vector.width);
+    return (Vector){values, phrase->vector.width, dense_quantize(sum, phrase->width, values)};
+}
+
+static void score_listing(Search *search, Vector vector, const Listing *listing, float naming,
+                          const Postings *found, float *scores) {
     const Phrase *phrase = search->phrase;
-    bool dense = index_compares(listing->index, phrase->vector);
+    search->sparse_only |= !index_compares(listing->index, vector);
+    bool dense = index_compares(listing->index, vector) && !phrase->other_script;
     if (dense)
-        index_scan(listing->index, phrase->vector, scores);
+        index_scan(listing->index, vector, scores);
     for (size_t i = 0; i < listing->count; i++)
-        scores[i] = dense ? scores[i] - COSINE_FLOOR : 0;
-    search->sparse_only |= !dense;
+        scores[i] = dense ? scores[i] - COSINE_FLOOR + NAMING_BONUS * naming : 0;
+    Postings spelled = index_postings(listing->index, phrase->spelling);
+    for (size_t i = 0; i < spelled.count; i++)
+        scores[spelled.items[i].tool] += 1 + naming; /* more than any cosine */
     for (guint t = 0; t < phrase->terms->len; t++) {
         float share = search->rarity[t] * (dense ? BM25_SHARE : BM25_SHARE_ALONE);
         for (size_t i = 0; i < found[t].count; i++)
@@ -140,21 +165,24 @@ static void retrieve(const Gathering *self, const Postings *found) {
     Best usable = {.capacity = SHORT_LIST};
     Best unusable = {.capacity = UNUSABLE_LIST};
     g_autoptr(GArray) scores = g_array_new(FALSE, FALSE, sizeof(float));
+    Search *search = self->search;
+    Vector vector = blend(search->phrase, search->request);
     for (size_t s = 0; s < self->scope->count; s++) {
         const Server *server = self->scope->servers[s];
         if (!index_of(server) || !server->listing->count)
             continue;
         float *score = &g_array_index(g_array_set_size(scores, server->listing->count), float, 0);
-        score_listing(self->search, server->listing, found + s * self->search->phrase->terms->len, score);
+        float naming = MAX(search->namings[s], search->request_namings[s] / 2);
+        score_listing(search, vector, server->listing, naming, found + s * search->phrase->terms->len, score);
         for (size_t i = 0; i < server->listing->count; i++) {
             Candidate candidate;
-            if (score[i] <= best_bar(&usable) ||
-                !describe(self, server, &server->listing->tools[i], &candidate))
+            if (score[i] <= best_bar(&usable) || !describe(self, s, &server->listing->tools[i], &candidate))
                 continue;
             candidate.retrieval = score[i];
             best_offer(candidate_is_usable(&candidate) ? &usable : &unusable, &candidate);
         }
     }
+    g_free((void *)vector.values);
     g_array_append_vals(self->search->candidates, usable.items, usable.count);
     g_array_append_vals(self->search->candidates, unusable.items, unusable.count);
 }
@@ -227,8 +255,11 @@ static void enlist_advised(const Gathering *self) {
 
 Search *search_new(const Scope *scope, const Query *query, const Phrase *phrase, const Phrase *request) {
     Search *search = g_new(Search, 1);
-    *search = (Search){
-        .phrase = phrase, .request = request, .candidates = g_array_new(FALSE, FALSE, sizeof(Candidate))};
+    *search = (Search){.phrase = phrase,
+                       .request = request,
+                       .namings = naming_measure(phrase, scope),
+                       .request_namings = naming_measure(request, scope),
+                       .candidates = g_array_new(FALSE, FALSE, sizeof(Candidate))};
     g_autoptr(GHashTable) excluded = g_hash_table_new(NULL, NULL);
     for (char *const *id = query->exclude; id && *id; id++) {
         const Server *server = NULL;
@@ -247,6 +278,8 @@ Search *search_new(const Scope *scope, const Query *query, const Phrase *phrase,
 
 void search_free(Search *self) {
     g_free(self->rarity);
+    g_free(self->namings);
+    g_free(self->request_namings);
     g_array_unref(self->candidates);
     g_free(self);
 }

@@ -13,7 +13,9 @@ typedef enum {
     FEATURE_NAME_COSINE,
     FEATURE_COSINE,
     FEATURE_PARAMETER_COSINE,
+    FEATURE_NAME_ALIGNMENT,
     FEATURE_ALIGNMENT,
+    FEATURE_PARAMETER_ALIGNMENT,
     FEATURE_QUERY_GAP,
     FEATURE_TOOL_GAP,
     /* Shared words. */
@@ -22,29 +24,29 @@ typedef enum {
     FEATURE_WORDS_IN_NAME,
     FEATURE_NAME_COVERED,
     FEATURE_VERB_IN_NAME,
+    FEATURE_VERB_COVERED,
+    FEATURE_VERB_IS_OTHER,
     FEATURE_WORDS_UNKNOWN_TO_SERVER,
-    /* The service that the phrase names. */
-    FEATURE_PREFIX_IS_SERVER,
-    FEATURE_PREFIX_IS_OTHER,
-    FEATURE_BRAND_IS_SERVER,
-    FEATURE_BRAND_IS_OTHER,
-    FEATURE_BRAND_NOT_IN_TOOL,
-    FEATURE_BRAND_NOT_IN_SERVER,
+    /* The service that is named. */
+    FEATURE_NAMES_SERVER,
+    FEATURE_NAMES_OTHER,
+    FEATURE_PREFIX_IN_TOOL,
+    FEATURE_ASKS_STRANGER,    /* a product that the server does not know, in the request's own words */
+    FEATURE_GUESSES_STRANGER, /* one that only the host named */
     /* The whole request, of which the phrase may be a step or a part. */
     FEATURE_REQUEST_COSINE,
     FEATURE_REQUEST_ALIGNMENT,
     FEATURE_SERVER_COSINE,
-    FEATURE_REQUEST_BRAND_IS_SERVER,
-    FEATURE_REQUEST_BRAND_NOT_IN_SERVER,
+    FEATURE_REQUEST_NAMES_SERVER,
+    FEATURE_REQUEST_NAMES_OTHER,
+    FEATURE_REQUEST_STRANGER,
     FEATURE_CHAT,
     FEATURE_VAGUE,
     /* The kind of phrase and of tool, which say how far to trust the rest. */
     FEATURE_IS_STEP,
     FEATURE_ONE_OF_SEVERAL,
-    FEATURE_SPLIT_DOUBT,
     FEATURE_PHRASE_LENGTH,
     FEATURE_TOOL_BRANDED,
-    FEATURE_TOOL_PARAMETERS,
     FEATURE_TOOL_LENGTH,
     /* Known once the candidates are ranked, and so only used to weigh the odds. */
     FEATURE_FIT,
@@ -54,6 +56,7 @@ typedef enum {
 
 typedef struct {
     const Server *server;
+    size_t server_place; /* in the scope */
     const Tool *tool;
     GateAccess access;
     Reach reach;
@@ -61,7 +64,7 @@ typedef struct {
     float retrieval; /* the first stage's score */
     float advice;    /* what the Adviser added to `fit` */
     bool wanted;     /* out of reach, like the best one, for which it would have stood in */
-    bool named;      /* the phrase holds its exact name */
+    bool named;      /* the phrase holds its exact name, or is a step that spells it */
     float features[FEATURE_COUNT];
     float fit;           /* ranks the candidates */
     float odds;          /* the log odds that it does the job, were it chosen */
@@ -73,7 +76,10 @@ typedef struct Search {
     const Phrase *phrase;
     const Phrase *request;
     bool one_of_several;
-    float *rarity;      /* for each of the phrase's terms, its inverse document frequency in scope */
+    float vague;   /* the probability that it does not say what is wanted */
+    float *rarity; /* for each of the phrase's terms, its inverse document frequency in scope */
+    /* For each server in scope, how surely the phrase names it, and the request. */
+    float *namings, *request_namings;
     GArray *candidates; /* of Candidate; best first once judged */
     bool exact;         /* the phrase is nothing but a name, and the candidates are the tools that bear it */
     bool sparse_only;   /* some tools had to be searched by their words alone */

@@ -14,6 +14,7 @@ static void write_candidate(GString *out, const Candidate *candidate) {
     write_double(out, "odds", candidate->odds);
     write_double(out, "likeness", candidate->likeness);
     write_double(out, "advice", candidate->advice);
+    write_bool(out, "named", candidate->named);
     write_bool(out, "chosen", g_str_has_prefix(candidate->verdict, "chosen"));
     write_string(out, "verdict", candidate->verdict);
     write_object(out, "features");
@@ -63,8 +64,8 @@ static void append_row(GString *out, Span candidate) {
     const Feature columns[] = {FEATURE_COSINE, FEATURE_ALIGNMENT, FEATURE_WORDS_COVERED};
     for (size_t i = 0; i < G_N_ELEMENTS(columns); i++)
         g_string_append_printf(out, "  %6.2f", span_number(span_get(features, feature_name(columns[i])), 0));
-    bool elsewhere = span_number(span_get(features, feature_name(FEATURE_PREFIX_IS_OTHER)), 0) > 0.5 ||
-                     span_number(span_get(features, feature_name(FEATURE_BRAND_NOT_IN_SERVER)), 0) > 0.5;
+    bool elsewhere = span_number(span_get(features, feature_name(FEATURE_NAMES_OTHER)), 0) > 0.5 ||
+                     span_number(span_get(features, feature_name(FEATURE_ASKS_STRANGER)), 0) > 0.5;
     g_string_append_printf(out, "  %-44s %s%s\n", id, verdict,
                            elsewhere ? " (another service is named)" : "");
 }

@@ -3,15 +3,17 @@
 #include <math.h>
 #include <string.h>
 
-enum { SHORTEST_STEM = 5 }; /* "postgres" stands for "postgresql", but "git" does not for "github" */
-#define SURE_BRAND 0.5F
+#define OBSCURE_PRODUCT 0.4F
+#define SAID_ID 0.5F /* an id may be an ordinary word, as "files" is */
 
 const char *feature_name(Feature feature) {
     static const char *const names[FEATURE_COUNT] = {
         [FEATURE_NAME_COSINE] = "name_cosine",
         [FEATURE_COSINE] = "cosine",
         [FEATURE_PARAMETER_COSINE] = "parameter_cosine",
+        [FEATURE_NAME_ALIGNMENT] = "name_alignment",
         [FEATURE_ALIGNMENT] = "alignment",
+        [FEATURE_PARAMETER_ALIGNMENT] = "parameter_alignment",
         [FEATURE_QUERY_GAP] = "query_gap",
         [FEATURE_TOOL_GAP] = "tool_gap",
         [FEATURE_BM25] = "bm25",
@@ -19,26 +21,26 @@ const char *feature_name(Feature feature) {
         [FEATURE_WORDS_IN_NAME] = "words_in_name",
         [FEATURE_NAME_COVERED] = "name_covered",
         [FEATURE_VERB_IN_NAME] = "verb_in_name",
+        [FEATURE_VERB_COVERED] = "verb_covered",
+        [FEATURE_VERB_IS_OTHER] = "verb_is_other",
         [FEATURE_WORDS_UNKNOWN_TO_SERVER] = "words_unknown_to_server",
-        [FEATURE_PREFIX_IS_SERVER] = "prefix_is_server",
-        [FEATURE_PREFIX_IS_OTHER] = "prefix_is_other",
-        [FEATURE_BRAND_IS_SERVER] = "brand_is_server",
-        [FEATURE_BRAND_IS_OTHER] = "brand_is_other",
-        [FEATURE_BRAND_NOT_IN_TOOL] = "brand_not_in_tool",
-        [FEATURE_BRAND_NOT_IN_SERVER] = "brand_not_in_server",
+        [FEATURE_NAMES_SERVER] = "names_server",
+        [FEATURE_NAMES_OTHER] = "names_other",
+        [FEATURE_PREFIX_IN_TOOL] = "prefix_in_tool",
+        [FEATURE_ASKS_STRANGER] = "asks_stranger",
+        [FEATURE_GUESSES_STRANGER] = "guesses_stranger",
         [FEATURE_REQUEST_COSINE] = "request_cosine",
         [FEATURE_REQUEST_ALIGNMENT] = "request_alignment",
         [FEATURE_SERVER_COSINE] = "server_cosine",
-        [FEATURE_REQUEST_BRAND_IS_SERVER] = "request_brand_is_server",
-        [FEATURE_REQUEST_BRAND_NOT_IN_SERVER] = "request_brand_not_in_server",
+        [FEATURE_REQUEST_NAMES_SERVER] = "request_names_server",
+        [FEATURE_REQUEST_NAMES_OTHER] = "request_names_other",
+        [FEATURE_REQUEST_STRANGER] = "request_stranger",
         [FEATURE_CHAT] = "chat",
         [FEATURE_VAGUE] = "vague",
         [FEATURE_IS_STEP] = "is_step",
         [FEATURE_ONE_OF_SEVERAL] = "one_of_several",
-        [FEATURE_SPLIT_DOUBT] = "split_doubt",
         [FEATURE_PHRASE_LENGTH] = "phrase_length",
         [FEATURE_TOOL_BRANDED] = "tool_branded",
-        [FEATURE_TOOL_PARAMETERS] = "tool_parameters",
         [FEATURE_TOOL_LENGTH] = "tool_length",
         [FEATURE_FIT] = "fit",
         [FEATURE_LEAD] = "lead",
@@ -46,111 +48,86 @@ const char *feature_name(Feature feature) {
     return names[feature];
 }
 
-static bool is_word_edge(const char *id, const char *at) {
-    return at == id || !g_ascii_isalpha(at[0]) || !g_ascii_isalpha(at[-1]) ||
-           (g_ascii_isupper(at[0]) && g_ascii_islower(at[-1]));
-}
-
-/* Works on the id itself, since a server that was never listed has no index. */
-static bool id_has_word(const char *id, const char *word) {
-    for (const char *at = id; *at; at++) {
-        if (g_ascii_tolower(*at) != *word)
-            continue;
-        size_t same = 1;
-        while (word[same] && g_ascii_tolower(at[same]) == word[same])
-            same++;
-        bool whole_of_id = is_word_edge(id, at) && is_word_edge(id, at + same);
-        if (word[same] ? whole_of_id && same >= SHORTEST_STEM : whole_of_id || same >= SHORTEST_STEM)
-            return true;
-    }
-    return false;
-}
-
-/* How far a phrase names one server. */
-typedef struct {
-    float prefix; /* the share of the prefix's words that are in its id */
-    float brand;  /* the likeliest product name that is */
-} Naming;
-
-static Naming naming_of(const Phrase *phrase, const Server *server) {
-    Naming naming = {0};
-    float prefix_words = 0;
-    for (guint i = 0; i < phrase->mentions->len; i++) {
-        const Mention *mention = &g_array_index(phrase->mentions, Mention, i);
-        prefix_words += mention->in_prefix;
-        if (!id_has_word(server->spec->id, mention->word))
-            continue;
-        naming.prefix += mention->in_prefix;
-        naming.brand = MAX(naming.brand, mention->brand);
-    }
-    naming.prefix /= MAX(prefix_words, 1);
-    return naming;
-}
-
-bool phrase_names_server(const Phrase *phrase, const Server *server) {
-    Naming naming = naming_of(phrase, server);
-    return naming.prefix == 1 || naming.brand > SURE_BRAND || id_has_word(phrase->text, server->spec->id);
-}
-
-static Naming strongest_naming(const Phrase *phrase, const Scope *scope) {
-    Naming best = {0};
-    for (size_t s = 0; phrase->mentions->len && s < scope->count; s++) {
-        Naming naming = naming_of(phrase, scope->servers[s]);
-        best = (Naming){MAX(best.prefix, naming.prefix), MAX(best.brand, naming.brand)};
-    }
+static float largest(const float *values, size_t count) {
+    float best = 0;
+    for (size_t i = 0; i < count; i++)
+        best = MAX(best, values[i]);
     return best;
 }
 
-/* The likeliest product name in the phrase that the tool, or its whole server, never uses. */
-static float stray_brand(const Phrase *phrase, const Candidate *candidate, bool whole_server) {
-    float stray = 0;
-    for (guint i = 0; i < phrase->mentions->len; i++) {
-        const Mention *mention = &g_array_index(phrase->mentions, Mention, i);
-        Postings uses = index_postings(candidate_index(candidate), mention->term);
-        bool used =
-            whole_server ? uses.count > 0 : postings_of_tool(uses, candidate_place(candidate)) != NULL;
-        if (!used && !id_has_word(candidate->server->spec->id, mention->word))
-            stray = MAX(stray, mention->brand);
-    }
-    return stray;
+static const Posting *use_of(const Candidate *candidate, Term term) {
+    return postings_of_tool(index_postings(candidate_index(candidate), term), candidate_place(candidate));
 }
 
-static void measure_service(const Search *search, Naming strongest, Candidate *candidate) {
-    float *f = candidate->features;
-    Naming own = naming_of(search->phrase, candidate->server);
-    f[FEATURE_PREFIX_IS_SERVER] = own.prefix;
-    f[FEATURE_PREFIX_IS_OTHER] = strongest.prefix == 1 ? 1 - own.prefix : 0;
-    f[FEATURE_BRAND_IS_SERVER] = own.brand;
-    f[FEATURE_BRAND_IS_OTHER] = strongest.brand - own.brand;
-    f[FEATURE_BRAND_NOT_IN_TOOL] = stray_brand(search->phrase, candidate, false);
-    f[FEATURE_BRAND_NOT_IN_SERVER] = stray_brand(search->phrase, candidate, true);
-    f[FEATURE_REQUEST_BRAND_IS_SERVER] = naming_of(search->request, candidate->server).brand;
-    f[FEATURE_REQUEST_BRAND_NOT_IN_SERVER] = stray_brand(search->request, candidate, true);
-}
-
-static bool is_prefix_term(const Phrase *phrase, Term term) {
+static float brand_in(const Phrase *phrase, const char *word) {
     for (guint i = 0; i < phrase->mentions->len; i++)
-        if (g_array_index(phrase->mentions, Mention, i).term == term)
-            return g_array_index(phrase->mentions, Mention, i).in_prefix;
-    return false;
+        if (g_str_equal(g_array_index(phrase->mentions, Mention, i).word, word))
+            return g_array_index(phrase->mentions, Mention, i).brand;
+    return 0;
 }
 
-static void measure_words(const Search *search, const IndexEntry *entry, Candidate *candidate) {
-    const GArray *terms = search->phrase->terms;
+static float fame(const Mention *mention) {
+    return mention->well_known ? 1 : OBSCURE_PRODUCT;
+}
+
+/* A host often guesses at a product that the user never named. That is no reason to refuse, as the user's own
+ * word is. */
+static void measure_strangers(const Search *search, Candidate *candidate) {
+    float *f = candidate->features;
+    float prefix_words = 0;
+    bool own_prefix =
+        *search->phrase->prefix && text_spells(candidate->server->aliases, search->phrase->prefix);
+    for (guint i = 0; i < search->phrase->mentions->len; i++) {
+        const Mention *mention = &g_array_index(search->phrase->mentions, Mention, i);
+        prefix_words += mention->in_prefix;
+        f[FEATURE_PREFIX_IN_TOOL] += mention->in_prefix && (own_prefix || use_of(candidate, mention->term));
+        if ((mention->in_prefix && own_prefix) || server_knows(candidate->server, mention))
+            continue;
+        Feature kind = text_spells(search->request->text, mention->word) ? FEATURE_ASKS_STRANGER
+                                                                         : FEATURE_GUESSES_STRANGER;
+        f[kind] = MAX(f[kind], fame(mention) * MAX(mention->brand, brand_in(search->request, mention->word)));
+    }
+    f[FEATURE_PREFIX_IN_TOOL] /= MAX(prefix_words, 1);
+    for (guint i = 0; i < search->request->mentions->len; i++) {
+        const Mention *mention = &g_array_index(search->request->mentions, Mention, i);
+        if (!server_knows(candidate->server, mention))
+            f[FEATURE_REQUEST_STRANGER] = MAX(f[FEATURE_REQUEST_STRANGER], fame(mention) * mention->brand);
+    }
+}
+
+/* `strongest` and `request_strongest` are the highest namings of any server. */
+static void measure_naming(const Search *search, float strongest, float request_strongest,
+                           Candidate *candidate) {
+    float *f = candidate->features;
+    g_autofree char *id = words_joined(candidate->server->spec->id);
+    float said = text_spells(search->request->text, id) ? SAID_ID : 0;
+    f[FEATURE_NAMES_SERVER] = search->namings[candidate->server_place];
+    f[FEATURE_NAMES_OTHER] = strongest - f[FEATURE_NAMES_SERVER];
+    f[FEATURE_REQUEST_NAMES_SERVER] = MAX(search->request_namings[candidate->server_place], said);
+    f[FEATURE_REQUEST_NAMES_OTHER] = MAX(request_strongest - f[FEATURE_REQUEST_NAMES_SERVER], 0);
+}
+
+static void measure_words(const Search *search, const GArray *prefix, const IndexEntry *entry,
+                          Candidate *candidate) {
+    const Phrase *phrase = search->phrase;
     float *f = candidate->features;
     float total = 0;
-    for (guint t = 0; t < terms->len; t++) {
-        Term term = g_array_index(terms, Term, t);
-        Postings uses = index_postings(candidate_index(candidate), term);
+    for (guint t = 0; t < phrase->terms->len; t++) {
+        Postings uses = index_postings(candidate_index(candidate), g_array_index(phrase->terms, Term, t));
         const Posting *use = postings_of_tool(uses, candidate_place(candidate));
-        bool in_name = use && use->field == FIELD_NAME;
         float rarity = search->rarity[t];
+        if (use && phrase->other_script && term_is_ascii(use->term))
+            use = NULL; /* a product's name in a foreign sentence does not say what to do */
         f[FEATURE_BM25] += use ? rarity * use->weight : 0;
-        f[FEATURE_NAME_COVERED] += in_name ? 1 / (float)entry->name_terms : 0;
-        if (is_prefix_term(search->phrase, term))
+        f[FEATURE_NAME_COVERED] += use && use->field == FIELD_NAME ? 1 / (float)entry->name_terms : 0;
+        if (t < prefix->len || t >= phrase->word_count)
             continue;
-        if (total == 0)
+        bool in_name = use && (use->field == FIELD_NAME || use->field == FIELD_OPERATIONS);
+        if (total == 0) {
             f[FEATURE_VERB_IN_NAME] = in_name;
+            f[FEATURE_VERB_COVERED] = in_name || (phrase->verbs & entry->verbs) || (use && !phrase->verbs);
+            f[FEATURE_VERB_IS_OTHER] = phrase->verbs && entry->verbs && !f[FEATURE_VERB_COVERED];
+        }
         total += rarity;
         f[FEATURE_WORDS_COVERED] += use ? rarity * MIN(use->weight * 1.5F, 1) : 0;
         f[FEATURE_WORDS_IN_NAME] += in_name ? rarity : 0;
@@ -162,68 +139,116 @@ static void measure_words(const Search *search, const IndexEntry *entry, Candida
     f[FEATURE_WORDS_UNKNOWN_TO_SERVER] /= MAX(total, 0.01F);
 }
 
-/* A tenth of the logit that training/encoder.py calls the fit. */
-static float alignment(const Head *fit, float cosine, Gaps gaps) {
-    float inputs[1 + 2 * FOCI] = {cosine};
-    memcpy(inputs + 1, gaps.query, sizeof gaps.query);
-    memcpy(inputs + 1 + FOCI, gaps.tool, sizeof gaps.tool);
-    float logit = 0;
-    head_apply(fit, inputs, &logit);
-    return logit;
+typedef struct {
+    float cosine;
+    float alignment; /* a tenth of the logit that training/encoder.py calls the fit */
+    Gaps gaps;
+} Match;
+
+static Match match_of(const Head *fit, const Phrase *phrase, const Passage *passage) {
+    Match match = {.cosine = vector_cosine(phrase->vector, passage->vector)};
+    if (!fit->weight)
+        return match;
+    match.gaps = token_codes_align(&phrase->codes, &passage->codes);
+    float inputs[1 + 2 * FOCI] = {match.cosine};
+    memcpy(inputs + 1, match.gaps.query, sizeof match.gaps.query);
+    memcpy(inputs + 1 + FOCI, match.gaps.tool, sizeof match.gaps.tool);
+    head_apply(fit, inputs, &match.alignment);
+    return match;
 }
 
-static void measure_meaning(const Search *search, const Head *fit, const IndexEntry *entry,
+static Match better(Match a, Match b) {
+    Match best = a.alignment >= b.alignment ? a : b;
+    best.cosine = MAX(a.cosine, b.cosine);
+    return best;
+}
+
+/* A tool that does several jobs is as good as the best of them, which stands in for its name and its
+ * description alike. */
+static void measure_meaning(const Search *search, const Head *fit, const Embedding *tool,
                             Candidate *candidate) {
     float *f = candidate->features;
-    const Index *index = candidate_index(candidate);
-    size_t place = candidate_place(candidate);
-    Vector described = index_vector(index, place, VIEW_DESCRIPTION);
-    Vector phrase = search->phrase->vector;
-    f[FEATURE_NAME_COSINE] = vector_cosine(phrase, index_vector(index, place, VIEW_NAME));
-    f[FEATURE_PARAMETER_COSINE] = vector_cosine(phrase, index_vector(index, place, VIEW_PARAMETERS));
-    f[FEATURE_COSINE] = vector_cosine(phrase, described);
-    f[FEATURE_REQUEST_COSINE] = vector_cosine(search->request->vector, described);
-    f[FEATURE_SERVER_COSINE] = vector_cosine(search->request->vector, index_centre(index));
-    if (!fit->weight)
-        return;
-    Gaps gaps = token_codes_align(&search->phrase->codes, &entry->codes);
-    f[FEATURE_ALIGNMENT] = alignment(fit, f[FEATURE_COSINE], gaps);
-    for (size_t i = 0; i < FOCI; i++) {
-        f[FEATURE_QUERY_GAP] += gaps.query[i] / FOCI;
-        f[FEATURE_TOOL_GAP] += gaps.tool[i] / FOCI;
+    const Phrase *phrase = search->phrase;
+    Match name = match_of(fit, phrase, &tool->passages[VIEW_NAME]);
+    Match whole = match_of(fit, phrase, &tool->passages[VIEW_DESCRIPTION]);
+    Match parameters = match_of(fit, phrase, &tool->passages[VIEW_PARAMETERS]);
+    for (size_t i = VIEW_COUNT; i < tool->count; i++) {
+        Match operation = match_of(fit, phrase, &tool->passages[i]);
+        name = better(name, operation);
+        whole = better(whole, operation);
     }
-    if (search->request != search->phrase)
-        gaps = token_codes_align(&search->request->codes, &entry->codes);
-    f[FEATURE_REQUEST_ALIGNMENT] = alignment(fit, f[FEATURE_REQUEST_COSINE], gaps);
+    /* A request that the encoder cannot read would only be noise beside its English steps. */
+    Match request = search->request == phrase || search->request->other_script
+                        ? whole
+                        : match_of(fit, search->request, &tool->passages[VIEW_DESCRIPTION]);
+    f[FEATURE_NAME_COSINE] = name.cosine;
+    f[FEATURE_NAME_ALIGNMENT] = name.alignment;
+    f[FEATURE_COSINE] = whole.cosine;
+    f[FEATURE_ALIGNMENT] = whole.alignment;
+    f[FEATURE_PARAMETER_COSINE] = parameters.cosine;
+    f[FEATURE_PARAMETER_ALIGNMENT] = parameters.alignment;
+    f[FEATURE_REQUEST_COSINE] = request.cosine;
+    f[FEATURE_REQUEST_ALIGNMENT] = request.alignment;
+    f[FEATURE_SERVER_COSINE] =
+        vector_cosine(search->request->vector, index_centre(candidate_index(candidate)));
+    for (size_t i = 0; i < FOCI; i++) {
+        f[FEATURE_QUERY_GAP] += whole.gaps.query[i] / FOCI;
+        f[FEATURE_TOOL_GAP] += whole.gaps.tool[i] / FOCI;
+    }
+    f[FEATURE_TOOL_LENGTH] = log1pf((float)tool->passages[VIEW_DESCRIPTION].codes.count / 16);
+    f[FEATURE_TOOL_BRANDED] = tool->branded;
 }
 
-/* An intent's log odds, scaled to about ±1. A probability would hide how 0.1 differs from 0.001. The head
- * cannot be trusted with another language. */
-static float suspicion(const Phrase *request, Intent intent) {
-    float probability = request->foreign ? 0 : request->intent[intent];
+/* Spelling a tool's name settles the action, but not the service, nor that a deprecated tool is wanted. With
+ * no prefix, one word ("search") settles nothing. */
+static bool is_spelled(const Search *search, const IndexEntry *entry, const Candidate *candidate) {
+    const float *f = candidate->features;
+    if (entry->deprecated || !use_of(candidate, search->phrase->spelling))
+        return false;
+    if (*search->phrase->prefix)
+        return f[FEATURE_NAMES_SERVER] == 1;
+    return entry->name_terms > 1 && MAX(f[FEATURE_REQUEST_NAMES_OTHER], f[FEATURE_REQUEST_STRANGER]) < 0.5F;
+}
+
+/* Log odds, scaled to about ±1. A probability would hide how 0.1 differs from 0.001. */
+static float suspicion(float probability) {
     return logf((probability + 0.005F) / (1.005F - probability)) / 5;
+}
+
+/* The host knows the conversation, so a step that is plain, or names a server, makes up for "do it". */
+static float vagueness(const Search *search, float strongest) {
+    float vague = search->request->intent[INTENT_VAGUE];
+    return search->phrase->is_step ? MIN(vague, search->phrase->intent[INTENT_VAGUE]) * (1 - strongest)
+                                   : vague;
 }
 
 void features_measure(Search *search, const Scope *scope, const ModelSet *models) {
     Head fit = models ? head_of(models->retrieval, "fit") : (Head){0};
-    Naming strongest = strongest_naming(search->phrase, scope);
+    float strongest = largest(search->namings, scope->count);
+    float request_strongest = largest(search->request_namings, scope->count);
+    search->vague = vagueness(search, strongest);
+    /* Terms are in order of first use, so the prefix's come first among the phrase's. */
+    g_autofree char *prefix_text =
+        g_strndup(search->phrase->text, search->phrase->body - search->phrase->text);
+    g_autoptr(GArray) prefix = terms_of(prefix_text);
     for (guint i = 0; i < search->candidates->len; i++) {
         Candidate *candidate = search_candidate(search, i);
         const IndexEntry *entry = index_entry(candidate_index(candidate), candidate_place(candidate));
         float *f = candidate->features;
-        measure_words(search, entry, candidate);
-        measure_service(search, strongest, candidate);
+        measure_words(search, prefix, entry, candidate);
+        measure_naming(search, strongest, request_strongest, candidate);
+        measure_strangers(search, candidate);
         if (candidate->dense)
-            measure_meaning(search, &fit, entry, candidate);
-        f[FEATURE_CHAT] = suspicion(search->request, INTENT_CHAT);
-        f[FEATURE_VAGUE] = suspicion(search->request, INTENT_VAGUE);
+            measure_meaning(search, &fit, &entry->embedding, candidate);
+        f[FEATURE_CHAT] = suspicion(search->request->intent[INTENT_CHAT]);
+        f[FEATURE_VAGUE] = suspicion(search->vague);
         f[FEATURE_IS_STEP] = search->phrase->is_step;
         f[FEATURE_ONE_OF_SEVERAL] = search->one_of_several;
-        f[FEATURE_PHRASE_LENGTH] = log1pf((float)MIN(search->phrase->terms->len, 20));
-        f[FEATURE_SPLIT_DOUBT] =
-            search->one_of_several && !search->phrase->is_step ? search->request->split_doubt : 0;
-        f[FEATURE_TOOL_LENGTH] = log1pf((float)entry->codes.count / 16);
-        f[FEATURE_TOOL_BRANDED] = entry->branded;
-        f[FEATURE_TOOL_PARAMETERS] = entry->parameters > 0;
+        f[FEATURE_PHRASE_LENGTH] = log1pf((float)MIN(search->phrase->word_count, 20));
+        /* The name of one service's tool is no reason to offer it where another service is asked for. */
+        candidate->named &=
+            f[FEATURE_NAMES_OTHER] < 1 &&
+            !(*search->phrase->prefix && f[FEATURE_NAMES_SERVER] < 1 && f[FEATURE_ASKS_STRANGER] > 0.5F);
+        candidate->named |= is_spelled(search, entry, candidate);
     }
 }

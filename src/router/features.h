@@ -4,12 +4,10 @@
  * excluded, and means the same in a catalog of five tools and one of thousands. */
 #pragma once
 #include "router/candidates.h"
+#include "router/naming.h"
 
 /* The name of each, as --explain and models/ranker.json spell it. */
 const char *feature_name(Feature feature);
 
 /* Fills in the features of every candidate of `search`. `models` may be NULL. */
 void features_measure(Search *search, const Scope *scope, const ModelSet *models);
-
-/* Whether the phrase names this server: by a step's prefix, or as a product. */
-bool phrase_names_server(const Phrase *phrase, const Server *server);

@@ -2,35 +2,22 @@
 
 #include <math.h>
 
-/* Odds are logarithms, so a bar of 0 means "as likely as not". These are calibrated on the suites. */
-typedef struct {
-    float bar;
-    float named_raise;   /* added to it where a service is named */
-    float runner_up_gap; /* a different tool this close is offered too */
-} Thresholds;
-static const Thresholds for_steps = {-0.6F, 1.0F, 1.2F};
-static const Thresholds for_requests = {-0.2F, 1.4F, 0.9F};
-static const Thresholds for_widening = {-6.0F, 1.0F, 0};
-
-#define COMPANY_EASE 2.0F  /* off the bar, once another step or part of the request is clearly served */
-#define FOREIGN_RAISE 1.5F /* a request in another language matches by accident */
-#define SURE_ODDS 4.0F     /* a request that the host could not put into steps needs this much */
-#define CLEAR_MARGIN 1.5F  /* nearer than this to the bar or to a rival, a verdict is contested */
-#define TIE_GAP 0.5F
-#define BROAD_GAP 4.0F
-#define SUBSTITUTE_GAP 3.0F /* how far behind a blocked tool its stand-in may be */
+/* The thresholds that decide a plain search are fitted, and come with the ranker. These say what the rest of
+ * the product means by "wide", "contested" and "the same". Odds and fits are logarithms. */
+#define WIDE_BAR (-6.0F)
+#define WIDE_GAP 4.0F     /* a tool further behind the best is no rival, and no stand-in */
+#define FOREIGN_BAR 1.5F  /* a request in another language matches by accident */
+#define CLEAR_MARGIN 1.5F /* nearer than this to the bar or to a rival, a verdict is contested */
+#define SURE_CHAT 0.9F
 #define TWIN_COSINE 0.9F
-#define DISTINCT_COSINE 0.7F /* any closer, and a runner-up may be the same tool over again */
 #define STAND_IN_COSINE 0.5F
-#define VAGUE_ODDS 0.3F
-#define TIE_VAGUE_ODDS 0.15F
-#define RUNNER_UP_GAP 6.0F /* behind the best, for a tool to be worth a brief mention */
-enum { BROAD_COUNT = 5, SPARSE_COUNT = 3, RUNNERS_UP = 5 };
+enum { BROAD_COUNT = 5, SPARSE_COUNT = 3, RUNNERS_UP = 6 };
 
 typedef struct {
     const Scope *scope;
-    Thresholds thresholds;
-    size_t breadth; /* how many tools one search may offer; 0 for the best and at times a runner-up */
+    float bar;
+    size_t breadth; /* how many tools one search may offer, */
+    float gap;      /* if they are this close to the best */
 } Rules;
 
 static float likeness(const Candidate *a, const Candidate *b) {
@@ -58,22 +45,6 @@ static float best_odds(const Search *search) {
     return search->candidates->len ? search_candidate(search, 0)->odds : -INFINITY;
 }
 
-/* How far a candidate's odds clear its bar. Where a service is named, the likely mistake is to offer the
- * wrong action on it or the right one on another, and either does harm; so the bar is higher. */
-static float surplus(const Rules *rules, const Candidate *candidate) {
-    static const Feature namings[] = {FEATURE_PREFIX_IS_SERVER, FEATURE_PREFIX_IS_OTHER,
-                                      FEATURE_BRAND_IS_SERVER, FEATURE_BRAND_IS_OTHER,
-                                      FEATURE_BRAND_NOT_IN_SERVER};
-    float named = 0;
-    for (size_t i = 0; i < G_N_ELEMENTS(namings); i++)
-        named = MAX(named, candidate->features[namings[i]]);
-    return candidate->odds - rules->thresholds.bar - rules->thresholds.named_raise * named;
-}
-
-static float clearance_of(const Rules *rules, const Search *search) {
-    return search->candidates->len ? surplus(rules, search_candidate(search, 0)) : -INFINITY;
-}
-
 static void choose(StepDecision *decision, Candidate *candidate, const char *verdict) {
     decision->chosen[decision->count++] = candidate;
     candidate->verdict = verdict;
@@ -81,12 +52,11 @@ static void choose(StepDecision *decision, Candidate *candidate, const char *ver
 
 /* A sibling of a withheld tool does something else, however close it looks, so only a twin may stand in. */
 static bool can_stand_in(const Rules *rules, const Candidate *blocked, const Candidate *other) {
-    bool unwanted =
-        other->features[FEATURE_PREFIX_IS_OTHER] > 0.5F || other->features[FEATURE_BRAND_IS_OTHER] > 0.5F;
-    if (other->server == blocked->server || unwanted || surplus(rules, other) <= 0)
+    bool unwanted = other->features[FEATURE_NAMES_OTHER] >= 0.5F;
+    if (other->server == blocked->server || unwanted || other->odds <= rules->bar)
         return false;
     return are_interchangeable(rules->scope, blocked, other) ||
-           (other->fit > blocked->fit - SUBSTITUTE_GAP && does_same_job(rules->scope, blocked, other));
+           (other->fit > blocked->fit - WIDE_GAP && does_same_job(rules->scope, blocked, other));
 }
 
 static void choose_stand_in(const Rules *rules, const Search *search, StepDecision *decision) {
@@ -103,24 +73,18 @@ static void choose_stand_in(const Rules *rules, const Search *search, StepDecisi
 
 static void choose_others(const Rules *rules, const Search *search, StepDecision *decision) {
     const Candidate *best = decision->chosen[0];
-
-    bool first_rival = true;
     for (guint i = 1; i < search->candidates->len; i++) {
         Candidate *other = search_candidate(search, i);
         float gap = best->fit - other->fit;
         if (!candidate_is_usable(other))
             continue;
-        if (gap < BROAD_GAP && does_same_job(rules->scope, best, other)) {
+        if (gap < WIDE_GAP && does_same_job(rules->scope, best, other)) {
             other->verdict = "does the same job as the chosen tool";
             continue;
         }
         decision->contested |= gap < CLEAR_MARGIN;
-        if (decision->count < rules->breadth && gap < BROAD_GAP && surplus(rules, other) > 0)
-            choose(decision, other, "chosen: near enough for a wide search");
-        else if (!rules->breadth && first_rival && gap < rules->thresholds.runner_up_gap &&
-                 other->likeness < DISTINCT_COSINE)
+        if (decision->count < rules->breadth && gap < rules->gap && other->odds > rules->bar)
             choose(decision, other, "chosen: too close to the best to rule out");
-        first_rival = false;
     }
 }
 
@@ -133,12 +97,13 @@ static bool is_chosen(const StepDecision *decision, const Candidate *candidate) 
 
 /* Where the best tool is blocked, its siblings do something else, and naming them would invite a wrong call.
  */
-static void list_runners_up(const Search *search, StepDecision *decision) {
-    if (search->exact || decision->blocked)
+static void list_runners_up(const Search *search, float gap, StepDecision *decision) {
+    bool chat = search->request->intent[INTENT_CHAT] > SURE_CHAT && best_odds(search) < -CLEAR_MARGIN;
+    if (search->exact || decision->blocked || chat)
         return;
     for (guint i = 0; i < search->candidates->len && decision->runner_up_count < RUNNERS_UP; i++) {
         Candidate *other = search_candidate(search, i);
-        bool near = !decision->count || decision->chosen[0]->fit - other->fit < RUNNER_UP_GAP;
+        bool near = !decision->count || decision->contested || decision->chosen[0]->fit - other->fit < gap;
         if (near && candidate_is_usable(other) && !is_chosen(decision, other))
             decision->runners_up[decision->runner_up_count++] = other;
     }
@@ -154,7 +119,7 @@ static StepDecision decide_exact(const Search *search) {
 }
 
 static StepDecision decide(const Rules *rules, const Search *search) {
-    float clearance = clearance_of(rules, search);
+    float clearance = best_odds(search) - rules->bar;
     for (guint i = 0; i < search->candidates->len; i++) {
         Candidate *candidate = search_candidate(search, i);
         candidate->likeness = likeness(search_candidate(search, 0), candidate);
@@ -179,52 +144,35 @@ static StepDecision decide(const Rules *rules, const Search *search) {
     return decision;
 }
 
-/* Offering both would leave the host to guess between looking at a thing and changing it. */
-static bool is_tie(const Phrase *request, const StepDecision *decision) {
-    if (decision->count < 2 || decision->chosen[0]->fit - decision->chosen[1]->fit > TIE_GAP)
-        return false;
-    const Candidate *a = decision->chosen[0];
-    const Candidate *b = decision->chosen[1];
-    return request->intent[INTENT_VAGUE] > TIE_VAGUE_ODDS && !a->features[FEATURE_VERB_IN_NAME] &&
-           !b->features[FEATURE_VERB_IN_NAME];
-}
-
 static Doubt doubt_of(const Query *query, const Plan *plan, const StepDecision *decisions) {
     bool answered = false;
     bool sure = false;
+    bool vague = true;
     for (guint i = 0; i < plan->searches->len; i++) {
         answered |= decisions[i].count || decisions[i].blocked;
-        sure |= plan_search(plan, i)->exact || best_odds(plan_search(plan, i)) > SURE_ODDS;
+        vague &= plan_search(plan, i)->vague > plan->thresholds->vague;
+        sure |= plan_search(plan, i)->exact || best_odds(plan_search(plan, i)) > plan->thresholds->sure;
     }
     if (query->widen)
         return answered ? DOUBT_NONE : DOUBT_EXHAUSTED;
-    if (plan_has_steps(plan) || plan_search(plan, 0)->exact)
-        return DOUBT_NONE;
-    bool vague = plan->request->intent[INTENT_VAGUE] > VAGUE_ODDS && !plan->request->foreign;
-    if (!sure && (query->steps || vague))
-        return DOUBT_VAGUE;
-    return plan->searches->len == 1 && is_tie(plan->request, &decisions[0]) ? DOUBT_TIE : DOUBT_NONE;
+    bool stumped = query->steps && !plan_has_steps(plan); /* the host could not put it into steps */
+    return !sure && (vague || stumped) ? DOUBT_VAGUE : DOUBT_NONE;
 }
 
-static bool has_company(const Rules *rules, const Plan *plan) {
-    for (guint i = 0; plan->searches->len > 1 && i < plan->searches->len; i++)
-        if (clearance_of(rules, plan_search(plan, i)) > CLEAR_MARGIN)
-            return true;
-    return false;
+static Rules rules_for(const Scope *scope, const Query *query, const Plan *plan, bool broad) {
+    if (query->widen || broad)
+        return (Rules){scope, query->widen ? WIDE_BAR : 0, BROAD_COUNT, WIDE_GAP};
+    if (plan->judge == JUDGE_SPARSE)
+        return (Rules){scope, 0, SPARSE_COUNT, WIDE_GAP};
+    bool misread = plan->request->foreign && !plan->request->other_script && !plan_has_steps(plan);
+    /* A step or a part is one action. A whole request may imply a second, or leave open which is meant. */
+    bool whole = plan_search(plan, 0)->phrase == plan->request;
+    return (Rules){scope, misread && plan->judge == JUDGE_LOCAL ? FOREIGN_BAR : 0, whole ? 2 : 1,
+                   plan->thresholds->second_gap};
 }
 
 Judgement judge_plan(const Scope *scope, const Query *query, const Plan *plan, bool broad) {
-    Rules rules = {scope,
-                   query->widen           ? for_widening
-                   : plan_has_steps(plan) ? for_steps
-                                          : for_requests,
-                   query->widen || broad         ? BROAD_COUNT
-                   : plan->judge == JUDGE_SPARSE ? SPARSE_COUNT
-                                                 : 0};
-    if (plan->request->foreign && !plan_has_steps(plan) && plan->judge == JUDGE_LOCAL)
-        rules.thresholds.bar += FOREIGN_RAISE;
-    if (has_company(&rules, plan))
-        rules.thresholds.bar -= COMPANY_EASE;
+    Rules rules = rules_for(scope, query, plan, broad);
     Judgement self = {.decisions = g_new(StepDecision, plan->searches->len)};
     for (guint i = 0; i < plan->searches->len; i++) {
         self.decisions[i] = decide(&rules, plan_search(plan, i));
@@ -237,11 +185,11 @@ Judgement judge_plan(const Scope *scope, const Query *query, const Plan *plan, b
         self.decisions[i] = (StepDecision){0};
     }
     for (guint i = 0; i < plan->searches->len; i++)
-        list_runners_up(plan_search(plan, i), &self.decisions[i]);
+        list_runners_up(plan_search(plan, i), plan->thresholds->runner_up_gap, &self.decisions[i]);
     /* Without steps, the local judge is only to be trusted with one plain action that it is sure of. */
     const Search *first = plan_search(plan, 0);
     if (!plan_has_steps(plan) && !first->exact)
-        self.contested |= plan->searches->len > 1 || best_odds(first) < SURE_ODDS;
+        self.contested |= plan->searches->len > 1 || best_odds(first) < plan->thresholds->sure;
     return self;
 }
 

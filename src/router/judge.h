@@ -20,7 +20,6 @@ typedef struct {
 typedef enum {
     DOUBT_NONE,
     DOUBT_VAGUE,     /* the request does not say what is wanted */
-    DOUBT_TIE,       /* different actions fit it equally */
     DOUBT_EXHAUSTED, /* even the wider search found nothing */
 } Doubt;
 

@@ -1,7 +1,8 @@
 #include "router/phrase.h"
 
+#include "base/embedded.h"
 #include "base/text.h"
-#include "catalog/dense.h"
+#include "catalog/verbs.h"
 
 #include <math.h>
 #include <string.h>
@@ -15,6 +16,14 @@ static void mention_clear(void *mention) {
     g_free(((Mention *)mention)->word);
 }
 
+/* The tagger cannot tell a product that it never met from a user's name for a database of their own. */
+static bool is_well_known(const char *word) {
+    size_t size = 0;
+    const char *products = embedded_file("/models/products.txt", &size);
+    g_autofree char *line = g_strconcat("\n", word, "\n", NULL);
+    return memmem(products, size, line, strlen(line)) != NULL;
+}
+
 static void add_mention(Phrase *self, const char *word, float brand, bool in_prefix) {
     for (guint i = 0; i < self->mentions->len; i++) {
         Mention *known = &g_array_index(self->mentions, Mention, i);
@@ -26,7 +35,7 @@ static void add_mention(Phrase *self, const char *word, float brand, bool in_pre
     g_autoptr(GArray) terms = terms_of(word);
     if (!terms->len || self->mentions->len >= MAX_MENTIONS)
         return;
-    Mention mention = {g_strdup(word), g_array_index(terms, Term, 0), brand, in_prefix};
+    Mention mention = {g_strdup(word), g_array_index(terms, Term, 0), brand, is_well_known(word), in_prefix};
     g_array_append_val(self->mentions, mention);
 }
 
@@ -38,34 +47,60 @@ static void add_mentions(Phrase *self, const char *start, size_t length, float b
             add_mention(self, *word, brand, in_prefix);
 }
 
-static void read_prefix(Phrase *self) {
-    const char *colon = strstr(self->text, ": ");
+/* Where a step's "service: " ends, or else its start. */
+static const char *after_prefix(const char *text) {
+    const char *colon = strstr(text, ": ");
     size_t spaces = 0;
-    for (const char *at = self->text; colon && at < colon; at++)
+    for (const char *at = text; colon && at < colon; at++)
         spaces += *at == ' ';
-    if (!colon || spaces >= MAX_PREFIX_WORDS)
-        return;
-    self->body = colon + 2;
-    add_mentions(self, self->text, colon - self->text, 0, true);
+    return colon && spaces < MAX_PREFIX_WORDS ? colon + 2 : text;
+}
+
+/* Hosts guess at a tool's name, as in `fetchUsage` or `fetch_usage`, but the encoder knows words. */
+static char *as_words(const char *step, const char *body) {
+    g_autofree char *first = g_strndup(body, strcspn(body, " ("));
+    g_auto(GStrv) words = words_split(first);
+    g_autofree char *spaced = g_strjoinv(" ", words);
+    bool identifier = g_ascii_islower(*first) || strchr(first, '_');
+    return g_strdup_printf("%.*s%s%s", (int)(body - step), step, identifier ? spaced : first,
+                           body + strlen(first));
+}
+
+static bool is_other_script(const char *text) {
+    int lead = 0;
+    for (const char *at = text; *at; at = g_utf8_next_char(at))
+        if (g_unichar_isalpha(g_utf8_get_char(at)))
+            lead += g_unichar_get_script(g_utf8_get_char(at)) == G_UNICODE_SCRIPT_LATIN ? -1 : 1;
+    return lead > 0;
 }
 
 Phrase *phrase_new(const char *text, bool is_step) {
     Phrase *self = g_new0(Phrase, 1);
-    self->body = self->text = g_strstrip(g_utf8_make_valid(text, -1));
+    self->text = g_strstrip(g_utf8_make_valid(text, -1));
+    self->body = is_step ? after_prefix(self->text) : self->text;
+    self->plain = is_step ? as_words(self->text, self->body) : g_strdup(self->text);
+    self->other_script = is_other_script(self->body);
+    self->verbs = verb_kinds(self->body, 1);
+    self->spelling = term_of_spelling(self->body);
     self->is_step = is_step;
     self->intent[INTENT_TOOL] = 1;
     self->mentions = g_array_new(FALSE, FALSE, sizeof(Mention));
     g_array_set_clear_func(self->mentions, mention_clear);
     self->boundaries = g_array_new(FALSE, FALSE, sizeof(Boundary));
     self->terms = terms_of(self->text);
-    g_array_set_size(self->terms, MIN(self->terms->len, MAX_TERMS));
-    if (is_step)
-        read_prefix(self);
+    self->word_count = MIN(self->terms->len, MAX_TERMS);
+    terms_add_joined(g_array_set_size(self->terms, self->word_count), self->text, true);
+    g_array_set_size(self->terms, MIN(self->terms->len, self->word_count + MAX_MENTIONS));
+    g_autofree char *prefix = g_strndup(self->text, self->body - self->text);
+    self->prefix = words_joined(prefix);
+    add_mentions(self, prefix, strlen(prefix), 0, true);
     return self;
 }
 
 void phrase_free(Phrase *self) {
     g_free(self->text);
+    g_free(self->prefix);
+    g_free(self->plain);
     g_array_unref(self->terms);
     g_array_unref(self->mentions);
     g_array_unref(self->boundaries);
@@ -73,6 +108,15 @@ void phrase_free(Phrase *self) {
     g_free((void *)self->vector.values);
     token_codes_clear(&self->codes);
     g_free(self);
+}
+
+/* Whether the word is a piece of an id, a path or an address, such as "acme-prod" or "acme/web". */
+static bool is_piece(const char *text, size_t start, size_t end) {
+    const char *after = text + end;
+    bool ends_a_brand =
+        g_str_has_prefix(after, ".io") || g_str_has_prefix(after, ".com") || g_str_has_prefix(after, ".ai");
+    return (start && strchr("-_/@.#=", text[start - 1])) ||
+           (*after && strchr("-_/@.=", *after) && g_ascii_isalnum(after[1]) && !ends_a_brand);
 }
 
 static void tag_brands(Phrase *self, const Head *head, Sequence sequence, const float *states) {
@@ -85,8 +129,9 @@ static void tag_brands(Phrase *self, const Head *head, Sequence sequence, const 
         } while (sequence.tokens[++end].kind == TOKEN_CONTINUED);
         float brand = 1 / (1 + expf(-sum / (float)(end - first)));
         size_t start = sequence.tokens[first].start;
-        if (brand > FAINT_BRAND)
-            add_mentions(self, self->text + start, sequence.tokens[end - 1].end - start, brand, false);
+        size_t stop = sequence.tokens[end - 1].end;
+        if (brand > FAINT_BRAND && (self->text + start < self->body || !is_piece(self->plain, start, stop)))
+            add_mentions(self, self->plain + start, stop - start, brand, false);
     }
 }
 
@@ -106,28 +151,29 @@ static void tag_boundaries(Phrase *self, const Head *head, Sequence sequence, co
             around += odds[near];
             peak &= odds[near] <= odds[i];
         }
-        if (!peak || around < BOUNDARY_ODDS)
+        if (!peak || around < BOUNDARY_ODDS || sequence.tokens[i].start <= (size_t)(self->body - self->text))
             continue;
         Boundary boundary = {sequence.tokens[i].start, tags[i][TAG_EARLIER] > tags[i][TAG_NEXT]};
         g_array_append_val(self->boundaries, boundary);
-        self->split_doubt = MAX(self->split_doubt, 1 - around);
         i += MIN_PART_TOKENS;
     }
 }
 
-/* The vocabulary spells other scripts letter by letter, and other languages in many pieces. */
+/* The vocabulary spells other languages in many pieces. So it does with jargon, so two words are too few to
+ * tell, and the pieces of an address or an id do not count. */
 static bool is_foreign(const char *text, Sequence sequence) {
     size_t words = 0;
     size_t strange = 0;
     for (size_t i = 1; i + 1 < sequence.length; i++) {
         const Token *token = &sequence.tokens[i];
         gunichar first = g_utf8_get_char(text + token->start);
-        if (token->kind == TOKEN_CONTINUED || !g_unichar_isalpha(first))
+        if (token->kind == TOKEN_CONTINUED || !g_unichar_isalpha(first) ||
+            (token->start && text[token->start - 1] != ' '))
             continue;
         words++;
         strange += first > 127 || sequence.tokens[i + 1].kind == TOKEN_CONTINUED;
     }
-    return strange >= 2 && strange * 5 >= words * 2;
+    return words >= 3 && strange >= 2 && strange * 5 >= words * 2;
 }
 
 static void read_states(Phrase *self, const Network *network, Sequence sequence, const float *states) {
@@ -136,14 +182,14 @@ static void read_states(Phrase *self, const Network *network, Sequence sequence,
     self->unit = g_new(float, width);
     states_mean(states, sequence.length, width, self->unit);
     self->codes = token_codes_new(network, "query_focus", states, sequence.length);
-    self->foreign = is_foreign(self->text, sequence);
+    self->foreign = self->other_script || is_foreign(self->plain, sequence);
     if (self->codes.count) {
         Head brand = head_of(network, "brand");
         Head boundary = head_of(network, "boundary");
         Head intent = head_of(network, "intent");
         tag_brands(self, &brand, sequence, states);
-        if (!self->is_step) {
-            tag_boundaries(self, &boundary, sequence, states);
+        tag_boundaries(self, &boundary, sequence, states);
+        if (!self->foreign) { /* the head cannot be trusted with another language */
             head_apply(&intent, self->unit, self->intent);
             softmax(self->intent, INTENT_COUNT);
         }
@@ -157,7 +203,7 @@ static void read_states(Phrase *self, const Network *network, Sequence sequence,
 bool phrases_read(const ModelSet *models, Phrase *const *phrases, size_t count, GError **error) {
     g_autoptr(Batch) batch = batch_new(models->tokenizer);
     for (size_t i = 0; i < count; i++)
-        batch_add(batch, phrases[i]->text, phrases[i]->is_step ? MAX_STEP_TOKENS : MAX_CODED_TOKENS);
+        batch_add(batch, phrases[i]->plain, phrases[i]->is_step ? MAX_STEP_TOKENS : MAX_CODED_TOKENS);
     g_autofree float *states = network_run(models->retrieval, batch, NETWORK_TOKENS, PRIORITY_SEARCH, error);
     for (size_t i = 0; states && i < count; i++) {
         Sequence sequence = batch_sequence(batch, i);
@@ -185,13 +231,15 @@ GStrv phrase_split(const Phrase *self) {
     if (!self->boundaries->len)
         return NULL;
     GPtrArray *parts = g_ptr_array_new();
-    Boundary start = {0, false};
+    int prefix_length = (int)(self->body - self->text);
+    Boundary start = {(size_t)prefix_length, false};
     int place = -1;
     for (guint i = 0; i <= self->boundaries->len; i++) {
         Boundary end = i < self->boundaries->len ? g_array_index(self->boundaries, Boundary, i)
-                                                 : (Boundary){strlen(self->text), false};
+                                                 : (Boundary){strlen(self->plain), false};
         place += !start.earlier;
-        g_ptr_array_insert(parts, place, without_joiner(self->text + start.at, end.at - start.at));
+        g_autofree char *part = without_joiner(self->plain + start.at, end.at - start.at);
+        g_ptr_array_insert(parts, place, g_strdup_printf("%.*s%s", prefix_length, self->text, part));
         start = end;
     }
     g_ptr_array_add(parts, NULL);

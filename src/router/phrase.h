@@ -10,22 +10,29 @@ typedef enum { INTENT_TOOL, INTENT_CHAT, INTENT_VAGUE, INTENT_COUNT } Intent;
 typedef struct {
     char *word;
     Term term;
-    float brand;    /* the probability that it is a product's name */
-    bool in_prefix; /* it stands before a step's colon */
+    float brand;     /* the probability that it is a product's name */
+    bool well_known; /* a product of this name exists */
+    bool in_prefix;  /* it stands before a step's colon */
 } Mention;
 
-/* Where the request seems to start on another action. */
+/* Where the text seems to start on another action. */
 typedef struct {
-    size_t at;    /* a byte offset */
+    size_t at;    /* a byte offset into `plain` */
     bool earlier; /* it must run before the part written ahead of it */
 } Boundary;
 
 typedef struct {
     char *text;
     const char *body; /* the text after a step's "service:" */
+    char *prefix;     /* that service as one word; may be empty */
+    char *plain;      /* what the encoder reads: the text, with a step's identifiers as words */
     bool is_step;
-    GArray *terms;    /* of Term */
-    GArray *mentions; /* of Mention */
+    bool other_script; /* mostly not in Latin letters, which are all that the encoder reads */
+    GArray *terms;     /* of Term: its words, and then those that may be written as one */
+    guint word_count;  /* of the former */
+    unsigned verbs;    /* the VerbKinds that its body begins with */
+    Term spelling;     /* of its body */
+    GArray *mentions;  /* of Mention */
 
     /* The rest comes from the encoder, and is empty without one. */
     float *unit;
@@ -34,7 +41,6 @@ typedef struct {
     TokenCodes codes;
     float intent[INTENT_COUNT];
     GArray *boundaries; /* of Boundary, in the text's order */
-    float split_doubt;  /* the probability that its least likely boundary is none */
     bool foreign;       /* mostly not in words that the encoder knows */
 } Phrase;
 
@@ -45,5 +51,5 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Phrase, phrase_free)
 /* Runs the encoder once over `count` phrases. */
 bool phrases_read(const ModelSet *models, Phrase *const *phrases, size_t count, GError **error);
 
-/* The texts of a request's parts in execution order; NULL if it is all one. */
+/* The texts of its parts in execution order, each with a step's prefix; NULL if it is all one. */
 GStrv phrase_split(const Phrase *self);

@@ -38,6 +38,56 @@ static bool choose_phrases(Plan *self, const Scope *scope, char *const *steps, c
     return true;
 }
 
+/* What every search of one plan needs. */
+typedef struct {
+    Plan *plan;
+    const Scope *scope;
+    const Query *query;
+    const ModelSet *models;
+    const Ranker *ranker;
+    gint64 ranking_micros;
+} Planning;
+
+static Search *ranked_search(Planning *self, const Phrase *phrase, bool one_of_several) {
+    Search *search = search_new(self->scope, self->query, phrase, self->plan->request);
+    gint64 began = g_get_monotonic_time();
+    search->one_of_several = one_of_several;
+    features_measure(search, self->scope, self->models);
+    ranker_sort(self->ranker, search);
+    self->ranking_micros += g_get_monotonic_time() - began;
+    return search;
+}
+
+static const Candidate *served_by(const Search *search) {
+    const Candidate *best = search->candidates->len ? search_candidate(search, 0) : NULL;
+    return best && best->odds > 0 ? best : NULL;
+}
+
+/* A step may hold two actions. But one tool may do both ("find and replace"), so the parts take the step's
+ * place only if it spells no tool's name, and each has a tool of its own. False if they do not. */
+static bool search_parts(Planning *self, const Search *whole) {
+    g_auto(GStrv) texts = whole->phrase->is_step ? phrase_split(whole->phrase) : NULL;
+    if (!texts || (served_by(whole) && served_by(whole)->named))
+        return false;
+    g_autoptr(GPtrArray) parts = g_ptr_array_new_with_free_func((GDestroyNotify)phrase_free);
+    for (char **text = texts; *text; text++)
+        g_ptr_array_add(parts, phrase_new(*text, true));
+    if (!read_phrases(self->models, NULL, parts))
+        return false;
+    g_autoptr(GPtrArray) searches = g_ptr_array_new_with_free_func((GDestroyNotify)search_free);
+    const Tool *previous = NULL;
+    for (guint i = 0; i < parts->len; i++) {
+        g_ptr_array_add(searches, ranked_search(self, parts->pdata[i], true));
+        const Candidate *best = served_by(searches->pdata[i]);
+        if (!best || best->tool == previous)
+            return false;
+        previous = best->tool;
+    }
+    g_ptr_array_extend_and_steal(self->plan->phrases, g_steal_pointer(&parts));
+    g_ptr_array_extend_and_steal(self->plan->searches, g_steal_pointer(&searches));
+    return true;
+}
+
 Plan *plan_new(const Scope *scope, const Query *query, char *const *steps, const ModelSet *models,
                const Ranker *ranker) {
     gint64 began = g_get_monotonic_time();
@@ -49,22 +99,23 @@ Plan *plan_new(const Scope *scope, const Query *query, char *const *steps, const
                                                           : "",
                                          false),
                    .phrases = g_ptr_array_new_with_free_func((GDestroyNotify)phrase_free),
-                   .searches = g_ptr_array_new_with_free_func((GDestroyNotify)search_free)};
+                   .searches = g_ptr_array_new_with_free_func((GDestroyNotify)search_free),
+                   .thresholds = ranker_thresholds(ranker)};
     self->degraded = !choose_phrases(self, scope, steps, models);
     self->judge = self->degraded ? JUDGE_SPARSE : self->request->codes.count ? JUDGE_LOCAL : JUDGE_DENSE;
-    for (guint i = 0; i < MAX(self->phrases->len, 1); i++) {
-        const Phrase *phrase = self->phrases->len ? self->phrases->pdata[i] : self->request;
-        g_ptr_array_add(self->searches, search_new(scope, query, phrase, self->request));
+    Planning planning = {self, scope, query, models, ranker, 0};
+    guint count = self->phrases->len; /* parts of steps are added behind these */
+    for (guint i = 0; i < MAX(count, 1); i++) {
+        g_autoptr(Search) search =
+            ranked_search(&planning, count ? self->phrases->pdata[i] : self->request, count > 1);
+        if (!search_parts(&planning, search))
+            g_ptr_array_add(self->searches, g_steal_pointer(&search));
     }
-    self->retrieval_micros = g_get_monotonic_time() - began;
+    self->retrieval_micros = g_get_monotonic_time() - began - planning.ranking_micros;
     for (guint i = 0; i < self->searches->len; i++) {
-        Search *search = plan_search(self, i);
-        search->one_of_several = self->searches->len > 1;
-        features_measure(search, scope, models);
-        ranker_sort(ranker, search);
         if (query->adviser.advise)
-            query->adviser.advise(search, query->adviser.data);
-        self->degraded |= search->sparse_only;
+            query->adviser.advise(plan_search(self, i), query->adviser.data);
+        self->degraded |= plan_search(self, i)->sparse_only;
     }
     return self;
 }

@@ -6,7 +6,8 @@
 
 #include <math.h>
 
-#define NAMED_BONUS 5.0F
+#define NAMED_LEAD 3.0F
+#define TWIN_TIE 0.2F /* more than rounding moves a fit from one processor to the next */
 #define MAX_LEAD 4.0F /* as in training/ranker.py */
 #define DEPRECATED_SHIFT 3.0F
 
@@ -23,25 +24,37 @@ typedef struct {
 
 struct Ranker {
     Scorer fit, odds;
+    float step_bar, request_bar;
+    Thresholds thresholds;
 };
 
-static Unit read_unit(Span row) {
-    float values[FEATURE_COUNT + 2] = {0};
-    size_t count = 0;
-    for (SpanIter it = span_iter(row); count < G_N_ELEMENTS(values) && span_next(&it);)
-        values[count++] = (float)span_number(it.value, 0);
-    Unit unit = {.bias = values[FEATURE_COUNT], .output = values[FEATURE_COUNT + 1]};
-    memcpy(unit.weights, values, sizeof unit.weights);
+/* The file names the feature of each column. One that it lacks weighs nothing, so a new feature can be
+ * measured before the weights are fitted to it. */
+static Unit read_unit(Span row, Span names) {
+    Unit unit = {0};
+    SpanIter value = span_iter(row);
+    for (SpanIter name = span_iter(names); span_next(&name) && span_next(&value);)
+        for (Feature feature = 0; feature < FEATURE_COUNT; feature++)
+            if (span_is_string(name.value, feature_name(feature)))
+                unit.weights[feature] = (float)span_number(value.value, 0);
+    unit.bias = span_next(&value) ? (float)span_number(value.value, 0) : 0;
+    unit.output = span_next(&value) ? (float)span_number(value.value, 0) : 0;
     return unit;
 }
 
-static Scorer read_scorer(Span rows) {
-    Scorer self = {read_unit(span_get(rows, "direct")), g_array_new(FALSE, FALSE, sizeof(Unit))};
+static Scorer read_scorer(Span file, const char *name) {
+    Span rows = span_get(file, name);
+    Span names = span_get(file, "features");
+    Scorer self = {read_unit(span_get(rows, "direct"), names), g_array_new(FALSE, FALSE, sizeof(Unit))};
     for (SpanIter it = span_iter(span_get(rows, "units")); span_next(&it);) {
-        Unit unit = read_unit(it.value);
+        Unit unit = read_unit(it.value, names);
         g_array_append_val(self.units, unit);
     }
     return self;
+}
+
+static float threshold(Span file, const char *name) {
+    return (float)span_number(span_get(span_get(file, "thresholds"), name), 0);
 }
 
 Ranker *ranker_new(void) {
@@ -50,14 +63,18 @@ Ranker *ranker_new(void) {
     Span file = {0};
     bool parsed = text && span_parse(text, size, &file, NULL);
     g_assert(parsed);
-    SpanIter name = span_iter(span_get(file, "features"));
-    for (Feature feature = 0; feature < FEATURE_COUNT; feature++) {
-        bool trained_on_these = span_next(&name) && span_is_string(name.value, feature_name(feature));
-        g_assert(trained_on_these);
-    }
     Ranker *self = g_new(Ranker, 1);
-    *self = (Ranker){read_scorer(span_get(file, "fit")), read_scorer(span_get(file, "odds"))};
+    *self = (Ranker){read_scorer(file, "fit"),
+                     read_scorer(file, "odds"),
+                     threshold(file, "step_bar"),
+                     threshold(file, "request_bar"),
+                     {threshold(file, "second_gap"), threshold(file, "runner_up_gap"),
+                      threshold(file, "vague"), threshold(file, "sure")}};
     return self;
+}
+
+const Thresholds *ranker_thresholds(const Ranker *self) {
+    return &self->thresholds;
 }
 
 void ranker_free(Ranker *self) {
@@ -83,25 +100,23 @@ static float score(const Scorer *self, const float *features) {
     return fit;
 }
 
-/* Once a step's prefix has settled the service, all that is left to ask is whether the action matches. The
- * alignment, a tenth of a logit, is trained on just that and on far more data, so it then has an equal say.
- */
-static float trained_odds(const Ranker *self, const float *f) {
-    float share = f[FEATURE_PREFIX_IS_SERVER] / 2;
-    return (1 - share) * score(&self->odds, f) + share * 10 * f[FEATURE_ALIGNMENT];
-}
-
 /* With a user's own encoder, which has no heads: a floor under the cosine. */
 static float untrained_fit(const float *f) {
     float cosine = 0.8F * MAX(f[FEATURE_COSINE], f[FEATURE_NAME_COSINE]) + 0.2F * f[FEATURE_REQUEST_COSINE];
     float floor = f[FEATURE_IS_STEP] > 0 ? 0.5F : 0.35F;
-    return 25 * (cosine + 0.07F * f[FEATURE_BM25] - floor) - 6 * f[FEATURE_PREFIX_IS_OTHER];
+    return 25 * (cosine + 0.07F * f[FEATURE_BM25] - floor) - 6 * f[FEATURE_NAMES_OTHER];
 }
 
 /* With no encoder at all. */
 static float sparse_fit(const float *f) {
     return 4 * f[FEATURE_BM25] + 3 * f[FEATURE_WORDS_COVERED] + 2 * f[FEATURE_NAME_COVERED] -
-           6 * f[FEATURE_PREFIX_IS_OTHER] - 4;
+           6 * f[FEATURE_NAMES_OTHER] - 4;
+}
+
+/* For a script that the encoder cannot read. Most of such a phrase's terms straddle two words and match
+ * nothing, so a single rare one must do. */
+static float other_script_fit(const float *f) {
+    return 8 * f[FEATURE_BM25] + 3 * f[FEATURE_WORDS_COVERED] - 6 * f[FEATURE_NAMES_OTHER] - 5;
 }
 
 static bool wants_the_old_way(const Phrase *phrase) {
@@ -143,30 +158,54 @@ static float lead(const Search *search, const Candidate *candidate) {
     return MAX(least, 0);
 }
 
-static float with_evidence(const Candidate *candidate, float log_odds) {
-    /* The name of one service's tool is no reason to offer it where another service is asked for. */
-    if (candidate->named && candidate->features[FEATURE_PREFIX_IS_OTHER] < 1)
-        log_odds = MAX(log_odds, log_odds / 8) + NAMED_BONUS;
-    return log_odds;
+/* Tools that were asked for by name move together to the front, and past the bar. */
+static void lift_named(const Search *search) {
+    float best[2] = {-INFINITY, -INFINITY};
+    for (guint i = 0; i < search->candidates->len; i++)
+        best[search_candidate(search, i)->named] =
+            MAX(best[search_candidate(search, i)->named], search_candidate(search, i)->fit);
+    for (guint i = 0; i < search->candidates->len; i++) {
+        Candidate *candidate = search_candidate(search, i);
+        if (!candidate->named)
+            continue;
+        candidate->fit += MAX(best[false] + NAMED_LEAD - best[true], 0);
+        candidate->odds = MAX(candidate->odds, NAMED_LEAD);
+    }
+}
+
+/* Where two servers have the same tool and nothing tells them apart, the earlier in the catalog wins. */
+static void break_tie(Search *search) {
+    for (guint i = 1; !search->exact && i < search->candidates->len; i++) {
+        Candidate *best = search_candidate(search, 0);
+        Candidate *other = search_candidate(search, i);
+        if (best->fit - other->fit < TWIN_TIE && other->server_place < best->server_place &&
+            g_str_equal(other->tool->name, best->tool->name)) {
+            other->fit = nextafterf(best->fit, INFINITY);
+            search_sort(search);
+        }
+    }
 }
 
 void ranker_sort(const Ranker *self, Search *search) {
     Candidate *first = search->candidates->len ? search_candidate(search, 0) : NULL;
     Candidate *end = first ? first + search->candidates->len : NULL;
-    bool trained = search->phrase->codes.count > 0;
+    const Phrase *phrase = search->phrase;
+    bool trained = phrase->codes.count > 0 && !phrase->other_script;
     for (Candidate *c = first; c != end; c++)
-        c->fit = !c->dense ? sparse_fit(c->features)
-                 : trained ? score(&self->fit, c->features)
-                           : untrained_fit(c->features);
+        c->fit = phrase->other_script ? other_script_fit(c->features)
+                 : !c->dense          ? sparse_fit(c->features)
+                 : trained            ? score(&self->fit, c->features)
+                                      : untrained_fit(c->features);
+    float bar = phrase->is_step ? self->step_bar : self->request_bar;
     for (Candidate *c = first; c != end; c++) {
         c->features[FEATURE_FIT] = c->fit;
         c->features[FEATURE_LEAD] = lead(search, c);
-        c->odds = with_evidence(c, c->dense && trained ? trained_odds(self, c->features) : c->fit);
+        c->odds = c->dense && trained ? score(&self->odds, c->features) - bar : c->fit;
     }
-    for (Candidate *c = first; c != end; c++)
-        c->fit = with_evidence(c, c->fit);
     for (Candidate *c = first; c != end; c++)
         if (is_deprecated(c) && !c->named)
             weigh_age(search, c);
+    lift_named(search);
     search_sort(search);
+    break_tie(search);
 }

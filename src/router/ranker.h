@@ -9,8 +9,17 @@
 
 typedef struct Ranker Ranker;
 
+/* Fitted with the weights. Odds are logarithms, shifted so that a tool is offered above 0. */
+typedef struct {
+    float second_gap;    /* for a bare request, a different tool this close to the best is offered too */
+    float runner_up_gap; /* a tool this close to the best is worth a brief mention */
+    float vague;         /* the probability of a vague request above which the host should ask, */
+    float sure;          /* unless a tool has these odds */
+} Thresholds;
+
 Ranker *ranker_new(void);
 void ranker_free(Ranker *self);
+const Thresholds *ranker_thresholds(const Ranker *self);
 
 /* Sets each candidate's fit and odds from its features, its name, its age and any advice, and sorts by fit.
  */

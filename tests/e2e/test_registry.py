@@ -133,7 +133,6 @@ def test_the_admin_api_adds_shows_and_removes(sb):
     assert [served.admin(method, "/admin/backends/sky").status for method in ("GET", "DELETE")] == [404, 404]
 
 
-@pytest.mark.xfail(strict=True, reason="a chatty bare request is refused against a one-line description")
 def test_a_new_backend_is_found_by_a_question(sb, web):
     served = sb.serve()
     assert served.admin("POST", "/admin/backends", body("sky", web)).status == 201

@@ -90,7 +90,7 @@ static void test_sparse_agrees_with_a_plain_search(void) {
             uses[tool * WORDS + word] = true;
             g_string_append_printf(text, "w%d ", word);
         }
-        sparse_add(sparse, tool, &(Views){"", "", text->str, "", "", 0});
+        sparse_add(sparse, tool, "", &(Views){"", "", text->str, "", "", NULL, "", 0});
     }
     sparse_seal(sparse);
     for (int word = 0; word < WORDS; word++) {

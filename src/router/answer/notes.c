@@ -156,7 +156,6 @@ void notes_write(GString *note, const Scope *scope, const Query *query, const Pl
 char *question_write(const Plan *plan, Doubt doubt) {
     static const char *const openings[] = {
         [DOUBT_VAGUE] = "What exactly should be done, to what, and in which service?",
-        [DOUBT_TIE] = "Several different actions fit equally. Which one is wanted?",
         [DOUBT_EXHAUSTED] =
             "No connected tool does this. Which service should do it, or would something else help?",
     };
