@@ -1,7 +1,6 @@
 """Signing in to remote backends, by command and by link, and keeping the sign-in alive."""
 
 import re
-import shlex
 from concurrent.futures import ThreadPoolExecutor
 from html import unescape
 from urllib.parse import urlencode
@@ -10,19 +9,11 @@ import pytest
 from harness import eventually, free_port
 from harness.backends import fail, succeed, works
 from harness.fake_http import FakeHttp, Reply
-from harness.oauth import BROWSER, Protected, fields_of, follow, link_in, visit
+from harness.oauth import fields_of, follow, link_in, visit
 from harness.postgres import Postgres
 from harness.tls import REMOTE_NAME, Proxy, secure, use_proxy
 
 REQUEST = "show which account is signed in to the data lake"
-
-
-@pytest.fixture
-def lake(sb):
-    with Protected() as server:
-        sb.configure({"lake": server.entry})
-        sb.env["BROWSER"] = shlex.join(BROWSER)
-        yield server
 
 
 def token_for(sb, user):

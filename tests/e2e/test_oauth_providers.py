@@ -1,25 +1,15 @@
 """Providers whose metadata bends the rules, other hosts' settings for them, and several accounts."""
 
-import shlex
 from urllib.parse import parse_qsl
 
-import pytest
 from harness import eventually, free_port
 from harness.backends import fail, succeed, works
 from harness.fake_http import Reply
-from harness.oauth import BROWSER, Protected, fields_of, follow, link_in
+from harness.oauth import Protected, fields_of, follow, link_in
 
 RESOURCE_DOCUMENT = "/.well-known/oauth-protected-resource/mcp"
 SERVER_DOCUMENT = "/.well-known/oauth-authorization-server"
 CLIENT = {"clientId": "ours", "clientSecret": "hunter2-hunter2"}
-
-
-@pytest.fixture
-def lake(sb):
-    with Protected() as server:
-        sb.configure({"lake": server.entry})
-        sb.env["BROWSER"] = shlex.join(BROWSER)
-        yield server
 
 
 def name_issuer(lake, *issuers):
