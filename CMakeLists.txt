@@ -18,7 +18,8 @@ if(CCACHE)
       CCACHE_NOHASHDIR=1 ${CCACHE})
 endif()
 
-add_compile_options(-Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2
+add_compile_options(-Wall -Wextra -Werror -Wshadow
+                    "$<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes;-Wmissing-prototypes>" -Wformat=2
                     -Wvla -fstack-protector-strong)
 # Clang takes a g_autoptr that only holds something until the end of its block for unused.
 add_compile_options($<$<C_COMPILER_ID:Clang,AppleClang>:-Wno-unused-variable>)
@@ -35,10 +36,11 @@ endif()
 
 include(cmake/Dependencies.cmake)
 include(cmake/Embed.cmake)
+include(cmake/Toml.cmake)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
 list(FILTER sources EXCLUDE REGEX "/src/cli/main\\.c$")
-add_library(core STATIC ${sources} ${embedded_source})
+add_library(core STATIC ${sources} ${embedded_source} $<TARGET_OBJECTS:toml>)
 target_include_directories(core PUBLIC src)
 target_link_libraries(core PUBLIC dependencies)
 

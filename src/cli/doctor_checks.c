@@ -184,7 +184,8 @@ static bool matches_no_tool(const GovernanceRule *rule, const GPtrArray *statuse
     for (guint i = 0; i < statuses->len; i++) {
         const Status *status = statuses->pdata[i];
         const Listing *listing = status->server ? status->server->listing : NULL;
-        if (!governance_rule_matches(rule, status->spec->id, NULL))
+        if (status->spec->problem || status->spec->disabled ||
+            !governance_rule_matches(rule, status->spec->id, NULL))
             continue;
         if (!listing)
             return false;

@@ -2,7 +2,7 @@
 
 #include "base/json/writer.h"
 #include "config/folders.h"
-#include "config/hosts/server_file.h"
+#include "config/formats/splice.h"
 #include "config/spec_read.h"
 
 #include <string.h>
@@ -10,8 +10,19 @@
 static void entry_free(void *data) {
     HostEntry *self = data;
     registration_free(self->row);
-    g_free(self->path);
     g_free(self);
+}
+
+static void source_free(void *data) {
+    Document *document = ((ServerFile *)data)->document;
+    server_file_free(data);
+    document_free(document);
+}
+
+static void write_origin(GString *out, const FileEntry *entry) {
+    write_string(out, "host", entry->app->name);
+    write_string(out, "name", entry->name);
+    write_bool(out, "in_project_file", entry->in_project_file);
 }
 
 /* The entry as written, with all that is needed to read it away from its file. */
@@ -22,9 +33,7 @@ static char *entry_to_store(const FileEntry *entry) {
     write_members(out, entry->entry,
                   entry->app->keeps_tokens ? NAMES(IMPORTED_KEY, "oauth") : NAMES(IMPORTED_KEY));
     write_object(out, IMPORTED_KEY);
-    write_string(out, "host", entry->app->name);
-    write_string(out, "name", entry->name);
-    write_bool(out, "in_project_file", entry->in_project_file);
+    write_origin(out, entry);
     write_span(out, "rules", span_of(entry->rules));
     write_object_end(out);
     write_object_end(out);
@@ -58,9 +67,12 @@ static void add_entries(HostConfigs *found, const ServerFile *file, bool named) 
                             .project = g_strdup(read->project),
                             .expand_variables = true,
                             .allow_private = true};
-        HostEntry entry = {g_memdup2(&row, sizeof row), g_strdup(file->path),
+        HostEntry entry = {g_memdup2(&row, sizeof row),
+                           file,
+                           read,
                            read->app == &host_app_unknown ? file->app->title : read->app->title,
-                           file->project && !named, runs_or_reads(read->entry)};
+                           file->project && !named,
+                           runs_or_reads(read->entry)};
         g_ptr_array_add(found->entries, g_memdup2(&entry, sizeof entry));
     }
 }
@@ -77,20 +89,21 @@ static void note_our_sections(HostConfigs *found, const char *path, Span root) {
 static void read_file(HostConfigs *found, const char *path, bool named) {
     g_autoptr(GError) error = NULL;
     g_autoptr(Document) document = document_read(path, &error);
-    g_autoptr(ServerFile) file = document ? server_file_read(document, path, &error) : NULL;
+    ServerFile *file = document ? server_file_read(document, path, &error) : NULL;
     if (!file) {
-        /* That we read no TOML is no failure of an import that did not ask for it. */
-        bool expected = !named && g_str_has_suffix(path, ".toml");
-        g_ptr_array_add(expected ? found->notes : found->errors, g_strdup(error->message));
+        g_ptr_array_add(found->errors, g_strdup(error->message));
+        g_ptr_array_add(found->unread, (void *)host_app_of(path, &(const HostPath *){0}));
         return;
     }
+    document = NULL; /* it goes with the file */
+    g_ptr_array_add(found->sources, file);
     add_entries(found, file, named);
     if (!file->entries->len)
         return;
     g_ptr_array_add(found->files, g_strdup(path));
     for (guint i = 0; i < file->warnings->len; i++)
         g_ptr_array_add(found->notes, g_strdup(file->warnings->pdata[i]));
-    note_our_sections(found, path, document_root(document));
+    note_our_sections(found, path, document_root(file->document));
 }
 
 static gboolean is_same_file(const void *a, const void *b) {
@@ -114,8 +127,10 @@ static void read_level(HostConfigs *found, GPtrArray *seen, const char *project)
 }
 
 HostConfigs host_configs_read(const char *path) {
-    HostConfigs found = {g_ptr_array_new_with_free_func(entry_free), g_ptr_array_new_with_free_func(g_free),
-                         g_ptr_array_new_with_free_func(g_free), g_ptr_array_new_with_free_func(g_free)};
+    HostConfigs found = {
+        g_ptr_array_new_with_free_func(entry_free), g_ptr_array_new_with_free_func(source_free),
+        g_ptr_array_new_with_free_func(g_free),     g_ptr_array_new(),
+        g_ptr_array_new_with_free_func(g_free),     g_ptr_array_new_with_free_func(g_free)};
     g_autofree char *here = g_get_current_dir();
     if (path) {
         g_autofree char *absolute = g_canonicalize_filename(path, here);
@@ -131,14 +146,16 @@ HostConfigs host_configs_read(const char *path) {
 
 void host_configs_clear(HostConfigs *self) {
     g_clear_pointer(&self->entries, g_ptr_array_unref);
+    g_clear_pointer(&self->sources, g_ptr_array_unref);
+    g_clear_pointer(&self->unread, g_ptr_array_unref);
     g_clear_pointer(&self->files, g_ptr_array_unref);
     g_clear_pointer(&self->errors, g_ptr_array_unref);
     g_clear_pointer(&self->notes, g_ptr_array_unref);
 }
 
-static bool holds_rule(Span rules, Span rule) {
-    for (SpanIter it = span_iter(rules); span_next(&it);)
-        if (it.value.size == rule.size && memcmp(it.value.data, rule.data, rule.size) == 0)
+static bool holds_item(Span list, Span item) {
+    for (SpanIter it = span_iter(list); span_next(&it);)
+        if (span_means_same(it.value, item))
             return true;
     return false;
 }
@@ -157,28 +174,53 @@ static char *own_rule(const HostEntry *self, Span stored, bool tools_only) {
     restrictions_copy(known, stored, tools_only);
     if (!restrictions_copy(own, span_of(self->row->entry), tools_only) || g_string_equal(own, known))
         return NULL;
-    write_string(own, "file", self->path);
+    write_string(own, "file", self->file->path);
     return g_strconcat(own->str, "}", NULL);
 }
 
-char *host_entry_restrict(const HostEntry *self, const char *stored_entry, bool tools_only) {
-    Span stored = span_of(stored_entry);
+char *host_entry_rules(const HostEntry *self, const char *stored_entry, bool tools_only) {
+    GString *out = g_string_new("[");
+    g_autofree char *own = own_rule(self, span_of(stored_entry), tools_only);
+    write_span(out, NULL, span_of(own));
+    for (SpanIter it = span_iter(span_of(self->read->rules)); span_next(&it);)
+        if (!tools_only || is_about_tools(it.value))
+            write_span(out, NULL, it.value);
+    write_array_end(out);
+    return g_string_free(out, FALSE);
+}
+
+static bool extend_imported(char **entry, const char *key, Span items) {
+    Span stored = span_of(*entry);
     Span imported = span_get(stored, IMPORTED_KEY);
-    Span known = span_get(imported, "rules");
+    Span known = span_get(imported, key);
     g_autoptr(GString) out = g_string_new("{");
     write_members(out, stored, NAMES(IMPORTED_KEY));
     write_object(out, IMPORTED_KEY);
-    write_members(out, imported, NAMES("rules"));
-    write_array(out, "rules");
+    write_members(out, imported, NAMES(key));
+    write_array(out, key);
     for (SpanIter it = span_iter(known); span_next(&it);)
         write_span(out, NULL, it.value);
     size_t unchanged = out->len;
-    g_autofree char *own = own_rule(self, stored, tools_only);
-    if (own && !holds_rule(known, span_of(own)))
-        write_span(out, NULL, span_of(own));
-    for (SpanIter it = span_iter(span_get(span_get(span_of(self->row->entry), IMPORTED_KEY), "rules"));
-         span_next(&it);)
-        if (!holds_rule(known, it.value) && (!tools_only || is_about_tools(it.value)))
+    for (SpanIter it = span_iter(items); span_next(&it);)
+        if (!holds_item(known, it.value))
             write_span(out, NULL, it.value);
-    return out->len > unchanged ? g_strconcat(out->str, "]}}", NULL) : NULL;
+    if (out->len == unchanged)
+        return false;
+    g_free(*entry);
+    *entry = g_strconcat(out->str, "]}}", NULL);
+    return true;
+}
+
+bool stored_entry_add_rules(char **entry, Span rules) {
+    return extend_imported(entry, "rules", rules);
+}
+
+bool stored_entry_add_host(char **entry, const HostEntry *also) {
+    Span first = span_get(span_of(*entry), IMPORTED_KEY);
+    if (span_is_string(span_get(first, "host"), also->read->app->name) &&
+        span_is_string(span_get(first, "name"), also->read->name))
+        return false;
+    g_autoptr(GString) origins = g_string_new("[{");
+    write_origin(origins, also->read);
+    return extend_imported(entry, "also", span_of(g_string_append(origins, "}]")->str));
 }

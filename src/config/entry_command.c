@@ -65,7 +65,7 @@ static void pass_on(EntryReader *r, const char *key, bool required) {
          span_next(&it);) {
         g_autofree char *name =
             span_string(span_type(it.value) == SPAN_OBJECT ? span_get(it.value, "name") : it.value);
-        const char *value = is_variable_name(r, name, it.value) ? g_getenv(name) : NULL;
+        const char *value = is_variable_name(r, name, it.value) ? variables_get(name) : NULL;
         g_autofree char *problem =
             g_strdup_printf("the variable %s of its \"%s\" is not set", name ? name : "", key);
         if (value)
@@ -75,9 +75,13 @@ static void pass_on(EntryReader *r, const char *key, bool required) {
     }
 }
 
+static bool names_a_secret(const char *name) {
+    return g_regex_match_simple("key|token|secret|pass|pwd|auth|cred", name, G_REGEX_CASELESS, 0);
+}
+
 /* A host would pass "${API_KEY}" as it stands, and the server would send that as its key. */
 static bool is_placeholder_for_secret(const EntryReader *r, const char *name, const char *value) {
-    if (!g_regex_match_simple("key|token|secret|pass|pwd|auth|cred", name, G_REGEX_CASELESS, 0))
+    if (!names_a_secret(name))
         return false;
     for (guint i = 0; i < r->variables.missing->len; i++) {
         g_autofree char *braced = g_strdup_printf("${%s}", (char *)r->variables.missing->pdata[i]);
@@ -167,5 +171,25 @@ void entry_expand_home(GStrv argv) {
             g_autofree char *written = argv[i];
             argv[i] = g_strconcat(g_get_home_dir(), written + 1, NULL);
         }
+    }
+}
+
+static bool is_inherited(char *const *globs, const char *name) {
+    if (g_str_has_prefix(name, "SWITCHBOARD_") || g_str_equal(name, "ROUTER_ADMIN_TOKEN"))
+        return false;
+    bool wanted = false;
+    for (; *globs; globs++)
+        if (g_pattern_match_simple(*globs + (**globs == '!'), name))
+            wanted = **globs != '!';
+    return wanted;
+}
+
+void entry_inherit_environment(EntryReader *r, char *const *globs, bool only_secrets) {
+    g_auto(GStrv) names = g_listenv();
+    for (char **name = names; *name; name++) {
+        const char *value = is_inherited(globs, *name) ? variables_get(*name) : NULL;
+        if (value &&
+            (!only_secrets || strstr(value, "://") || (names_a_secret(*name) && !g_path_is_absolute(value))))
+            r->spec->env = g_environ_setenv(r->spec->env, *name, value, FALSE);
     }
 }

@@ -9,3 +9,5 @@ void entry_read_command(EntryReader *r, const char *default_folder);
 GStrv entry_own_variables(const EntryReader *r);
 /* Gives arguments that start with ~/ the meaning that they have in a shell. */
 void entry_expand_home(GStrv argv);
+/* Adds the variables of ours that the entry's "inheritEnv" names to the command's own. */
+void entry_inherit_environment(EntryReader *r, char *const *globs, bool only_secrets);

@@ -2,7 +2,8 @@
 
 #include "base/bounds.h"
 #include "base/text.h"
-#include "config/yaml.h"
+#include "config/formats/toml.h"
+#include "config/formats/yaml.h"
 
 #include <glib/gstdio.h>
 #include <string.h>
@@ -68,22 +69,19 @@ static void parse(Document *self) {
         document_fail(self, self->root, "expected a JSON object");
 }
 
+DocumentFormat document_format(const char *name) {
+    if (name && g_str_has_suffix(name, ".toml"))
+        return FORMAT_TOML;
+    return name && (g_str_has_suffix(name, ".yaml") || g_str_has_suffix(name, ".yml")) ? FORMAT_YAML
+                                                                                       : FORMAT_JSON;
+}
+
 static GString *as_json(const char *name, const char *text, size_t size, GError **error) {
-    /* `codex mcp list --json` would be simpler, but it may leave out the lists of tools. */
-    if (name && g_str_has_suffix(name, ".toml")) {
-        g_autofree char *quoted = g_shell_quote(name);
-        fail(error, SB_ERROR_INVALID,
-             "%s is TOML, which Switchboard cannot read. Make a JSON copy, and name that file instead: "
-             "python3 -c 'import json,sys,tomllib; json.dump(tomllib.load(sys.stdin.buffer), sys.stdout, "
-             "default=str)' "
-             "< %s > codex.json",
-             name, quoted);
-        return NULL;
-    }
-    if (!name || !(g_str_has_suffix(name, ".yaml") || g_str_has_suffix(name, ".yml")))
+    DocumentFormat format = document_format(name);
+    if (format == FORMAT_JSON)
         return g_string_new_len(text, (gssize)size);
     int line = 0;
-    GString *json = yaml_to_json(text, size, &line, error);
+    GString *json = (format == FORMAT_TOML ? toml_to_json : yaml_to_json)(text, size, &line, error);
     if (!json)
         g_prefix_error(error, "%s:%d: ", name, line);
     return json;
@@ -122,6 +120,10 @@ Span document_root(const Document *self) {
     return self->root;
 }
 
+size_t document_offset(const Document *self, Span value) {
+    return value.data ? (size_t)(value.data - self->text->str) : 0;
+}
+
 void document_fail(Document *self, Span place, const char *format, ...) {
     if (self->error)
         return;
@@ -129,7 +131,7 @@ void document_fail(Document *self, Span place, const char *format, ...) {
     va_start(args, format);
     self->error = g_error_new_valist(SB_ERROR, SB_ERROR_INVALID, format, args);
     va_end(args);
-    size_t offset = place.data ? (size_t)(place.data - self->text->str) : 0;
+    size_t offset = document_offset(self, place);
     if (offset < self->counted_to)
         self->counted_to = self->line_breaks = 0;
     for (const char *p = self->text->str + self->counted_to; self->counted_to < offset;

@@ -11,8 +11,11 @@
 
 typedef struct Document Document;
 
-/* A name that ends in .yaml or .yml is read as YAML, and one in .toml is refused. The top must be an object.
- * A text of only comments and white space reads as an empty one. */
+typedef enum { FORMAT_JSON, FORMAT_TOML, FORMAT_YAML } DocumentFormat;
+/* By how the name ends: .toml, .yaml or .yml. Any other, and NULL, is JSON. */
+DocumentFormat document_format(const char *name);
+
+/* The top must be an object. A text of only comments and white space reads as an empty one. */
 Document *document_read(const char *path, GError **error);
 /* `name` stands for the file in errors. With none, errors name no place. */
 Document *document_parse(const char *name, const char *text, size_t size, GError **error);
@@ -20,6 +23,8 @@ void document_free(Document *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Document, document_free)
 
 Span document_root(const Document *self);
+/* Where the value starts in the file, if that is JSON. */
+size_t document_offset(const Document *self, Span value);
 void document_fail(Document *self, Span place, const char *format, ...) G_GNUC_PRINTF(3, 4);
 bool document_check(const Document *self, GError **error);
 /* Gives the error, or NULL, and forgets it: for a part of the file that may fail alone. */

@@ -79,9 +79,9 @@ static void read_timeouts(EntryReader *r) {
 /* Unknown keys are the host's, so a slip in one of ours would go unseen. Without its "agents", a server would
  * reach presets that it was meant to be kept from. */
 static void check_spelling(EntryReader *r) {
-    const char *const *ours =
-        NAMES("agents", "shared", "keepDaemons", "startSeconds", "callSeconds", "maxCallSeconds",
-              "ignoreUnsupported", "command", "args", "env", "envs", "envFile", "headers", "timeout");
+    const char *const *ours = NAMES("agents", "shared", "keepDaemons", "startSeconds", "callSeconds",
+                                    "maxCallSeconds", "ignoreUnsupported", "command", "args", "env", "envs",
+                                    "envFile", "inheritEnv", "headers", "timeout");
     for (SpanIter it = span_iter(r->entry); it.in_object && span_next(&it);) {
         g_autofree char *key = span_string(it.key);
         int nearest = g_ascii_isalpha(*key) ? spelling_nearest(key, ours, NULL) : -1;
@@ -105,22 +105,33 @@ static void read_options(EntryReader *r) {
     read_timeouts(r);
 }
 
-/* An import sees one project's files, and a user's server goes on to be used in others, which have rules of
- * their own. So those of the project that we are running in are read now. */
-static GString *imported_rules(const EntryReader *r, Span imported) {
-    GString *rules = g_string_new("[");
-    for (SpanIter it = span_iter(span_get(imported, "rules")); span_next(&it);)
-        write_span(rules, NULL, it.value);
+/* `alias` is an object of "host", "name" and "in_project_file". */
+static void write_rules_here(GString *rules, const EntryReader *r, Span alias) {
+    g_autofree char *host = span_string(span_get(alias, "host"));
+    g_autofree char *name = span_string(span_get(alias, "name"));
     g_autoptr(HostRules) here = host_rules_new();
     g_autoptr(GError) error = NULL;
-    if (imported.data && !host_rules_gather_here(here, r->app, &error)) {
+    if (!host_rules_gather_here(here, host_app_named(host), &error)) {
         g_autofree char *what = g_strdup_printf("this project's rules (%s)", error->message);
         write_object(rules, NULL);
         write_string(rules, "unsupported", what);
         write_object_end(rules);
     }
-    bool in_project_file = span_is_true(span_get(imported, "in_project_file"));
-    host_rules_write(here, &(RuleSubject){r->spec->name, r->entry, NULL, in_project_file}, rules);
+    RuleSubject subject = {name ? name : r->spec->name, r->entry,
+                           .in_project_file = span_is_true(span_get(alias, "in_project_file"))};
+    host_rules_write(here, &subject, rules);
+}
+
+/* An import sees one project's files, and a user's server goes on to be used in others, which have rules of
+ * their own. So those of the project that we are running in are read now, for each host that had it. */
+static GString *imported_rules(const EntryReader *r, Span imported) {
+    GString *rules = g_string_new("[");
+    for (SpanIter it = span_iter(span_get(imported, "rules")); span_next(&it);)
+        write_span(rules, NULL, it.value);
+    if (imported.data)
+        write_rules_here(rules, r, imported);
+    for (SpanIter it = span_iter(span_get(imported, "also")); span_next(&it);)
+        write_rules_here(rules, r, it.value);
     write_array_end(rules);
     return rules;
 }
@@ -175,6 +186,18 @@ static void compute_hashes(const EntryReader *r, Span rules) {
     hash_text(text->str, spec->fingerprint);
 }
 
+/* After the hashes, since a shell's variables differ from one start to the next. To mask all of them would
+ * leave little of an error message. */
+static void collect_secrets_and_inherit(EntryReader *r, bool literal) {
+    g_auto(GStrv) globs =
+        r->spec->argv && !literal ? document_list(r->document, r->entry, "inheritEnv") : NULL;
+    if (globs)
+        entry_inherit_environment(r, globs, true);
+    r->spec->secrets = secrets_collect(r->spec, r->variables.values);
+    if (globs)
+        entry_inherit_environment(r, globs, false);
+}
+
 static VariableSyntax syntax_for(const SpecOrigin *origin, const HostApp *app) {
     if (origin->literal)
         return SYNTAX_NONE;
@@ -227,8 +250,8 @@ ServerSpec *spec_read(Document *document, const char *name, Span entry, const Sp
     read_options(&reader);
     read_transport(&reader, folder);
     spec->warning = join_warnings(&reader);
-    spec->secrets = secrets_collect(spec, values);
     compute_hashes(&reader, rules);
+    collect_secrets_and_inherit(&reader, origin->literal);
     /* After the hashes, which key what is stored: many servers expand a ~ themselves, and so ran without
      * this. */
     if (spec->argv && !origin->literal)

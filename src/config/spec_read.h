@@ -22,7 +22,8 @@ typedef struct {
     Span rules;       /* see hosts/rules.h */
 } SpecOrigin;
 
-/* An object of "host", "name", "in_project_file" and "rules". */
+/* An object of "host", "name", "in_project_file" and "rules". Its "also" lists the first three for each
+ * further host that had the server. */
 #define IMPORTED_KEY "imported"
 
 /* Mistakes in the entry's form fail `document`; those of this machine only set `problem`. Never NULL. */

@@ -18,6 +18,16 @@ static size_t name_length(const char *text) {
     return length;
 }
 
+const char *variables_get(const char *name) {
+    const char *value = g_getenv(name);
+    for (const char *const *opening = NAMES("$", "${", "${env:"); value && *opening; opening++) {
+        g_autofree char *placeholder = g_strconcat(*opening, name, (*opening)[1] ? "}" : "", NULL);
+        if (g_str_equal(value, placeholder))
+            return NULL;
+    }
+    return value;
+}
+
 /* The first one from `p` on. Its `inner` is NULL if there is none. */
 static Reference find_reference(const char *p, VariableSyntax syntax) {
     for (; *p && syntax != SYNTAX_NONE; p++) {
@@ -95,7 +105,7 @@ static bool append_from_environment(const Variables *self, GString *out, const R
     const char *start = reference->inner + (g_str_has_prefix(reference->inner, "env:") ? strlen("env:") : 0);
     g_autofree char *name = g_strndup(start, name_length(start));
     const char *rest = start + strlen(name);
-    const char *value = g_getenv(name);
+    const char *value = variables_get(name);
     bool has_default = g_str_has_prefix(rest, ":-");
     /* Hosts expand from their own environment; the entry's is what the command would have filled in. */
     if (!value && !has_default)
@@ -141,5 +151,15 @@ char *variables_expand(const Variables *self, const char *text, GError **error) 
         if (!append_variable(self, out, &reference, error))
             return NULL;
         text = reference.end;
+    }
+}
+
+void variables_list(VariableSyntax syntax, const char *text, GPtrArray *names) {
+    for (Reference r; (r = find_reference(text, syntax)).inner; text = r.end) {
+        const char *start = r.inner + (g_str_has_prefix(r.inner, "env:") ? strlen("env:") : 0);
+        size_t length = name_length(start);
+        if (length && (!start[length] || g_str_has_prefix(start + length, ":-")))
+            g_ptr_array_add(names, g_strndup(start, length));
+        g_free(r.inner);
     }
 }

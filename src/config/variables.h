@@ -27,3 +27,8 @@ typedef struct {
 
 /* An error names the variable. What is no variable stays as written. */
 char *variables_expand(const Variables *self, const char *text, GError **error);
+/* Adds the name of each variable in `text`, the editors' own included, to `names`. */
+void variables_list(VariableSyntax syntax, const char *text, GPtrArray *names);
+/* From our environment. A host that is asked to pass on one that it lacks may pass the placeholder instead,
+ * which counts as unset. */
+const char *variables_get(const char *name);

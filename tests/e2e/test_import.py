@@ -2,8 +2,6 @@
 
 import json
 import shlex
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -177,6 +175,8 @@ def test_a_projects_rules_bind_the_users_servers_in_that_project_alone(sb, home,
     projects = {str(off.folder): {"disabledMcpServers": ["my db"]}}
     put(home / ".claude.json", {"mcpServers": {"my db": scripted_server(ROWS)}, "projects": projects})
     put(strict.folder / ".claude/settings.json", {"permissions": {"deny": ["mcp__my_db__drop_*"]}})
+    # Another host brings the server first, and Claude Code's rules must hold all the same.
+    sb.json("mcp import", put(home / ".cursor/mcp.json", {"mcpServers": {"my db": scripted_server(ROWS)}}))
     sb.json("mcp import")
     off.state_dir = strict.state_dir = sb.state_dir
     assert len(callable_tools(sb.stdio().wait_indexed(), "my-db")) == 3
@@ -197,13 +197,10 @@ def test_the_other_hosts_are_found_and_a_broken_rule_stops_only_its_host(sb, hom
     put(home / ".cline/data/settings/cline_mcp_settings.json", {"mcpServers": {"cline": {"transport": run}}})
     put(home / ".gemini/config/mcp_config.json", {"mcpServers": {"gravity": run}})
     report = sb.json("mcp import", status=1)
-    names = ["profile", "copilot", "zed", "open", "goose", "cline", "gravity"]
+    names = ["profile", "copilot", "codex", "zed", "open", "goose", "cline", "gravity"]
     assert outcomes(report) == [(name, "imported") for name in names]
     assert "cannot tell what Claude Code denies" in report["errors"][0]
-
-    recipe = report["notes"][0].split("instead: ")[1].replace("python3", shlex.quote(sys.executable))
-    subprocess.run(recipe, shell=True, check=True, cwd=sb.folder)
-    assert sb.json("mcp import", "codex.json")["servers"][0]["notes"] == ["it is switched off, and stays so"]
+    assert report["servers"][2]["notes"] == ["it is switched off, and stays so"]
 
 
 def test_a_projects_url_needs_trust_to_take_the_place_of_a_users_server(sb, home):
@@ -242,3 +239,4 @@ def test_rules_that_match_nothing_are_reported_and_a_slip_still_restricts(sb):
         '"bad" needs',
     ]:
         assert complaint in told and complaint in sb.log()
+    assert '"*.purge_*" in "governance" matches no tool' in told

@@ -7,7 +7,9 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     g_autoptr(GError) error = NULL;
     /* The first byte chooses the syntax. */
-    const char *path = size && *data == '#' ? "/fuzz/f.yaml" : "/fuzz/f.json";
+    const char *path = size && *data == '#'   ? "/fuzz/f.yaml"
+                       : size && *data == '[' ? "/fuzz/f.toml"
+                                              : "/fuzz/f.json";
     g_autoptr(Config) config = config_parse(path, (const char *)data, size, &error);
     if (!config) {
         g_assert_true(g_pattern_match_simple("/fuzz/f.*:*: ?*", error->message));

@@ -82,7 +82,9 @@ static const Case restrictions[] = {
     {"gemini/project-excludes", {GEMINI, DB, ".gemini/settings.json", "{'mcp':{'excluded':['my*']}}"}, "off"},
     {"gemini/user-allows-others", {".gemini/settings.json", DB, GEMINI, "{'mcp':{'allowed':['other']}}"}, "off"},
     {"gemini/tools", {".gemini/settings.json", DB, GEMINI, "{'tools':{'exclude':['drop_row','my_db__drop_table','other__get_row']}}"}, ".--"},
-    {"gemini/policy", {GEMINI, DB, "~/.gemini/policies/p.toml", "[[rule]]\nmcpName = 'my db'\ndecision = 'deny'"}, "unusable"},
+    {"gemini/policy", {GEMINI, DB, "~/.gemini/policies/p.toml", "[[rule]]\nmcpName = 'my db'\ndecision = 'deny'"}, "---"},
+    {"gemini/policy-priority", {GEMINI, DB, "~/.gemini/policies/p.toml", "[[rule]]\nmcpName = '*'\ndecision = 'deny'\n[[rule]]\nmcpName = 'my db'\ntoolName = ['get_row']\ndecision = 'allow'\npriority = 2\n[[rule]]\ntoolName = 'mcp_my_db_drop_row'\ndecision = 'ask_user'\npriority = 1"}, ".?-"},
+    {"codex/toml", {"~/.codex/config.toml", "\xEF\xBB\xBF[mcp_servers.'my db'] # é\r\ncommand = 'x'\r\ndisabled_tools = [\r\n'drop_table',\r\n]\r\ntools.drop_row = {\napproval_mode = 'prompt',\n}"}, ".?-"},
     {"gemini/policy-for-others", {GEMINI, DB, "~/.gemini/policies/p.toml", "[[rule]]\ntoolName = 'glob'\ndecision = 'deny'"}, "..."},
     {"opencode/last-wins", OPENCODE("'tools':{'db*':false,'db_get_*':true,'write':false}"), ".--"},
     {"opencode/permission", OPENCODE("'permission':{'db_drop_*':'ask','*_table':'deny','bash':{'*':'deny'}}"), ".?-"},
@@ -119,7 +121,8 @@ static const Case dialects[] = {
 };
 
 static const Case refusals[] = {
-    {"toml", {".codex/config.toml", "[mcp_servers.a]"}, "*is TOML*tomllib*"},
+    {"toml-syntax", {".codex/config.toml", "a = 1\nb = é\n"}, "*config.toml:2: this is not valid TOML*"},
+    {"toml-line", {"c.toml", "# c\n[governance]\n\npii = 'never'\n"}, "*c.toml:4: \"pii\" must be one of*"},
     {"yaml-syntax", {"c.yaml", "a:\n  b: 1\n c: 2\n"}, "*c.yaml:3: this is not valid YAML*"},
     {"yaml-line", {"c.yaml", "# c\n\ngovernance:\n  pii: never\n"}, "*c.yaml:4: \"pii\" must be one of*"},
     {"yaml-merge", {"c.yaml", "a: &a {enabled: false}\nb:\n  <<: *a\n"}, "*c.yaml:3: *merge"},

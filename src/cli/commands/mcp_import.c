@@ -71,20 +71,21 @@ static bool restrict_namesake(const Import *self, const HostEntry *entry, bool s
         if (row->tier != REGISTRATION_ORG || !g_str_equal(row->id, entry->row->id) ||
             g_strcmp0(row->project, entry->row->project) != 0)
             continue;
-        char *restricted = host_entry_restrict(entry, row->entry, !same);
-        if (!restricted)
+        g_autofree char *rules = host_entry_rules(entry, row->entry, !same);
+        bool restricts = stored_entry_add_rules(&row->entry, span_of(rules));
+        if (!(same && stored_entry_add_host(&row->entry, entry)) && !restricts)
             return true;
-        g_free(row->entry);
-        row->entry = restricted;
         g_autoptr(ServerSpec) spec = registration_spec(row, error);
         if (!spec || !registration_update_entry(self->store, row, error))
             return false;
+        if (!restricts)
+            return true;
         g_ptr_array_add(notes, g_strdup("the registered server now has this file's restrictions too"));
         note_restrictions(spec, notes);
         return true;
     }
-    g_autofree char *lost = rows ? host_entry_restrict(entry, "{}", false) : NULL;
-    if (lost)
+    g_autofree char *lost = rows ? host_entry_rules(entry, "{}", false) : NULL;
+    if (lost && !g_str_equal(lost, "[]"))
         g_ptr_array_add(notes,
                         g_strdup("its restrictions do not bind the config file's server: copy them there"));
     return rows != NULL;
@@ -145,10 +146,10 @@ static void print_line(const char *indent, const char *text) {
 
 static void print_fate(Import *self, const HostEntry *entry, const char *id, Fate fate,
                        const GPtrArray *notes) {
-    g_autofree char *heading = g_strdup_printf("%s (%s)", entry->path, entry->host);
-    if (g_strcmp0(self->last_path, entry->path) != 0)
+    g_autofree char *heading = g_strdup_printf("%s (%s)", entry->file->path, entry->host);
+    if (g_strcmp0(self->last_path, entry->file->path) != 0)
         print_line("", heading);
-    self->last_path = entry->path;
+    self->last_path = entry->file->path;
     const char *project = entry->row->project;
     g_autofree char *word = g_strdelimit(g_strdup(fate_names[fate]), "_", ' ');
     g_autofree char *line = g_strconcat(id, ": ", word, project ? ", for " : NULL, project, NULL);
@@ -200,7 +201,7 @@ static void import_and_report(Import *self, const HostEntry *entry) {
     write_object(self->json, NULL);
     write_string(self->json, "server_id", id);
     write_string(self->json, "outcome", fate_names[fate]);
-    write_string(self->json, "file", entry->path);
+    write_string(self->json, "file", entry->file->path);
     write_string(self->json, "project", entry->row->project);
     write_texts(self->json, "notes", notes);
     write_object_end(self->json);

@@ -1,9 +1,13 @@
 #include "config/hosts/rule_formats.h"
 
+#include "base/json/fields.h"
 #include "base/json/writer.h"
 #include "config/restrictions.h"
 
 #include <string.h>
+
+typedef enum { ALLOWS, ASKS, DENIES } Verdict;
+static const RuleKind kind_of[] = {RULE_ALLOW, RULE_ASK, RULE_HIDE};
 
 typedef struct {
     GPtrArray *rules;
@@ -50,7 +54,12 @@ static void read_server_list(Reader *r, Span object, const char *key, Rule rule)
 
 /* A rule for some arguments only, "tool(...)", holds for the whole tool: we cannot tell those calls apart. */
 static void read_tool_list(Reader *r, Span object, const char *key, RuleKind kind, const NameForm *forms) {
-    g_auto(GStrv) patterns = document_list(r->document, object, key);
+    /* A mistake in what is allowed lifts no restriction, and so need not stop anything. */
+    g_auto(GStrv) patterns = NULL;
+    if (kind == RULE_ALLOW)
+        field_list(object, key, &patterns, NULL);
+    else
+        patterns = document_list(r->document, object, key);
     for (char **pattern = patterns; pattern && *pattern; pattern++) {
         const char *text = *pattern;
         if (forms == cursor_names && g_ascii_strncasecmp(text, "Mcp(", 4) != 0)
@@ -96,6 +105,8 @@ static void read_claude_settings(Reader *r, Span settings) {
     Span permissions = document_member(r->document, settings, "permissions");
     read_tool_list(r, permissions, "deny", RULE_HIDE, claude_names);
     read_tool_list(r, permissions, "ask", RULE_ASK, claude_names);
+    read_tool_list(r, permissions, "allow", RULE_ALLOW, claude_names);
+    read_tool_list(r, settings, "allowedTools", RULE_ALLOW, claude_names);
     read_tool_list(r, settings, "disallowedTools", RULE_HIDE, claude_names);
 }
 
@@ -117,6 +128,7 @@ static void read_claude_managed(Reader *r, Span root) {
 
 static void read_cursor(Reader *r, Span root) {
     read_tool_list(r, span_get(root, "permissions"), "deny", RULE_HIDE, cursor_names);
+    read_tool_list(r, span_get(root, "permissions"), "allow", RULE_ALLOW, cursor_names);
 }
 
 static void read_vscode(Reader *r, Span root) {
@@ -130,6 +142,8 @@ static void read_gemini(Reader *r, Span root) {
     read_server_list(r, mcp, "allowed", (Rule){.kind = RULE_ONLY});
     read_server_list(r, mcp, "excluded", (Rule){.kind = RULE_OFF});
     read_tool_list(r, span_get(root, "tools"), "exclude", RULE_HIDE, gemini_names);
+    read_tool_list(r, span_get(root, "tools"), "confirmationRequired", RULE_ASK, gemini_names);
+    read_tool_list(r, span_get(root, "tools"), "allowed", RULE_ALLOW, gemini_names);
     if (span_is_false(span_get(span_get(span_get(root, "admin"), "mcp"), "enabled")))
         add(r, (Rule){RULE_OFF, .names = list_of("*")});
     /* As its older versions have them. */
@@ -144,6 +158,52 @@ static void read_gemini_switches(Reader *r, Span root) {
         if (!document_flag(r->document, document_typed(r->document, root, name, SPAN_OBJECT), "enabled",
                            true))
             add(r, (Rule){RULE_OFF, .names = list_of(name)});
+    }
+}
+
+static Verdict policy_verdict(Span rule) {
+    Span decision = span_get(rule, "decision");
+    return span_is_string(decision, "allow") ? ALLOWS : span_is_string(decision, "ask_user") ? ASKS : DENIES;
+}
+
+/* Adds the tools that a rule of a policy names. One for the shell, or only for planning, names none. */
+static void add_policy_tools(Reader *r, Span rule, GPtrArray *patterns) {
+    g_auto(GStrv) modes = document_list(r->document, rule, "modes");
+    if (span_get(rule, "commandPrefix").data || span_get(rule, "commandRegex").data ||
+        (modes && *modes && !modes[1] && g_str_equal(*modes, "plan")))
+        return;
+    g_autofree char *server = document_string(r->document, rule, "mcpName");
+    g_autofree char *one = span_string(span_get(rule, "toolName"));
+    g_auto(GStrv) tools = one ? list_of(one) : document_list(r->document, rule, "toolName");
+    for (const char *const *tool = tools ? (const char *const *)tools : NAMES("*"); *tool; tool++)
+        g_ptr_array_add(patterns, server ? g_strconcat("mcp_", server, "_", *tool, NULL) : g_strdup(*tool));
+}
+
+/* A milder rule of a higher priority wins, unless it holds only for some calls. */
+static GStrv policy_exceptions(Reader *r, Span rules, Span rule) {
+    GPtrArray *except = g_ptr_array_new();
+    for (SpanIter it = span_iter(rules); span_next(&it);) {
+        bool wins =
+            policy_verdict(it.value) < policy_verdict(rule) &&
+            span_number(span_get(it.value, "priority"), 0) > span_number(span_get(rule, "priority"), 0);
+        for (const char *const *key =
+                 NAMES("argsPattern", "toolAnnotations", "modes", "subagent", "interactive");
+             *key; key++)
+            wins &= !span_get(it.value, *key).data;
+        if (wins)
+            add_policy_tools(r, it.value, except);
+    }
+    return list_finish(except);
+}
+
+static void read_gemini_policy(Reader *r, Span root) {
+    Span rules = document_typed(r->document, root, "rule", SPAN_ARRAY);
+    for (SpanIter it = span_iter(rules); span_next(&it);) {
+        g_autoptr(GPtrArray) patterns = g_ptr_array_new();
+        add_policy_tools(r, it.value, patterns);
+        for (guint i = 0; i < patterns->len; i++)
+            add(r, (Rule){kind_of[policy_verdict(it.value)], .pattern = patterns->pdata[i],
+                          .except = policy_exceptions(r, rules, it.value), .forms = gemini_names});
     }
 }
 
@@ -190,12 +250,13 @@ static void read_zed(Reader *r, Span root) {
         bool denies = span_is_string(mode, "deny") || has_items(span_get(it.value, "always_deny"));
         bool asks =
             (mode.data && !span_is_string(mode, "allow")) || has_items(span_get(it.value, "always_confirm"));
-        if (denies || asks)
-            add(r, (Rule){denies ? RULE_HIDE : RULE_ASK, .pattern = span_string(it.key), .forms = zed_names});
+        if (denies || mode.data || asks)
+            add(r, (Rule){denies ? RULE_HIDE
+                          : asks ? RULE_ASK
+                                 : RULE_ALLOW,
+                          .pattern = span_string(it.key), .forms = zed_names});
     }
 }
-
-typedef enum { ALLOWS, ASKS, DENIES } Verdict;
 
 /* An object holds verdicts by argument, of which the strictest counts for the whole tool. */
 static Verdict opencode_verdict(Span value) {
@@ -215,14 +276,12 @@ static Verdict opencode_verdict(Span value) {
 static void read_opencode_map(Reader *r, Span map) {
     for (SpanIter it = span_iter(map); it.in_object && span_next(&it);) {
         Verdict verdict = opencode_verdict(it.value);
-        if (verdict == ALLOWS)
-            continue;
         GPtrArray *except = g_ptr_array_new();
         for (SpanIter later = it; span_next(&later);)
             if (opencode_verdict(later.value) < verdict)
                 g_ptr_array_add(except, span_string(later.key));
-        add(r, (Rule){verdict == DENIES ? RULE_HIDE : RULE_ASK, .pattern = span_string(it.key),
-                      .except = list_finish(except), .forms = opencode_names});
+        add(r, (Rule){kind_of[verdict], .pattern = span_string(it.key), .except = list_finish(except),
+                      .forms = opencode_names});
     }
 }
 
@@ -235,14 +294,14 @@ static void read_opencode(Reader *r, Span root) {
         read_opencode_map(r, permission);
         Verdict for_all = span_type(permission) == SPAN_STRING ? opencode_verdict(permission) : ALLOWS;
         if (for_all != ALLOWS)
-            add(r, (Rule){for_all == DENIES ? RULE_HIDE : RULE_ASK, .pattern = g_strdup("*"),
-                          .forms = opencode_names});
+            add(r, (Rule){kind_of[for_all], .pattern = g_strdup("*"), .forms = opencode_names});
     }
 }
 
 static void read_goose(Reader *r, Span root) {
     read_tool_list(r, span_get(root, "user"), "never_allow", RULE_HIDE, goose_names);
     read_tool_list(r, span_get(root, "user"), "ask_before", RULE_ASK, goose_names);
+    read_tool_list(r, span_get(root, "user"), "always_allow", RULE_ALLOW, goose_names);
 }
 
 static void read_overrides(Reader *r, Span root) {
@@ -269,6 +328,7 @@ void rule_formats_read(GPtrArray *rules, Document *document, unsigned holds, con
         {HOLDS_VSCODE_RULES, read_vscode},
         {HOLDS_GEMINI_RULES, read_gemini},
         {HOLDS_GEMINI_SWITCHES, read_gemini_switches},
+        {HOLDS_GEMINI_POLICY, read_gemini_policy},
         {HOLDS_ZED_RULES, read_zed},
         {HOLDS_OPENCODE_RULES, read_opencode},
         {HOLDS_GOOSE_RULES, read_goose},

@@ -10,7 +10,7 @@ typedef enum {
     RULE_OVERRIDE, /* those that it selects also get the restrictions in `json` */
     RULE_HIDE,     /* the tools that `pattern` names */
     RULE_ASK,
-    RULE_UNREAD, /* `json` is the text of a file that we cannot parse */
+    RULE_ALLOW, /* it restricts nothing, but the tools that it names need names of their own */
 } RuleKind;
 
 /* How a host makes one name of a server's and a tool's. With no `between`, it is the tool's name alone. */

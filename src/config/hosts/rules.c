@@ -49,12 +49,6 @@ static bool read_file(HostRules *self, unsigned holds, const char *file, const c
     g_ptr_array_add(self->files, g_strdup(file));
     if (!g_file_test(file, G_FILE_TEST_IS_REGULAR))
         return true;
-    if (holds & HOLDS_GEMINI_POLICY) {
-        Rule rule = {RULE_UNREAD, .file = g_strdup(file), .folder = g_strdup(project)};
-        bool read = g_file_get_contents(file, &rule.json, NULL, error);
-        g_ptr_array_add(self->rules, g_memdup2(&rule, sizeof rule));
-        return read;
-    }
     g_autoptr(Document) document = document_read(file, error);
     if (document)
         rule_formats_read(self->rules, document, holds, file, project);
@@ -207,15 +201,6 @@ static void write_tool_rule(GString *out, const Rule *rule, const char *name) {
         write_bool(out, "general", true);
 }
 
-/* By its words alone, and so it errs toward yes. */
-static bool policy_may_restrict(const char *toml, const char *name) {
-    g_autofree char *escaped = g_regex_escape_string(name, -1);
-    g_autofree char *mention = g_strdup_printf("[\"'](mcp_)?(%s[\"'_]|\\*)", escaped);
-    return g_utf8_validate(toml, -1, NULL) ? g_regex_match_simple("[\"'](deny|ask_user)[\"']", toml, 0, 0) &&
-                                                 g_regex_match_simple(mention, toml, G_REGEX_CASELESS, 0)
-                                           : true;
-}
-
 static void write_effect(GString *out, const Rule *rule, const RuleSubject *server) {
     switch (rule->kind) {
     case RULE_OFF:
@@ -231,19 +216,23 @@ static void write_effect(GString *out, const Rule *rule, const RuleSubject *serv
     case RULE_ASK:
         write_tool_rule(out, rule, server->name);
         break;
-    case RULE_UNREAD:
-        if (policy_may_restrict(rule->json, server->name)) {
-            g_autofree char *what = g_strdup_printf("the policy in %s, which is TOML,", rule->file);
-            write_string(out, "unsupported", what);
-        }
+    case RULE_ALLOW:
+        break;
     }
+}
+
+static bool names_it(const Rule *rule, const char *name) {
+    g_autoptr(GPtrArray) patterns = g_ptr_array_new_with_free_func(g_free);
+    return rule->pattern ? add_tool_patterns(patterns, rule->pattern, rule->forms, name)
+                         : rule->kind != RULE_ONLY && !list_has(rule->names, "*");
 }
 
 void host_rules_write(const HostRules *self, const RuleSubject *server, GString *out) {
     for (guint i = 0; i < self->rules->len; i++) {
         const Rule *rule = self->rules->pdata[i];
         bool elsewhere = rule->folder && server->project && !folders_same(rule->folder, server->project);
-        if (elsewhere || (rule->for_project_files && !server->in_project_file))
+        if (elsewhere || (rule->for_project_files && !server->in_project_file) ||
+            (server->is_anothers && !names_it(rule, server->name)))
             continue;
         g_autoptr(GString) effect = g_string_new("{");
         write_effect(effect, rule, server);
@@ -254,6 +243,30 @@ void host_rules_write(const HostRules *self, const RuleSubject *server, GString 
         write_object_end(effect);
         write_span(out, NULL, span_of(effect->str));
     }
+}
+
+static void permission_free(void *data) {
+    Permission *self = data;
+    g_strfreev(self->tools);
+    g_free(self);
+}
+
+GPtrArray *host_rules_permissions(const HostRules *self, const char *name) {
+    GPtrArray *permissions = g_ptr_array_new_with_free_func(permission_free);
+    for (guint i = 0; i < self->rules->len; i++) {
+        const Rule *rule = self->rules->pdata[i];
+        if ((rule->kind != RULE_ALLOW && rule->kind != RULE_ASK) || !names_it(rule, name))
+            continue;
+        GPtrArray *tools = g_ptr_array_new();
+        add_tool_patterns(tools, rule->pattern, rule->forms, name);
+        const NameForm *newest = rule->forms;
+        while (newest[1].before)
+            newest++;
+        Permission permission = {rule->file, rule->pattern, list_finish(tools), newest->before,
+                                 newest->between};
+        g_ptr_array_add(permissions, g_memdup2(&permission, sizeof permission));
+    }
+    return permissions;
 }
 
 /* The server's part of a rule for one server's tools; NULL if it has none that we can tell. */
@@ -288,7 +301,7 @@ void host_rules_check(const HostRules *self, const char *file, char *const *name
             int near = spelling_nearest(*wanted, (const char *const *)names, NULL);
             bool is_for_file = g_strcmp0(rule->file, file) == 0 && !rule->folder &&
                                !rule->for_project_files && (!rule->pattern || *rule->forms->before);
-            if (rule->kind == RULE_OVERRIDE || (near < 0 && !is_for_file) ||
+            if (rule->kind == RULE_OVERRIDE || rule->kind == RULE_ALLOW || (near < 0 && !is_for_file) ||
                 reaches_any(rule, *wanted, names))
                 continue;
             g_ptr_array_add(warnings, g_strdup_printf("%s: the rule \"%s\" matches no server%s%s%s",

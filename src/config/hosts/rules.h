@@ -22,7 +22,15 @@ typedef struct {
     Span entry;
     const char *project;  /* the only folder in which it is served; or NULL */
     bool in_project_file; /* not in one of the user's own */
+    bool is_anothers;     /* only another host has it, so only the rules that name it count */
 } RuleSubject;
+
+/* A rule that allows some of one server's tools, or asks before them. It borrows from the HostRules. */
+typedef struct {
+    const char *file, *pattern;
+    GStrv tools;                  /* names or globs */
+    const char *before, *between; /* the host's name for a tool is these, each followed by a name */
+} Permission;
 
 HostRules *host_rules_new(void);
 void host_rules_free(HostRules *self);
@@ -41,6 +49,8 @@ GPtrArray *host_rules_files(const HostRules *self);
 
 /* Appends the server's restrictions to an open array. */
 void host_rules_write(const HostRules *self, const RuleSubject *server, GString *out);
+/* Of Permission: those that name the server. */
+GPtrArray *host_rules_permissions(const HostRules *self, const char *name);
 /* Adds to `warnings` (of text) for each rule that seems meant for one of the servers in `file`, and names
  * none. */
 void host_rules_check(const HostRules *self, const char *file, char *const *names, GPtrArray *warnings);

@@ -21,6 +21,7 @@ static void entry_free(void *data) {
     FileEntry *self = data;
     g_free(self->name);
     g_free(self->id);
+    g_strfreev(self->keys);
     g_free(self->project);
     g_free(self->rules);
     g_free(self);
@@ -51,7 +52,14 @@ static bool is_other_thing(const HostApp *app, Span entry) {
            !list_has((char **)NAMES("stdio", "streamable_http", "local", "remote"), type ? type : "");
 }
 
-static void add_map(Group *group, Span map, const HostApp *of_key) {
+static GStrv keys_to(const char *const *map_keys, const char *name) {
+    g_autoptr(GStrvBuilder) keys = g_strv_builder_new();
+    g_strv_builder_addv(keys, (const char **)map_keys);
+    g_strv_builder_add(keys, name);
+    return g_strv_builder_end(keys);
+}
+
+static void add_map(Group *group, const char *const *keys, Span map, const HostApp *of_key) {
     ServerFile *file = group->file;
     for (SpanIter it = span_iter(map); it.in_object && span_next(&it);) {
         if (is_other_thing(of_key, it.value))
@@ -66,11 +74,11 @@ static void add_map(Group *group, Span map, const HostApp *of_key) {
             continue;
         }
         FileEntry *entry = g_new(FileEntry, 1);
-        *entry =
-            (FileEntry){name, .entry = it.value, .app = file->app == &host_app_unknown ? of_key : file->app,
-                        .project = g_strdup(group->project),
-                        /* A file that is no host's may be a copy of a project's. */
-                        .in_project_file = file->project || file->app == &host_app_unknown};
+        *entry = (FileEntry){name, .keys = keys_to(keys, name), .entry = it.value,
+                             .app = file->app == &host_app_unknown ? of_key : file->app,
+                             .project = g_strdup(group->project),
+                             /* A file that is no host's may be a copy of a project's. */
+                             .in_project_file = file->project || file->app == &host_app_unknown};
         g_ptr_array_add(group->entries, entry);
         g_hash_table_insert(group->by_name, name, entry);
     }
@@ -78,18 +86,19 @@ static void add_map(Group *group, Span map, const HostApp *of_key) {
 
 static void add_usual_maps(Group *group, Span object) {
     for (const char *const *key = NAMES("mcpServers", "servers"); *key; key++)
-        add_map(group, document_typed(group->file->document, object, *key, SPAN_OBJECT), &host_app_unknown);
+        add_map(group, NAMES(*key), document_typed(group->file->document, object, *key, SPAN_OBJECT),
+                &host_app_unknown);
 }
 
 /* In a file that is no host's, the key tells the dialect. */
 static void add_root_maps(Group *group, Span root) {
     add_usual_maps(group, root);
-    add_map(group, span_get(span_get(root, "mcp"), "servers"), &host_app_unknown);
-    add_map(group, span_get(root, "mcp.servers"), &host_app_unknown);
+    add_map(group, NAMES("mcp", "servers"), span_get(span_get(root, "mcp"), "servers"), &host_app_unknown);
+    add_map(group, NAMES("mcp.servers"), span_get(root, "mcp.servers"), &host_app_unknown);
     for (const HostApp *app = host_apps; app->name; app++) {
         bool may_be_its = group->file->app == app || group->file->app == &host_app_unknown;
         if (may_be_its && !list_has((char **)NAMES("mcpServers", "servers"), app->key))
-            add_map(group, document_member(group->file->document, root, app->key), app);
+            add_map(group, NAMES(app->key), document_member(group->file->document, root, app->key), app);
     }
 }
 
@@ -116,7 +125,8 @@ static void finish(Group *group, GPtrArray *entries) {
         g_hash_table_add(taken, entry->id);
         GString *rules = g_string_new("[");
         host_rules_write(file->rules,
-                         &(RuleSubject){entry->name, entry->entry, entry->project, entry->in_project_file},
+                         &(RuleSubject){entry->name, entry->entry, entry->project,
+                                        .in_project_file = entry->in_project_file},
                          rules);
         write_array_end(rules);
         entry->rules = g_string_free(rules, FALSE);
@@ -140,7 +150,8 @@ static void read_projects(ServerFile *self, Span projects) {
     for (SpanIter it = span_iter(projects); it.in_object && span_next(&it);) {
         g_autofree char *folder = span_string(it.key);
         g_auto(Group) group = group_new(self, folder);
-        add_map(&group, span_get(it.value, "mcpServers"), host_app_named("claude-code"));
+        add_map(&group, NAMES("projects", folder, "mcpServers"), span_get(it.value, "mcpServers"),
+                host_app_named("claude-code"));
         finish(&group, self->entries);
     }
 }

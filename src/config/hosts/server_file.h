@@ -7,6 +7,7 @@
 typedef struct {
     char *name; /* as written */
     char *id;   /* no other entry of its project has it */
+    GStrv keys; /* from the top of the file to it; the last is its name */
     Span entry;
     const HostApp *app; /* whose dialect it is in */
     char *project;      /* the only folder in which the host serves it; or NULL */

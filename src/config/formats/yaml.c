@@ -1,9 +1,10 @@
-#include "config/yaml.h"
+#include "config/formats/yaml.h"
 
 #include "base/bounds.h"
 #include "base/json/writer.h"
 #include "base/text.h"
 
+#include <string.h>
 #include <yaml.h>
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(yaml_event_t, yaml_event_delete)
@@ -130,4 +131,54 @@ GString *yaml_to_json(const char *text, size_t size, int *line, GError **error) 
     yaml_parser_delete(&c.parser);
     *line = (int)c.line + 1;
     return converted ? g_steal_pointer(&out) : NULL;
+}
+
+/* Reads past the rest of the node that `first` begins, and gives the last line that holds any of it. */
+static size_t skip_node(yaml_parser_t *parser, const yaml_event_t *first) {
+    size_t last = 0;
+    g_auto(yaml_event_t) later = {0};
+    const yaml_event_t *event = first;
+    for (int depth = 0;; event = &later) {
+        depth += event->type == YAML_MAPPING_START_EVENT || event->type == YAML_SEQUENCE_START_EVENT;
+        depth -= event->type == YAML_MAPPING_END_EVENT || event->type == YAML_SEQUENCE_END_EVENT;
+        /* The end of a block has no text, and is placed at whatever follows it. */
+        if (event->end_mark.index > event->start_mark.index)
+            last = event->end_mark.line - !event->end_mark.column;
+        yaml_event_delete(&later);
+        if (depth <= 0 || !yaml_parser_parse(parser, &later) || later.type == YAML_NO_EVENT)
+            return last;
+    }
+}
+
+static YamlPlace find_in(yaml_parser_t *parser, const yaml_event_t *node, const char *const *keys) {
+    while (node->type == YAML_MAPPING_START_EVENT &&
+           node->data.mapping_start.style != YAML_FLOW_MAPPING_STYLE) {
+        g_auto(yaml_event_t) key = {0};
+        g_auto(yaml_event_t) value = {0};
+        if (!yaml_parser_parse(parser, &key) || key.type != YAML_SCALAR_EVENT ||
+            !yaml_parser_parse(parser, &value))
+            break;
+        bool matches = g_str_equal(*keys, YAML_ANY_KEY) || g_str_equal(*keys, key.data.scalar.value);
+        if (matches && keys[1])
+            return find_in(parser, &value, keys + 1);
+        size_t last = skip_node(parser, &value);
+        if (matches)
+            return (YamlPlace){true, key.start_mark.line, MAX(last, key.start_mark.line),
+                               key.start_mark.column};
+    }
+    return (YamlPlace){0};
+}
+
+YamlPlace yaml_find(const char *text, const char *const *keys) {
+    yaml_parser_t parser;
+    yaml_parser_initialize(&parser);
+    yaml_parser_set_input_string(&parser, (const unsigned char *)text, strlen(text));
+    g_auto(yaml_event_t) event = {0};
+    do
+        yaml_event_delete(&event);
+    while (yaml_parser_parse(&parser, &event) &&
+           (event.type == YAML_STREAM_START_EVENT || event.type == YAML_DOCUMENT_START_EVENT));
+    YamlPlace place = find_in(&parser, &event, keys);
+    yaml_parser_delete(&parser);
+    return place;
 }
