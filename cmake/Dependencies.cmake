@@ -2,13 +2,17 @@
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(packages REQUIRED IMPORTED_TARGET
-                  glib-2.0>=2.74 gio-2.0 json-c>=0.16 libcurl libmicrohttpd sqlite3 libpq libsodium yaml-0.1)
+                  glib-2.0>=2.74 gio-2.0 json-c>=0.16 libcurl>=7.85 libmicrohttpd sqlite3 libpq libsodium
+                  yaml-0.1)
 find_library(DNNL_LIBRARY dnnl REQUIRED)
 find_path(DNNL_INCLUDE dnnl.h REQUIRED)
 find_library(STEMMER_LIBRARY stemmer REQUIRED)
+# Not by pkg-config, which would link us to its Jansson, some of whose functions are named like json-c's.
+find_library(CJOSE_LIBRARY cjose REQUIRED)
+find_path(CJOSE_INCLUDE cjose/jws.h REQUIRED)
 find_package(OpenMP REQUIRED) # only to tell oneDNN not to start thread teams
 
 add_library(dependencies INTERFACE)
-target_include_directories(dependencies SYSTEM INTERFACE ${DNNL_INCLUDE})
+target_include_directories(dependencies SYSTEM INTERFACE ${DNNL_INCLUDE} ${CJOSE_INCLUDE})
 target_link_libraries(dependencies INTERFACE PkgConfig::packages ${DNNL_LIBRARY} ${STEMMER_LIBRARY}
-                      ${OpenMP_C_LIBRARIES} Threads::Threads m)
+                      ${CJOSE_LIBRARY} ${OpenMP_C_LIBRARIES} Threads::Threads m)

@@ -13,6 +13,7 @@ char *run_token_issue(const Store *store, const Caller *run, const char *token_i
     write_string(claims, "preset", run->preset);
     write_string(claims, "user", run->user);
     write_string(claims, "channel", run->channel);
+    write_string(claims, "groups", run->groups);
     write_string(claims, "token", token_id);
     write_int(claims, "issued", g_get_real_time());
     write_int(claims, "expires", g_get_real_time() + (gint64)(seconds * G_USEC_PER_SEC));
@@ -25,6 +26,7 @@ void run_claims_clear(RunClaims *self) {
     g_free(self->preset);
     g_free(self->user);
     g_free(self->channel);
+    g_free(self->groups);
     g_free(self->token_id);
 }
 
@@ -37,8 +39,9 @@ bool run_token_read(const Store *store, const char *token, RunClaims *claims, GE
     Span fields = span_of(json);
     if (span_number(span_get(fields, "expires"), 0) <= (double)g_get_real_time())
         return fail(error, SB_ERROR_UNAUTHORIZED, "the run token has expired; route the request again");
-    *claims = (RunClaims){span_string(span_get(fields, "preset")), span_string(span_get(fields, "user")),
-                          span_string(span_get(fields, "channel")), span_string(span_get(fields, "token")),
-                          (gint64)span_number(span_get(fields, "issued"), 0)};
+    *claims = (RunClaims){
+        span_string(span_get(fields, "preset")),  span_string(span_get(fields, "user")),
+        span_string(span_get(fields, "channel")), span_string(span_get(fields, "groups")),
+        span_string(span_get(fields, "token")),   (gint64)span_number(span_get(fields, "issued"), 0)};
     return true;
 }

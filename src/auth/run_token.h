@@ -13,7 +13,7 @@
 char *run_token_issue(const Store *store, const Caller *run, const char *token_id, double seconds);
 
 typedef struct {
-    char *preset, *user, *channel, *token_id;
+    char *preset, *user, *channel, *groups, *token_id;
     gint64 issued_at;
 } RunClaims;
 void run_claims_clear(RunClaims *self);

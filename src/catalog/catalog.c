@@ -1,6 +1,7 @@
 #include "catalog/catalog.h"
 
 #include "catalog/aliases.h"
+#include "catalog/reserved.h"
 
 Server *server_new(const ServerSpec *spec, const char *user, const Listing *listing, bool pending,
                    const Config *config) {
@@ -12,6 +13,7 @@ Server *server_new(const ServerSpec *spec, const char *user, const Listing *list
                      .aliases = aliases_of(spec, listing),
                      .pending = pending};
     self->policies = policies_for(spec, listing, config, &self->unmatched);
+    self->reserved = reserved_for(spec, listing, config, &self->unmatched);
     return self;
 }
 
@@ -28,6 +30,7 @@ void server_unref(Server *self) {
     g_clear_pointer(&self->listing, listing_unref);
     g_free(self->aliases);
     g_free(self->policies);
+    g_clear_pointer(&self->reserved, g_array_unref);
     g_strfreev(self->unmatched);
     g_free(self->user);
     g_free(self);

@@ -14,6 +14,7 @@ typedef struct {
     Listing *listing; /* NULL until it has been listed */
     char *aliases;    /* see aliases_of() */
     Policy *policies; /* one for each tool */
+    GArray *reserved; /* see reserved.h */
     GStrv unmatched;  /* a sentence for each rule for it that names none of its tools */
     bool pending;     /* its first indexing has neither ended nor failed */
 } Server;

@@ -37,16 +37,16 @@ static Policy policy_for(const ServerSpec *spec, const Tool *tool, ToolSettings 
     };
 }
 
-/* The tool that a name of no tool was surely meant for, or -1. "set_user" is no slip for "get_user". */
-static int misspelt_tool(const Judge *j, const char *pattern) {
-    int nearest = pattern_is_glob(pattern) ? -1 : spelling_nearest(pattern, j->names, NULL);
-    return nearest >= 0 && g_ascii_tolower(*pattern) == g_ascii_tolower(*j->names[nearest]) ? nearest : -1;
+/* "set_user" is no slip for "get_user". */
+int policy_misspelt_tool(const char *pattern, const char *const *names) {
+    int nearest = pattern_is_glob(pattern) ? -1 : spelling_nearest(pattern, names, NULL);
+    return nearest >= 0 && g_ascii_tolower(*pattern) == g_ascii_tolower(*names[nearest]) ? nearest : -1;
 }
 
 /* A rule that matches nothing still takes from the tool that it was meant for. It never grants by a guess. */
 static void note_unmatched(Judge *j, const char *source, const char *written, const char *pattern,
                            const GovernanceRule *effect) {
-    int meant = misspelt_tool(j, pattern);
+    int meant = policy_misspelt_tool(pattern, j->names);
     ToolSettings tightened = {0};
     governance_rule_apply(effect, &tightened, true);
     bool tightens =
@@ -107,22 +107,29 @@ Policy *policies_for(const ServerSpec *spec, const Listing *listing, const Confi
     return policies;
 }
 
-GStrv policy_rules_without_server(const Config *config, const GPtrArray *specs) {
-    g_autofree const char **ids = g_new0(const char *, specs->len + 1);
-    for (guint i = 0; i < specs->len; i++)
-        ids[i] = ((const ServerSpec *)specs->pdata[i])->id;
-    GPtrArray *sentences = g_ptr_array_new();
-    for (guint i = 0; i < config->governance.rules->len; i++) {
-        const GovernanceRule *rule = config->governance.rules->pdata[i];
+static void add_serverless(GPtrArray *sentences, const char *section, const GPtrArray *rules,
+                           const char **ids) {
+    for (guint i = 0; i < rules->len; i++) {
+        const GovernanceRule *rule = rules->pdata[i];
         const char **id = ids;
         while (*id && !governance_rule_matches(rule, *id, NULL))
             id++;
         int nearest = *id ? -1 : spelling_nearest(rule->servers[0], ids, NULL);
         if (!*id)
             g_ptr_array_add(sentences,
-                            g_strdup_printf("\"%s\" in \"governance\" matches no server%s%s%s", rule->key,
+                            g_strdup_printf("\"%s\" in \"%s\" matches no server%s%s%s", rule->key, section,
                                             nearest < 0 ? "" : "; did you mean \"",
                                             nearest < 0 ? "" : ids[nearest], nearest < 0 ? "" : "\"?"));
     }
+}
+
+GStrv policy_rules_without_server(const Config *config, const GPtrArray *specs) {
+    g_autofree const char **ids = g_new0(const char *, specs->len + 1);
+    for (guint i = 0; i < specs->len; i++)
+        ids[i] = ((const ServerSpec *)specs->pdata[i])->id;
+    GPtrArray *sentences = g_ptr_array_new();
+    add_serverless(sentences, "governance", config->governance.rules, ids);
+    for (guint i = 0; i < config->access.rules->len; i++)
+        add_serverless(sentences, "access", ((const AccessRule *)config->access.rules->pdata[i])->tools, ids);
     return list_finish(sentences);
 }

@@ -12,5 +12,7 @@ typedef struct {
 /* One for each of the listing's tools. Sets `unmatched` to a sentence for each rule that was written for this
  * server and names none of its tools. The caller frees both. */
 Policy *policies_for(const ServerSpec *spec, const Listing *listing, const Config *config, GStrv *unmatched);
-/* A sentence for each `governance` rule that names none of the `specs` (of ServerSpec). */
+/* Among the NULL-terminated `names`, the tool that a name of no tool was surely meant for; or -1. */
+int policy_misspelt_tool(const char *pattern, const char *const *names);
+/* A sentence for each `governance` or `access` rule that names none of the `specs` (of ServerSpec). */
 GStrv policy_rules_without_server(const Config *config, const GPtrArray *specs);

@@ -1,6 +1,16 @@
 #include "catalog/scope.h"
 
+#include "catalog/reserved.h"
+
 #include <string.h>
+
+bool caller_in_group(const Caller *self, const Config *config, const char *group) {
+    size_t size = strlen(group);
+    for (const char *line = self->groups, *end = NULL; line && (end = strchr(line, '\n')); line = end + 1)
+        if ((size_t)(end - line) == size && memcmp(line, group, size) == 0)
+            return true;
+    return self->user && list_has(g_hash_table_lookup(config->access.groups, self->user), group);
+}
 
 bool preset_receives(const Preset *preset, const ServerSpec *spec) {
     if (!spec->agents)
@@ -44,27 +54,90 @@ static void gather(Scope *self) {
     }
 }
 
-static void narrow_to_run(Scope *self) {
+/* Else a user who may not start a preset would reach its servers by calling them directly. */
+static bool has_receiver(const Scope *self, const ServerSpec *spec) {
     const Presets *presets = &self->catalog->config->presets;
-    const Preset *preset = presets_find(presets, self->caller.preset);
-    size_t gathered = preset && presets_allow(presets, self->caller.user, preset) ? self->count : 0;
+    const Caller *caller = &self->caller;
+    if (caller->preset) {
+        const Preset *preset = presets_find(presets, caller->preset);
+        return preset && presets_allow(presets, caller->user, preset) && preset_receives(preset, spec);
+    }
+    char *const *allowed = caller->user && spec->agents ? presets_allowlist(presets, caller->user) : NULL;
+    for (char *const *name = allowed; name && *name; name++)
+        if (preset_receives(presets_find(presets, *name), spec))
+            return true;
+    return !allowed;
+}
+
+static bool is_named(const Scope *self, const AccessRule *rule) {
+    for (char **group = rule->groups; group && *group; group++)
+        if (caller_in_group(&self->caller, self->catalog->config, *group))
+            return true;
+    return self->caller.user && list_has(rule->users, self->caller.user);
+}
+
+static void view_free(void *view) {
+    g_free(((Server *)view)->policies);
+    g_free(view);
+}
+
+static Server *add_view(Scope *self, const Server *server) {
+    Server *view = g_memdup2(server, sizeof *server);
+    view->policies = g_memdup2(server->policies, server->listing->count * sizeof(Policy));
+    if (!self->views)
+        self->views = g_ptr_array_new_with_free_func(view_free);
+    g_ptr_array_add(self->views, view);
+    return view;
+}
+
+static bool shows_a_tool(const Server *server) {
+    for (size_t i = 0; i < server->listing->count; i++)
+        if (!server->policies[i].hidden)
+            return true;
+    return false;
+}
+
+/* The server as `access` leaves it for the caller, or NULL. */
+static const Server *apply_access(Scope *self, const Server *server) {
+    Server *view = NULL;
+    for (guint r = 0; server->reserved && r < server->reserved->len; r++) {
+        const Reserved *reserved = &g_array_index(server->reserved, Reserved, r);
+        if (is_named(self, reserved->rule))
+            continue;
+        if (reserved->whole)
+            return NULL;
+        view = view ? view : add_view(self, server);
+        for (guint i = 0; i < reserved->tools->len; i++)
+            view->policies[g_array_index(reserved->tools, guint, i)].hidden = true;
+    }
+    return !view ? server : shows_a_tool(view) ? view : NULL;
+}
+
+/* After gather, so that a server which is kept from the caller still holds its name. */
+static void narrow(Scope *self) {
+    size_t gathered = self->count;
     self->count = 0;
-    for (size_t i = 0; i < gathered; i++)
-        if (preset_receives(preset, self->servers[i]->spec))
-            self->servers[self->count++] = self->servers[i];
+    for (size_t i = 0; i < gathered; i++) {
+        const Server *server = self->servers[i];
+        server = has_receiver(self, server->spec) ? apply_access(self, server) : NULL;
+        if (server)
+            self->servers[self->count++] = server;
+    }
 }
 
 Scope *scope_new(const Catalog *catalog, const Caller *caller) {
     Scope *self = g_new(Scope, 1);
-    *self = (Scope){catalog_ref(catalog), *caller, g_new(const Server *, catalog->servers->len + 1), 0};
+    *self =
+        (Scope){catalog_ref(catalog), *caller, .servers = g_new(const Server *, catalog->servers->len + 1)};
     gather(self);
-    if (caller->preset)
-        narrow_to_run(self);
+    if (!caller->manages)
+        narrow(self);
     return self;
 }
 
 void scope_free(Scope *self) {
     catalog_unref(self->catalog);
+    g_clear_pointer(&self->views, g_ptr_array_unref);
     g_free(self->servers);
     g_free(self);
 }

@@ -10,7 +10,13 @@ typedef struct {
     const char *user;    /* NULL: anonymous, or a service */
     const char *channel; /* or NULL */
     const char *preset;  /* NULL unless it is a run */
+    const char *groups;  /* those that the identity provider gave, each ending in a line break; or NULL */
+    bool
+        manages; /* it only looks after servers, from a shell: `access` and allowlists hide nothing from it */
 } Caller;
+
+/* By the provider's word, or by the config's. */
+bool caller_in_group(const Caller *self, const Config *config, const char *group);
 
 /* Where a caller's search or call came from. Either may be NULL, as both are on the command line. A call only
  * ever answers a search of the same caller and context. */
@@ -23,10 +29,15 @@ typedef struct {
     Caller caller;
     const Server **servers; /* in catalog order, each id once */
     size_t count;
+    GPtrArray *views; /* its own copies of servers, with further tools hidden; or NULL */
 } Scope;
 
 /* The org's servers, then the channel's, then the user's, less the shadowed and the disabled. A run sees
- * those that its preset receives, and nothing if that preset is outside its user's allowlist. */
+ * those that its preset receives, and nothing if that preset is outside its user's allowlist. A user with an
+ * allowlist sees a server that names its `agents` only if an allowed preset receives it.
+ *
+ * A tool that an `access` rule keeps from the caller is hidden in the Scope's Server, which is then a copy
+ * and takes no references. A server with no other tool is left out. */
 Scope *scope_new(const Catalog *catalog, const Caller *caller);
 void scope_free(Scope *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Scope, scope_free)

@@ -67,8 +67,9 @@ static void read_settings(Config *self, Document *d) {
         d, document_root(d), "switchboard",
         NAMES("model_dir", "poll_seconds", "max_result_bytes", "public_url", "allowed_origins",
               "allowed_hosts", "allow_admin_commands", "allow_private_urls", "max_user_processes",
-              "user_idle_seconds", "drain_seconds", "telemetry", "learning", "keep_requests",
-              "retention_days", "price_per_million_tokens", "turns_per_month", "expose"));
+              "user_idle_seconds", "drain_seconds", "caller_requests_per_minute", "caller_max_in_flight",
+              "learning_groups", "telemetry", "learning", "keep_requests", "retention_days",
+              "price_per_million_tokens", "turns_per_month", "expose"));
     g_autofree char *model_dir = read_expanded(self, d, s, "model_dir", NULL);
     g_autofree char *base = g_path_get_dirname(self->path ? self->path : "");
     const char *from_environment = g_getenv("SWITCHBOARD_MODEL_DIR");
@@ -87,6 +88,9 @@ static void read_settings(Config *self, Document *d) {
         .max_user_processes = (int)document_number(d, s, "max_user_processes", 64, 1, 10000),
         .user_idle_seconds = document_number(d, s, "user_idle_seconds", 900, 0.1, 7 * DAY_SECONDS),
         .drain_seconds = document_number(d, s, "drain_seconds", 30, 0, 3600),
+        .caller_requests_per_minute = (int)document_number(d, s, "caller_requests_per_minute", 12000, 1, 1e7),
+        .caller_max_in_flight = (int)document_number(d, s, "caller_max_in_flight", 256, 1, 1e6),
+        .learning_groups = document_list(d, s, "learning_groups"),
         .telemetry = document_flag(d, s, "telemetry", true),
         .learning = document_flag(d, s, "learning", true),
         .keep_requests = document_stated(d, s, "keep_requests"),
@@ -145,6 +149,9 @@ static Config *config_from(Document *document, const char *path, GError **error)
     check_section_names(self, document);
     read_llm(self, document);
     governance_read(&self->governance, document, self->servers);
+    access_rules_read(&self->access, document, self->servers);
+    g_autofree char *workspace = host_file_project(self->path ? self->path : "");
+    auth_settings_read(&self->auth, document, &(Variables){.workspace = workspace});
     read_settings(self, document);
     return document_check(document, error) ? g_steal_pointer(&self) : NULL;
 }
@@ -184,6 +191,9 @@ void config_unref(Config *self) {
     g_ptr_array_unref(self->rule_files);
     governance_clear(&self->governance);
     presets_clear(&self->presets);
+    auth_settings_clear(&self->auth);
+    access_rules_clear(&self->access);
+    g_strfreev(self->settings.learning_groups);
     g_free(self->settings.model_dir);
     g_free(self->settings.public_url);
     g_strfreev(self->settings.expose);

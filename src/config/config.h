@@ -6,6 +6,8 @@
 #include "config/governance.h"
 #include "config/presets.h"
 #include "config/spec.h"
+#include "config/team/access.h"
+#include "config/team/auth.h"
 
 typedef struct {
     bool configured;
@@ -30,9 +32,11 @@ typedef struct {
     int max_user_processes;
     double user_idle_seconds;
     double drain_seconds;
+    int caller_requests_per_minute, caller_max_in_flight;
 
     bool telemetry, learning;
-    Stated keep_requests; /* unstated: only while no token has been created */
+    GStrv learning_groups; /* or NULL */
+    Stated keep_requests;  /* unstated: only while no token has been created */
     double retention_days;
     double price_per_million_tokens, turns_per_month; /* the dashboard's assumptions */
 } Settings;
@@ -46,6 +50,8 @@ typedef struct {
     LlmSettings llm;
     Governance governance;
     Presets presets;
+    AuthSettings auth;
+    AccessRules access;
     Settings settings;
 } Config;
 

@@ -12,8 +12,7 @@ Stated document_stated(Document *document, Span object, const char *key) {
     return !value.data ? UNSTATED : span_is_true(value) ? STATED_YES : STATED_NO;
 }
 
-static void rule_free(void *data) {
-    GovernanceRule *self = data;
+void governance_rule_free(GovernanceRule *self) {
     g_free(self->key);
     g_strfreev(self->servers);
     g_strfreev(self->tools);
@@ -44,7 +43,9 @@ static char *server_named(const char *name, const GPtrArray *servers) {
     return id_pattern(name);
 }
 
-static void read_key(GovernanceRule *rule, const GPtrArray *servers) {
+GovernanceRule *governance_rule_new(const char *key, const GPtrArray *servers) {
+    GovernanceRule *rule = g_new0(GovernanceRule, 1);
+    rule->key = g_strdup(key);
     GPtrArray *ids = g_ptr_array_new(), *tools = g_ptr_array_new();
     for (const char *dot = rule->key; (dot = strchr(dot, '.')) && dot - rule->key < MAX_KEY_BYTES; dot++) {
         g_autofree char *name = g_strndup(rule->key, dot - rule->key);
@@ -53,6 +54,7 @@ static void read_key(GovernanceRule *rule, const GPtrArray *servers) {
     }
     rule->servers = list_finish(ids);
     rule->tools = list_finish(tools);
+    return rule;
 }
 
 static bool grants(const ToolSettings *s) {
@@ -84,17 +86,15 @@ void governance_read(Governance *self, Document *document, const GPtrArray *serv
                                     NAMES("destructive", "pii", "tools"));
     self->destructive = document_choice(document, section, "destructive", gates, GATE_FLAG);
     self->pii = document_choice(document, section, "pii", gates, GATE_FLAG);
-    self->rules = g_ptr_array_new_with_free_func(rule_free);
+    self->rules = g_ptr_array_new_with_free_func((GDestroyNotify)governance_rule_free);
     for (SpanIter it = span_iter(document_map(document, section, "tools")); span_next(&it);) {
         document_only(document, it.value, NAMES("read_only", "destructive", "pii", "hidden", "ask"));
-        GovernanceRule *rule = g_new(GovernanceRule, 1);
-        *rule = (GovernanceRule){span_string(it.key),
-                                 .settings = {document_stated(document, it.value, "read_only"),
-                                              document_stated(document, it.value, "destructive"),
-                                              document_stated(document, it.value, "pii"),
-                                              document_stated(document, it.value, "hidden"),
-                                              document_stated(document, it.value, "ask")}};
-        read_key(rule, servers);
+        g_autofree char *key = span_string(it.key);
+        GovernanceRule *rule = governance_rule_new(key, servers);
+        rule->settings = (ToolSettings){
+            document_stated(document, it.value, "read_only"),
+            document_stated(document, it.value, "destructive"), document_stated(document, it.value, "pii"),
+            document_stated(document, it.value, "hidden"), document_stated(document, it.value, "ask")};
         if (rule->settings.read_only == STATED_YES && rule->settings.destructive == STATED_YES)
             document_fail(document, it.key, "a tool cannot be both read-only and destructive");
         if (span_type(it.value) == SPAN_OBJECT && *rule->tools) {
@@ -103,7 +103,7 @@ void governance_read(Governance *self, Document *document, const GPtrArray *serv
         }
         document_fail(document, it.key,
                       "each of \"tools\" must be an object named server.tool, such as files.delete_*");
-        rule_free(rule);
+        governance_rule_free(rule);
     }
     g_ptr_array_sort(self->rules, by_precedence);
 }

@@ -28,6 +28,9 @@ typedef struct {
  * `document`. */
 void governance_read(Governance *self, Document *document, const GPtrArray *servers);
 void governance_clear(Governance *self);
+/* One that states nothing. It has no readings if `key` has no dot. */
+GovernanceRule *governance_rule_new(const char *key, const GPtrArray *servers);
+void governance_rule_free(GovernanceRule *self);
 Stated document_stated(Document *document, Span object, const char *key);
 
 ToolSettings governance_tool_settings(const Governance *self, const char *server, const char *tool);

@@ -135,10 +135,13 @@ const Preset *presets_find(const Presets *self, const char *name) {
     return find_row(self->rows, self->count, name);
 }
 
-bool presets_allow(const Presets *self, const char *user, const Preset *preset) {
+char *const *presets_allowlist(const Presets *self, const char *user) {
     GStrv names = user ? g_hash_table_lookup(self->allowlists, user) : NULL;
-    if (!names)
-        names = self->default_allowlist;
+    return names ? names : self->default_allowlist;
+}
+
+bool presets_allow(const Presets *self, const char *user, const Preset *preset) {
+    char *const *names = presets_allowlist(self, user);
     return !names || list_has(names, preset->name);
 }
 

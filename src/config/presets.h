@@ -30,6 +30,9 @@ void presets_read(Presets *self, Document *document);
 void presets_clear(Presets *self);
 
 const Preset *presets_find(const Presets *self, const char *name); /* NULL if absent */
+/* The names that `user` (may be NULL) may use: their own list, or the default one. NULL if there is neither.
+ */
+char *const *presets_allowlist(const Presets *self, const char *user);
 /* Whether the allowlist of `user` (may be NULL) holds the preset. */
 bool presets_allow(const Presets *self, const char *user, const Preset *preset);
 /* Negative if `a` is the less capable. Both are rows of one table. */

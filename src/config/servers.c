@@ -49,7 +49,9 @@ static ServerSpec *read_entry(Reader *r, const FileEntry *entry) {
     warn(r, aside, text);
     /* One brace too few puts our own section here, and to go on without it would open every gate. */
     if (!looks_like_server(entry->entry) &&
-        spelling_nearest(entry->name, NAMES("governance", "routing"), NULL) >= 0)
+        (spelling_nearest(entry->name, NAMES("governance", "routing"), NULL) >= 0 ||
+         span_get(entry->entry, "issuer").data ||
+         (g_str_equal(entry->name, "access") && span_type(entry->entry) == SPAN_ARRAY)))
         document_fail(document, entry->entry, "\"%s\" belongs at the top of the file, not among the servers",
                       entry->name);
     return aside;
@@ -117,7 +119,7 @@ GPtrArray *servers_read(ServerFile *file, const Presets *presets) {
         file, presets, g_ptr_array_new_with_free_func((GDestroyNotify)spec_unref), {.workspace = workspace}};
     read_entries(&reader, file->entries);
     read_owners(&reader, "channels", TIER_CHANNEL, NAMES("mcpServers", "servers"));
-    read_owners(&reader, "users", TIER_USER, NAMES("mcpServers", "servers", "presets"));
+    read_owners(&reader, "users", TIER_USER, NAMES("mcpServers", "servers", "presets", "groups"));
     if (!reader.servers->len && !file->entries->len)
         warn_of_misplaced(file->warnings, document_root(file->document));
     return reader.servers;

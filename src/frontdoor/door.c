@@ -48,7 +48,7 @@ static void list_sources(const Door *self, const RouteRequest *route, RouteDecis
     if (!self->provider || !decision->menu.table->sources)
         return;
     g_autoptr(GError) error = NULL;
-    Caller caller = {route->user, route->channel, NULL};
+    Caller caller = {route->user, route->channel, .groups = route->groups};
     g_autoptr(GArray) entries = provider_list(self->provider, decision->catalog, &caller, &error);
     if (!entries)
         log_warn("routing with no sources, since the catalog cannot be read: %s", error->message);

@@ -20,6 +20,7 @@ typedef struct {
     char *const *earlier_directives; /* or NULL */
     Cancel *cancel;                  /* or NULL */
     bool patient;                    /* wait for the encoder, even through a download */
+    const char *groups;              /* the user's, as in Caller */
 } RouteRequest;
 
 typedef enum { VIA_DIRECTIVE, VIA_LLM, VIA_LOCAL, VIA_DEFAULT } Via;

@@ -8,11 +8,13 @@
 
 #include <microhttpd.h>
 
+#define RESOURCE_METADATA_PATH "/.well-known/oauth-protected-resource"
+
 /* The same for every request of one listener. */
 typedef struct {
     Service *service;
     RequestTable *requests;
-    TokenCache *tokens;
+    Verifier verifier;
     const Route *const *tables;
     char *admin_token; /* or NULL */
     char *url;
@@ -41,7 +43,9 @@ struct WebExchange {
     Site *site;
     struct MHD_Connection *connection;
     int socket;
+    const char *address; /* the peer's, in digits */
     const Route *route;
+    Share share;
     GString *body, *reply;
     Reservation memory; /* for the body, and then for the reply */
     Pace pace;
@@ -62,6 +66,10 @@ void exchange_begin_sending(WebExchange *self);
 
 /* guard.c. Finds the route and checks Host, Origin and the route's guard; if false, it has replied. */
 bool exchange_admit(WebExchange *self, const char *path);
+
+/* callers.c. The two guards. Each replies if it refuses. */
+void exchange_admit_caller(WebExchange *self, const Config *config);
+void exchange_admit_admin(WebExchange *self, const Config *config);
 
 /* direct_reply.c. Writes a whole reply past the library. */
 void exchange_reply_directly(WebExchange *self, int status, const char *content_type, const char *body,

@@ -61,7 +61,7 @@ static bool share_with_origin(WebRequest *request, const char *origin) {
     if (!g_str_equal(request->method, "OPTIONS"))
         return true;
     const char *wanted = web_header(request, "Access-Control-Request-Headers");
-    web_add_header(request, "Access-Control-Allow-Methods", "GET, POST, DELETE");
+    web_add_header(request, "Access-Control-Allow-Methods", "GET, POST, PUT, DELETE");
     if (!text_is_blank(wanted))
         web_add_header(request, "Access-Control-Allow-Headers", wanted);
     web_reply(request, MHD_HTTP_NO_CONTENT, NULL, "", 0);
@@ -87,10 +87,10 @@ static const char *match_path(const char *pattern, const char *path) {
     return strncmp(pattern, path, fixed) == 0 && (pattern[fixed] || !path[fixed]) ? path + fixed : NULL;
 }
 
-static bool find_route(WebExchange *self, const char *path) {
+static bool find_route(WebExchange *self, const Config *config, const char *path) {
     WebRequest *request = &self->request;
     const char *method = g_str_equal(request->method, "HEAD") ? "GET" : request->method;
-    bool admin_is_off = !self->site->admin_token;
+    bool admin_is_off = !self->site->admin_token && !config->auth.admin_group;
     bool hidden = admin_is_off && (g_str_equal(path, "/admin") || g_str_has_prefix(path, "/admin/"));
     g_autoptr(GString) allowed = g_string_new(NULL);
     for (const Route *const *table = self->site->tables; *table && !hidden; table++) {
@@ -115,48 +115,15 @@ static bool find_route(WebExchange *self, const char *path) {
     return false;
 }
 
-/* NULL if there is no Bearer token. */
-static char *bearer_of(const WebRequest *request) {
-    static const char scheme[] = "Bearer ";
-    const char *header = web_header(request, "Authorization");
-    if (!header || g_ascii_strncasecmp(header, scheme, strlen(scheme)) != 0)
-        return NULL;
-    return g_strstrip(g_strdup(header + strlen(scheme)));
-}
-
-bool web_is_admin(const WebRequest *self) {
-    const char *token = self->exchange->site->admin_token;
-    g_autofree char *bearer = bearer_of(self);
-    return secret_equal(token, web_header(self, "X-Admin-Token")) || secret_equal(token, bearer);
-}
-
-static bool identify(WebExchange *self, const Config *config, GError **error) {
-    Site *site = self->site;
-    g_autofree char *bearer = bearer_of(&self->request);
-    if (bearer)
-        return identity_verify(&self->request.identity, self->strings, site->tokens, site->service->store,
-                               config, bearer, error);
-    return (site->loopback && !token_cache_ever_created(site->tokens)) ||
-           fail(error, SB_ERROR_UNAUTHORIZED,
-                "send `Authorization: Bearer TOKEN`; `switchboard token create` makes a token");
-}
-
-static bool check_guard(WebExchange *self, const Config *config) {
-    WebRequest *request = &self->request;
-    g_autoptr(GError) error = NULL;
-    if (self->route->guard == GUARD_ADMIN &&
-        !secret_equal(self->site->admin_token, web_header(request, "X-Admin-Token"))) {
-        web_refuse(request, MHD_HTTP_UNAUTHORIZED, "the X-Admin-Token header is missing or wrong");
-    } else if (self->route->guard == GUARD_CALLER && !identify(self, config, &error)) {
-        if (error_is(error, SB_ERROR_UNAUTHORIZED))
-            web_add_header(request, "WWW-Authenticate", "Bearer realm=\"switchboard\"");
-        web_fail(request, error);
-    }
-    return !self->replied;
-}
-
 bool exchange_admit(WebExchange *self, const char *path) {
     g_autoptr(Catalog) catalog = ingest_catalog(self->site->service->ingest);
-    return check_site(&self->request, &catalog->config->settings) && find_route(self, path) &&
-           check_guard(self, catalog->config);
+    const Config *config = catalog->config;
+    sign_on_follow(self->site->verifier.sign_on, config);
+    if (!check_site(&self->request, &config->settings) || !find_route(self, config, path))
+        return false;
+    if (self->route->guard == GUARD_ADMIN)
+        exchange_admit_admin(self, config);
+    else if (self->route->guard == GUARD_CALLER)
+        exchange_admit_caller(self, config);
+    return !self->replied;
 }

@@ -5,6 +5,7 @@
 #include "http/connections.h"
 #include "mcp/limits.h"
 
+#include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <unistd.h>
@@ -16,8 +17,9 @@
 #define QUIET_SECONDS 0.1 /* without a request, after which busy clients have all been told to leave */
 #define DRAIN_POLL_SECONDS 0.01
 
-static const Route *const all_routes[] = {admin_routes,      dashboard_routes, door_routes,    mcp_routes,
-                                          monitoring_routes, oauth_routes,     servers_routes, NULL};
+static const Route *const all_routes[] = {
+    admin_routes, dashboard_routes,         door_routes,    mcp_routes, monitoring_routes,
+    oauth_routes, resource_metadata_routes, servers_routes, NULL};
 
 struct Listener {
     Site site;
@@ -47,6 +49,15 @@ static void on_connection(void *data, struct MHD_Connection *connection, void **
     *context = connections_add(self->connections, socket, deadline_in(self->site.client_timeout_seconds));
 }
 
+static const char *peer_address(struct MHD_Connection *connection, GStringChunk *strings) {
+    const struct sockaddr *peer =
+        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr;
+    socklen_t size = peer->sa_family == AF_INET ? sizeof(struct sockaddr_in) : sizeof(struct sockaddr_in6);
+    char digits[NI_MAXHOST];
+    int failed = getnameinfo(peer, size, digits, sizeof digits, NULL, 0, NI_NUMERICHOST);
+    return failed ? NULL : g_string_chunk_insert(strings, digits);
+}
+
 static Incoming *incoming_new(Listener *self, struct MHD_Connection *connection, const char *method) {
     atomic_fetch_add(&self->requests, 1);
     Incoming *incoming = g_new0(Incoming, 1);
@@ -67,6 +78,7 @@ static Incoming *incoming_new(Listener *self, struct MHD_Connection *connection,
         .headers = g_ptr_array_new(),
         .hangup = CANCEL_INIT,
         .stream.lock = PTHREAD_MUTEX_INITIALIZER};
+    incoming->exchange.address = peer_address(connection, incoming->exchange.strings);
     return incoming;
 }
 
@@ -82,6 +94,7 @@ static void on_completed(void *data, G_GNUC_UNUSED struct MHD_Connection *connec
     if (incoming->exchange.reply)
         g_string_free(incoming->exchange.reply, TRUE);
     reservation_clear(&incoming->exchange.memory);
+    share_clear(&incoming->exchange.share);
     g_string_chunk_free(incoming->exchange.strings);
     g_ptr_array_unref(incoming->exchange.headers);
     g_free(incoming);
@@ -179,6 +192,17 @@ static bool start_daemon(Listener *self, GError **error) {
     return self->daemon || fail(error, SB_ERROR_FAILED, "cannot start the HTTP server");
 }
 
+/* The keys are fetched at once, so that a wrong issuer shows in the log before anyone signs in. */
+static bool start_sign_on(Listener *self, GError **error) {
+    g_autoptr(Catalog) catalog = ingest_catalog(self->site.service->ingest);
+    const Config *config = catalog->config;
+    if (config->auth.issuer && !config->settings.public_url && !self->site.loopback)
+        return fail(error, SB_ERROR_INVALID,
+                    "\"auth\" needs switchboard.public_url, the address at which hosts reach this server");
+    sign_on_follow(self->site.verifier.sign_on, config);
+    return true;
+}
+
 Listener *listener_start(Service *service, const ListenerOptions *options, GError **error) {
     Bound bound;
     if (!bind_address(options->address, &bound, error))
@@ -189,14 +213,16 @@ Listener *listener_start(Service *service, const ListenerOptions *options, GErro
     self->port = bound.port;
     self->site = (Site){.service = service,
                         .requests = request_table_new(service, true),
-                        .tokens = token_cache_new(service->store, error),
+                        .verifier = {service->store, token_cache_new(service->store, error),
+                                     sign_on_new(service->store, bound.url)},
                         .tables = options->tables ? options->tables : all_routes,
                         .admin_token = text_is_blank(admin_token) ? NULL : g_strstrip(g_strdup(admin_token)),
                         .url = bound.url,
                         .loopback = bound.loopback,
                         .client_timeout_seconds =
                             options->client_seconds > 0 ? options->client_seconds : DEFAULT_CLIENT_SECONDS};
-    self->connections = self->site.tokens ? connections_new(error) : NULL;
+    self->connections =
+        self->site.verifier.tokens && start_sign_on(self, error) ? connections_new(error) : NULL;
     return self->connections && start_daemon(self, error) ? g_steal_pointer(&self) : NULL;
 }
 
@@ -236,7 +262,8 @@ void listener_free(Listener *self) {
     }
     close(self->socket);
     g_clear_pointer(&self->connections, connections_free);
-    g_clear_pointer(&self->site.tokens, token_cache_free);
+    g_clear_pointer(&self->site.verifier.tokens, token_cache_free);
+    sign_on_free(self->site.verifier.sign_on);
     request_table_free(self->site.requests);
     g_free(self->site.admin_token);
     g_free(self->site.url);

@@ -9,7 +9,7 @@
 typedef enum {
     GUARD_NONE,
     GUARD_CALLER, /* a Bearer token, unless anonymous use is still open; fills in `identity` */
-    GUARD_ADMIN,  /* X-Admin-Token; 404 while ROUTER_ADMIN_TOKEN is unset */
+    GUARD_ADMIN, /* X-Admin-Token, or a member of `admin_group`; 404 while neither is set; fills in `admin` */
 } Guard;
 
 typedef struct WebExchange WebExchange;
@@ -20,6 +20,7 @@ typedef struct {
     const char *tail; /* what the `*` of the route's path stood for, decoded */
     const GString *body;
     Identity identity;
+    Identity admin; /* set by GUARD_ADMIN and web_is_admin; it has no user if the shared token was sent */
     WebExchange *exchange;
 } WebRequest;
 
@@ -37,16 +38,19 @@ extern const Route door_routes[];
 extern const Route mcp_routes[];
 extern const Route monitoring_routes[];
 extern const Route oauth_routes[];
+extern const Route resource_metadata_routes[];
 extern const Route servers_routes[];
 
 /* NULL if absent. */
 const char *web_header(const WebRequest *self, const char *name);
 const char *web_query(const WebRequest *self, const char *name);
-/* Whether it carries the admin token, as X-Admin-Token or as Bearer. */
+/* Whether it carries the admin token, or that of a member of `admin_group`, as X-Admin-Token or as Bearer. */
 bool web_is_admin(const WebRequest *self);
 
 /* A handler adds any headers, then replies exactly once. Everything is copied. */
 void web_add_header(WebRequest *self, const char *name, const char *value);
+/* For a caller who is past their quota. */
+void web_add_retry_after(WebRequest *self);
 void web_reply(WebRequest *self, int status, const char *content_type, const char *body, size_t size);
 void web_reply_json(WebRequest *self, int status, const char *json);
 /* The same for a large body, which it takes instead of copying. */

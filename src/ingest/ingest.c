@@ -14,7 +14,8 @@
 #define MAX_REGISTRARS 64
 
 static Caller *caller_copy(const Caller *caller) {
-    Caller copy = {g_strdup(caller->user), g_strdup(caller->channel), g_strdup(caller->preset)};
+    Caller copy = {g_strdup(caller->user), g_strdup(caller->channel), g_strdup(caller->preset),
+                   g_strdup(caller->groups), caller->manages};
     return g_memdup2(&copy, sizeof copy);
 }
 
@@ -22,6 +23,7 @@ static void caller_free(Caller *caller) {
     g_free((char *)caller->user);
     g_free((char *)caller->channel);
     g_free((char *)caller->preset);
+    g_free((char *)caller->groups);
     g_free(caller);
 }
 

@@ -75,7 +75,9 @@ static bool is_superseded(const GPtrArray *examples, guint index) {
 }
 
 bool exported_suite_read(ExportedSuite *self, Store *store, const Scope *scope, GError **error) {
-    g_autoptr(GPtrArray) examples = examples_read(store, tenant_of(scope->caller.user), 0, G_MAXINT64, error);
+    /* Only the user's own: what a group shares has no text. */
+    const char *tenant = scope->caller.user ? scope->caller.user : "";
+    g_autoptr(GPtrArray) examples = examples_read(store, tenant, 0, G_MAXINT64, error);
     if (!examples)
         return false;
     self->catalog = write_catalog(scope);

@@ -21,8 +21,8 @@ Learning *learning_new(const LearningOptions *options) {
     Learning *self = g_new(Learning, 1);
     *self = (Learning){options->store, options->models, reranker_cache_new(),
                        .host = options->one_host ? random_token(16) : NULL};
-    self->worker = worker_new(options->store, options->models, self->cache,
-                              options->only ? tenant_of(options->only->user) : NULL);
+    g_autofree char *only = options->only ? tenant_of(options->only, options->config) : NULL;
+    self->worker = worker_new(options->store, options->models, self->cache, only);
     return self;
 }
 
@@ -46,15 +46,19 @@ bool learning_close(Learning *self) {
     return true;
 }
 
-static const Settings *settings_of(const Scope *scope) {
-    return &scope->catalog->config->settings;
+/* NULL if nothing is learned from this caller. */
+static char *tenant_in(const Scope *scope) {
+    const Config *config = scope->catalog->config;
+    return config->settings.learning ? tenant_of(&scope->caller, config) : NULL;
 }
 
 /* Takes `events`. */
-static void remember(Learning *self, const Scope *scope, CallContext context, GPtrArray *events) {
+static void remember(Learning *self, const Scope *scope, const char *tenant, CallContext context,
+                     GPtrArray *events) {
     const Caller *caller = &scope->caller;
     g_autoptr(GString) key = g_string_new("{");
     write_string(key, "project", store_project(self->store));
+    write_string(key, "group", tenant_group(tenant));
     write_string(key, "user", caller->user);
     write_string(key, "channel", caller->channel);
     write_string(key, "preset", caller->preset);
@@ -63,8 +67,8 @@ static void remember(Learning *self, const Scope *scope, CallContext context, GP
     write_string(key, "host", self->host);
     for (guint i = 0; i < events->len; i++) {
         LearningEvent *event = events->pdata[i];
-        event->tenant = g_strdup(tenant_of(caller->user));
-        event->keep_text = settings_of(scope)->keep_requests;
+        event->tenant = g_strdup(tenant);
+        event->keep_text = tenant_group(tenant) ? STATED_NO : scope->catalog->config->settings.keep_requests;
         hash_text(key->str, event->conversation);
     }
     worker_add(self->worker, events);
@@ -72,20 +76,22 @@ static void remember(Learning *self, const Scope *scope, CallContext context, GP
 
 Answer *learning_find(Learning *self, Router *router, const Scope *scope, CallContext context,
                       const Query *query) {
-    if (!settings_of(scope)->learning)
+    g_autofree char *tenant = tenant_in(scope);
+    if (!tenant)
         return router_find(router, scope, query);
     worker_start(self->worker);
-    g_autoptr(Reranker) reranker = reranker_cache_get(self->cache, tenant_of(scope->caller.user));
+    g_autoptr(Reranker) reranker = reranker_cache_get(self->cache, tenant);
     g_autoptr(GPtrArray) events = g_ptr_array_new_with_free_func((GDestroyNotify)learning_event_free);
     Answer *answer = advised_search(router, scope, query, reranker, self->models, events);
     if (!query->explain)
-        remember(self, scope, context, g_steal_pointer(&events));
+        remember(self, scope, tenant, context, g_steal_pointer(&events));
     return answer;
 }
 
 void learning_called(Learning *self, const Scope *scope, CallContext context, const Tool *tool,
                      bool succeeded) {
-    if (!settings_of(scope)->learning)
+    g_autofree char *tenant = tenant_in(scope);
+    if (!tenant)
         return;
     worker_start(self->worker);
     LearningEvent *event = g_new(LearningEvent, 1);
@@ -93,5 +99,5 @@ void learning_called(Learning *self, const Scope *scope, CallContext context, co
                              .tools = g_strdupv((char **)NAMES(tool->id))};
     GPtrArray *events = g_ptr_array_new_with_free_func((GDestroyNotify)learning_event_free);
     g_ptr_array_add(events, event);
-    remember(self, scope, context, events);
+    remember(self, scope, tenant, context, events);
 }

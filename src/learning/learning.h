@@ -5,7 +5,7 @@
  *     events (events.h) -> labels (labels.h) -> examples (examples.h) -> a tenant's Reranker (reranker.h)
  *
  * Events and examples live in the store, so a search on one replica and a call on another make an example,
- * and all replicas derive the same Reranker from the same rows. A tenant is a user, or "" for all others. A
+ * and all replicas derive the same Reranker from the same rows. tenants.h says who is a tenant. A
  * process sees only the examples of its own project.
  *
  * Ownership: borrows the Store and the Models.
@@ -19,8 +19,9 @@ typedef struct Learning Learning;
 typedef struct {
     Store *store;
     Models *models;
-    const Caller *only; /* if set, no other tenant's advice is loaded */
-    bool one_host;      /* the process serves a single host, whose calls no other process sees */
+    const Caller *only;   /* if set, no other tenant's advice is loaded */
+    bool one_host;        /* the process serves a single host, whose calls no other process sees */
+    const Config *config; /* as of now, to tell the tenant of `only` */
 } LearningOptions;
 
 Learning *learning_new(const LearningOptions *options);

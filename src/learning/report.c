@@ -48,7 +48,8 @@ static void write_example(GString *out, const Example *example) {
 
 static void write_report(GString *out, const Report *self, const char *state, guint first_listed) {
     write_object(out, NULL);
-    write_string(out, "user", *self->tenant ? self->tenant : NULL);
+    write_string(out, "user", *self->tenant && !tenant_group(self->tenant) ? self->tenant : NULL);
+    write_string(out, "group", tenant_group(self->tenant));
     write_string(out, "state", state);
     write_int(out, "served", self->served);
     write_int(out, "unserved", self->unserved);

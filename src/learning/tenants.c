@@ -2,8 +2,18 @@
 
 #include "store/engine/sql.h"
 
-const char *tenant_of(const char *user) {
-    return user ? user : "";
+#include <string.h>
+
+char *tenant_of(const Caller *caller, const Config *config) {
+    for (char **group = config->settings.learning_groups; group && *group; group++)
+        if (caller_in_group(caller, config, *group))
+            return g_strconcat(GROUP_TENANT_PREFIX, *group, NULL);
+    const char *user = caller->user ? caller->user : "";
+    return tenant_group(user) ? NULL : g_strdup(user);
+}
+
+const char *tenant_group(const char *tenant) {
+    return g_str_has_prefix(tenant, GROUP_TENANT_PREFIX) ? tenant + strlen(GROUP_TENANT_PREFIX) : NULL;
 }
 
 static void extent_free(void *extent) {

@@ -3,7 +3,7 @@
  * Threads: one at a time owns it. While it is in flight the RequestTable reaches the fields marked as its
  * own. */
 #pragma once
-#include "auth/identity.h"
+#include "auth/quotas.h"
 #include "mcp/budget.h"
 #include "protocol/revision.h"
 
@@ -58,6 +58,7 @@ typedef struct {
     GList link;
     bool in_flight, lasting; /* the latter is a subscription */
     Reservation memory;
+    Share share;
     Cancel cancel;
     atomic_bool withdrawn;      /* cancelled by its host, so it gets no answer */
     atomic_bool answered_early; /* it is parked, and its id is the host's to use again */

@@ -20,6 +20,7 @@ struct RequestTable {
     StoreWatch *watch; /* NULL unless it is replicated */
     Cancel closing, aborting;
     Budget budget;
+    Quotas *quotas;
 
     pthread_mutex_t lock; /* guards the rest, and the `response` of each Expected */
     GQueue requests;
@@ -122,6 +123,7 @@ RequestTable *request_table_new(Service *service, bool replicated) {
     RequestTable *self = g_new(RequestTable, 1);
     *self = (RequestTable){.service = service,
                            .started_at = g_get_monotonic_time(),
+                           .quotas = quotas_new(),
                            .closing = CANCEL_INIT,
                            .aborting = CANCEL_INIT,
                            .expected = g_hash_table_new(g_str_hash, g_str_equal),
@@ -136,6 +138,7 @@ void request_table_free(RequestTable *self) {
     g_assert(!self->requests.length && !g_hash_table_size(self->expected) &&
              !atomic_load(&self->budget.held));
     g_hash_table_unref(self->expected);
+    quotas_free(self->quotas);
     g_free(self);
 }
 
@@ -165,8 +168,17 @@ static const char *make_room_locked(RequestTable *self, HostRequest *request, si
     return NULL;
 }
 
+bool request_table_take_share(RequestTable *self, Share *share, const Identity *identity, bool lasting,
+                              GError **error) {
+    g_autoptr(Catalog) catalog = ingest_catalog(self->service->ingest);
+    return share_take(share, self->quotas, identity, &catalog->config->settings, lasting, error);
+}
+
 bool request_table_enter(RequestTable *self, HostRequest *request) {
     g_assert(!request->in_flight);
+    g_autoptr(GError) error = NULL;
+    if (!request_table_take_share(self, &request->share, request->peer.identity, request->lasting, &error))
+        return request_reject(request, 429, RPC_INTERNAL_ERROR, error->message, (Span){0});
     size_t size = strlen(request->message->text);
     request->memory = (Reservation){.budget = &self->budget};
     LOCK(&self->lock);
@@ -180,6 +192,7 @@ bool request_table_enter(RequestTable *self, HostRequest *request) {
 }
 
 void request_table_leave(RequestTable *self, HostRequest *request) {
+    share_clear(&request->share);
     if (!request->in_flight)
         return;
     LOCK(&self->lock);

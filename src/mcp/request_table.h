@@ -23,6 +23,9 @@ Service *request_table_service(const RequestTable *self);
 Budget *request_table_budget(RequestTable *self);
 gint64 request_table_started_at(const RequestTable *self); /* on the monotonic clock */
 
+/* As share_take, under the current settings. */
+bool request_table_take_share(RequestTable *self, Share *share, const Identity *identity, bool lasting,
+                              GError **error);
 /* Refuses the request past a limit, or after request_table_abort. */
 bool request_table_enter(RequestTable *self, HostRequest *request);
 void request_table_leave(RequestTable *self, HostRequest *request); /* if it is in flight */

@@ -8,7 +8,7 @@ RouteDecision *route_decide(Service *service, const RouteRequest *route, const c
     if (!decision)
         return NULL;
     Event event = {.kind = EVENT_ROUTE,
-                   .caller = {route->user, route->channel, decision->preset->name},
+                   .caller = {route->user, route->channel, .preset = decision->preset->name},
                    .token_id = token_id,
                    .outcome = via_name(decision->via),
                    .reason = decision->reason,

@@ -24,8 +24,9 @@ Service *service_open(const ServiceOptions *options, GError **error) {
     self->host = options->serves_http ? NULL : sole_host_new();
     backends_serve_host(self->backends, self->host);
     self->router = router_new(self->models);
-    self->learning = learning_new(&(LearningOptions){self->store, self->models, options->only,
-                                                     .one_host = options->live && options->only});
+    self->learning =
+        learning_new(&(LearningOptions){self->store, self->models, options->only,
+                                        .one_host = options->live && options->only, .config = config});
     self->door = door_new(self->models, provider_tiered_new());
 
     g_autofree char *default_path = config_default_path();

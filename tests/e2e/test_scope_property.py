@@ -1,18 +1,20 @@
-"""Over random tiers, presets and callers, nobody finds, invokes or is told of a server outside their scope.
+"""Over random tiers, presets, access rules and callers, nobody learns of what is not theirs.
 
 The oracle is World, which restates the rules and shares nothing with the router. Each backend has a mark
 that it puts in all it says, so two of one name can be told apart.
 """
 
+import fnmatch
 import json
 import random
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pytest
 from harness import eventually, tool
 from harness.fake_http import FakeHttp, Reply, openai_reply
 from harness.hosts import UNGATED
+from harness.provider import Provider
 
 JOBS = {
     "zorvath": "Get the weather forecast for a city",
@@ -22,6 +24,7 @@ JOBS = {
     "pemmery": "Search for flights between airports",
 }
 USERS, CHANNELS = ["ana", "bo", "shared"], ["ops", "shared"]  # a user and a channel may have one name
+GROUPS = ["sre", "sre-leads", "shared"]
 CREDENTIALS = ["none", "read", "write"]
 
 
@@ -33,6 +36,7 @@ class Backend:
     agents: list | None
     mark: str
     down: bool
+    again: bool = True  # the caller has its run_again
 
 
 WITHHELD = ["run_hidden", "run_denied", "run_held"]
@@ -81,6 +85,13 @@ class World:
             for name in rng.sample(list(JOBS), 2):
                 mark = f"mark{len(self.backends):02}"
                 self.backends.append(Backend(name, section, owner, some_presets(), mark, rng.random() < 0.15))
+        self.groups = {user: rng.sample(GROUPS, rng.randint(0, 2)) for user in USERS}
+        whole, part = rng.sample([each.name for each in self.backends if not each.section], 2)
+        patterns = [f"{whole}.*", f"{part}.run_again", "*.run_a*", f"{rng.choice(list(JOBS))[:3]}*.r*"]
+        self.access = [
+            {"tools": [each], "groups": rng.sample(GROUPS, rng.randint(1, 2)), "users": rng.sample(USERS, 1)}
+            for each in patterns
+        ]
 
     def config(self, url):
         table = [{"name": name, **row} for name, row in self.presets.items()]
@@ -88,9 +99,11 @@ class World:
         overrides = {"run_hidden": {"hidden": True}, "run_denied": {"pii": True}}
         tools = {f"{name}.{tool}": override for name in JOBS for tool, override in overrides.items()}
         config["governance"] = {"pii": "deny", "tools": tools}
+        config["access"] = self.access
+        config["users"] = {user: {"groups": groups} for user, groups in self.groups.items()}
         for who, names in self.allowlists.items():
             if names and who:
-                config["users"][who] = {"presets": names}
+                config["users"][who]["presets"] = names
             elif names:
                 config["routing"]["allow"] = names
         for each in self.backends:
@@ -110,23 +123,37 @@ class World:
         declared = set(backend.agents or self_serve)
         return declared & self_serve if backend.section else declared
 
-    def visible(self, user=None, channel=None, preset=None):
+    def has_access(self, tool_id, user, groups):
+        held = {*groups, *self.groups.get(user, [])}
+        rules = [rule for rule in self.access if fnmatch.fnmatchcase(tool_id, rule["tools"][0])]
+        return all(user in rule["users"] or held & set(rule["groups"]) for rule in rules)
+
+    def is_received(self, backend, user, preset):
+        if preset:
+            return preset in self.receivers(backend)
+        return not (user and backend.agents) or self.receivers(backend) & set(self.allowed(user))
+
+    def visible(self, user=None, channel=None, preset=None, groups=()):
+        """`groups` are those that the identity provider gives."""
         winners = {}
         for each in self.backends:
             ours = (each.section, each.owner) in [(None, None), ("channels", channel), ("users", user)]
             if ours and self.receivers(each):
                 winners.setdefault(each.name, each)
-        return {name: each for name, each in winners.items() if not preset or preset in self.receivers(each)}
+        return {
+            name: replace(each, again=self.has_access(f"{name}.run_again", user, groups))
+            for name, each in winners.items()
+            if self.is_received(each, user, preset) and self.has_access(f"{name}.run", user, groups)
+        }
 
     def capability(self, name):
         row = self.presets[name]
         position = list(self.presets).index(name)
         return row["machine"] != "none", CREDENTIALS.index(row["credential"]), row["max_minutes"], position
 
-    def sources(self, user, channel):
-        choices = {
-            name: self.receivers(b) & self.offered(user) for name, b in self.visible(user, channel).items()
-        }
+    def sources(self, user, channel, groups=()):
+        scope = self.visible(user, channel, groups=groups)
+        choices = {name: self.receivers(each) & self.offered(user) for name, each in scope.items()}
         return [{"server": name, "preset": min(c, key=self.capability)} for name, c in choices.items() if c]
 
     def serve(self, request):
@@ -181,6 +208,7 @@ def check_view(host, world, scope, backends, rng):
 
     def told(value, asked_name=None, asked_mark=None):
         assert names_in(value) <= {*scope, asked_name} and marks_in(value) <= {*own, asked_mark}, value
+        assert not any(f"{name}.run_again" in json.dumps(value) for name in scope if not scope[name].again)
         return marks_in(value)
 
     assert names_in(host.request("server/discover")["result"]["instructions"]) == set(scope)
@@ -200,7 +228,14 @@ def check_view(host, world, scope, backends, rng):
         listed = host.call("find_tools", request=name)
         assert told(listed, name) >= expected and not offered_in(listed) & set(WITHHELD)
         if expected:
-            assert re.search(r": run, run_again\. ", listed["structuredContent"]["note"])
+            names = "run, run_again" if scope[name].again else "run"
+            assert f": {names}. " in listed["structuredContent"]["note"]
+            again = host.invoke(f"{name}.run_again", **UNGATED)
+            assert bool(again.get("isError")) != scope[name].again
+            told(host.invoke(f"{name}.run_agin"))
+            if not scope[name].again:  # its refusal is that of a tool that does not exist
+                absent = json.dumps(host.invoke(f"{name}.run_agaix", **UNGATED))
+                assert absent.replace("agaix", "again") == json.dumps(again)
         invoked = host.invoke(f"{name}.run", **UNGATED)
         assert told(invoked, name) & working == expected and bool(invoked.get("isError")) != bool(expected)
         assert told(host.request("prompts/get", {"name": f"{name}.greet"}), name) & working == expected
@@ -242,12 +277,24 @@ def check_routes(serving, world, token, llm):
     return runs
 
 
+def check_signed_in(serving, world, provider, backends, rng):
+    for user in [*USERS, "stranger"]:
+        groups = rng.sample(GROUPS, rng.randint(1, 2))
+        token, preset = provider.token(user, groups=groups), rng.choice(world.allowed(user))
+        answer = serving.http("POST", "/route", {"request": f"agent:{preset}"}, token).json()
+        assert answer["sources"] == world.sources(user, None, groups)
+        instructions = serving.host(answer["run_token"]).request("server/discover")["result"]["instructions"]
+        assert names_in(instructions) == set(world.visible(user, None, preset, groups))
+    check_view(serving.host(token), world, world.visible(user, groups=groups), backends, rng)
+    assert not any(request.headers["Authorization"] for request in backends.requests)
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_nobody_learns_of_a_server_outside_their_scope(sb, seed):
     rng = random.Random(seed)
     world = World(rng)
     choice = openai_reply(("route", {"preset": "p0", "reason": "any"}))
-    with FakeHttp(world.serve) as backends, FakeHttp(lambda _: choice) as llm:
+    with FakeHttp(world.serve) as backends, FakeHttp(lambda _: choice) as llm, Provider() as provider:
         llm_settings = {"api": "openai", "base_url": llm.url, "model": "mock"}
         serving = sb.configure(**world.config(backends.url), llm=llm_settings).serve()
 
@@ -263,6 +310,9 @@ def test_nobody_learns_of_a_server_outside_their_scope(sb, seed):
         for caller, token in runs:
             instructions = serving.host(token).request("server/discover")["result"]["instructions"]
             assert names_in(instructions) == set(world.visible(*caller)), caller
-        for caller, token in [((user,), own), ((), bot), *rng.sample(runs, 4)]:
+        for caller, token in [((user,), own), ((), bot), *rng.sample(runs, 3)]:
             check_view(serving.host(token), world, world.visible(*caller), backends, rng)
+        sb.configure(**world.config(backends.url), **provider.sections())
+        eventually(lambda: serving.host(provider.token(user)).post("tools/list").status == 200)
+        check_signed_in(serving, world, provider, backends, rng)
         serving.stop()

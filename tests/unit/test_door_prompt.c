@@ -12,7 +12,7 @@
 static char *user_half(const Catalog *catalog, bool has_list, const char *const *earlier,
                        const char *request) {
     g_autoptr(Provider) provider = provider_tiered_new();
-    g_autoptr(GArray) entries = provider_list(provider, catalog, &(Caller){"ana", NULL, NULL}, NULL);
+    g_autoptr(GArray) entries = provider_list(provider, catalog, &(Caller){.user = "ana"}, NULL);
     g_auto(Menu) menu = {0};
     menu_init(&menu, &catalog->config->presets, "ana");
     if (has_list)

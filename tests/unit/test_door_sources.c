@@ -56,14 +56,15 @@ static const Case cases[] = {
      "c1", "t>research"},
 };
 
-static const Caller ana = {"ana", NULL, NULL};
+static const Caller ana = {.user = "ana"};
 
 static void test_case(gconstpointer data) {
     const Case *c = data;
     g_autofree char *config = g_strconcat("{", c->config, "}", NULL);
     g_autoptr(Catalog) catalog = door_world(config, NULL);
     g_autoptr(Provider) provider = provider_tiered_new();
-    g_autoptr(GArray) entries = provider_list(provider, catalog, &(Caller){"ana", c->channel, NULL}, NULL);
+    g_autoptr(GArray) entries =
+        provider_list(provider, catalog, &(Caller){.user = "ana", .channel = c->channel}, NULL);
     g_auto(Menu) menu = {0};
     menu_init(&menu, &catalog->config->presets, "ana");
     menu_list_sources(&menu, entries);
@@ -71,8 +72,9 @@ static void test_case(gconstpointer data) {
     g_assert_cmpstr(sources, ==, c->sources);
 
     for (size_t i = 0; i < menu.source_count; i++) {
-        g_autoptr(Scope) run =
-            scope_new(catalog, &(Caller){"ana", c->channel, menu.sources[i].receiver->name});
+        g_autoptr(Scope) run = scope_new(
+            catalog,
+            &(Caller){.user = "ana", .channel = c->channel, .preset = menu.sources[i].receiver->name});
         g_assert_nonnull(scope_server(run, menu.sources[i].server));
     }
 }

@@ -16,7 +16,7 @@ typedef struct {
     char *parent;
 } Fixture;
 
-static const Caller ana = {"ana", "sales", "general"};
+static const Caller ana = {.user = "ana", .channel = "sales", .preset = "general"};
 
 static void set_up(Fixture *self, G_GNUC_UNUSED gconstpointer data) {
     static const char config[] = "{\"users\":{\"bo\":{\"presets\":[\"research\"]}}}";
@@ -40,16 +40,16 @@ static void tear_down(Fixture *self, G_GNUC_UNUSED gconstpointer data) {
 static void assert_refused(Fixture *self, const char *token, SbError code) {
     Identity identity;
     g_autoptr(GError) error = NULL;
-    g_assert_false(
-        identity_verify(&identity, self->strings, self->tokens, self->store, self->config, token, &error));
+    g_assert_false(identity_verify(&identity, self->strings, &(Verifier){self->store, self->tokens, NULL},
+                                   self->config, token, &error));
     g_assert_error(error, SB_ERROR, (int)code);
 }
 
 static void test_works_until_its_parent_ends(Fixture *self, G_GNUC_UNUSED gconstpointer data) {
     g_autofree char *token = run_token_issue(self->store, &ana, self->parent, 600);
     Identity identity;
-    g_assert_true(
-        identity_verify(&identity, self->strings, self->tokens, self->store, self->config, token, NULL));
+    g_assert_true(identity_verify(&identity, self->strings, &(Verifier){self->store, self->tokens, NULL},
+                                  self->config, token, NULL));
     g_assert_cmpint(identity.kind, ==, IDENTITY_RUN);
     g_assert_cmpstr(identity.caller.user, ==, ana.user);
     g_assert_cmpstr(identity.caller.channel, ==, ana.channel);
@@ -60,12 +60,13 @@ static void test_works_until_its_parent_ends(Fixture *self, G_GNUC_UNUSED gconst
 
 static bool works(Fixture *self, const char *token) {
     Identity identity;
-    return identity_verify(&identity, self->strings, self->tokens, self->store, self->config, token, NULL);
+    return identity_verify(&identity, self->strings, &(Verifier){self->store, self->tokens, NULL},
+                           self->config, token, NULL);
 }
 
 static void test_ends_with_its_user(Fixture *self, G_GNUC_UNUSED gconstpointer data) {
     g_autofree char *others =
-        run_token_issue(self->store, &(Caller){"cy", NULL, "general"}, self->parent, 600);
+        run_token_issue(self->store, &(Caller){.user = "cy", .preset = "general"}, self->parent, 600);
     for (int round = 0; round < 2; round++) { /* the name may be used again */
         g_autofree char *token = run_token_issue(self->store, &ana, self->parent, 600);
         g_assert_true(works(self, token));
@@ -82,9 +83,9 @@ static void test_expires(Fixture *self, G_GNUC_UNUSED gconstpointer data) {
 
 static void test_keeps_to_the_allowlist(Fixture *self, G_GNUC_UNUSED gconstpointer data) {
     g_autofree char *barred =
-        run_token_issue(self->store, &(Caller){"bo", NULL, "general"}, self->parent, 600);
+        run_token_issue(self->store, &(Caller){.user = "bo", .preset = "general"}, self->parent, 600);
     g_autofree char *gone =
-        run_token_issue(self->store, &(Caller){"ana", NULL, "removed"}, self->parent, 600);
+        run_token_issue(self->store, &(Caller){.user = "ana", .preset = "removed"}, self->parent, 600);
     assert_refused(self, barred, SB_ERROR_FORBIDDEN);
     assert_refused(self, gone, SB_ERROR_FORBIDDEN);
 }

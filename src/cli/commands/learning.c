@@ -14,15 +14,29 @@
 #define USER_OPTION(user, help) \
     { "user", 0, 0, G_OPTION_ARG_STRING, &(user), help, "USER" }
 
+#define GROUP_OPTION(group, help) \
+    { "group", 0, 0, G_OPTION_ARG_STRING, &(group), help, "GROUP" }
+
+/* A group takes the user's place as the tenant. */
+static bool choose_tenant(char **user, const char *group, GError **error) {
+    if (*user && group)
+        return fail(error, SB_ERROR_USAGE, "give either --user or --group");
+    if (group)
+        *user = g_strconcat(GROUP_TENANT_PREFIX, group, NULL);
+    return true;
+}
+
 static bool run_show(Invocation *invocation, GError **error) {
     g_autofree char *user = NULL;
+    g_autofree char *group = NULL;
     int latest = 5;
     const GOptionEntry options[] = {
         USER_OPTION(user, "Only this user (default: every tenant)"),
+        GROUP_OPTION(group, "Only this group"),
         {"latest", 0, 0, G_OPTION_ARG_INT, &latest, "How many examples to list for each (default: 5)", "N"},
         G_OPTION_ENTRY_NULL,
     };
-    if (!invocation_parse(invocation, options, 0, 0, error))
+    if (!invocation_parse(invocation, options, 0, 0, error) || !choose_tenant(&user, group, error))
         return false;
     if (latest < 0)
         return fail(error, SB_ERROR_USAGE, "--latest cannot be negative");
@@ -48,16 +62,18 @@ static bool run_show(Invocation *invocation, GError **error) {
 
 static bool run_reset(Invocation *invocation, GError **error) {
     g_autofree char *user = NULL;
+    g_autofree char *group = NULL;
     gboolean all = FALSE;
     const GOptionEntry options[] = {
         USER_OPTION(user, "This user's (default: that of callers with no user)"),
+        GROUP_OPTION(group, "What this group shares"),
         {"all", 0, 0, G_OPTION_ARG_NONE, &all, "Every tenant's, in every project", NULL},
         G_OPTION_ENTRY_NULL,
     };
-    if (!invocation_parse(invocation, options, 0, 0, error))
+    if (!invocation_parse(invocation, options, 0, 0, error) || !choose_tenant(&user, group, error))
         return false;
     if (all && user)
-        return fail(error, SB_ERROR_USAGE, "give either --user or --all");
+        return fail(error, SB_ERROR_USAGE, "give only one of --user, --group and --all");
     g_autoptr(Config) config = config_load(invocation->config_path, error);
     g_autoptr(Store) store = config ? invocation_store(invocation, error) : NULL;
     gint64 deleted = 0;
@@ -115,7 +131,7 @@ static bool run_export(Invocation *invocation, GError **error) {
 
 const Command learning_commands[] = {
     {"learning show", "", "Show what has been learned from use, and whether it applies", run_show, true},
-    {"learning reset", "[--user USER | --all]", "Forget what has been learned", run_reset, false},
+    {"learning reset", "[--user U | --group G | --all]", "Forget what has been learned", run_reset, false},
     {"learning export", "DIR", "Write the examples as a suite for `eval`", run_export, false},
     {0},
 };

@@ -34,7 +34,7 @@ static bool login_open(Login *self, Invocation *invocation, GError **error) {
         return false;
     if (self->user && text_is_blank(self->user))
         return fail(error, SB_ERROR_USAGE, "--user is empty");
-    self->caller = (Caller){self->user, self->channel, NULL};
+    self->caller = (Caller){self->user, self->channel, .manages = true};
     ServiceOptions options = invocation_service_options(invocation);
     options.only = &self->caller;
     self->service = service_open(&options, error);

@@ -94,6 +94,7 @@ static bool run_tools(Invocation *invocation, GError **error) {
     if (!settled)
         return false;
     Caller caller = identity_local(who.user, who.channel).caller;
+    caller.manages = !caller.user && !caller.channel;
     g_autoptr(Scope) scope = service_scope(service, &caller);
     g_autofree char *id = invocation->args[0] ? spec_id_for(invocation->args[0]) : NULL;
     const Server *only = id ? scope_server(scope, id) : NULL;

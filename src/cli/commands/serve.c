@@ -9,6 +9,11 @@
 
 static void announce(Service *service, const Listener *listener) {
     log_info("listening on %s", listener_url(listener));
+    g_autoptr(Catalog) catalog = ingest_catalog(service->ingest);
+    if (catalog->config->auth.issuer) {
+        log_info("hosts sign in at %s", catalog->config->auth.issuer);
+        return;
+    }
     bool created = false;
     if (!tokens_ever_created(service->store, &created, NULL) || created)
         return;

@@ -120,7 +120,7 @@ static GString *run_trial(WebRequest *request, GError **error) {
         return NULL;
     query.request = text ? text : "";
     query.steps = steps;
-    Caller caller = {text_is_blank(user) ? NULL : user, text_is_blank(channel) ? NULL : channel, NULL};
+    Caller caller = identity_local(user, channel).caller;
     g_autoptr(Scope) scope = service_scope(request->service, &caller);
     g_autoptr(Answer) answer = search_try(request->service, scope, &query, error);
     return answer ? describe_trial(answer) : NULL;

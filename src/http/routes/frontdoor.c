@@ -64,17 +64,23 @@ static char *answer(WebRequest *request, GError **error) {
     if (!form_read(&form, request->body, error) || !check_claims(&form, identity, error))
         return NULL;
     Service *service = request->service;
-    RouteRequest route = {form.request, form.user, form.channel, form.earlier_directives,
-                          .cancel = web_hangup(request)};
+    RouteRequest route = {form.request,
+                          form.user,
+                          form.channel,
+                          form.earlier_directives,
+                          .cancel = web_hangup(request),
+                          .groups = identity->caller.groups};
     g_autoptr(RouteDecision) decision =
         route_decide(service, &route, identity->token_id, web_header(request, "traceparent"), error);
     if (!decision)
         return NULL;
-    Caller run = {form.user, form.channel, decision->preset->name};
-    g_autofree char *token =
-        identity->kind == IDENTITY_ANONYMOUS
-            ? NULL
-            : run_token_issue(service->store, &run, identity->token_id, decision->preset->max_minutes * 60);
+    Caller run = {form.user, form.channel, decision->preset->name, .groups = route.groups};
+    double seconds = decision->preset->max_minutes * 60;
+    if (identity->expires_at)
+        seconds = MIN(seconds, (double)(identity->expires_at - g_get_real_time()) / G_USEC_PER_SEC);
+    g_autofree char *token = identity->kind == IDENTITY_ANONYMOUS
+                                 ? NULL
+                                 : run_token_issue(service->store, &run, identity->token_id, seconds);
     return route_decision_json(decision, token);
 }
 

@@ -77,6 +77,8 @@ static void reply(WebRequest *web, int status, GString *answer) {
     } else if (!web_events_finish(web, line)) {
         if (status == MHD_HTTP_SERVICE_UNAVAILABLE)
             web_add_header(web, "Retry-After", "1");
+        else if (status == MHD_HTTP_TOO_MANY_REQUESTS)
+            web_add_retry_after(web);
         if (line)
             web_reply_take(web, status, "application/json", g_steal_pointer(&line));
         else

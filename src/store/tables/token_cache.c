@@ -80,7 +80,7 @@ static bool refresh(TokenCache *self, int timeout_ms, GError **error) {
     return sql_finish(sql, error);
 }
 
-static void refresh_or_keep_copy(TokenCache *self) {
+void token_cache_refresh(TokenCache *self) {
     g_autoptr(GError) error = NULL;
     if (!refresh(self, CHECK_TIMEOUT_MS, &error))
         log_debug("checking tokens against the last copy: %s", error->message);
@@ -88,7 +88,7 @@ static void refresh_or_keep_copy(TokenCache *self) {
 
 static void on_change(const char *topic, void *data) {
     if (g_str_equal(topic, STORE_TOPIC_TOKENS) || g_str_equal(topic, STORE_TOPIC_RECOVERED))
-        refresh_or_keep_copy(data);
+        token_cache_refresh(data);
 }
 
 TokenCache *token_cache_new(Store *store, GError **error) {
@@ -114,7 +114,7 @@ void token_cache_free(TokenCache *self) {
 }
 
 static StoredToken *find_live(TokenCache *self, GHashTable *index, const char *key) {
-    refresh_or_keep_copy(self);
+    token_cache_refresh(self);
     LOCK(&self->lock);
     const StoredToken *token = g_hash_table_lookup(index, key);
     if (!token || !stored_token_is_live(token, g_get_real_time()))

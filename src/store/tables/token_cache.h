@@ -17,6 +17,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(TokenCache, token_cache_free)
 /* NULL if the token is unknown, revoked or expired. */
 StoredToken *token_cache_verify(TokenCache *self, const char *secret);
 StoredToken *token_cache_find(TokenCache *self, const char *id); /* the same, by id */
+/* Catches up with the store, as those two do. */
+void token_cache_refresh(TokenCache *self);
 /* When the user was last removed, or 0. It asks no store: it is as fresh as the last of the calls above. */
 gint64 token_cache_removed_at(TokenCache *self, const char *user);
 bool token_cache_ever_created(TokenCache *self);

@@ -3,7 +3,6 @@
 It is for faults and for tokens that no real provider would issue. sdk/sign_on.js runs a real one.
 """
 
-import functools
 import time
 
 import jwt
@@ -11,13 +10,16 @@ from cryptography.hazmat.primitives.asymmetric import ec, rsa
 
 from harness.fake_http import FakeHttp, Reply
 
+_keys = {}
 
-@functools.cache
+
 def private_key(name):
     """The name says the kind: "rsa…", "weak…" or, for P-256, anything else."""
-    if name.startswith(("rsa", "weak")):
-        return rsa.generate_private_key(65537, 1024 if name.startswith("weak") else 2048)
-    return ec.generate_private_key(ec.SECP256R1())
+    if name not in _keys:  # if the test and the server's thread both make one, the first stays
+        bits = {"rsa": 2048, "weak": 1024}.get(name.split("-")[0])
+        made = rsa.generate_private_key(65537, bits) if bits else ec.generate_private_key(ec.SECP256R1())
+        _keys.setdefault(name, made)
+    return _keys[name]
 
 
 def public_jwk(name):

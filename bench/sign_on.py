@@ -1,0 +1,125 @@
+"""usage: sign_on.py [SUITE]
+
+Time `invoke` over HTTP with no token and no audit log, and as a company runs it: with a provider's token, 17
+access rules and the audit log. The backend does no work, so the router's share is as large as it can be.
+With a suite, its catalog is served too. A second open router shows how far two equal runs differ.
+"""
+
+import contextlib
+import functools
+import json
+import re
+import socket
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import jwt
+from cryptography.hazmat.primitives.asymmetric import rsa
+from driving import Json, installation, interleaved_p50, read_servers
+
+ROUNDS = 3000
+AUDIENCE = "switchboard"
+KEY = rsa.generate_private_key(65537, 2048)
+PING = {"name": "ping", "description": "Answer at once", "inputSchema": {"type": "object"}}
+BACKEND = {"id": "echo", "tools": [{**PING, "annotations": {"readOnlyHint": True}}]}
+
+
+class Client:
+    """A connection that does as little work of its own as Python allows."""
+
+    def __init__(self, port: int) -> None:
+        self.socket = socket.create_connection(("127.0.0.1", port))
+
+    def call(self, token: str, name: str, **arguments: object) -> bytes:
+        params = {"name": name, "arguments": arguments}
+        body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params})
+        bearer = f"Authorization: Bearer {token}\r\n" if token else ""
+        head = f"POST /mcp HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n{bearer}"
+        self.socket.sendall(
+            f"{head}Accept: application/json\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode()
+        )
+        reply = b""
+        while not (size := re.search(rb"Content-Length: (\d+).*?\r\n\r\n", reply, re.S)) or len(
+            reply
+        ) < size.end() + int(size[1]):
+            reply += self.socket.recv(1 << 16) or sys.exit("the router hung up")
+        if not reply.startswith(b"HTTP/1.1 200") or b'"isError":true' in reply or b'"error"' in reply[:400]:
+            raise RuntimeError(reply[:1000])
+        return reply
+
+
+@contextlib.contextmanager
+def provider() -> Iterator[str]:
+    with installation() as place:
+        public = jwt.algorithms.RSAAlgorithm.to_jwk(KEY.public_key(), as_dict=True)
+        (place.folder / "keys").write_text(json.dumps({"keys": [public]}))
+        handler = functools.partial(SimpleHTTPRequestHandler, directory=place.folder)
+        with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+            threading.Thread(target=server.serve_forever, daemon=True).start()
+            yield f"http://127.0.0.1:{server.server_port}"
+            server.shutdown()
+
+
+@contextlib.contextmanager
+def router(servers: list[Json], token: str, sections: Json) -> Iterator[Client]:
+    with installation() as ours, (ours.folder / "log").open("w") as log:
+        ours.configure(ours.stand_ins(servers), **sections)
+        with subprocess.Popen(ours.argv("serve", "--listen", "127.0.0.1:0"), stderr=log) as process:
+            try:
+                while not (port := re.search(r"listening on \S+:(\d+)", Path(log.name).read_text())):
+                    assert process.poll() is None, Path(log.name).read_text()
+                    time.sleep(0.05)
+                client = Client(int(port[1]))
+                while b'"indexing"' in client.call(token, "find_tools", request="list files"):
+                    time.sleep(0.2)
+                yield client
+            finally:
+                process.terminate()
+
+
+def make_token(issuer: str, number: int) -> str:
+    groups = ["sre", *(f"group-{each}" for each in range(20))]
+    claims = {"iss": issuer, "aud": AUDIENCE, "sub": "ana", "groups": groups, "exp": time.time() + 3600}
+    return jwt.encode({**claims, "jti": str(number)}, KEY, "RS256")
+
+
+def invoking(client: Client, tokens: list[str]) -> Callable[[int], object]:
+    return lambda turn: client.call(tokens[turn % len(tokens)], "invoke", tool_id="echo.ping")
+
+
+def main() -> None:
+    servers = [BACKEND, *(read_servers(Path(sys.argv[1])) if sys.argv[1:] else [])]
+    verbs = "delete remove drop update create merge send post write close move add set run put edit stop"
+    rules = [{"tools": [f"*.{verb}_*"], "groups": [verb]} for verb in verbs.split()]
+    with contextlib.ExitStack() as stack:
+        issuer = stack.enter_context(provider())
+        tokens = [make_token(issuer, number) for number in range(ROUNDS + 1)]
+        company = {
+            "auth": {"issuer": issuer, "audience": AUDIENCE, "jwks_url": f"{issuer}/keys"},
+            "access": [{"tools": ["echo.*"], "groups": ["sre"]}, *rules],
+        }
+        unaudited = {"switchboard": {"audit": False}}
+        setups: dict[str, tuple[list[str], Json]] = {
+            "open": ([""], unaudited),
+            "sign_in": (tokens[:1], {**company, **unaudited}),
+            "sign_in_and_audit": (tokens[:1], company),
+            "a_new_token_each_call": (tokens[1:], company),
+            "open_again": ([""], unaudited),
+        }
+        actions = {
+            name: invoking(stack.enter_context(router(servers, used[-1], sections)), used)
+            for name, (used, sections) in setups.items()
+        }
+        p50 = interleaved_p50(actions, ROUNDS)
+    print(
+        json.dumps({"p50_ms": p50, "against_open": {name: round(p50[name] / p50["open"], 3) for name in p50}})
+    )
+
+
+if __name__ == "__main__":
+    main()

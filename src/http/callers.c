@@ -1,0 +1,129 @@
+/* Who is calling, from a request's credentials, and how one who may not is refused. */
+#include "http/exchange.h"
+
+#include <string.h>
+
+/* NULL if there is no Bearer token. */
+static char *bearer_of(const WebRequest *request) {
+    static const char scheme[] = "Bearer ";
+    const char *header = web_header(request, "Authorization");
+    if (!header || g_ascii_strncasecmp(header, scheme, strlen(scheme)) != 0)
+        return NULL;
+    return g_strstrip(g_strdup(header + strlen(scheme)));
+}
+
+static bool verify(WebExchange *self, const Config *config, const char *token, Identity *identity,
+                   GError **error) {
+    bool verified = identity_verify(identity, self->strings, &self->site->verifier, config, token, error);
+    identity->address = self->address;
+    return verified;
+}
+
+/* `problem` is the standard's word for what is wrong with the token, or NULL. */
+static void challenge(WebExchange *self, const Config *config, const char *problem) {
+    g_autoptr(GString) text = g_string_new("Bearer realm=\"switchboard\"");
+    const AuthSettings *auth = &config->auth;
+    if (auth->issuer && problem)
+        g_string_append_printf(text, ", error=\"%s\"", problem);
+    if (auth->issuer)
+        g_string_append_printf(text, ", resource_metadata=\"%s" RESOURCE_METADATA_PATH "/mcp\"",
+                               sign_on_base_url(self->site->verifier.sign_on, config));
+    if (auth->scopes && *auth->scopes) {
+        g_autofree char *scopes = g_strjoinv(" ", auth->scopes);
+        g_string_append_printf(text, ", scope=\"%s\"", scopes);
+    }
+    web_add_header(&self->request, "WWW-Authenticate", text->str);
+}
+
+/* A token that could not be checked is not called wrong, or its host would throw it away. */
+static void refuse(WebExchange *self, const Config *config, const char *token, const GError *error) {
+    if (error_is(error, SB_ERROR_UNAUTHORIZED))
+        challenge(self, config, token ? "invalid_token" : NULL);
+    else if (error_is(error, SB_ERROR_FORBIDDEN) && token_is_providers(config, token))
+        challenge(self, config, "insufficient_scope");
+    if (error_is(error, SB_ERROR_UNAVAILABLE))
+        web_refuse(&self->request, MHD_HTTP_SERVICE_UNAVAILABLE, "%s", error->message);
+    else
+        web_fail(&self->request, error);
+}
+
+/* A config file that is saved half written must not open a company's server, so `auth` is never forgotten. */
+static bool admit_anonymous(WebExchange *self, const Config *config, GError **error) {
+    Site *site = self->site;
+    bool signs_on = sign_on_follow(site->verifier.sign_on, config);
+    self->request.identity.address = self->address;
+    if (config->auth.issuer)
+        return fail(error, SB_ERROR_UNAUTHORIZED, "sign in at %s, or send `Authorization: Bearer TOKEN`",
+                    config->auth.issuer);
+    return (site->loopback && !signs_on && !token_cache_ever_created(site->verifier.tokens)) ||
+           fail(error, SB_ERROR_UNAUTHORIZED,
+                "send `Authorization: Bearer TOKEN`; `switchboard token create` makes a token");
+}
+
+void web_add_retry_after(WebRequest *self) {
+    g_autoptr(Catalog) catalog = ingest_catalog(self->service->ingest);
+    g_autofree char *seconds = g_strdup_printf("%d", quota_retry_seconds(&catalog->config->settings));
+    web_add_header(self, "Retry-After", seconds);
+}
+
+void exchange_admit_caller(WebExchange *self, const Config *config) {
+    WebRequest *request = &self->request;
+    g_autofree char *token = bearer_of(request);
+    g_autoptr(GError) error = NULL;
+    if (token ? !verify(self, config, token, &request->identity, &error)
+              : !admit_anonymous(self, config, &error)) {
+        refuse(self, config, token, error);
+        return;
+    }
+    /* /mcp charges each request in its body, and so never refuses a cancellation or an answer. */
+    if (!g_str_equal(self->route->path, "/mcp") &&
+        !request_table_take_share(self->site->requests, &self->share, &request->identity, false, &error)) {
+        web_add_retry_after(request);
+        web_refuse(request, MHD_HTTP_TOO_MANY_REQUESTS, "%s", error->message);
+    }
+}
+
+/* A run token is an agent's, and never an admin's. */
+static bool is_admin(const Identity *identity, const Config *config) {
+    return identity->kind == IDENTITY_USER && config->auth.admin_group &&
+           caller_in_group(&identity->caller, config, config->auth.admin_group);
+}
+
+/* The dashboard's form sends whatever was typed into it as X-Admin-Token. */
+static char *admin_credential(const WebRequest *request) {
+    const char *header = web_header(request, "X-Admin-Token");
+    return header ? g_strdup(header) : bearer_of(request);
+}
+
+bool web_is_admin(const WebRequest *self) {
+    WebExchange *exchange = self->exchange;
+    const char *shared = exchange->site->admin_token;
+    g_autofree char *bearer = bearer_of(self);
+    if (secret_equal(shared, web_header(self, "X-Admin-Token")) || secret_equal(shared, bearer))
+        return true;
+    g_autoptr(Catalog) catalog = ingest_catalog(self->service->ingest);
+    const Config *config = catalog->config;
+    g_autofree char *token = admin_credential(self);
+    Identity identity = {0};
+    if (!config->auth.admin_group || !token || !verify(exchange, config, token, &identity, NULL) ||
+        !is_admin(&identity, config))
+        return false;
+    exchange->request.admin = identity;
+    return true;
+}
+
+void exchange_admit_admin(WebExchange *self, const Config *config) {
+    WebRequest *request = &self->request;
+    request->admin.address = self->address;
+    if (secret_equal(self->site->admin_token, web_header(request, "X-Admin-Token")))
+        return;
+    g_autofree char *token = admin_credential(request);
+    g_autoptr(GError) error = NULL;
+    if (!config->auth.admin_group)
+        web_refuse(request, MHD_HTTP_UNAUTHORIZED, "the X-Admin-Token header is missing or wrong");
+    else if (token ? !verify(self, config, token, &request->admin, &error)
+                   : !admit_anonymous(self, config, &error))
+        refuse(self, config, token, error);
+    else if (!is_admin(&request->admin, config))
+        web_refuse(request, MHD_HTTP_FORBIDDEN, "this needs the own token of a member of auth.admin_group");
+}
