@@ -15,6 +15,7 @@ from typing import Any
 ROOT = Path(__file__).resolve().parents[1]
 BINARY = str(ROOT / "build/switchboard")
 RIVAL = [sys.executable, str(ROOT / "bench/rival.py")]
+CHARS_PER_TOKEN = 4
 UNGATED = {"allow_destructive": True, "allow_pii": True}
 
 Json = dict[str, Any]

@@ -12,9 +12,17 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from driving import RIVAL, Host, Json, installation, interleaved_p50, read_cases, read_servers, running
-
-CHARS_PER_TOKEN = 4
+from driving import (
+    CHARS_PER_TOKEN,
+    RIVAL,
+    Host,
+    Json,
+    installation,
+    interleaved_p50,
+    read_cases,
+    read_servers,
+    running,
+)
 
 
 @dataclass

@@ -1,0 +1,1 @@
+"""Whole tasks on real servers, for model_run.py and results.py. They and their data are model-written."""
