@@ -386,12 +386,13 @@ def test_personal_data_stays_behind_its_gate(sb):
 @pytest.mark.parametrize("limit", [1000, 2500, 20000])
 def test_a_long_result_gets_its_outline_and_first_page(sb, limit):
     host = sb.configure({"s": scripted_server(TOOLS)}, switchboard={"max_result_bytes": limit}).stdio()
-    text = json.dumps(SALES * 80)
+    rows = SALES * (limit // 250)  # the longest fills several of the store's chunks
+    text = json.dumps(rows)
     first = host.invoke("s.echo", {"result": json.dumps(texts(text))})
     facts = first["structuredContent"]
     assert text.startswith(text_of(first)) and facts["handle"] in first["content"][1]["text"]
-    assert ("4800 rows" in first["content"][1]["text"]) == (limit > 1000)
-    assert select(host, facts["handle"], "SELECT count(*) FROM rows") == [[4800]]
+    assert (f"{len(rows)} rows" in first["content"][1]["text"]) == (limit > 1000)
+    assert select(host, facts["handle"], "SELECT count(*) FROM rows") == [[len(rows)]]
     for answer in (
         first,
         query(host, facts["handle"], sql="SELECT * FROM rows"),
