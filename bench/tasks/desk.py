@@ -26,7 +26,9 @@ def start(run: Path) -> socket.socket:
             argv, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True
         )
     while not (bridge := connect(run)):
-        if process.poll():  # 0 if another was started first
+        if process.poll() == 0:  # another is just starting, or just ending
+            return connect(run) or start(run)
+        if process.returncode:
             raise SystemExit("The connection could not be made.")
         time.sleep(0.2)
     return bridge
