@@ -1,5 +1,6 @@
 #include "cli/doctor_checks.h"
 
+#include "auth/discovery.h"
 #include "llm/client.h"
 #include "store/losses.h"
 
@@ -121,6 +122,25 @@ void check_llm(GPtrArray *checks, const LlmSettings *settings) {
                   "decide alone.");
 }
 
+void check_sign_on(GPtrArray *checks, const Config *config) {
+    const AuthSettings *auth = &config->auth;
+    if (!auth->issuer)
+        return;
+    g_auto(PublishedKeys) published = {0};
+    g_autoptr(GError) error = NULL;
+    if (!discovery_fetch_keys(&published, auth->issuer, auth->jwks_url, NULL, &error))
+        add(checks, "auth", CHECK_PROBLEM, auth->issuer, error->message,
+            "Check \"issuer\" under \"auth\", and that this machine can reach the provider.");
+    else if (!key_set_size(published.keys))
+        add(checks, "auth", CHECK_PROBLEM, auth->issuer, "has no signing key of a kind that we accept",
+            "Have it sign access tokens with RSA of 2,048 bits or more, or with ECDSA.");
+    else
+        add(checks, "auth", CHECK_OK, auth->issuer, "publishes its signing keys", NULL);
+    if (!config->settings.public_url)
+        add(checks, "auth", CHECK_WARNING, NULL, "with no public_url, only hosts on this machine can sign in",
+            "Set \"public_url\" under \"switchboard\" to the address at which hosts reach `serve`.");
+}
+
 static const char *down_fix(const ServerSpec *spec) {
     if (spec->problem)
         return "Correct its entry, or set the variable where Switchboard starts: hosts pass on few of your "
@@ -197,14 +217,26 @@ static bool matches_no_tool(const GovernanceRule *rule, const GPtrArray *statuse
     return has_server;
 }
 
+#define RULE_FIX "Correct the name, or remove the rule."
+
+/* No single server reports a rule that is for several. */
+static void check_wide_rules(GPtrArray *checks, const char *section, const GPtrArray *rules,
+                             const GPtrArray *statuses) {
+    for (guint i = 0; i < rules->len; i++) {
+        const GovernanceRule *rule = rules->pdata[i];
+        g_autofree char *text = g_strdup_printf("\"%s\" in \"%s\" matches no tool", rule->key, section);
+        if (pattern_is_glob(rule->servers[0]) && matches_no_tool(rule, statuses))
+            add(checks, "config", CHECK_WARNING, NULL, text, RULE_FIX);
+    }
+}
+
 void check_rules(GPtrArray *checks, const Config *config, const GPtrArray *statuses) {
-    const char *fix = "Correct the name, or remove the rule.";
     g_autoptr(GPtrArray) specs = g_ptr_array_new();
     for (guint i = 0; i < statuses->len; i++) {
         const Status *status = statuses->pdata[i];
         g_ptr_array_add(specs, status->spec);
         for (char **text = status->server ? status->server->unmatched : NULL; text && *text; text++)
-            add(checks, "config", CHECK_WARNING, NULL, *text, fix);
+            add(checks, "config", CHECK_WARNING, NULL, *text, RULE_FIX);
         /* The config file's are among its own warnings. */
         if (status->server && status->spec->registration && status->spec->warning)
             add(checks, "config", CHECK_WARNING, status->spec->id, status->spec->warning,
@@ -212,14 +244,11 @@ void check_rules(GPtrArray *checks, const Config *config, const GPtrArray *statu
     }
     g_auto(GStrv) serverless = policy_rules_without_server(config, specs);
     for (char **text = serverless; *text; text++)
-        add(checks, "config", CHECK_WARNING, NULL, *text, fix);
-    /* No single server reports a rule that is for several. */
-    for (guint i = 0; i < config->governance.rules->len; i++) {
-        const GovernanceRule *rule = config->governance.rules->pdata[i];
-        g_autofree char *text = g_strdup_printf("\"%s\" in \"governance\" matches no tool", rule->key);
-        if (pattern_is_glob(rule->servers[0]) && matches_no_tool(rule, statuses))
-            add(checks, "config", CHECK_WARNING, NULL, text, fix);
-    }
+        add(checks, "config", CHECK_WARNING, NULL, *text, RULE_FIX);
+    check_wide_rules(checks, "governance", config->governance.rules, statuses);
+    for (guint i = 0; i < config->access.rules->len; i++)
+        check_wide_rules(checks, "access", ((const AccessRule *)config->access.rules->pdata[i])->tools,
+                         statuses);
 }
 
 void check_tools(GPtrArray *checks, Span report) {

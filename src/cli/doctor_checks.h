@@ -6,7 +6,7 @@
 typedef enum { CHECK_OK, CHECK_WARNING, CHECK_PROBLEM } CheckLevel;
 
 typedef struct {
-    const char *area; /* config, store, models, backend, llm or tools */
+    const char *area; /* config, store, models, backend, llm, auth or tools */
     CheckLevel level;
     char *subject; /* or NULL */
     char *message;
@@ -22,6 +22,7 @@ Store *check_store(GPtrArray *checks, const Invocation *invocation);
 
 void check_models(GPtrArray *checks, Models *models);
 void check_llm(GPtrArray *checks, const LlmSettings *settings);
+void check_sign_on(GPtrArray *checks, const Config *config);
 void check_backends(GPtrArray *checks, const GPtrArray *statuses);
 void check_wants(GPtrArray *checks, Store *store, const GPtrArray *statuses);
 /* `report` is from review_report. */

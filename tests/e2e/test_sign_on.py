@@ -145,7 +145,7 @@ def test_groups_reach_runs_and_no_token_reaches_a_backend(company):
     lifetime = json.loads(base64.urlsafe_b64decode(run.removeprefix("sbr_").split(".")[0] + "=="))
     assert lifetime["expires"] / 1e6 == pytest.approx(expiry, abs=1)
 
-    sb.run("user", "remove", "eve")
+    sb.run("user", "remove", "eve", status=None)  # it is 1 if nothing of hers has been stored yet
     assert ask(serving, member).status == ask(serving, run).status == 401
     assert ask(serving, provider.token("eve", iat=time.time() + 1)).status == 200
 
@@ -216,3 +216,19 @@ def test_a_remembered_token_follows_its_expiry_and_the_config(sb):
         sb.configure()
         eventually(lambda: serving.http("GET", METADATA).status == 404)
         assert ask(serving, None).status == 401
+
+
+def test_doctor_says_what_is_wrong_with_the_provider(sb):
+    def finding(**auth):
+        checks = sb.configure(**provider.sections(**auth)).json("doctor", status=None)["checks"]
+        return next(f"{check['level']}: {check['message']}" for check in checks if check["area"] == "auth")
+
+    with Provider() as provider:
+        assert finding().startswith("ok")
+        assert "gives no metadata" in finding(issuer=f"{provider.url}/other")
+        provider.published = ["weak-1"]
+        assert "no signing key" in finding()
+        provider.outage = Reply({"issuer": "https://id.example", "jwks_uri": f"{provider.url}/keys"})
+        assert 'gives its issuer as "https://id.example"' in finding()
+        provider.outage = Reply(status=302, headers={"Location": "ftp://127.0.0.1/keys"})
+        assert "not an https:// URL" in finding()

@@ -36,7 +36,7 @@ def test_mistakes_never_leave_things_open(sb):
 
 def test_a_runaway_caller_leaves_room_for_the_rest(sb):
     log = sb.folder / "db.log"
-    servers = {"db": scripted_server([tool("append", "Add a line", read_only=False)], log=log)}
+    servers = {"db": {**scripted_server([tool("append", "Add a line", False)], log=log), "shared": True}}
     with Provider() as provider, ThreadPoolExecutor() as pool:
         serving = sb.configure(servers, **provider.sections({"caller_max_in_flight": 2})).serve()
         ana, bo = serving.host(provider.token("ana")), serving.host(provider.token("bo"))

@@ -110,6 +110,8 @@ static bool run_doctor(Invocation *invocation, GError **error) {
         check_models(checks, models);
         check_llm(checks, &config->llm);
     }
+    if (config)
+        check_sign_on(checks, config);
     if (invocation->json)
         print_json(checks, report);
     else

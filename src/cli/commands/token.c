@@ -156,7 +156,9 @@ static bool run_remove_user(Invocation *invocation, GError **error) {
         return false;
     if (!rows)
         return fail(error, SB_ERROR_NOT_FOUND,
-                    "the store holds nothing of the user '%s'; any run tokens of theirs have ended", user);
+                    "the store holds nothing of the user '%s'; any run tokens or single sign-on tokens of "
+                    "theirs have ended",
+                    user);
     log_info("removed '%s': %" G_GINT64_FORMAT
              " rows. A section under \"users\" in the config file is yours to delete",
              user, rows);
