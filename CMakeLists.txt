@@ -6,6 +6,9 @@ set(CMAKE_C_STANDARD_REQUIRED ON)
 set(CMAKE_C_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(SANITIZE "" CACHE STRING "'address' (with undefined behaviour) or 'thread'")
+# Off for packagers, and where no one has yet seen what the compiler has to say.
+string(COMPARE EQUAL ${CMAKE_SYSTEM_NAME} Linux on_linux)
+option(WERROR "Treat warnings as errors" ${on_linux})
 option(BUILD_TESTING "Build the tests and benchmarks" ON)
 if(NOT CMAKE_BUILD_TYPE AND NOT SANITIZE)
   set(CMAKE_BUILD_TYPE Release)
@@ -18,7 +21,7 @@ if(CCACHE)
       CCACHE_NOHASHDIR=1 ${CCACHE})
 endif()
 
-add_compile_options(-Wall -Wextra -Werror -Wshadow
+add_compile_options(-Wall -Wextra $<$<BOOL:${WERROR}>:-Werror> -Wshadow
                     "$<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes;-Wmissing-prototypes>" -Wformat=2
                     -Wvla -fstack-protector-strong)
 # Clang takes a g_autoptr that only holds something until the end of its block for unused.
@@ -34,8 +37,12 @@ elseif(SANITIZE)
   message(FATAL_ERROR "SANITIZE is 'address' or 'thread', not '${SANITIZE}'")
 endif()
 
+if(CMAKE_HOST_APPLE)
+  include(cmake/Homebrew.cmake)
+endif()
 include(cmake/Dependencies.cmake)
 include(cmake/Embed.cmake)
+include(cmake/Platform.cmake)
 include(cmake/Toml.cmake)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)

@@ -10,7 +10,17 @@ find_library(STEMMER_LIBRARY stemmer REQUIRED)
 # Not by pkg-config, which would link us to its Jansson, some of whose functions are named like json-c's.
 find_library(CJOSE_LIBRARY cjose REQUIRED)
 find_path(CJOSE_INCLUDE cjose/jws.h REQUIRED)
-find_package(OpenMP REQUIRED) # only to tell oneDNN not to start thread teams
+
+# OpenMP is needed only to tell a oneDNN that uses it not to start thread teams. Apple's compiler has none.
+include(CheckCSourceCompiles)
+set(CMAKE_REQUIRED_INCLUDES ${DNNL_INCLUDE})
+check_c_source_compiles("#include <dnnl.h>
+                         _Static_assert(DNNL_CPU_RUNTIME == DNNL_RUNTIME_OMP, \"\");
+                         int main(void) { return 0; }" DNNL_USES_OPENMP)
+unset(CMAKE_REQUIRED_INCLUDES)
+if(DNNL_USES_OPENMP)
+  find_package(OpenMP REQUIRED COMPONENTS C)
+endif()
 
 add_library(dependencies INTERFACE)
 target_include_directories(dependencies SYSTEM INTERFACE ${DNNL_INCLUDE} ${CJOSE_INCLUDE})

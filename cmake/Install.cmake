@@ -1,6 +1,9 @@
 # What `cmake --install` installs, and the Debian package of the same files.
 include(GNUInstallDirs)
 
+if(APPLE)
+  set_target_properties(switchboard PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+endif()
 install(TARGETS switchboard)
 # The manual page is made by running the binary, so only when it is needed.
 install(CODE "execute_process(COMMAND_ERROR_IS_FATAL ANY COMMAND \"${CMAKE_SOURCE_DIR}/packaging/write-man\"
@@ -8,8 +11,10 @@ install(CODE "execute_process(COMMAND_ERROR_IS_FATAL ANY COMMAND \"${CMAKE_SOURC
 install(FILES ${CMAKE_BINARY_DIR}/switchboard.1.gz DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES packaging/completion.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions
         RENAME switchboard)
-install(FILES packaging/switchboard.service DESTINATION lib/systemd/system)
-install(FILES packaging/sysusers.conf DESTINATION lib/sysusers.d RENAME switchboard.conf)
+if(on_linux)
+  install(FILES packaging/switchboard.service DESTINATION lib/systemd/system)
+  install(FILES packaging/sysusers.conf DESTINATION lib/sysusers.d RENAME switchboard.conf)
+endif()
 install(FILES README.md CHANGELOG.md CONTRIBUTING.md LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(DIRECTORY docs examples DESTINATION ${CMAKE_INSTALL_DOCDIR})
 

@@ -19,6 +19,13 @@ foreach(source ${unit_tests})
   add_test(NAME ${program} COMMAND ${program})
 endforeach()
 
+# The program as -DPORTABLE=ON builds it, without compiling all else again: the linker prefers these objects
+# to the library's.
+add_executable(switchboard_portable EXCLUDE_FROM_ALL src/cli/main.c ${platform_sources})
+target_link_libraries(switchboard_portable PRIVATE core)
+set_target_properties(switchboard_portable PROPERTIES PORTABLE ON OUTPUT_NAME switchboard
+                      RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/portable)
+
 # A fuzz target is linked to libFuzzer, or else to a driver that replays its seeds with seeded mutations.
 option(LIBFUZZER "Link the fuzz targets to libFuzzer (needs clang)" OFF)
 if(LIBFUZZER)

@@ -16,12 +16,18 @@ int deadline_millis_left(Deadline deadline) {
 }
 
 pthread_mutex_t *lock_take(pthread_mutex_t *mutex) {
-    pthread_mutex_lock(mutex);
+    /* A mutex of zeros is ready on Linux, but on macOS it is invalid, and would guard nothing. */
+    int code = pthread_mutex_lock(mutex);
+    g_assert(code == 0);
     return mutex;
 }
 
 void lock_release(pthread_mutex_t **mutex) {
     pthread_mutex_unlock(*mutex);
+}
+
+static struct timespec as_timespec(gint64 micros) {
+    return (struct timespec){.tv_sec = micros / G_USEC_PER_SEC, .tv_nsec = micros % G_USEC_PER_SEC * 1000};
 }
 
 bool cond_wait_until(pthread_cond_t *cond, pthread_mutex_t *mutex, Deadline deadline) {
@@ -31,10 +37,15 @@ bool cond_wait_until(pthread_cond_t *cond, pthread_mutex_t *mutex, Deadline dead
     }
     if (deadline_passed(deadline))
         return false;
-    /* Not pthread_cond_timedwait, whose wall clock would make us oversleep whenever it is set back. */
-    struct timespec until = {.tv_sec = deadline / G_USEC_PER_SEC,
-                             .tv_nsec = deadline % G_USEC_PER_SEC * 1000};
+#ifdef HAVE_COND_CLOCKWAIT
+    /* On Linux, a wait by the wall clock would oversleep whenever that is set back. */
+    struct timespec until = as_timespec(deadline);
     pthread_cond_clockwait(cond, mutex, CLOCK_MONOTONIC, &until);
+#else
+    /* macOS turns this back into an interval at once. */
+    struct timespec until = as_timespec(g_get_real_time() + (deadline - g_get_monotonic_time()));
+    pthread_cond_timedwait(cond, mutex, &until);
+#endif
     return !deadline_passed(deadline);
 }
 

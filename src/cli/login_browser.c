@@ -3,11 +3,11 @@
 #include "base/address.h"
 #include "base/cancel.h"
 #include "base/log.h"
+#include "base/platform.h"
 #include "base/url.h"
 
 #include <arpa/inet.h>
 #include <microhttpd.h>
-#include <poll.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -153,7 +153,7 @@ static void take_pasted(LoginBrowser *self, const char *address) {
 static void read_input(LoginBrowser *self) {
     /* A background job that reads its terminal is stopped. */
     bool in_background = isatty(STDIN_FILENO) && tcgetpgrp(STDIN_FILENO) != getpgrp();
-    if (!self->pasted || in_background || poll(&(struct pollfd){STDIN_FILENO, POLLIN, 0}, 1, 0) <= 0)
+    if (!self->pasted || in_background || !platform_input_ready())
         return;
     char chunk[4096];
     ssize_t count = read(STDIN_FILENO, chunk, sizeof chunk);

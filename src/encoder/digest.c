@@ -9,6 +9,11 @@
 
 enum { DIGEST_LENGTH = 64, READ_SIZE = 1 << 16 };
 
+#ifdef HAVE_STAT_TIMESPEC /* macOS's names, which are older than POSIX's */
+#define st_mtim st_mtimespec
+#define st_ctim st_ctimespec
+#endif
+
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FILE, fclose)
 
 static char *note_path(const char *path) {

@@ -1,17 +1,22 @@
 #include "http/bind.h"
 
 #include "base/address.h"
+#include "base/platform.h"
 #include "base/sync.h"
 #include "mcp/limits.h"
 
 #include <errno.h>
-#include <linux/filter.h>
 #include <netdb.h>
-#include <netinet/tcp.h>
 #include <poll.h>
 #include <stddef.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <unistd.h>
+
+#ifdef HAVE_SOCKET_FILTER
+#include <linux/filter.h>
+#include <netinet/tcp.h>
+#endif
 
 #define HANDSHAKE_MICROS 10000
 #define DRY_SECONDS 2
@@ -41,7 +46,7 @@ bool bind_address(const char *address, Bound *bound, GError **error) {
     g_autoptr(AddrInfo) found = resolve(address, error);
     if (!found)
         return false;
-    int fd = socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    int fd = socket(found->ai_family, SOCK_STREAM, 0);
     if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) != 0 ||
         bind(fd, found->ai_addr, found->ai_addrlen) != 0 || listen(fd, MAX_CONNECTIONS) != 0 ||
         getsockname(fd, found->ai_addr, &found->ai_addrlen) != 0) {
@@ -50,6 +55,7 @@ bool bind_address(const char *address, Bound *bound, GError **error) {
             close(fd);
         return false;
     }
+    platform_prepare_socket(fd);
     char host[NI_MAXHOST] = "";
     char port[NI_MAXSERV] = "";
     getnameinfo(found->ai_addr, found->ai_addrlen, host, sizeof host, port, sizeof port,
@@ -59,9 +65,11 @@ bool bind_address(const char *address, Bound *bound, GError **error) {
     return true;
 }
 
-/* Linux has no call to stop listening and keep the queue, so a filter drops SYNs. Their clients send them
- * again in a second, and are refused then, before any request is out. */
+/* There is no call to stop listening and keep the queue, so a filter drops SYNs. Their clients send them
+ * again in a second, and are refused then, before any request is out. Without the filter, a client that
+ * connects in the last instant may be reset. */
 void listen_drain(int socket) {
+#ifdef HAVE_SOCKET_FILTER
     struct sock_filter drop_syn[] = {
         BPF_STMT(BPF_LD | BPF_B | BPF_ABS, offsetof(struct tcphdr, th_flags)),
         BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, TH_SYN, 0, 1),
@@ -70,6 +78,7 @@ void listen_drain(int socket) {
     };
     struct sock_fprog filter = {G_N_ELEMENTS(drop_syn), drop_syn};
     setsockopt(socket, SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof filter);
+#endif
     Deadline deadline = deadline_in(DRY_SECONDS);
     do
         g_usleep(HANDSHAKE_MICROS);

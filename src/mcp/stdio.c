@@ -1,6 +1,5 @@
 /* Threads take turns to read, and the one that has read a request answers it. Handing it to another thread
- * would add a wake-up to every call (docs/performance.md has the cost). The kernel gives out the turn, as a
- * one-shot epoll event, so the thread that stands by is not woken either until there is input for it.
+ * would add a wake-up to every call (docs/performance.md has the cost).
  *
  * Invariants:
  * - At most one thread has the turn. It alone touches `peer`, `context`, `frame`, `buffer` and `opened`, so
@@ -15,11 +14,10 @@
 #include "mcp/limits.h"
 #include "mcp/stdio_context.h"
 #include "mcp/stdio_output.h"
+#include "mcp/stdio_turn.h"
 #include "mcp/subscription.h"
 
 #include <errno.h>
-#include <sys/epoll.h>
-#include <sys/eventfd.h>
 #include <unistd.h>
 
 #define READ_BYTES (64 << 10)
@@ -35,12 +33,8 @@ typedef struct {
     ThreadPool *threads;
     double client_seconds;
 
-    int epoll;
-    int input;          /* what is watched for the turn: standard input, or `always_ready` */
-    int always_ready;   /* an eventfd that stands in for a file, which epoll cannot watch */
-    int ended;          /* an eventfd that sends every reader home, once it is written to */
+    StdioTurn *turn;
     atomic_int readers; /* the threads that wait for the turn or have it */
-    atomic_bool taken;  /* the turn is. It also orders the holders' memory, which epoll does not promise. */
     atomic_uint listed; /* the Changes that the host has asked about, and so should hear of */
 
     Peer peer;
@@ -136,22 +130,6 @@ static bool read_some(Stdio *self) {
     return got > 0;
 }
 
-static bool watch(Stdio *self, int operation, int descriptor, uint32_t flags) {
-    struct epoll_event event = {EPOLLIN | flags, {.fd = descriptor}};
-    return epoll_ctl(self->epoll, operation, descriptor, &event) == 0;
-}
-
-static bool await_turn(Stdio *self) {
-    struct epoll_event event;
-    while (epoll_wait(self->epoll, &event, 1, -1) < 0)
-        g_assert(errno == EINTR);
-    if (event.data.fd == self->ended)
-        return false;
-    bool was_taken = atomic_exchange(&self->taken, true);
-    g_assert(!was_taken);
-    return true;
-}
-
 /* Reads once and passes the turn on. Gives the request that this thread should answer, if there is one. */
 static Work *take_turn(Stdio *self) {
     bool more = read_some(self);
@@ -159,8 +137,7 @@ static Work *take_turn(Stdio *self) {
     for (Work *work; (work = g_queue_pop_head(&self->opened));)
         if (!thread_pool_push(self->threads, run_work, work, NULL))
             refuse_work(work);
-    atomic_store(&self->taken, false);
-    if (!more || !watch(self, EPOLL_CTL_MOD, self->input, EPOLLONESHOT))
+    if (!stdio_turn_pass(self->turn, more))
         cancel_request(&self->signals->graceful);
     return own;
 }
@@ -186,7 +163,7 @@ static bool step_back_in(Stdio *self) {
 
 static void read_and_answer(void *data) {
     Stdio *self = data;
-    while (await_turn(self)) {
+    while (stdio_turn_await(self->turn)) {
         Work *work = take_turn(self);
         if (!work)
             continue;
@@ -201,17 +178,6 @@ static void read_and_answer(void *data) {
 }
 
 static bool start_reading(Stdio *self, GError **error) {
-    self->epoll = epoll_create1(EPOLL_CLOEXEC);
-    self->ended = eventfd(0, EFD_CLOEXEC);
-    self->always_ready = eventfd(1, EFD_CLOEXEC);
-    if (self->epoll < 0 || self->ended < 0 || self->always_ready < 0 ||
-        !watch(self, EPOLL_CTL_ADD, self->ended, 0))
-        return fail(error, SB_ERROR_LIMIT, "cannot watch standard input: %s", g_strerror(errno));
-    if (!watch(self, EPOLL_CTL_ADD, self->input, EPOLLONESHOT)) {
-        self->input = self->always_ready;
-        if (errno != EPERM || !watch(self, EPOLL_CTL_ADD, self->input, EPOLLONESHOT))
-            return fail(error, SB_ERROR_FAILED, "cannot watch standard input: %s", g_strerror(errno));
-    }
     for (int i = 0; i < KEPT_READERS; i++)
         if (!thread_pool_push(self->threads, read_and_answer, self, error))
             return false;
@@ -235,7 +201,7 @@ static void announce_changes(void *data) {
 
 static void wind_down(Stdio *self) {
     cancel_request(&self->signals->graceful);
-    eventfd_write(self->ended, 1);
+    stdio_turn_end(self->turn);
     request_table_close(self->requests);
     sole_host_set_roots(self->service->host, sole_host_doubts(self->service->host), (Span){0});
     g_autoptr(Catalog) catalog = ingest_catalog(self->service->ingest);
@@ -251,6 +217,9 @@ static void wind_down(Stdio *self) {
 
 bool stdio_host_run(Service *service, const Identity *identity, Signals *signals, double client_seconds,
                     GError **error) {
+    g_autoptr(StdioTurn) turn = stdio_turn_new(error);
+    if (!turn)
+        return false;
     g_autoptr(RequestTable) requests = request_table_new(service, false);
     g_autoptr(StdioOutput) output = stdio_output_new(&signals->graceful);
     g_autofree char *buffer = g_malloc(READ_BYTES);
@@ -260,7 +229,7 @@ bool stdio_host_run(Service *service, const Identity *identity, Signals *signals
                   .output = output,
                   .threads = thread_pool_new(UNLIMITED_THREADS), /* the RequestTable bounds them */
                   .client_seconds = client_seconds,
-                  .input = STDIN_FILENO,
+                  .turn = turn,
                   .readers = KEPT_READERS,
                   .buffer = buffer};
     self.peer = (Peer){.identity = identity,
@@ -278,9 +247,6 @@ bool stdio_host_run(Service *service, const Identity *identity, Signals *signals
     if (started)
         cancel_sleep(&signals->graceful, NO_DEADLINE);
     wind_down(&self);
-    close(self.epoll);
-    close(self.ended);
-    close(self.always_ready);
     frame_clear(&self.frame);
     return started;
 }

@@ -23,6 +23,7 @@ from harness.backends import (
     works,
 )
 
+NEEDS_PROC = pytest.mark.skipif(sys.platform != "linux", reason="it needs Linux's /proc")
 QUIRKS = {
     "banner": {"noise": "Server ready\n"},
     "banner-on-the-same-line": {"noise": "Loading..."},
@@ -226,11 +227,11 @@ def test_no_child_outlives_the_router(sb, ending):
     eventually(lambda: all_gone(family))
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux can trace a daemon")
+@pytest.mark.parametrize("hidden", [False, pytest.param(True, marks=NEEDS_PROC, id="hidden")])
 @pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
-def test_a_daemon_ends_with_its_backend_unless_it_is_kept(sb, tmp_path, ending):
+def test_a_daemon_ends_with_its_backend_unless_it_is_kept(sb, tmp_path, ending, hidden):
     servers = {
-        "it": faulty_server(daemon=tmp_path / "ended"),
+        "it": faulty_server(daemon=tmp_path / "ended", hidden=hidden),
         "keeper": faulty_server(daemon=tmp_path / "kept") | {"keepDaemons": True},
     }
     host = sb.configure(servers).stdio()
@@ -322,6 +323,7 @@ def test_a_busy_process_never_gives_way(sb, tmp_path):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it changes another process's limit")
+@NEEDS_PROC
 def test_running_out_of_descriptors_fails_one_start_and_leaks_nothing(sb):
     host = sb.configure({"it": faulty_server()}).stdio().wait_indexed()
     pid = host.process.pid

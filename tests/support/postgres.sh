@@ -52,7 +52,7 @@ new() {
     folder=$(mktemp -d /tmp/switchboard-pg.XXXXXX)
     [ "$(id -u)" != 0 ] || chown postgres "$folder"
     (
-        tail --pid="$PPID" -f /dev/null
+        while kill -0 "$PPID"; do sleep 1; done
         remove
     ) </dev/null >/dev/null 2>&1 &
     as_owner "$bin/initdb" -D "$folder/data" -U switchboard -A trust -E UTF8 --no-locale --no-sync >/dev/null

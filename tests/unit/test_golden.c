@@ -126,6 +126,7 @@ static void test_shipped_adapter(void) {
     check_network("retrieval.safetensors", adapter, size);
 }
 
+#ifdef __x86_64__
 /* oneDNN reads its limit once, so each older processor is imitated in a process of its own. */
 static void test_older_processor(gconstpointer isa) {
     g_setenv("ONEDNN_MAX_CPU_ISA", isa, TRUE);
@@ -134,6 +135,7 @@ static void test_older_processor(gconstpointer isa) {
     g_unsetenv("ONEDNN_MAX_CPU_ISA");
     g_test_trap_assert_passed();
 }
+#endif
 
 int main(int argc, char **argv) {
     platform_init();
@@ -142,7 +144,9 @@ int main(int argc, char **argv) {
     g_test_add_func("/golden/network/stock", test_stock);
     g_test_add_func("/golden/network/toy-adapter", test_toy_adapter);
     g_test_add_func("/golden/network/shipped-adapter", test_shipped_adapter);
+#ifdef __x86_64__
     g_test_add_data_func("/golden/processor/avx2", "AVX2", test_older_processor);
     g_test_add_data_func("/golden/processor/sse4", "SSE41", test_older_processor);
+#endif
     return g_test_run();
 }

@@ -2,6 +2,7 @@
 
 #include <signal.h>
 #include <sodium.h>
+#include <stdlib.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -12,7 +13,14 @@ ProcessTag descendants_new_tag(void) {
     return bits >> 2 | G_GUINT64_CONSTANT(1) << 62;
 }
 
-#ifdef __linux__
+#ifdef HAVE_PROC
+
+const char descendants_shell_members[] =
+    "grep -ls \"^Max file locks  *$1 \" /proc/[0-9]*/limits | cut -d/ -f3";
+
+GStrv descendants_mark(ProcessTag self G_GNUC_UNUSED, GStrv env) {
+    return env;
+}
 
 void descendants_join(ProcessTag self) {
     struct rlimit locks;
@@ -37,10 +45,32 @@ bool descendants_signal(ProcessTag self, GPid group, int number) {
 
 #else
 
+/* The brackets keep the search from finding itself. */
+const char descendants_shell_members[] =
+    "ps axeww -o pid= -o command= | awk \"/SWITCHBOARD_TAG[=]$1/\"' {print $1}'";
+
+GStrv descendants_mark(ProcessTag self, GStrv env) {
+    g_autofree char *tag = g_strdup_printf("%" G_GUINT64_FORMAT, self);
+    return self ? g_environ_setenv(env, "SWITCHBOARD_TAG", tag, TRUE) : env;
+}
+
 void descendants_join(ProcessTag self G_GNUC_UNUSED) {
 }
 
-bool descendants_signal(ProcessTag self G_GNUC_UNUSED, GPid group G_GNUC_UNUSED, int number G_GNUC_UNUSED) {
+bool descendants_signal(ProcessTag self, GPid group, int number) {
+    if (!self)
+        return true;
+    g_autofree char *tag = g_strdup_printf("%" G_GUINT64_FORMAT, self);
+    const char *argv[] = {"/bin/sh", "-c", descendants_shell_members, "switchboard", tag, NULL};
+    const char *env[] = {"PATH=/usr/bin:/bin", NULL};
+    g_autofree char *members = NULL;
+    if (!g_spawn_sync("/", (char **)argv, (char **)env, G_SPAWN_STDERR_TO_DEV_NULL, NULL, NULL, &members,
+                      NULL, NULL, NULL))
+        return false;
+    char *rest = members;
+    for (GPid pid; (pid = (GPid)strtol(rest, &rest, 10)) > 0;)
+        if (getpgid(pid) != group)
+            kill(pid, number);
     return true;
 }
 

@@ -1,10 +1,10 @@
 /* descendants.h: finding a backend's descendants that have left its process group, as a headless browser
  * does.
  *
- * They are known by a random number, set as the backend's limit on file locks. Linux has not enforced that
- * limit since 2.4, but hands it down through fork, exec and setsid, and shows it in /proc. A variable would
- * be lost to `env -i`, and a subreaper would have to be one more process between us and the backend. On other
- * systems these functions do nothing.
+ * They are known by a random number. On Linux it is set as the backend's limit on file locks. Linux has not
+ * enforced that limit since 2.4, but hands it down through fork, exec and setsid, and shows it in /proc. A
+ * subreaper would have to be one more process between us and the backend. Elsewhere the number is a variable,
+ * which `ps` shows, so a descendant that clears its environment is missed.
  *
  * Threads: any. */
 #pragma once
@@ -15,9 +15,11 @@ typedef guint64 ProcessTag;
 #define NO_PROCESS_TAG 0
 
 /* The same search for a shell, whose $1 is the ProcessTag. It gives process ids. */
-#define DESCENDANTS_SHELL_MEMBERS "$(grep -ls \"^Max file locks  *$1 \" /proc/[0-9]*/limits | cut -d/ -f3)"
+extern const char descendants_shell_members[];
 
 ProcessTag descendants_new_tag(void);
+/* Takes the environment that a backend will get, and returns it with anything that the tag needs. */
+GStrv descendants_mark(ProcessTag self, GStrv env);
 /* For a child, between fork and exec. With NO_PROCESS_TAG, it gives up any that it has inherited. */
 void descendants_join(ProcessTag self);
 /* Signals the members that are outside `group`. False if there was no descriptor to look for them with. */

@@ -79,8 +79,9 @@ static void lead_new_group(void *data G_GNUC_UNUSED) {
 }
 
 static bool start_leader(Process *self, GError **error) {
-    static const char script[] = "trap '' TERM HUP INT; read -r _; kill -TERM 0; sleep 1; "
-                                 "kill -KILL ${1:+" DESCENDANTS_SHELL_MEMBERS "} 0";
+    g_autofree char *script = g_strdup_printf("trap '' TERM HUP INT; read -r _; kill -TERM 0; sleep 1; "
+                                              "kill -KILL ${1:+$(%s)} 0",
+                                              descendants_shell_members);
     g_autofree char *tag = self->tag ? g_strdup_printf("%" G_GUINT64_FORMAT, self->tag) : NULL;
     const char *argv[] = {"/bin/sh", "-c", script, "switchboard-supervisor", tag, NULL};
     const char *env[] = {"PATH=/usr/bin:/bin", NULL};
@@ -128,7 +129,7 @@ bool process_start(Process *self, const ServerSpec *spec, GError **error) {
     gint64 depth = g_getenv(DEPTH_VARIABLE) ? g_ascii_strtoll(g_getenv(DEPTH_VARIABLE), NULL, 10) : 0;
     if (depth >= MAX_DEPTH)
         return fail(error, SB_ERROR_UNAVAILABLE, "Switchboard is its own backend, %d levels deep", MAX_DEPTH);
-    g_auto(GStrv) env = environment_for(spec, depth);
+    g_auto(GStrv) env = descendants_mark(self->tag, environment_for(spec, depth));
     g_autoptr(GError) cause = NULL;
     if (!start_leader(self, &cause))
         return fail(error, SB_ERROR_UNAVAILABLE, "cannot start a supervisor: %s", cause->message);

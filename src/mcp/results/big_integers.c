@@ -181,7 +181,7 @@ bool big_integers_check_sql(const BigIntegers *self, const char *sql, GError **e
     for (const char *p = sql; g_hash_table_size(self->numbers) && *p;) {
         const char *start = p++;
         if (strchr("'\"", *start)) {
-            p = strchrnul(p, *start);
+            p += strcspn(p, (char[]){*start, 0});
             p += *p != '\0';
         } else if (g_ascii_isalnum(*start)) {
             while (g_ascii_isalnum(*p) || *p == '.' || *p == '_')

@@ -69,7 +69,7 @@ bool line_next(Line *line) {
     if (!*line->next)
         return false;
     line->start = line->next;
-    const char *end = strchrnul(line->start, '\n');
+    const char *end = line->start + strcspn(line->start, "\n");
     line->next = end + (*end == '\n');
     line->size = end - line->start - (*end && end > line->start && end[-1] == '\r');
     line->number++;
@@ -78,7 +78,7 @@ bool line_next(Line *line) {
 
 size_t lines_count(const char *start, const char *end) {
     size_t count = 0;
-    for (const char *p = start; p < end && (p += strspn(p, " \t\r\n")) < end; p = strchrnul(p, '\n'))
+    for (const char *p = start; p < end && (p += strspn(p, " \t\r\n")) < end; p += strcspn(p, "\n"))
         count++;
     return count;
 }

@@ -192,7 +192,7 @@ bool literals_read(const char *text, Data *data) {
         g_string_append(out, count ? "," : "");
         reader = (Reader){start ? start : line, out, false};
         bool read = start && read_value(&reader, 0) && strchr("\n", reader.p[strspn(reader.p, " \t\r")]);
-        reader.p = strchrnul(reader.p, '\n');
+        reader.p += strcspn(reader.p, "\n");
         reader.p += *reader.p == '\n';
         if (read) {
             count++;

@@ -39,7 +39,7 @@ static bool send_all(int socket, Span bytes, Deadline deadline) {
     for (size_t done = 0; done < bytes.size;) {
         if (!await(socket, POLLOUT, deadline))
             return false;
-        ssize_t sent = send(socket, bytes.data + done, bytes.size - done, MSG_DONTWAIT);
+        ssize_t sent = send(socket, bytes.data + done, bytes.size - done, 0);
         if (sent < 0 && errno != EAGAIN && errno != EINTR)
             return false;
         done += MAX(sent, 0);
@@ -51,7 +51,7 @@ static bool send_all(int socket, Span bytes, Deadline deadline) {
 static bool receive_all(int socket, GString *bytes, Deadline deadline) {
     char buffer[64 << 10];
     while (await(socket, POLLIN, deadline)) {
-        ssize_t got = recv(socket, buffer, sizeof buffer, MSG_DONTWAIT);
+        ssize_t got = recv(socket, buffer, sizeof buffer, 0);
         if (got > 0)
             g_string_append_len(bytes, buffer, got);
         else if (!got || (errno != EAGAIN && errno != EINTR))
@@ -104,8 +104,11 @@ int query_process_main(void) {
 
 static bool start(int *socket, GPid *pid, GError **error) {
     int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+    if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends) != 0)
         return fail(error, SB_ERROR_UNAVAILABLE, "%s", g_strerror(errno));
+    /* Rather than MSG_DONTWAIT, which macOS ignores when sending. */
+    platform_prepare_socket(ends[0]);
+    platform_prepare_socket(ends[1]);
     g_autofree char *program = platform_running_program();
     const char *argv[] = {program, "switchboard", QUERY_PROCESS_ARGUMENT, NULL};
     GSpawnFlags flags = G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_FILE_AND_ARGV_ZERO | G_SPAWN_STDOUT_TO_DEV_NULL |

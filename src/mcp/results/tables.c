@@ -16,7 +16,7 @@ typedef struct {
 } Reader;
 
 static const char *next_line(const char *p) {
-    p = strchrnul(p, '\n');
+    p += strcspn(p, "\n");
     return p + (*p == '\n');
 }
 

@@ -7,7 +7,8 @@ Its one argument is JSON, and picks how it starts and lists:
   resources  the same, for a list of resources          held    give those only once this file exists
   notices  answer each notification with an error of this code, and a null id
   orphan   start a grandchild that ignores TERM         stubborn  ignore TERM and the end of input
-  daemon   a file that gets the id of a process that leaves its parent, session and environment
+  daemon   a file that gets the id of a process that leaves its parent and session
+  hidden   that process clears its environment too
   needs    exit at once unless this file exists         starts  a file that gets a line at each start
   modern   refuse `initialize`, and start after this many seconds
 The arguments of a call pick what that call does; see `call`.
@@ -83,7 +84,8 @@ if options.get("orphan"):
     subprocess.Popen(["sh", "-c", "trap '' TERM; sleep 600"])
 if "daemon" in options:
     script = "trap '' TERM; sleep 120 <&- >&- 2>&- & echo $! >> \"$0\""
-    subprocess.run(["sh", "-c", script, options["daemon"]], env={}, start_new_session=True, check=True)
+    env = {} if options.get("hidden") else None
+    subprocess.run(["sh", "-c", script, options["daemon"]], env=env, start_new_session=True, check=True)
 if options.get("stubborn"):
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
 
