@@ -6,10 +6,12 @@
 #include <sodium.h>
 #include <string.h>
 
-static char *signature(const Store *store, const char *purpose, const char *binding, const char *body,
-                       size_t size) {
+/* NULL if there is no key of that `age` (store_secret). */
+static char *signature(const Store *store, const char *purpose, guint age, const char *binding,
+                       const char *body, size_t size) {
     guint8 secret[STORE_SECRET_SIZE];
-    store_secret(store, purpose, secret);
+    if (!store_secret(store, purpose, age, secret))
+        return NULL;
     crypto_generichash_state state;
     guint8 mac[24];
     crypto_generichash_init(&state, secret, sizeof secret, sizeof mac);
@@ -21,20 +23,34 @@ static char *signature(const Store *store, const char *purpose, const char *bind
 
 char *signed_token_make(const Store *store, const char *purpose, const char *binding, const char *json) {
     g_autofree char *body = base64url(json, strlen(json));
-    g_autofree char *mac = signature(store, purpose, binding, body, strlen(body));
+    g_autofree char *mac = signature(store, purpose, 0, binding, body, strlen(body));
     return g_strconcat(body, ".", mac, NULL);
 }
 
-char *signed_token_open(const Store *store, const char *purpose, const char *binding, const char *ticket) {
+static char *open_ticket(const Store *store, const char *purpose, guint max_age, const char *binding,
+                         const char *ticket) {
     const char *dot = ticket ? strchr(ticket, '.') : NULL;
     if (!dot)
         return NULL;
     size_t size = dot - ticket;
-    g_autofree char *mac = signature(store, purpose, binding, ticket, size);
-    if (!secret_equal(mac, dot + 1))
-        return NULL;
+    for (guint age = 0;; age++) {
+        g_autofree char *mac = age <= max_age ? signature(store, purpose, age, binding, ticket, size) : NULL;
+        if (!mac)
+            return NULL;
+        if (secret_equal(mac, dot + 1))
+            break;
+    }
     g_autofree char *json = g_malloc0(size + 1);
     int failed = sodium_base642bin((guint8 *)json, size, ticket, size, NULL, NULL, NULL,
                                    sodium_base64_VARIANT_URLSAFE_NO_PADDING);
     return failed ? NULL : g_steal_pointer(&json);
+}
+
+char *signed_token_open(const Store *store, const char *purpose, const char *binding, const char *ticket) {
+    return open_ticket(store, purpose, 0, binding, ticket);
+}
+
+char *signed_token_open_lasting(const Store *store, const char *purpose, const char *binding,
+                                const char *ticket) {
+    return open_ticket(store, purpose, G_MAXUINT, binding, ticket);
 }

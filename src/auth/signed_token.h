@@ -11,3 +11,7 @@
 char *signed_token_make(const Store *store, const char *purpose, const char *binding, const char *json);
 /* The JSON, or NULL if the ticket is not ours. The caller frees it. */
 char *signed_token_open(const Store *store, const char *purpose, const char *binding, const char *ticket);
+/* The same, for a ticket that grants nothing, and so may outlast a rotation of the key while this process
+ * runs. */
+char *signed_token_open_lasting(const Store *store, const char *purpose, const char *binding,
+                                const char *ticket);

@@ -15,6 +15,7 @@ typedef struct {
 
 /* Each commands/NAME.c defines one of these tables, ended by an empty row. main.c lists them. */
 extern const Command approve_commands[];
+extern const Command audit_commands[];
 extern const Command dashboard_commands[];
 extern const Command doctor_commands[];
 extern const Command eval_commands[];

@@ -10,12 +10,25 @@
 
 /* In the order of --help: serving and searching, then backends, then upkeep. */
 static const Command *const tables[] = {
-    stdio_commands,     serve_commands,      find_commands,
-    invoke_commands,    route_commands,      mcp_commands,
-    mcp_tools_commands, mcp_import_commands, login_commands,
-    approve_commands,   doctor_commands,     dashboard_commands,
-    eval_commands,      learning_commands,   token_commands,
-    store_commands,     model_commands,      NULL,
+    stdio_commands,
+    serve_commands,
+    find_commands,
+    invoke_commands,
+    route_commands,
+    mcp_commands,
+    mcp_tools_commands,
+    mcp_import_commands,
+    login_commands,
+    approve_commands,
+    doctor_commands,
+    dashboard_commands,
+    eval_commands,
+    learning_commands,
+    token_commands,
+    audit_commands,
+    store_commands,
+    model_commands,
+    NULL,
 };
 
 /* Lists the commands whose names start with `prefix`. */

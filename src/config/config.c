@@ -63,13 +63,14 @@ static void read_llm(Config *self, Document *document) {
 }
 
 static void read_settings(Config *self, Document *d) {
-    Span s = document_section(
-        d, document_root(d), "switchboard",
-        NAMES("model_dir", "poll_seconds", "max_result_bytes", "public_url", "allowed_origins",
-              "allowed_hosts", "allow_admin_commands", "allow_private_urls", "max_user_processes",
-              "user_idle_seconds", "drain_seconds", "caller_requests_per_minute", "caller_max_in_flight",
-              "learning_groups", "telemetry", "learning", "keep_requests", "retention_days",
-              "price_per_million_tokens", "turns_per_month", "expose"));
+    Span s = document_section(d, document_root(d), "switchboard",
+                              NAMES("model_dir", "poll_seconds", "max_result_bytes", "public_url",
+                                    "allowed_origins", "allowed_hosts", "allow_admin_commands",
+                                    "allow_private_urls", "max_user_processes", "user_idle_seconds",
+                                    "drain_seconds", "caller_requests_per_minute", "caller_max_in_flight",
+                                    "learning_groups", "telemetry", "learning", "keep_requests",
+                                    "retention_days", "price_per_million_tokens", "turns_per_month", "expose",
+                                    "audit", "audit_arguments", "audit_retention_days"));
     g_autofree char *model_dir = read_expanded(self, d, s, "model_dir", NULL);
     g_autofree char *base = g_path_get_dirname(self->path ? self->path : "");
     const char *from_environment = g_getenv("SWITCHBOARD_MODEL_DIR");
@@ -95,6 +96,9 @@ static void read_settings(Config *self, Document *d) {
         .learning = document_flag(d, s, "learning", true),
         .keep_requests = document_stated(d, s, "keep_requests"),
         .retention_days = document_number(d, s, "retention_days", 30, 0.001, 3650),
+        .audit = document_stated(d, s, "audit"),
+        .audit_arguments = document_flag(d, s, "audit_arguments", false),
+        .audit_retention_days = document_number(d, s, "audit_retention_days", 365, 0.001, 36500),
         .price_per_million_tokens = document_number(d, s, "price_per_million_tokens", 3, 0, 10000),
         .turns_per_month = document_number(d, s, "turns_per_month", 10000, 0, 1e12),
     };
@@ -142,6 +146,7 @@ static Config *config_from(Document *document, const char *path, GError **error)
     g_autoptr(Config) self = g_new0(Config, 1);
     self->refs = 1;
     self->path = g_steal_pointer(&absolute);
+    hash_bytes(document_root(document).data, document_root(document).size, self->text_hash);
     self->warnings = g_ptr_array_ref(file->warnings);
     self->rule_files = g_ptr_array_ref(host_rules_files(file->rules));
     presets_read(&self->presets, document);

@@ -39,11 +39,16 @@ typedef struct {
     Stated keep_requests;  /* unstated: only while no token has been created */
     double retention_days;
     double price_per_million_tokens, turns_per_month; /* the dashboard's assumptions */
+
+    Stated audit; /* unstated: only under `serve` */
+    bool audit_arguments;
+    double audit_retention_days;
 } Settings;
 
 typedef struct {
     RefCount refs;
-    char *path;          /* NULL if no file was read */
+    char *path;                /* NULL if no file was read */
+    char text_hash[HASH_SIZE]; /* tells an edit from a second reading */
     GPtrArray *servers;  /* of ServerSpec: org, channels, users, each in the file's order; the disabled too */
     GPtrArray *warnings; /* of text */
     GPtrArray *rule_files; /* the paths that a host's rules were looked for in, found or not */

@@ -15,7 +15,8 @@
 #define MIN_VALUE 6
 #define MIN_WORD 8 /* of an argument or a part that is letters alone */
 #define MIN_URL_SEGMENT 16
-#define MAX_DEPTH 4          /* of values within values */
+#define MAX_DEPTH 4 /* of values within values */
+#define MAX_ARGUMENT_DEPTH 32
 #define MAX_VALUE_BYTES 8192 /* looked at after a name, which keeps the time linear */
 
 #define LETTERS G_CSET_A_2_Z G_CSET_a_2_z
@@ -357,6 +358,59 @@ char *secrets_mask_credentials(const ServerSpec *spec, Span json) {
     g_auto(GStrv) credentials = collect(spec, NULL, true);
     GString *out = g_string_sized_new(json.size);
     write_masked(out, json, credentials);
+    return g_string_free(out, FALSE);
+}
+
+/* Stricter than names_a_secret: an issue's `key` or `author` is what a reader of the record is looking for.
+ */
+static bool is_secret_argument(const char *name) {
+    g_autofree char *lower = g_ascii_strdown(name, -1);
+    g_strdelimit(lower, "-. ", '_');
+    for (const char *const *word =
+             NAMES("secret", "password", "passwd", "passphrase", "credential", "cookie", "authorization",
+                   "apikey", "api_key", "privatekey", "private_key", "accesskey", "access_key");
+         *word; word++)
+        if (strstr(lower, *word))
+            return true;
+    return g_str_has_suffix(lower, "token") ||
+           list_has((char **)NAMES("pass", "pwd", "pin", "otp", "auth"), lower);
+}
+
+/* Such as the password in a connection string, or after an option in a command. */
+static char *mask_within(const char *text, char *const *credentials) {
+    g_autoptr(GHashTable) found = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    Collector collector = {found, true, 0};
+    add_parts(&collector, text);
+    for (; credentials && *credentials; credentials++)
+        g_hash_table_add(found, g_strdup(*credentials));
+    g_autofree char **values = (char **)g_hash_table_get_keys_as_array(found, NULL);
+    return redact(text, values);
+}
+
+static void write_argument(GString *out, const char *name, Span value, char *const *credentials, int depth) {
+    g_autofree char *text = span_string(value);
+    if ((name && is_secret_argument(name)) || depth > MAX_ARGUMENT_DEPTH) {
+        write_string(out, name, "***");
+    } else if (text) {
+        g_autofree char *masked = mask_within(text, credentials);
+        write_string(out, name, masked);
+    } else if (span_type(value) < SPAN_ARRAY) {
+        write_span(out, name, value);
+    } else {
+        SpanIter it = span_iter(value);
+        (it.in_object ? write_object : write_array)(out, name);
+        while (span_next(&it)) {
+            g_autofree char *key = span_string(it.key);
+            write_argument(out, key, it.value, credentials, depth + 1);
+        }
+        (it.in_object ? write_object_end : write_array_end)(out);
+    }
+}
+
+char *secrets_mask_arguments(const ServerSpec *spec, Span json) {
+    g_auto(GStrv) credentials = spec ? collect(spec, NULL, true) : NULL;
+    GString *out = g_string_sized_new(json.size);
+    write_argument(out, NULL, json, credentials, 0);
     return g_string_free(out, FALSE);
 }
 

@@ -9,6 +9,9 @@ void secrets_mask_error(const ServerSpec *spec, GError *error);
 /* JSON text, masked more sparingly for a reader who must act on it: only what is surely a credential
  * goes, and not such values as a database's name. */
 char *secrets_mask_credentials(const ServerSpec *spec, Span json);
+/* A call's arguments, fit to be kept: without the backend's credentials, or what is named like one. `spec`
+ * may be NULL. */
+char *secrets_mask_arguments(const ServerSpec *spec, Span json);
 /* What a listing shows of a backend: a URL's origin, or a command's program and package. Any other part
  * might be a key. */
 char *secrets_safe_target(const ServerSpec *spec);

@@ -37,6 +37,7 @@ Ingest *ingest_new(const IngestOptions *options, GError **error) {
     g_autoptr(Ingest) self = g_new(Ingest, 1);
     *self = (Ingest){
         .store = options->store,
+        .audit = options->audit,
         .backends = options->backends,
         .models = options->models,
         .config_path = g_strdup(options->config_path),

@@ -3,6 +3,7 @@
  * Ownership: borrows all that its options name, and is freed before them.
  * Threads:   any. The work runs on threads of its own, and nothing here but ingest_wait waits for it. */
 #pragma once
+#include "audit/audit.h"
 #include "backend/backends.h"
 #include "catalog/scope.h"
 #include "encoder/loader.h"
@@ -13,6 +14,7 @@ typedef struct {
     const Config *config;
     const char *config_path; /* the file to reload when it changes; it need not exist yet */
     Store *store;
+    Audit *audit; /* hears of each reload */
     Backends *backends;
     Models *models;
     /* Follow the config file and the store, and poll. Without it, only backends that have no stored listing

@@ -12,6 +12,7 @@
  * Locks, in the order taken: `reading`, `arranging`, `lock`. The backends' listener takes `lock`, so nothing
  * calls into Backends, or the store, while holding it. Names that end in _locked need `lock`. */
 #pragma once
+#include "audit/audit.h"
 #include "backend/backends.h"
 #include "base/thread_pool.h"
 #include "catalog/scope.h"
@@ -126,6 +127,7 @@ typedef struct {
 
 struct Ingest {
     Store *store;
+    Audit *audit;
     Backends *backends;
     Models *models;
     char *config_path;

@@ -2,6 +2,7 @@
 
 #include "base/address.h"
 #include "base/log.h"
+#include "config/secrets.h"
 #include "config/spec_read.h"
 #include "ingest/pipeline.h"
 #include "ingest/publish.h"
@@ -102,8 +103,11 @@ static GPtrArray *served_specs_locked(Ingest *self) {
     return specs;
 }
 
-static void declare_backends(Ingest *self, const GPtrArray *specs) {
+/* `leaving` may be NULL. */
+static void declare_backends(Ingest *self, const GPtrArray *specs, const GPtrArray *leaving) {
     g_autoptr(GPtrArray) declared = g_ptr_array_new_with_free_func((GDestroyNotify)spec_unref);
+    for (guint i = 0; leaving && i < leaving->len; i++)
+        g_ptr_array_add(declared, spec_ref(leaving->pdata[i]));
     for (guint i = 0; i < specs->len; i++)
         g_ptr_array_add(declared, spec_ref(specs->pdata[i]));
     {
@@ -126,15 +130,31 @@ static void inherit(TrackedBackend *tracked, const TrackedBackend *earlier) {
     tracked->awaited = false;
 }
 
+/* The same backend as it was before it got a new secret, and with that a new definition. */
+static TrackedBackend *find_predecessor(const GPtrArray *before, const ServerSpec *spec) {
+    for (guint i = 0; spec->registration && !spec->problem && i < before->len; i++) {
+        TrackedBackend *tracked = before->pdata[i];
+        const ServerSpec *old = tracked->spec;
+        if (old->registration != spec->registration || !g_str_equal(old->id, spec->id) ||
+            old->tier != spec->tier || g_strcmp0(old->owner, spec->owner) != 0)
+            continue;
+        g_autofree char *old_target = secrets_safe_target(old);
+        g_autofree char *target = secrets_safe_target(spec);
+        return g_str_equal(old_target, target) ? tracked : NULL;
+    }
+    return NULL;
+}
+
 /* The TrackedBackend that there is for `spec`, or a new one. */
-static TrackedBackend *tracked_for_locked(Ingest *self, const ServerSpec *spec) {
+static TrackedBackend *tracked_for_locked(Ingest *self, const GPtrArray *before, const ServerSpec *spec) {
     TrackedBackend *earlier = tracked_find_locked(self, spec);
     if (earlier && g_str_equal(earlier->spec->fingerprint, spec->fingerprint) &&
         earlier->spec->disabled == spec->disabled)
         return tracked_ref(earlier);
     TrackedBackend *tracked = tracked_new(self, spec, NULL);
     tracked->awaited = !spec->disabled;
-    inherit(tracked, earlier);
+    inherit(tracked, earlier ? earlier : find_predecessor(before, spec));
+    tracked->unsaved = !earlier && tracked->listing; /* under this definition */
     tracked_request_locked(self, tracked, TASK_LOAD, true);
     request_sync_locked(self, SYNC_LISTINGS | (spec->registration ? 0 : SYNC_KEEP));
     return tracked;
@@ -146,7 +166,7 @@ static GPtrArray *replace_tracked_locked(Ingest *self, const GPtrArray *specs) {
     self->all_backends = g_ptr_array_new_full(specs->len, (GDestroyNotify)tracked_unref);
     GHashTable *by_backend = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (guint i = 0; i < specs->len; i++) {
-        TrackedBackend *tracked = tracked_for_locked(self, specs->pdata[i]);
+        TrackedBackend *tracked = tracked_for_locked(self, before, specs->pdata[i]);
         g_ptr_array_add(self->all_backends, tracked);
         g_hash_table_insert(by_backend, tracked_name(tracked->spec), tracked);
     }
@@ -173,8 +193,8 @@ static void parse_registered(Registered *self, const Config *config) {
         log_warn("the registered server \"%s\" is skipped: %s", self->row->id, error->message);
 }
 
-/* Takes the rows out of `rows`. Registrations never change, so a known number is not parsed again. Both lists
- * rise by number. */
+/* Takes the rows out of `rows`. One that has changed has another date, so the rest are not parsed again.
+ * Both lists rise by number. */
 static GPtrArray *adopt_rows(const Ingest *self, GPtrArray *rows) {
     const GPtrArray *known = self->registered;
     GPtrArray *registered = g_ptr_array_new_full(rows->len, registered_free);
@@ -221,11 +241,26 @@ static void log_serverless_rules_locked(const Ingest *self, char *const *known) 
             log_warn("%s", *text);
 }
 
+static GPtrArray *leaving_locked(const Ingest *self, const GPtrArray *specs) {
+    g_autoptr(GHashTable) staying = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (guint i = 0; i < specs->len; i++)
+        g_hash_table_add(staying, tracked_name(specs->pdata[i]));
+    GPtrArray *leaving = g_ptr_array_new_with_free_func((GDestroyNotify)spec_unref);
+    for (guint i = 0; i < self->all_backends->len; i++) {
+        const ServerSpec *spec = ((const TrackedBackend *)self->all_backends->pdata[i])->spec;
+        g_autofree char *name = tracked_name(spec);
+        if (!g_hash_table_contains(staying, name))
+            g_ptr_array_add(leaving, spec_ref(spec));
+    }
+    return leaving;
+}
+
 /* Give `config` or `rows` (of Registration), or neither. */
 static void arrange(Ingest *self, const Config *config, GPtrArray *rows) {
     LOCK(&self->arranging);
     GPtrArray *registered = rows ? adopt_rows(self, rows) : NULL;
     g_autoptr(GPtrArray) specs = NULL;
+    g_autoptr(GPtrArray) leaving = NULL;
     {
         LOCK(&self->lock);
         g_auto(GStrv) known = self->catalog ? serverless_rules_locked(self) : NULL;
@@ -237,21 +272,29 @@ static void arrange(Ingest *self, const Config *config, GPtrArray *rows) {
         }
         log_serverless_rules_locked(self, known);
         specs = served_specs_locked(self);
+        leaving = leaving_locked(self, specs);
     }
-    /* Those that the caller cannot see too, or an entry for the same URL would take over their sign-in. */
-    declare_backends(self, specs);
+    /* Those that the caller cannot see too, or an entry for the same URL would take over their sign-in.
+     * Those that leave stay until the snapshot is without them, so a call that is turned away finds the new
+     * one. */
+    declare_backends(self, specs, leaving);
+    g_autoptr(GPtrArray) tracked = g_ptr_array_new_with_free_func((GDestroyNotify)spec_unref);
+    for (guint i = 0; i < specs->len; i++)
+        g_ptr_array_add(tracked, spec_ref(specs->pdata[i]));
     g_autoptr(GPtrArray) gone = NULL;
     {
         LOCK(&self->lock);
         if (self->only)
-            keep_visible(specs, self->config, self->only);
-        gone = replace_tracked_locked(self, specs);
+            keep_visible(tracked, self->config, self->only);
+        gone = replace_tracked_locked(self, tracked);
         publish_now_locked(self);
         guint count = self->registered->len;
         self->last_registration =
             count ? ((const Registered *)self->registered->pdata[count - 1])->row->number : 0;
         pthread_cond_signal(&self->tick);
     }
+    if (leaving->len)
+        declare_backends(self, specs, NULL);
     for (guint i = 0; i < gone->len; i++)
         cancel_request(&((TrackedBackend *)gone->pdata[i])->removed);
 }

@@ -2,6 +2,7 @@
 
 #include "backend/oauth/metadata.h"
 #include "base/log.h"
+#include "config/secrets.h"
 #include "ingest/indexer.h"
 #include "ingest/lister.h"
 #include "ingest/pending_registrations.h"
@@ -16,6 +17,9 @@ typedef struct {
     Registration *row;
     RegisterCheck check;
     bool by_user, in_background;
+    bool in_place; /* `row` is registered already, and has a new entry */
+    AuditActor actor;
+    GStringChunk *strings; /* of the actor, since a job in the background outlives its request */
     PendingRegistration *pending;
     StoredListing *listing; /* NULL if it has not listed */
     char *refusal;          /* why it needs a sign-in */
@@ -26,6 +30,7 @@ static void registering_free(Registering *self) {
     g_clear_pointer(&self->pending, pending_registration_unref);
     g_clear_pointer(&self->listing, stored_listing_free);
     g_free(self->refusal);
+    g_string_chunk_free(self->strings);
     g_free(self);
 }
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Registering, registering_free)
@@ -122,10 +127,11 @@ static bool begin_pending(Registering *job, const ServerSpec *spec, GError **err
     if (self->pending_registrations->len >= MAX_PENDING_REGISTRATIONS)
         return fail(error, SB_ERROR_UNAVAILABLE, "%d servers are being added already; try again later",
                     MAX_PENDING_REGISTRATIONS);
-    if (!check_room_locked(job, spec, error))
+    if (!job->in_place && !check_room_locked(job, spec, error))
         return false;
     job->pending = g_new(PendingRegistration, 1);
-    *job->pending = (PendingRegistration){.refs = 1, .spec = spec_ref(spec), .cancel = CANCEL_INIT};
+    *job->pending = (PendingRegistration){
+        .refs = 1, .spec = spec_ref(spec), .cancel = CANCEL_INIT, .registered = job->in_place};
     g_ptr_array_add(self->pending_registrations, pending_registration_ref(job->pending));
     return true;
 }
@@ -156,6 +162,7 @@ static void set_contacting(Registering *job, bool contacting) {
 
 static bool try_backend(Registering *job, GError **error) {
     const ServerSpec *spec = job->pending->spec;
+    const char *done = job->in_place ? "changed" : "added";
 
     g_auto(ToolList) listed = {0};
     g_autoptr(GError) cause = NULL;
@@ -171,13 +178,13 @@ static bool try_backend(Registering *job, GError **error) {
         if (!oauth_metadata_is_published(spec))
             return fail(
                 error, SB_ERROR_BROKEN,
-                "\"%s\" was not added: %s, and it offers no sign-in; give it the header that holds its key",
-                spec->id, cause->message);
+                "\"%s\" was not %s: %s, and it offers no sign-in; give it the header that holds its key",
+                spec->id, done, cause->message);
         job->refusal = g_strdup(cause->message);
         return true;
     }
     return fail(error, error_is(cause, SB_ERROR_FORBIDDEN) ? SB_ERROR_FORBIDDEN : SB_ERROR_BROKEN,
-                "\"%s\" was not added: %s", spec->id, cause->message);
+                "\"%s\" was not %s: %s", spec->id, done, cause->message);
 }
 
 /* The listing is stored under the backend's lock, so that no router that hears of the registration starts
@@ -186,8 +193,12 @@ static bool write_rows(Registering *job, GError **error) {
     Store *store = job->ingest->store;
     g_autoptr(GError) cause = NULL;
     g_autoptr(StoreLock) lock = indexer_lock(store, job->row->definition, &job->pending->cancel, NULL);
-    if (!registration_add(store, job->row, &cause))
-        return register_store_failed(error, cause);
+    g_autofree char *reaches = secrets_safe_target(job->pending->spec);
+    ChangeNote note = {job->actor, reaches};
+    if (!(job->in_place ? registration_update : registration_add)(store, job->row, &note, &cause))
+        return job->in_place && g_error_matches(cause, STORE_ERROR, STORE_ERROR_NOT_FOUND)
+                   ? fail(error, SB_ERROR_CONFLICT, "%s", cause->message)
+                   : register_store_failed(error, cause);
     BackendKey key = {job->row->definition, NULL, job->row->number};
     if (job->listing)
         listing_put(store, &key, job->listing, NULL);
@@ -215,10 +226,11 @@ static bool commit(Registering *job, GError **error) {
     const ServerSpec *spec = job->pending->spec;
     if (cancel_requested(&job->pending->cancel) ||
         (job->in_background && pending_note_is_withdrawn(self->store, spec)))
-        return fail(error, SB_ERROR_CONFLICT, "adding \"%s\" was cancelled", job->row->id);
+        return fail(error, SB_ERROR_CONFLICT, "%s \"%s\" was cancelled",
+                    job->in_place ? "changing" : "adding", job->row->id);
     {
         LOCK(&self->lock);
-        if (!check_room_locked(job, spec, error))
+        if (!job->in_place && !check_room_locked(job, spec, error))
             return false;
     }
     if (!write_rows(job, error))
@@ -282,14 +294,29 @@ static Registration *copy_row(const Registration *row) {
     return g_memdup2(&copy, sizeof copy);
 }
 
+/* Takes `row`. */
+static Registering *registering_new(Ingest *ingest, Registration *row, const AuditActor *actor) {
+    Registering *self = g_new(Registering, 1);
+    *self = (Registering){.ingest = ingest, .row = row, .actor = *actor, .strings = g_string_chunk_new(128)};
+    audit_actor_copy_strings(&self->actor, self->strings);
+    return self;
+}
+
+static ServerSpec *register_and_wait(Registering *job, Cancel *cancel, GError **error) {
+    g_auto(CancelWatch) watch = {0};
+    cancel_chain(cancel, &watch, &job->pending->cancel);
+    ServerSpec *spec = register_backend(job, error);
+    if (spec && job->check != REGISTER_CHECK_NONE)
+        await_findable(job->ingest, spec, cancel);
+    return spec;
+}
+
 ServerSpec *ingest_register(Ingest *self, const RegisterRequest *wanted, GPtrArray *warnings,
                             GError **error) {
-    g_autoptr(Registering) job = g_new(Registering, 1);
-    *job = (Registering){.ingest = self,
-                         .row = copy_row(&wanted->row),
-                         .check = wanted->check,
-                         .by_user = wanted->by_user,
-                         .in_background = wanted->in_background};
+    g_autoptr(Registering) job = registering_new(self, copy_row(&wanted->row), &wanted->actor);
+    job->check = wanted->check;
+    job->by_user = wanted->by_user;
+    job->in_background = wanted->in_background;
     g_autoptr(ServerSpec) candidate = current_spec(job, error);
     if (!candidate || !check_entry(job, candidate, warnings, error))
         return NULL;
@@ -311,12 +338,7 @@ ServerSpec *ingest_register(Ingest *self, const RegisterRequest *wanted, GPtrArr
         job = NULL; /* it is the job's */
         return g_steal_pointer(&candidate);
     }
-    g_auto(CancelWatch) watch = {0};
-    cancel_chain(wanted->cancel, &watch, &job->pending->cancel);
-    ServerSpec *spec = register_backend(job, error);
-    if (spec && job->check != REGISTER_CHECK_NONE)
-        await_findable(self, spec, wanted->cancel);
-    return spec;
+    return register_and_wait(job, wanted->cancel, error);
 }
 
 char *ingest_pending_status(Ingest *self, Tier tier, const char *owner, const char *id) {
@@ -327,9 +349,9 @@ char *ingest_pending_status(Ingest *self, Tier tier, const char *owner, const ch
     return note;
 }
 
-/* Its number, or 0. One that belongs to another project counts only if it alone has the name. */
-static gint64 find_registration_locked(const Ingest *self, Tier tier, const char *owner, const char *id,
-                                       guint *elsewhere) {
+/* Or NULL. One that belongs to another project counts only if it alone has the name. */
+static const Registration *find_registration_locked(const Ingest *self, Tier tier, const char *owner,
+                                                    const char *id, guint *elsewhere) {
     const Registration *here = NULL;
     const Registration *other = NULL;
     for (guint i = 0; i < self->registered->len; i++) {
@@ -343,7 +365,67 @@ static gint64 find_registration_locked(const Ingest *self, Tier tier, const char
             here = row;
         }
     }
-    return here ? here->number : other && *elsewhere == 1 ? other->number : 0;
+    return here ? here : *elsewhere == 1 ? other : NULL;
+}
+
+/* Says why find_registration_locked found none to `verb`. Always false. */
+static bool fail_unregistered(GError **error, const char *verb, Tier tier, const char *id, bool in_file,
+                              guint elsewhere) {
+    if (in_file)
+        return fail(error, SB_ERROR_CONFLICT, "\"%s\" comes from the config file; %s it there", id, verb);
+    if (elsewhere)
+        return fail(error, SB_ERROR_CONFLICT, "%u projects have a server \"%s\"; %s it from its folder",
+                    elsewhere, id, verb);
+    return fail(error, SB_ERROR_NOT_FOUND, "no server \"%s\" is registered in the %s tier", id,
+                tier_name(tier));
+}
+
+/* A copy. The config file's server wins the name, so to change the one behind it would change nothing. */
+static Registration *row_to_change(Ingest *self, const ChangeRequest *wanted, GError **error) {
+    LOCK(&self->lock);
+    guint elsewhere = 0;
+    const Registration *row =
+        find_registration_locked(self, wanted->tier, wanted->owner, wanted->id, &elsewhere);
+    bool in_file = is_in_file_locked(self, wanted->tier, wanted->owner, wanted->id);
+    if (!row || in_file) {
+        fail_unregistered(error, "change", wanted->tier, wanted->id, in_file, elsewhere);
+        return NULL;
+    }
+    if (wanted->by_user && row->allow_private) {
+        fail(error, SB_ERROR_FORBIDDEN, "the operator added \"%s\" for you, and only they can change it",
+             row->id);
+        return NULL;
+    }
+    Registration *copy = copy_row(row);
+    copy->number = row->number;
+    copy->created_at = row->created_at;
+    return copy;
+}
+
+ServerSpec *ingest_change(Ingest *self, const ChangeRequest *wanted, GPtrArray *warnings, GError **error) {
+    g_autoptr(GError) cause = NULL;
+    if (!reconcile_read(self, &cause)) {
+        register_store_failed(error, cause);
+        return NULL;
+    }
+    Registration *row = row_to_change(self, wanted, error);
+    if (!row)
+        return NULL;
+    g_autoptr(Registering) job = registering_new(self, row, &wanted->actor);
+    g_autoptr(ServerSpec) before = current_spec(job, NULL);
+    g_autofree char *old_entry = row->entry;
+    row->entry = entry_change_apply(&wanted->change, row, error);
+    g_autoptr(ServerSpec) candidate = row->entry ? current_spec(job, error) : NULL;
+    if (!candidate)
+        return NULL;
+    job->in_place = true;
+    job->check = before && g_str_equal(before->definition, candidate->definition) ? REGISTER_CHECK_NONE
+                 : candidate->headers && *candidate->headers                      ? REGISTER_CHECK_LISTING
+                                                             : REGISTER_CHECK_LISTING_OR_SIGN_IN;
+    row->definition = g_strdup(candidate->definition);
+    if (!check_entry(job, candidate, warnings, error) || !begin_pending(job, candidate, error))
+        return NULL;
+    return register_and_wait(job, wanted->cancel, error);
 }
 
 static PendingRegistration *take_pending_locked(Ingest *self, Tier tier, const char *owner, const char *id) {
@@ -354,34 +436,30 @@ static PendingRegistration *take_pending_locked(Ingest *self, Tier tier, const c
     return NULL;
 }
 
-bool ingest_unregister(Ingest *self, Tier tier, const char *owner, const char *name, GError **error) {
+bool ingest_unregister(Ingest *self, Tier tier, const char *owner, const char *name, const AuditActor *actor,
+                       GError **error) {
     g_autofree char *id = spec_id_for(name);
     g_autoptr(StoreLock) turn = register_take_turn(self, error);
     if (!turn)
         return false;
     guint elsewhere = 0;
     pthread_mutex_lock(&self->lock);
-    gint64 number = find_registration_locked(self, tier, owner, id, &elsewhere);
+    const Registration *row = find_registration_locked(self, tier, owner, id, &elsewhere);
+    gint64 number = row ? row->number : 0;
     bool in_file = is_in_file_locked(self, tier, owner, id);
     PendingRegistration *pending = take_pending_locked(self, tier, owner, id);
     pthread_mutex_unlock(&self->lock);
 
     bool noted = pending_note_withdraw(self->store, tier, owner, id);
-    if (!number && !pending && !noted) {
-        if (in_file)
-            return fail(error, SB_ERROR_CONFLICT, "\"%s\" comes from the config file; remove it there", id);
-        if (elsewhere)
-            return fail(error, SB_ERROR_CONFLICT,
-                        "%u projects have a server \"%s\"; remove it from its folder", elsewhere, id);
-        return fail(error, SB_ERROR_NOT_FOUND, "no server \"%s\" is registered in the %s tier", id,
-                    tier_name(tier));
-    }
+    if (!number && !pending && !noted)
+        return fail_unregistered(error, "remove", tier, id, in_file, elsewhere);
     if (pending) {
         cancel_request(&pending->cancel);
         pending_registration_unref(pending);
     }
     g_autoptr(GError) cause = NULL;
-    if (number && !registration_remove(self->store, number, &cause))
+    ChangeNote note = {.actor = actor ? *actor : (AuditActor){0}};
+    if (number && !registration_remove(self->store, number, &note, &cause))
         return register_store_failed(error, cause);
     reconcile_read(self, NULL);
     return true;

@@ -1,11 +1,12 @@
-/* register.h: the one way in which backends are added and removed at run time, for the command line, the
- * admin API and users alike.
+/* register.h: the one way in which backends are added, changed and removed at run time, for the command line,
+ * the admin API and users alike.
  *
  * A backend is listed before anything is written, so a failure leaves nothing behind. Checks run side
  * by side, and the writes that follow take turns among all processes of the store.
  *
  * Threads: any; calls block. */
 #pragma once
+#include "ingest/entry_change.h"
 #include "ingest/ingest.h"
 #include "ingest/reconcile.h"
 #include "store/tables/registrations.h"
@@ -21,6 +22,7 @@ typedef enum {
 typedef struct {
     Registration row; /* borrowed; its `id` may be any name, and its `definition` is ignored */
     RegisterCheck check;
+    AuditActor actor;
     bool by_user;       /* counts toward MAX_SERVERS_PER_USER */
     bool in_background; /* return after the checks that need no backend; ingest_statuses tells the rest */
     Cancel *cancel;     /* gives up, unless it is in the background */
@@ -31,10 +33,25 @@ typedef struct {
  * and a STORE_ERROR if the store is unavailable. */
 ServerSpec *ingest_register(Ingest *self, const RegisterRequest *wanted, GPtrArray *warnings, GError **error);
 
+typedef struct {
+    Tier tier;
+    const char *owner, *id;
+    EntryChange change;
+    AuditActor actor;
+    bool by_user; /* so it must be a server that they added */
+    Cancel *cancel;
+} ChangeRequest;
+
+/* Changes a registration in place. The old entry serves until the new one has listed its tools, and its calls
+ * in flight end as they would have. Gives and fails as ingest_register and ingest_unregister do. */
+ServerSpec *ingest_change(Ingest *self, const ChangeRequest *wanted, GPtrArray *warnings, GError **error);
+
 /* The status, as JSON, of an addition that any replica is making in the background, or that failed there.
  * After NULL, ingest_statuses knows of one that has succeeded. The caller frees it. */
 char *ingest_pending_status(Ingest *self, Tier tier, const char *owner, const char *id);
 
 /* Removes a registration with all that is stored for it, or cancels a pending registration. Of two with the
- * name, the one that applies in this folder goes. SB_ERROR_CONFLICT if it is the config file's. */
-bool ingest_unregister(Ingest *self, Tier tier, const char *owner, const char *name, GError **error);
+ * name, the one that applies in this folder goes. SB_ERROR_CONFLICT if it is the config file's. A NULL
+ * `actor` is a command. */
+bool ingest_unregister(Ingest *self, Tier tier, const char *owner, const char *name, const AuditActor *actor,
+                       GError **error);

@@ -41,8 +41,10 @@ static void follow_config(Scheduler *scheduler) {
     Ingest *self = scheduler->ingest;
     g_autoptr(Catalog) catalog = current_catalog(self);
     g_autoptr(Config) config = config_watch_check(&scheduler->config_watch, catalog->config);
-    if (config)
-        reconcile_arrange(self, config);
+    if (!config)
+        return;
+    audit_config_loaded(self->audit, config);
+    reconcile_arrange(self, config);
 }
 
 static void poll_due_locked(Ingest *self) {

@@ -17,6 +17,9 @@ Service *service_open(const ServiceOptions *options, GError **error) {
     self->telemetry = telemetry_new(self->store, &config->settings, error);
     if (!self->telemetry)
         return NULL;
+    self->audit = audit_new(self->store, config, options->serves_http);
+    if (options->live)
+        audit_config_loaded(self->audit, config);
     self->ephemeral = ephemeral_writer_new(self->store);
     self->models =
         models_new(&(ModelsOptions){.folder = config->settings.model_dir, .progress = options->progress});
@@ -33,6 +36,7 @@ Service *service_open(const ServiceOptions *options, GError **error) {
     IngestOptions ingest = {.config = config,
                             .config_path = config->path ? config->path : default_path,
                             .store = self->store,
+                            .audit = self->audit,
                             .backends = self->backends,
                             .models = self->models,
                             .live = options->live,
@@ -60,7 +64,9 @@ void service_free(Service *self) {
     if (learning_ended)
         g_clear_pointer(&self->models, models_free);
     bool ephemeral_ended = !self->ephemeral || ephemeral_writer_close(self->ephemeral);
-    if ((!self->telemetry || telemetry_close(self->telemetry)) && learning_ended && ephemeral_ended)
+    bool audit_ended = !self->audit || audit_close(self->audit);
+    if ((!self->telemetry || telemetry_close(self->telemetry)) && learning_ended && ephemeral_ended &&
+        audit_ended)
         g_clear_pointer(&self->store, store_close);
     g_free(self);
 }

@@ -2,6 +2,7 @@
  *
  * Threads: any. Free it after the last request has been answered. */
 #pragma once
+#include "audit/audit.h"
 #include "frontdoor/door.h"
 #include "ingest/ingest.h"
 #include "learning/learning.h"
@@ -12,6 +13,7 @@ typedef struct {
     Store *store;
     EphemeralWriter *ephemeral;
     Telemetry *telemetry;
+    Audit *audit;
     Models *models;
     SoleHost *host; /* NULL if it serves HTTP */
     Backends *backends;

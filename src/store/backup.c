@@ -6,6 +6,7 @@
 #include "store/losses.h"
 #include "store/migrate.h"
 #include "store/private.h"
+#include "store/tables/audit_log.h"
 #include "store/tables/plain_errors.h"
 #include "store/tables/tokens.h"
 #include "store/watch.h"
@@ -46,7 +47,9 @@ static bool holds_originals(Sql *sql) {
 }
 
 static Target judge_backup(Store *store, Sql *source, Sql *backup, const StoreHeader *header) {
-    if (!g_str_equal(header->key_check, store->key.check))
+    g_auto(StoreKey) retired = {0};
+    if (header->version == 1 &&
+        !key_load_matching(&retired, store->key_file, header->key_check, "backup", NULL))
         return TARGET_FOREIGN;
     /* Format 1 has no id to go by, and a store that replaces another has the same key. */
     if (header->version == 1)
@@ -119,12 +122,16 @@ static gint64 count_live_tokens(Sql *sql, gint64 now) {
     return live;
 }
 
-/* `source` and `target` have this build's format and the same key. */
-static bool replace_contents(Store *store, Sql *source, Sql *target, RestoreReport *report, GError **error) {
-    static const char *const merged[] = {"revocations", "store_topics", "store_losses", NULL};
+/* `source` and `target` have this build's format. `key` is the source's, and the target keeps its own. */
+static bool replace_contents(Store *store, Sql *source, const StoreKey *key, Sql *target, const char *action,
+                             RestoreReport *report, GError **error) {
+    static const char *const merged[] = {"revocations", "store_topics", "store_losses", "audit_log", NULL};
     bool tokens_created = store_has_had_tokens(store, target) || migrate_read_header(source).tokens_created;
     g_autofree char *replaced_id = migrate_read_id(target);
     report->rows = all_tables_copy(source, target, merged);
+    if (!g_str_equal(key->check, store_key(store)->check))
+        rotation_reseal(target, key, store_key(store), &(RotationReport){0});
+    audit_log_add(target, &(AuditRecord){.action = action});
     migrate_assign_id(target, replaced_id);
     losses_settle_restored(target, replaced_id);
     if (tokens_created)
@@ -143,9 +150,10 @@ static StoreHeader check_backup(Store *store, Sql *backup) {
     if (header.version > g_strv_length(store->formats))
         sql_fail(backup, STORE_ERROR_NEWER, "a later Switchboard wrote it, in format %u", header.version);
     GError *error = NULL;
-    if (sql_ok(backup) &&
-        !key_load_matching(&store->key, store->key_file, header.key_check, "backup", &error))
-        sql_adopt_error(backup, error);
+    g_auto(StoreKey) key = {0};
+    if (sql_ok(backup) && key_load_matching(&key, store->key_file, header.key_check, "backup", &error))
+        store_adopt_key(store, &key); /* until the store is opened */
+    sql_adopt_error(backup, error);
     return header;
 }
 
@@ -162,12 +170,13 @@ static bool connect_for_restore(Store *store, GError **error) {
 }
 
 static bool restore_current(Store *store, Sql *backup, RestoreReport *report, GError **error) {
+    const StoreKey *key = store_key(store);
     if (!connect_for_restore(store, error))
         return false;
     g_autoptr(Sql) target = store_write(store);
     if (holds_originals(target))
         store_keep_backup(store, target, "replaced");
-    return replace_contents(store, backup, target, report, error);
+    return replace_contents(store, backup, key, target, "store.restore", report, error);
 }
 
 /* Upgrades a copy, so that the backup itself stays as it is. */
@@ -212,11 +221,11 @@ bool store_copy(Store *source, Store *target, RestoreReport *report, GError **er
     StoreHeader header = migrate_read_header(from);
     if (header.version > g_strv_length(target->formats))
         migrate_fail_newer(to, "source", header.version, target->formats);
-    if (!g_str_equal(source->key.check, target->key.check))
+    if (!g_str_equal(header.key_check, store_key(target)->check))
         sql_fail(to, STORE_ERROR_KEY, "%s was sealed with another key", target->location);
     if (holds_originals(to))
         sql_fail(to, STORE_ERROR_EXISTS,
                  "%s already holds backends, tokens or credentials; to replace them, use backup and restore",
                  target->location);
-    return replace_contents(target, from, to, report, error);
+    return replace_contents(target, from, store_key(target), to, "store.copy", report, error);
 }

@@ -19,8 +19,9 @@ bool store_backup(Store *store, const char *path, GError **error);
 
 /* Replaces the contents of the store that `options` names, in one transaction. It is opened only
  * once the backup is known to be whole and to match the key, so that a failed restore on a new
- * machine makes no store with a new key. Revocations, and the need for a token, outlive it, and
- * the backends, tokens and credentials that it replaces are first backed up to the state folder. */
+ * machine makes no store with a new key. Revocations, the audit log, the need for a token and the
+ * store's key outlive it, and the backends, tokens and credentials that it replaces are first backed up to
+ * the state folder. */
 bool store_restore(const StoreOptions *options, const char *path, RestoreReport *report, GError **error);
 
 /* The same from one store to another with the same key. STORE_ERROR_EXISTS if `target` already

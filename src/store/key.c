@@ -5,12 +5,27 @@
 #include "store/files.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sodium.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 enum { MAX_KEY_FILE_BYTES = 4096 };
+
+void key_clear(StoreKey *self) {
+    sodium_memzero(self, sizeof *self);
+}
+
+char *key_next_path(const char *path) {
+    return g_strconcat(path, ".next", NULL);
+}
+
+char *key_retired_path(const char *path, const char *check) {
+    g_autofree char *id = g_strcanon(g_strndup(check, KEY_ID_CHARS), G_CSET_a_2_z G_CSET_DIGITS, '_');
+    return g_strconcat(path, ".retired-", id, NULL);
+}
 
 void key_derive(const StoreKey *self, const char *purpose, guint8 secret[STORE_SECRET_SIZE]) {
     crypto_generichash(secret, STORE_SECRET_SIZE, (const guint8 *)purpose, strlen(purpose), self->master,
@@ -73,16 +88,64 @@ bool key_load_or_create(StoreKey *self, const char *path, GError **error) {
     return (g_file_test(path, G_FILE_TEST_EXISTS) || create(path, error)) && load(self, path, error);
 }
 
+static bool holds(StoreKey *self, const char *path, const char *check, GError **error) {
+    return g_file_test(path, G_FILE_TEST_EXISTS) && load(self, path, error) &&
+           g_str_equal(self->check, check);
+}
+
 bool key_load_matching(StoreKey *self, const char *path, const char *check, const char *what,
                        GError **error) {
-    bool exists = g_file_test(path, G_FILE_TEST_EXISTS);
-    if (exists && !load(self, path, error))
-        return false;
-    if (exists && g_str_equal(self->check, check))
+    g_autofree char *next = key_next_path(path);
+    g_autofree char *retired = key_retired_path(path, check);
+    g_autoptr(GError) unreadable = NULL;
+    /* In the order that a key moves in, so that it is found although another process is moving it. */
+    if (holds(self, next, check, NULL) || holds(self, path, check, &unreadable) ||
+        holds(self, retired, check, NULL))
         return true;
+    if (unreadable) {
+        g_propagate_error(error, g_steal_pointer(&unreadable));
+        return false;
+    }
+    bool exists = g_file_test(path, G_FILE_TEST_EXISTS);
     g_set_error(error, STORE_ERROR, STORE_ERROR_KEY,
                 "the sealing key %s is %s; put the key that sealed this %s there, or name its file in "
                 "SWITCHBOARD_KEY_FILE",
                 path, exists ? "the wrong one" : "missing", what);
     return false;
+}
+
+/* There is a key at `path` throughout, and the one that it replaces has its new name first. */
+static bool promote(const char *path, const char *next, GError **error) {
+    g_auto(StoreKey) old = {0};
+    if (g_file_test(path, G_FILE_TEST_EXISTS)) {
+        if (!load(&old, path, error))
+            return false;
+        g_autofree char *retired = key_retired_path(path, old.check);
+        if (linkat(AT_FDCWD, path, AT_FDCWD, retired, AT_SYMLINK_FOLLOW) != 0 && errno != EEXIST)
+            return files_fail(error, "keep the old key as", retired);
+        files_sync_parent(path);
+    }
+    return files_move(next, path, error);
+}
+
+void key_settle_files(const char *path, const char *check) {
+    g_autofree char *next = key_next_path(path);
+    g_autofree char *retired = key_retired_path(path, check);
+    g_auto(StoreKey) key = {0};
+    if (!holds(&key, next, check, NULL)) {
+        if (g_file_test(retired, G_FILE_TEST_EXISTS) && !holds(&key, path, check, NULL))
+            log_warn("the store is sealed with a key that has been retired; run `switchboard key rotate`");
+        return;
+    }
+    /* Under a lock, or a slow process could move the next rotation's key into place before its time. */
+    g_autofree char *folder = g_path_get_dirname(path);
+    int lock = open(folder, O_RDONLY | O_CLOEXEC);
+    flock(lock, LOCK_EX);
+    g_autoptr(GError) error = NULL;
+    if (holds(&key, next, check, NULL) && !holds(&key, path, check, NULL) && !promote(path, next, &error))
+        log_warn("the store's key is in %s, and belongs in %s: %s", next, path, error->message);
+    else if (holds(&key, next, check, NULL))
+        unlink(next); /* a second copy */
+    if (lock >= 0)
+        close(lock);
 }

@@ -4,6 +4,7 @@
 #include "store/files.h"
 #include "store/migrate.h"
 #include "store/private.h"
+#include "store/tables/audit_log.h"
 #include "store/watch.h"
 
 #define COUNT_ORIGINALS "(SELECT COUNT(*) FROM registrations) + (SELECT COUNT(*) FROM tokens)"
@@ -140,5 +141,7 @@ void losses_settle_restored(Sql *sql, const char *replaced_id) {
 bool store_accept_losses(Store *store, gint64 *accepted, GError **error) {
     g_autoptr(Sql) sql = store_write(store);
     *accepted = settle_all(sql);
+    if (*accepted)
+        audit_log_add(sql, &(AuditRecord){.action = "store.accept"});
     return sql_finish(sql, error);
 }

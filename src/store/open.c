@@ -23,12 +23,14 @@ static bool may_create(const Store *self, GError **error) {
 
 static void create_tables(Store *self, Sql *sql) {
     GError *error = NULL;
-    if (!key_load_or_create(&self->key, self->key_file, &error))
-        sql_adopt_error(sql, error);
+    g_auto(StoreKey) key = {0};
+    if (key_load_or_create(&key, self->key_file, &error))
+        store_adopt_key(self, &key);
+    sql_adopt_error(sql, error);
     guint version = g_strv_length(self->formats);
     migrate_apply(sql, self->formats, 0, version);
     sql_exec(sql, "INSERT INTO store_header (version, key_check, tokens_created) VALUES (?1, ?2, ?3)",
-             SQL_INT(version), SQL_TEXT(self->key.check), SQL_INT(token_markers_exist(self)));
+             SQL_INT(version), SQL_TEXT(key.check), SQL_INT(token_markers_exist(self)));
     sql_notify(sql, STORE_TOPIC_LOSSES); /* running processes may have known another store here */
 }
 
@@ -58,8 +60,7 @@ static void upgrade_tables(Store *self, Sql *sql, guint from) {
 static StoreHeader recognise(Store *self, Sql *sql) {
     StoreHeader header = migrate_read_header(sql);
     GError *error = NULL;
-    if (header.version > 0 &&
-        !key_load_matching(&self->key, self->key_file, header.key_check, "store", &error))
+    if (header.version > 0 && !store_take_key(self, header.key_check, &error))
         sql_adopt_error(sql, error);
     if (header.tokens_created && sql_ok(sql))
         store_has_had_tokens(self, sql); /* leaves the markers */

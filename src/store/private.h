@@ -3,13 +3,15 @@
 #include "store/engine/connection_pool.h"
 #include "store/key.h"
 #include "store/locks.h"
+#include "store/rotation.h"
 
+#include <pthread.h>
 #include <stdatomic.h>
 
 typedef struct LockTable LockTable;
 typedef struct StoreWatcher StoreWatcher;
 
-/* Fixed once store_open returns, but for the atomic flags. */
+/* Fixed once store_open returns, but for the atomic members. */
 struct Store {
     const Engine *engine;
     char *address; /* may hold a password */
@@ -20,7 +22,8 @@ struct Store {
     char project[HASH_SIZE];
     GStrv formats;
     bool must_exist;
-    StoreKey key;
+    _Atomic(StoreKey *) key;  /* it and the earlier ones last until the Store is closed */
+    pthread_mutex_t adopting; /* held to change it */
     DbPool *pool;
     LockTable *locks;
     StoreWatcher *watcher;
@@ -37,8 +40,19 @@ bool store_check_pages(Store *self, GError **error);
 
 Sql *store_read_within(Store *store, int timeout_ms);
 
+const StoreKey *store_key(const Store *self);
+void store_adopt_key(Store *self, const StoreKey *key); /* copies it */
+/* Adopts the key that gave `check`, the header's, from whichever file holds it. */
+bool store_take_key(Store *self, const char *check, GError **error);
+/* The same for a running process, unless it has that key already. It fails `sql` if no file holds it. */
+void store_require_key(Store *self, Sql *sql, const char *check);
+/* For a reader: takes up the header's key if it is new. */
+void store_follow_key(Store *self, Sql *sql);
+/* Seals all values anew, and names `to` in the header. It adds to the report's counts. */
+void rotation_reseal(Sql *sql, const StoreKey *from, const StoreKey *to, RotationReport *report);
+
 /* NULL for NULL. A value that does not unseal fails the Sql, named by the first line of `context`. */
-char *store_unseal_column(const Store *store, const char *context, SqlRows *rows, int column);
+char *store_unseal_column(Store *store, const char *context, SqlRows *rows, int column);
 
 /* Copies what `sql` sees to a dated file in the state folder, or fails `sql`. */
 void store_keep_backup(Store *store, Sql *sql, const char *label);

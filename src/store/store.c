@@ -44,6 +44,7 @@ Store *store_new(const StoreOptions *options, GError **error) {
     g_strlcpy(self->location_hash, hash, sizeof self->location_hash);
     self->key_file = choose_key_file(options, self->state_dir);
     self->formats = options->formats ? g_strdupv((GStrv)options->formats) : store_formats();
+    pthread_mutex_init(&self->adopting, NULL);
     self->must_exist = options->must_exist;
     self->pool = db_pool_new(self->engine, self->address, POOL_SIZE);
     self->locks = lock_table_new(self);
@@ -67,7 +68,11 @@ void store_close(Store *self) {
     g_clear_pointer(&self->watcher, store_watcher_stop);
     lock_table_free(self->locks);
     db_pool_free(self->pool);
-    sodium_memzero(&self->key, sizeof self->key);
+    for (StoreKey *key = self->key, *earlier; key; key = earlier) {
+        earlier = key->earlier;
+        key_clear(key);
+        g_free(key);
+    }
     g_strfreev(self->formats);
     g_free(self->key_file);
     g_free(self->state_dir);
@@ -106,7 +111,7 @@ Sql *store_snapshot(Store *store) {
     return sql_begin(store->pool, TRANSACTION_SNAPSHOT, SQL_DEFAULT_WAIT_MS);
 }
 
-/* Another process may have upgraded or replaced the store since this one opened it. */
+/* Another process may have upgraded or replaced the store, or rotated its key, since this one opened it. */
 static void check_header(Store *self, Sql *sql) {
     g_autoptr(SqlRows) rows = sql_query(sql, "SELECT version, key_check FROM store_header");
     bool found = sql_next(rows);
@@ -116,8 +121,10 @@ static void check_header(Store *self, Sql *sql) {
         g_autoptr(GError) newer = sql_copy_error(sql);
         if (!atomic_exchange(&self->said_newer, true))
             log_warn("%s", newer->message);
-    } else if (!found || sql_int(rows, 0) < known || g_strcmp0(sql_text(rows, 1), self->key.check) != 0) {
+    } else if (!found || sql_int(rows, 0) < known) {
         sql_fail(sql, STORE_ERROR_KEY, "the store was replaced by another; restart Switchboard");
+    } else {
+        store_require_key(self, sql, sql_text(rows, 1));
     }
 }
 

@@ -149,7 +149,18 @@ static bool await_first_watch(StoreWatcher *self) {
     return !self->closing;
 }
 
-static void report_loss(const char *topic, void *store) {
+/* At once, and not at the next write: what the old key signed must stop working. */
+static void follow_key(Store *store) {
+    g_autoptr(Sql) sql = store_read(store);
+    store_follow_key(store, sql);
+    g_autoptr(GError) error = NULL;
+    if (!sql_finish(sql, &error) && g_error_matches(error, STORE_ERROR, STORE_ERROR_KEY))
+        log_warn("%s", error->message);
+}
+
+static void follow_header(const char *topic, void *store) {
+    if (g_str_equal(topic, STORE_TOPIC_KEY))
+        follow_key(store);
     if (g_str_equal(topic, STORE_TOPIC_LOSSES) || g_str_equal(topic, STORE_TOPIC_RECOVERED))
         losses_log(store);
 }
@@ -160,7 +171,7 @@ static void *run(void *data) {
         return NULL;
     /* A process that watches also writes in the background, where nobody is shown an error. */
     db_pool_log_failed_writes(self->store->pool);
-    g_autoptr(StoreWatch) losses = store_watch(self->store, report_loss, self->store);
+    g_autoptr(StoreWatch) header = store_watch(self->store, follow_header, self->store);
     for (;;) {
         bool retrying = !start_jobs(self) || self->unavailable;
         if (!retrying)

@@ -14,6 +14,7 @@
 #define STORE_TOPIC_CREDENTIALS "credentials"
 #define STORE_TOPIC_TOKENS "tokens"
 #define STORE_TOPIC_SETTINGS "settings"
+#define STORE_TOPIC_KEY "key"
 #define STORE_TOPIC_LOSSES "losses"
 #define STORE_TOPIC_RECOVERED "recovered" /* the store is back: retry the writes that failed */
 

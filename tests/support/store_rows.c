@@ -11,7 +11,7 @@ BackendKey rows_register(Store *store, const char *user, const char *id, const c
                                  .id = (char *)id,
                                  .entry = SAMPLE_ENTRY,
                                  .definition = (char *)definition};
-    ASSERT_OK(registration_add(store, &registration, &error));
+    ASSERT_OK(registration_add(store, &registration, NULL, &error));
     return (BackendKey){.definition = definition, .user = user, .registration = registration.number};
 }
 
@@ -91,7 +91,7 @@ char *rows_dump(Sql *sql, Sql *shape) {
     g_autoptr(GPtrArray) tables = all_tables_list(shape);
     for (guint i = 0; i < tables->len; i++) {
         const Table *table = tables->pdata[i];
-        if (g_str_has_prefix(table->name, "store_"))
+        if (g_str_has_prefix(table->name, "store_") || g_str_equal(table->name, "audit_log"))
             continue;
         g_autofree char *columns = g_strjoinv(", ", (GStrv)table->columns->pdata);
         g_autofree char *query = g_strdup_printf("SELECT %s FROM %s", columns, table->name);

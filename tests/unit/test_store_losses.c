@@ -128,7 +128,7 @@ static void test_removal_is_no_loss(TestStore *t) {
     g_autofree char *nightly = in_folder(t->folder, "nightly");
     BackendKey key = rows_register(t->store, NULL, "db", "d");
     ASSERT_OK(store_backup(t->store, nightly, &error));
-    ASSERT_OK(registration_remove(t->store, key.registration, &error));
+    ASSERT_OK(registration_remove(t->store, key.registration, NULL, &error));
     g_assert_false(is_reported(t->store));
     ASSERT_OK(store_backup(t->store, nightly, &error) && store_backup(t->store, nightly, &error));
     g_assert_cmpuint(count_files(t->folder, "nightly.earlier-*"), ==, 1);

@@ -212,7 +212,7 @@ static void churn(Store *store, int number) {
         g_autofree char *id = g_strdup_printf("b%d-%d", number, i);
         BackendKey key = rows_register(store, NULL, id, id);
         ASSERT_OK(rows_ingest(store, &key, &error));
-        ASSERT_OK(i % 2 || registration_remove(store, key.registration, &error));
+        ASSERT_OK(i % 2 || registration_remove(store, key.registration, NULL, &error));
     }
 }
 
@@ -265,7 +265,7 @@ static void test_removal_races_ingest(TestStore *t) {
         ASSERT_OK(thread_start(&ingests[i].thread, ingest_until_removed, &ingests[i], &error));
     ASSERT_SOON(test_store_count(t->store, "listings") > 0);
     for (size_t i = 0; i < G_N_ELEMENTS(ids); i++)
-        ASSERT_OK(registration_remove(t->store, ingests[i].key.registration, &error));
+        ASSERT_OK(registration_remove(t->store, ingests[i].key.registration, NULL, &error));
     for (size_t i = 0; i < G_N_ELEMENTS(ids); i++)
         pthread_join(ingests[i].thread, NULL);
     g_autofree char *left = rows_dump_store(t->store);

@@ -11,11 +11,11 @@
 static void test_registrations(TestStore *t) {
     Registration full = {
         0, REGISTRATION_CHANNEL, "c'1", "db", SAMPLE_ENTRY, "/from", "/project", true, false, "d", 0};
-    ASSERT_OK(registration_add(t->store, &full, &error));
+    ASSERT_OK(registration_add(t->store, &full, NULL, &error));
     Registration clash = full;
-    ASSERT_FAILS(registration_add(t->store, &clash, &error), STORE_ERROR_EXISTS);
+    ASSERT_FAILS(registration_add(t->store, &clash, NULL, &error), STORE_ERROR_EXISTS);
     clash.owner = NULL;
-    ASSERT_FAILS(registration_add(t->store, &clash, &error), STORE_ERROR_INVALID);
+    ASSERT_FAILS(registration_add(t->store, &clash, NULL, &error), STORE_ERROR_INVALID);
     BackendKey second = rows_register(t->store, NULL, "db", NULL);
 
     g_autoptr(GPtrArray) list = registrations_list(t->store, NULL);
@@ -29,8 +29,8 @@ static void test_registrations(TestStore *t) {
     read = list->pdata[1];
     g_assert_true(!read->owner && !read->project && !read->folder && !read->definition);
 
-    ASSERT_OK(registration_remove(t->store, second.registration, &error));
-    ASSERT_FAILS(registration_remove(t->store, second.registration, &error), STORE_ERROR_NOT_FOUND);
+    ASSERT_OK(registration_remove(t->store, second.registration, NULL, &error));
+    ASSERT_FAILS(registration_remove(t->store, second.registration, NULL, &error), STORE_ERROR_NOT_FOUND);
     g_assert_cmpint(rows_register(t->store, NULL, "db", NULL).registration, >, second.registration);
 
     test_store_exec(t->store, "UPDATE registrations SET allow_private = 1 WHERE tier = 'channel'");
@@ -50,13 +50,13 @@ static void test_removal(TestStore *t) {
     ASSERT_OK(rows_ingest(t->store, &a, &error) && rows_ingest(t->store, &a_elsewhere, &error) &&
               rows_ingest(t->store, &b_from_file, &error));
 
-    ASSERT_OK(registration_remove(t->store, a.registration, &error));
+    ASSERT_OK(registration_remove(t->store, a.registration, NULL, &error));
     rows_assert_ingested(t->store, &twin);
     g_assert_cmpint(test_store_count(t->store, "listings"), ==, 2);
     ASSERT_FAILS(rows_ingest(t->store, &a_elsewhere, &error), STORE_ERROR_NOT_FOUND);
 
-    ASSERT_OK(registration_remove(t->store, twin.registration, &error));
-    ASSERT_OK(registration_remove(t->store, b.registration, &error));
+    ASSERT_OK(registration_remove(t->store, twin.registration, NULL, &error));
+    ASSERT_OK(registration_remove(t->store, b.registration, NULL, &error));
     rows_assert_ingested(t->store, &b_from_file);
     rows_assert_no_orphan(t->store);
     g_assert_cmpint(test_store_count(t->store, "claims"), ==, 1);
@@ -68,7 +68,7 @@ static void test_removal_from_user_tier(TestStore *t) {
     BackendKey ana = rows_register(t->store, "ana", "db", "same");
     BackendKey bo = rows_register(t->store, "bo", "db", "same");
     ASSERT_OK(rows_ingest(t->store, &ana, &error) && rows_ingest(t->store, &bo, &error));
-    ASSERT_OK(registration_remove(t->store, ana.registration, &error));
+    ASSERT_OK(registration_remove(t->store, ana.registration, NULL, &error));
     rows_assert_ingested(t->store, &bo);
     g_assert_cmpint(test_store_count(t->store, "credentials"), ==, 1);
     g_assert_cmpint(test_store_count(t->store, "listings WHERE definition = 'same' AND user_id <> ''"), ==,
@@ -197,7 +197,8 @@ static void test_no_secret_on_disk(TestStore *t) {
     g_autofree char *bytes = NULL;
     size_t size = 0;
     ASSERT_OK(g_file_get_contents(path, &bytes, &size, &error));
-    g_assert_nonnull(memmem(bytes, size, "it exited", 9));
+    g_assert_nonnull(memmem(bytes, size, "Use me", 6));
+    g_assert_null(memmem(bytes, size, "it exited", 9));
     g_assert_null(memmem(bytes, size, "hunter2", 7));
     g_assert_null(memmem(bytes, size, token, strlen(token)));
 }
@@ -234,9 +235,9 @@ static void test_settings(TestStore *t) {
 
     g_autoptr(Store) other = test_store_open(&t->options);
     guint8 secrets[3][STORE_SECRET_SIZE];
-    store_secret(t->store, "run", secrets[0]);
-    store_secret(other, "run", secrets[1]);
-    store_secret(other, "link", secrets[2]);
+    store_secret(t->store, "run", 0, secrets[0]);
+    store_secret(other, "run", 0, secrets[1]);
+    store_secret(other, "link", 0, secrets[2]);
     g_assert_cmpint(memcmp(secrets[0], secrets[1], STORE_SECRET_SIZE), ==, 0);
     g_assert_cmpint(memcmp(secrets[0], secrets[2], STORE_SECRET_SIZE), !=, 0);
 }

@@ -162,7 +162,7 @@ static bool redeem(Store *store, const ServerSpec *spec, const Account *account,
                     .redirect_uri = grant->redirect_uri};
     return grant_remove(store, account, KIND_LINK, error) &&
            grant_save(store, &everyone, KIND_CLIENT, &client, error) &&
-           grant_save(store, account, KIND_GRANT, grant, error) &&
+           grant_save_sign_in(store, account, spec->id, grant, error) &&
            grant_remove(store, account, KIND_WANTED, error);
 }
 
@@ -207,5 +207,5 @@ bool oauth_forget(Store *store, const ServerSpec *spec, const Account *account, 
     if (!spec->oauth.client_id)
         g_ptr_array_add(kinds, g_strdup(KIND_CLIENT));
     g_ptr_array_add(kinds, NULL);
-    return !grant || sign_in_remove(store, &account->key, (const char *const *)kinds->pdata, error);
+    return !grant || sign_in_remove(store, &account->key, spec->id, (const char *const *)kinds->pdata, error);
 }

@@ -87,6 +87,13 @@ bool grant_save(Store *store, const Account *account, const char *kind, const Gr
     return credential_put(store, &account->key, name, text, error);
 }
 
+bool grant_save_sign_in(Store *store, const Account *account, const char *server_id, const Grant *grant,
+                        GError **error) {
+    g_autofree char *text = grant_print(grant);
+    g_autofree char *name = account_kind(account, KIND_GRANT);
+    return sign_in_put(store, &account->key, server_id, name, text, error);
+}
+
 bool grant_remove(Store *store, const Account *account, const char *kind, GError **error) {
     g_autofree char *name = account_kind(account, kind);
     return credential_remove(store, &account->key, name, error);

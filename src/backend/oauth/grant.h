@@ -51,6 +51,9 @@ BackendKey grant_key(const ServerSpec *spec, const char *user);
 /* `*grant` is NULL if there is none. */
 bool grant_load(Store *store, const Account *account, const char *kind, Grant **grant, GError **error);
 bool grant_save(Store *store, const Account *account, const char *kind, const Grant *grant, GError **error);
+/* Saves it as KIND_GRANT, with the audit record of a sign-in. */
+bool grant_save_sign_in(Store *store, const Account *account, const char *server_id, const Grant *grant,
+                        GError **error);
 bool grant_remove(Store *store, const Account *account, const char *kind, GError **error);
 char *grant_print(const Grant *self);
 /* Held, across processes, by whoever changes a key's credentials. */

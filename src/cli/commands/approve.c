@@ -113,6 +113,16 @@ static bool confirm(GError **error) {
     return g_ascii_tolower((char)getchar()) == 'y' || fail(error, SB_ERROR_CANCELLED, "nothing was approved");
 }
 
+static void record_approval(Sql *sql, const Held *held) {
+    g_autoptr(GString) details = g_string_new("{");
+    write_string(details, "version", held->hash);
+    write_string(details, "user", held->backend->user);
+    write_object_end(details);
+    audit_log_add(sql, &(AuditRecord){.action = *held->name ? "approve.tool" : "approve.instructions",
+                                      .target = held->id,
+                                      .details = details->str});
+}
+
 static bool approve(Store *store, const GArray *found, GError **error) {
     g_autoptr(Sql) sql = store_write(store);
     for (guint i = 0; i < found->len; i++) {
@@ -121,6 +131,7 @@ static bool approve(Store *store, const GArray *found, GError **error) {
         if (!review_approve(sql, &key, held->name, held->hash))
             sql_fail(sql, STORE_ERROR_INVALID,
                      "a definition changed again just now, so nothing was approved");
+        record_approval(sql, held);
     }
     return sql_finish(sql, error);
 }

@@ -10,11 +10,26 @@
 
 #define MAX_DAYS 3650
 
+enum { RECORD_WAIT_MS = 2000 };
+
+/* A link changes nothing in the store, and the dashboard is how one looks into a store that is ailing. */
+static void record_link(Store *store, double days) {
+    g_autoptr(GString) details = g_string_new("{");
+    write_double(details, "days", days);
+    write_object_end(details);
+    g_autoptr(Sql) sql = store_write_within(store, RECORD_WAIT_MS);
+    audit_log_add(sql, &(AuditRecord){.action = "dashboard.link", .details = details->str});
+    g_autoptr(GError) error = NULL;
+    if (!sql_finish(sql, &error))
+        log_warn("this link is not in the audit log: %s", error->message);
+}
+
 static bool print_link(const Invocation *invocation, Store *store, const char *url, double days,
                        GError **error) {
     g_autofree char *key = dashboard_key_new(store, days, error);
     if (!key)
         return false;
+    record_link(store, days);
     g_autofree char *link = g_strconcat(url, g_str_has_suffix(url, "/") ? "" : "/", "?key=", key, NULL);
     g_autoptr(GString) json = g_string_new("{");
     write_string(json, "link", link);

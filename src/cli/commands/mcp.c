@@ -193,7 +193,7 @@ static bool remove_from_project(Store *store, const Registration *owner, const c
         if (row->tier == owner->tier && g_strcmp0(row->owner, owner->owner) == 0 &&
             g_str_equal(row->id, id) &&
             (g_strcmp0(row->project, project) == 0 || g_strcmp0(row->project, folder) == 0))
-            return registration_remove(store, row->number, error);
+            return registration_remove(store, row->number, NULL, error);
     }
     return fail(error, SB_ERROR_NOT_FOUND, "no server \"%s\" is registered for %s", id, project);
 }
@@ -218,7 +218,7 @@ static bool run_remove(Invocation *invocation, GError **error) {
         g_autoptr(GError) cause = NULL;
         g_autofree char *id = spec_id_for(*name);
         if (folder ? remove_from_project(service->store, &row, folder, id, &cause)
-                   : ingest_unregister(service->ingest, (Tier)row.tier, row.owner, *name, &cause))
+                   : ingest_unregister(service->ingest, (Tier)row.tier, row.owner, *name, NULL, &cause))
             printf("Removed %s.\n", id);
         else
             log_error("%s", cause->message);

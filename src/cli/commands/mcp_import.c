@@ -76,7 +76,7 @@ static bool restrict_namesake(const Import *self, const HostEntry *entry, bool s
         if (!(same && stored_entry_add_host(&row->entry, entry)) && !restricts)
             return true;
         g_autoptr(ServerSpec) spec = registration_spec(row, error);
-        if (!spec || !registration_update_entry(self->store, row, error))
+        if (!spec || !registration_update(self->store, row, NULL, error))
             return false;
         if (!restricts)
             return true;

@@ -1,9 +1,11 @@
-/* `switchboard backup`, `restore`, `store copy` and `store accept`. */
+/* `switchboard backup`, `restore`, `store copy`, `store accept` and `key rotate`. */
 #include "cli/command.h"
 
+#include "audit/query.h"
 #include "base/json/writer.h"
 #include "store/backup.h"
 #include "store/losses.h"
+#include "store/rotation.h"
 
 #include <stdio.h>
 
@@ -13,6 +15,8 @@ static bool backup(Invocation *invocation, GError **error) {
     const char *path = invocation->args[0];
     /* A mistyped --state-dir must not give an empty backup. */
     g_autoptr(Store) store = invocation_existing_store(invocation, error);
+    if (store)
+        audit_catch_up(store, NULL); /* a store that cannot be written is still backed up */
     if (!store || !store_backup(store, path, error))
         return false;
     if (!invocation->json) {
@@ -67,7 +71,7 @@ static bool copy(Invocation *invocation, GError **error) {
     g_clear_pointer(&invocation->store_url, g_free); /* $SWITCHBOARD_STORE may name the target already */
     g_autoptr(Store) source = invocation_existing_store(invocation, error);
     StoreOptions options = {.state_dir = invocation->state_dir, .url = invocation->args[0]};
-    g_autoptr(Store) target = source ? store_open(&options, error) : NULL;
+    g_autoptr(Store) target = source && audit_catch_up(source, error) ? store_open(&options, error) : NULL;
     RestoreReport report;
     if (!target || !store_copy(source, target, &report, error))
         return false;
@@ -93,11 +97,70 @@ static bool accept_loss(Invocation *invocation, GError **error) {
     return true;
 }
 
+static bool prepare_key(Store *store, bool json, GError **error) {
+    g_autofree char *path = store_prepare_key(store, error);
+    if (!path)
+        return false;
+    g_autoptr(GString) out = g_string_new("{");
+    write_string(out, "next_key_file", path);
+    if (json)
+        printf("%s}\n", out->str);
+    else
+        printf("The next key is in %s.\nCopy it beside each replica's key, as KEY.next, and then run "
+               "`switchboard "
+               "key rotate`.\n",
+               path);
+    return true;
+}
+
+static void print_rotation(const Invocation *invocation, const char *key_file, const RotationReport *report) {
+    if (invocation->json) {
+        g_autoptr(GString) out = g_string_new("{");
+        write_string(out, "key_file", key_file);
+        write_string(out, "retired_key_file", report->retired);
+        write_int(out, "resealed", report->resealed);
+        write_int(out, "damaged", report->damaged);
+        printf("%s}\n", out->str);
+        return;
+    }
+    printf("Sealed %" G_GINT64_FORMAT " values with the new key, which is in %s%s. Keep a copy of it.\n",
+           report->resealed, key_file, report->retired ? "" : ".next");
+    if (report->damaged)
+        printf("Values that were damaged already, and are left as they were: %" G_GINT64_FORMAT ".\n",
+               report->damaged);
+    if (report->retired)
+        printf("Earlier backups need the old key, which is kept as %s.\n", report->retired);
+    puts("Run tokens and dashboard links from before have ended.");
+    if (invocation->store_url)
+        puts(
+            "A replica with a key file of its own cannot write until the new key is beside it, as KEY.next.");
+}
+
+static bool rotate_key(Invocation *invocation, GError **error) {
+    gboolean prepare = FALSE;
+    const GOptionEntry options[] = {
+        {"prepare", 0, 0, G_OPTION_ARG_NONE, &prepare,
+         "Only make the next key, to give to the replicas first", NULL},
+        G_OPTION_ENTRY_NULL,
+    };
+    g_autoptr(Store) store = invocation_parse(invocation, options, 0, 0, error)
+                                 ? invocation_existing_store(invocation, error)
+                                 : NULL;
+    if (store && prepare)
+        return prepare_key(store, invocation->json, error);
+    g_auto(RotationReport) report = {0};
+    if (!store || !store_rotate_key(store, &report, error))
+        return false;
+    print_rotation(invocation, store_key_file(store), &report);
+    return true;
+}
+
 const Command store_commands[] = {
     {"backup", "FILE", "Write the whole store to one file, also while serving", backup, true},
     {"restore", "FILE", "Replace the store's contents with a backup, also while serving", restore, true},
     {"store copy", "postgresql://...", "Copy the SQLite store into an unused PostgreSQL database", copy,
      true},
     {"store accept", "", "Go on without what a lost or emptied store held", accept_loss, false},
+    {"key rotate", "", "Seal the store with a new key, also while serving", rotate_key, true},
     {0},
 };

@@ -1,4 +1,5 @@
-/* /admin/backends: the operator adds, inspects and removes backends. */
+/* /admin/backends: the operator adds, inspects, changes and removes backends. */
+#include "http/routes/audit.h"
 #include "http/routes/backends_api.h"
 
 /* A server outside the org tier is named with ?channel= or ?user=. */
@@ -63,6 +64,14 @@ static void show_backend(WebRequest *request) {
         backends_api_show(request, &query);
 }
 
+static void change_backend(WebRequest *request) {
+    g_autofree char *id = spec_id_for(request->tail);
+    StatusQuery query;
+    g_autoptr(GPtrArray) found = locate(request, id, &query);
+    if (found)
+        backends_api_change(request, &query);
+}
+
 static void remove_backend(WebRequest *request) {
     g_autofree char *id = spec_id_for(request->tail);
     StatusQuery query;
@@ -75,6 +84,8 @@ const Route admin_routes[] = {
     {"GET", "/admin/backends", GUARD_ADMIN, list_backends},
     {"POST", "/admin/backends", GUARD_ADMIN, add_backend},
     {"GET", "/admin/backends/*", GUARD_ADMIN, show_backend},
+    {"PUT", "/admin/backends/*", GUARD_ADMIN, change_backend},
     {"DELETE", "/admin/backends/*", GUARD_ADMIN, remove_backend},
+    {"GET", "/admin/audit", GUARD_ADMIN, audit_reply_page},
     {0},
 };

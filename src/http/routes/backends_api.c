@@ -1,7 +1,9 @@
 #include "http/routes/backends_api.h"
 
+#include "auth/audit_actor.h"
 #include "base/json/writer.h"
 #include "base/log.h"
+#include "http/routes/audit.h"
 #include "ingest/register.h"
 #include "review/review.h"
 #include "service/ownership.h"
@@ -20,6 +22,7 @@ typedef struct {
     Span body;
     GString *entry;
     char *id, *owner;
+    char *auth_value; /* of a change that does not name its header */
     Tier tier;
     bool is_command, has_auth;
 } Form;
@@ -29,6 +32,7 @@ static void form_clear(Form *self) {
     g_string_free(self->entry, TRUE);
     g_free(self->id);
     g_free(self->owner);
+    g_free(self->auth_value);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Form, form_clear)
 
@@ -86,8 +90,7 @@ static void read_owner(Form *f, const char *user) {
     f->owner = g_strdup(named ? named : channel);
 }
 
-static bool read_form(Form *f, const GString *body, const char *user, const Settings *settings,
-                      GError **error) {
+static bool open_form(Form *f, const GString *body, const char *user, GError **error) {
     if (body->len > MAX_BODY_BYTES)
         return fail(error, SB_ERROR_LIMIT, "the body is past the limit of %d KB", MAX_BODY_BYTES >> 10);
     f->document = document_parse(NULL, body->str, body->len, error);
@@ -95,18 +98,71 @@ static bool read_form(Form *f, const GString *body, const char *user, const Sett
         return false;
     f->body = document_root(f->document);
     document_only(f->document, f->body, user ? NAMES(USER_FIELDS) : NAMES(ADMIN_FIELDS));
-    f->id = required_string(f, "server_id");
-    read_owner(f, user);
-    read_entry(f);
+    return true;
+}
+
+static bool check_form(const Form *f, const char *user, const Settings *settings, GError **error) {
     bool asks_for_command = f->is_command || span_is_string(span_get(f->body, "transport"), "stdio") ||
                             span_type(span_get(f->body, "command")) > SPAN_NULL;
     if (asks_for_command && user)
         return fail(error, SB_ERROR_FORBIDDEN, "your own servers must be URLs, not commands");
     if (asks_for_command && !settings->allow_admin_commands)
         return fail(error, SB_ERROR_FORBIDDEN,
-                    "commands cannot be registered over HTTP unless the config file sets \"switchboard\": "
-                    "{\"allow_admin_commands\": true}");
+                    "commands cannot be registered or changed over HTTP unless the config file sets "
+                    "\"switchboard\": {\"allow_admin_commands\": true}");
     return document_check(f->document, error);
+}
+
+static bool read_form(Form *f, const GString *body, const char *user, const Settings *settings,
+                      GError **error) {
+    if (!open_form(f, body, user, error))
+        return false;
+    f->id = required_string(f, "server_id");
+    read_owner(f, user);
+    read_entry(f);
+    return check_form(f, user, settings, error);
+}
+
+/* It may repeat whose the server is and what it is called, as a client that adds and changes alike does. */
+static void check_same_server(Form *f, const StatusQuery *query) {
+    g_autofree char *name = document_string(f->document, f->body, "server_id");
+    f->id = name ? spec_id_for(name) : NULL;
+    read_owner(f, NULL);
+    if ((f->id && !g_str_equal(f->id, query->id)) ||
+        (f->owner && (f->tier != query->tier || g_strcmp0(f->owner, query->owner) != 0)))
+        document_fail(f->document, f->body,
+                      "a server's name and owner cannot be changed; remove it and add it again");
+}
+
+/* Makes `entry` the members of an EntryChange. A command's arguments and variables decide what runs, too. */
+static bool read_change(Form *f, const GString *body, const StatusQuery *query, const char *user,
+                        const Settings *settings, GError **error) {
+    if (!open_form(f, body, user, error))
+        return false;
+    check_same_server(f, query);
+    int transport =
+        document_choice(f->document, f->body, "transport", NAMES("http", "sse", "stdio"), AS_STDIO);
+    write_object(f->entry, NULL);
+    write_string(f->entry, "type", transport == AS_STDIO ? NULL : transport == AS_SSE ? "sse" : "http");
+    for (const char *const *key = NAMES("command", "args", "env", "cwd"); *key; key++)
+        f->is_command |= document_member(f->document, f->body, *key).data != NULL;
+    document_map(f->document, f->body, "env");
+    copy_members(f, NAMES("url", "command", "args", "env", "cwd", "agents", "shared"));
+    g_autofree char *header = document_string(f->document, f->body, "auth_header");
+    f->auth_value = document_string(f->document, f->body, "auth_value");
+    if ((header || f->auth_value) && text_is_blank(f->auth_value))
+        document_fail(f->document, f->body,
+                      "\"auth_value\" is empty; to remove a header, set it to null in \"headers\"");
+    if (text_is_blank(header)) {
+        write_span(f->entry, "headers", document_map(f->document, f->body, "headers"));
+    } else {
+        read_headers(f);
+        g_clear_pointer(&f->auth_value, g_free);
+    }
+    write_object_end(f->entry);
+    if (!f->auth_value && g_str_equal(f->entry->str, "{}"))
+        document_fail(f->document, f->body, "the body names nothing to change");
+    return check_form(f, user, settings, error);
 }
 
 /* Other owners may have a server of the same id, so the report is on a catalog of this one alone. NULL while
@@ -121,6 +177,18 @@ static char *report_on(Store *store, const Catalog *catalog, const ServerSpec *s
 /* A request that has got this far with no user came by /admin. */
 static bool is_operator(const WebRequest *request) {
     return !request->identity.caller.user;
+}
+
+static AuditActor actor_of(const WebRequest *request) {
+    return is_operator(request) ? audit_admin_of(request) : identity_actor(&request->identity);
+}
+
+/* The cause is left out, since it may quote the backend or the request. `id` may be NULL. */
+static void refuse_change(WebRequest *request, const char *action, const char *id, const GError *error) {
+    const char *outcome = error_is(error, SB_ERROR_FORBIDDEN) ? "refused" : "failed";
+    audit_record_repeated(request->service->audit,
+                          &(AuditRecord){actor_of(request), action, outcome, .target = id});
+    web_fail(request, error);
 }
 
 static GPtrArray *find_statuses(const WebRequest *request, const StatusQuery *query) {
@@ -182,7 +250,7 @@ void backends_api_add(WebRequest *request, const char *user) {
     g_auto(Form) form = {.entry = g_string_new(NULL)};
     g_autoptr(GError) error = NULL;
     if (!read_form(&form, request->body, user, settings, &error)) {
-        web_fail(request, error);
+        refuse_change(request, "backend.add", form.id, error);
         return;
     }
     const char *async = web_query(request, "async");
@@ -194,6 +262,7 @@ void backends_api_add(WebRequest *request, const char *user) {
                 .entry = form.entry->str,
                 .allow_private = !user},
         .check = form.has_auth ? REGISTER_CHECK_LISTING : REGISTER_CHECK_LISTING_OR_SIGN_IN,
+        .actor = actor_of(request),
         .by_user = user != NULL,
         .cancel = web_hangup(request),
         .in_background = async && list_has((char **)NAMES("1", "true"), async),
@@ -201,7 +270,7 @@ void backends_api_add(WebRequest *request, const char *user) {
     g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(ServerSpec) spec = ingest_register(request->service->ingest, &wanted, warnings, &error);
     if (!spec) {
-        web_fail(request, error);
+        refuse_change(request, "backend.add", form.id, error);
         return;
     }
     for (guint i = 0; i < warnings->len; i++)
@@ -235,10 +304,38 @@ void backends_api_show(WebRequest *request, const StatusQuery *query) {
         web_refuse(request, 404, "there is no server \"%s\"", query->id);
 }
 
+void backends_api_change(WebRequest *request, const StatusQuery *query) {
+    g_autoptr(Catalog) catalog = ingest_catalog(request->service->ingest);
+    const char *user = request->identity.caller.user;
+    g_auto(Form) form = {.entry = g_string_new(NULL)};
+    g_autoptr(GError) error = NULL;
+    if (!read_change(&form, request->body, query, user, &catalog->config->settings, &error)) {
+        refuse_change(request, "backend.change", query->id, error);
+        return;
+    }
+    ChangeRequest wanted = {.tier = query->tier,
+                            .owner = query->owner,
+                            .id = query->id,
+                            .change = {span_of(form.entry->str), form.auth_value},
+                            .actor = actor_of(request),
+                            .by_user = user != NULL,
+                            .cancel = web_hangup(request)};
+    g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(ServerSpec) spec = ingest_change(request->service->ingest, &wanted, warnings, &error);
+    if (!spec) {
+        refuse_change(request, "backend.change", query->id, error);
+        return;
+    }
+    g_autoptr(GPtrArray) found = find_statuses(request, query);
+    Status starting = {.spec = spec, .state = STATUS_STARTING};
+    reply_status(request, 200, found->len ? found->pdata[0] : &starting, warnings);
+}
+
 void backends_api_remove(WebRequest *request, const StatusQuery *query) {
     g_autoptr(GError) error = NULL;
-    if (!ingest_unregister(request->service->ingest, query->tier, query->owner, query->id, &error)) {
-        web_fail(request, error);
+    AuditActor actor = actor_of(request);
+    if (!ingest_unregister(request->service->ingest, query->tier, query->owner, query->id, &actor, &error)) {
+        refuse_change(request, "backend.remove", query->id, error);
         return;
     }
     g_autoptr(GString) out = g_string_new("{");

@@ -6,6 +6,7 @@
 /* With a `user`, the request is that user's own: URLs only, and in their tier. */
 void backends_api_add(WebRequest *request, const char *user);
 void backends_api_list(WebRequest *request, const StatusQuery *query);
-/* For these two, `query` names one owner and one id. */
+/* For these three, `query` names one owner and one id. */
 void backends_api_show(WebRequest *request, const StatusQuery *query);
+void backends_api_change(WebRequest *request, const StatusQuery *query);
 void backends_api_remove(WebRequest *request, const StatusQuery *query);

@@ -1,11 +1,14 @@
 /* POST /route: the front door. */
+#include "auth/audit_actor.h"
 #include "auth/run_token.h"
 #include "base/json/fields.h"
+#include "base/json/writer.h"
 #include "base/text.h"
 #include "http/request.h"
 #include "service/route.h"
 
 #define MAX_BODY_BYTES (1 << 20)
+#define MAX_NAME_CHARS 200
 
 typedef struct {
     char *request, *user, *channel;
@@ -58,6 +61,15 @@ static bool check_claims(Form *form, const Identity *identity, GError **error) {
     return true;
 }
 
+static void record_run(const WebRequest *request, const Caller *run) {
+    g_autoptr(GString) details = g_string_new("{");
+    write_cut(details, "user", run->user, MAX_NAME_CHARS);
+    write_cut(details, "channel", run->channel, MAX_NAME_CHARS);
+    write_object_end(details);
+    audit_record(request->service->audit, &(AuditRecord){identity_actor(&request->identity), "token.run",
+                                                         .target = run->preset, .details = details->str});
+}
+
 static char *answer(WebRequest *request, GError **error) {
     g_auto(Form) form = {0};
     const Identity *identity = &request->identity;
@@ -81,6 +93,8 @@ static char *answer(WebRequest *request, GError **error) {
     g_autofree char *token = identity->kind == IDENTITY_ANONYMOUS
                                  ? NULL
                                  : run_token_issue(service->store, &run, identity->token_id, seconds);
+    if (token)
+        record_run(request, &run);
     return route_decision_json(decision, token);
 }
 

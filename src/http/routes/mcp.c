@@ -30,7 +30,7 @@ static void issue_session(WebRequest *web, const HostSession *session) {
 
 static bool resume_session(WebRequest *web, const char *id, Peer *peer) {
     g_autofree char *caller = identity_key(&web->identity);
-    g_autofree char *json = signed_token_open(web->service->store, PURPOSE, caller, id);
+    g_autofree char *json = signed_token_open_lasting(web->service->store, PURPOSE, caller, id);
     if (!json)
         return false;
     Span fields = span_of(json);

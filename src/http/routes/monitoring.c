@@ -7,6 +7,7 @@
 #include "mcp/tools/meta_tools.h"
 #include "review/review.h"
 #include "service/search.h"
+#include "store/audit_journal.h"
 #include "store/losses.h"
 #include "store/tables/tokens.h"
 #include "telemetry/metrics.h"
@@ -61,6 +62,14 @@ static void write_store(GString *out, Store *store) {
         metric_sample(out, "store_lost", NULL, loss != NULL);
 }
 
+static void write_audit(GString *out, const Service *service) {
+    metric_declare(out, "audit_held_up", "gauge",
+                   "1 while the store does not take the audit journal, else 0.");
+    metric_sample(out, "audit_held_up", NULL, audit_is_held_up(service->audit));
+    metric_declare(out, "audit_waiting_bytes", "gauge", "Of audit records in the state folder.");
+    metric_sample(out, "audit_waiting_bytes", NULL, (double)audit_journals_size(service->store));
+}
+
 static void show_metrics(WebRequest *request) {
     if (!web_is_admin(request)) {
         web_add_header(request, "WWW-Authenticate", "Bearer realm=\"switchboard\"");
@@ -72,6 +81,7 @@ static void show_metrics(WebRequest *request) {
     g_autoptr(GPtrArray) statuses = ingest_statuses(request->service->ingest, &(StatusQuery){0});
     write_backends(out, statuses);
     write_store(out, request->service->store);
+    write_audit(out, request->service);
     web_reply_take(request, 200, "text/plain; version=0.0.4; charset=utf-8", out);
 }
 

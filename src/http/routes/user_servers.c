@@ -1,4 +1,4 @@
-/* /servers: users add and remove servers in their own tier, with their own token. */
+/* /servers: users add, change and remove servers in their own tier, with their own token. */
 #include "http/routes/backends_api.h"
 
 /* A run token is an agent's, and what the agent has read must not be able to give it new tools. */
@@ -33,6 +33,13 @@ static void show_server(WebRequest *request) {
         backends_api_show(request, &query);
 }
 
+static void change_server(WebRequest *request) {
+    g_autofree char *id = spec_id_for(request->tail);
+    StatusQuery query;
+    if (own_tier(request, id, &query))
+        backends_api_change(request, &query);
+}
+
 static void remove_server(WebRequest *request) {
     g_autofree char *id = spec_id_for(request->tail);
     StatusQuery query;
@@ -41,9 +48,7 @@ static void remove_server(WebRequest *request) {
 }
 
 const Route servers_routes[] = {
-    {"GET", "/servers", GUARD_CALLER, list_servers},
-    {"POST", "/servers", GUARD_CALLER, add_server},
-    {"GET", "/servers/*", GUARD_CALLER, show_server},
-    {"DELETE", "/servers/*", GUARD_CALLER, remove_server},
-    {0},
+    {"GET", "/servers", GUARD_CALLER, list_servers},       {"POST", "/servers", GUARD_CALLER, add_server},
+    {"GET", "/servers/*", GUARD_CALLER, show_server},      {"PUT", "/servers/*", GUARD_CALLER, change_server},
+    {"DELETE", "/servers/*", GUARD_CALLER, remove_server}, {0},
 };

@@ -1,6 +1,8 @@
 #include "mcp/resources/resources.h"
 
+#include "auth/audit_actor.h"
 #include "base/json/writer.h"
+#include "base/plain_error.h"
 #include "base/text.h"
 #include "mcp/resources/links.h"
 #include "mcp/resources/lists.h"
@@ -152,6 +154,32 @@ static char *rename_contents(Span result, Span own_uri, Span alias) {
     return g_string_free(out, FALSE);
 }
 
+/* A completion comes with each key that is pressed, and reads nothing, so it has no audit record. */
+static Message *call_audited(HostRequest *request, const Server *server, ResultKind kind, const Call *call,
+                             GError **error) {
+    Service *service = request->service;
+    const Identity *identity = request->peer.identity;
+    if (kind == RESULT_OF_COMPLETION)
+        return backends_call(service->backends, server->spec, identity->caller.user, call, error);
+    AuditedCall audited = {.record = {identity_actor(identity),
+                                      kind == RESULT_OF_RESOURCE ? "resource.read" : "prompt.get",
+                                      .target = server->spec->id}};
+    g_autoptr(GString) asked = g_string_new("{");
+    write_members(asked, call->params, NAMES("inputResponses", "requestState"));
+    write_object_end(asked);
+    audit_call_arguments(service->audit, &audited, server->spec, span_of(asked->str));
+    Message *response = NULL;
+    if (audit_call_start(service->audit, &audited))
+        response = backends_call(service->backends, server->spec, identity->caller.user, call, error);
+    else
+        fail_plainly(error, SB_ERROR_UNAVAILABLE, "the request cannot be written to the audit log");
+    const char *outcome = !response              ? call_may_have_run(*error) ? "broken" : "unreached"
+                          : response->error.data ? "error"
+                                                 : "ok";
+    audit_call_end(service->audit, &audited, outcome, NULL);
+    return response;
+}
+
 /* Sends the host's request on, with the member `key` of its params set to `value`. */
 static bool relay(HostRequest *request, const Server *server, ResultKind kind, const char *key, Span value,
                   GString *out) {
@@ -168,8 +196,7 @@ static bool relay(HostRequest *request, const Server *server, ResultKind kind, c
                  .cancel = &request->cancel,
                  .host = request_link(request)};
     g_autoptr(GError) error = NULL;
-    g_autoptr(Message) response =
-        backends_call(request->service->backends, server->spec, identity->caller.user, &call, &error);
+    g_autoptr(Message) response = call_audited(request, server, kind, &call, &error);
     if (!response) {
         g_autofree char *text = error_text_of_call(request->service, server, identity, error, true);
         return request_fail(request, RPC_INTERNAL_ERROR, "%s", text);

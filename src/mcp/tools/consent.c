@@ -52,6 +52,7 @@ static bool spend(const Consent *self, Span state, GError **error) {
 }
 
 static bool read_answer(Consent *self, Span answer, GError **error) {
+    self->answered = true;
     self->granted = span_is_string(span_get(answer, "action"), "accept");
     return self->granted ||
            fail(error, SB_ERROR_FORBIDDEN,

@@ -15,6 +15,7 @@ typedef struct {
     Span args;
     /* Set by consent_resume. */
     bool granted;
+    bool answered; /* by the person, in this round; consent_ask sets these two as well */
     Span backend_state, backend_responses; /* to pass on; absent in a first round */
     char *state;
 } Consent;

@@ -9,6 +9,7 @@
 #include "mcp/results/references.h"
 #include "mcp/results/results.h"
 #include "mcp/tools/arguments.h"
+#include "mcp/tools/auditing.h"
 #include "mcp/tools/consent.h"
 #include "mcp/tools/error_text.h"
 #include "mcp/tools/suggest_ids.h"
@@ -20,6 +21,7 @@
 #include <string.h>
 
 #define MAX_QUOTED_CHARS 200
+#define MAX_TRIES 3
 
 /* What has been learnt of a call so far. */
 typedef struct {
@@ -34,6 +36,7 @@ typedef struct {
     Scope *scope;
     const Server *server;
     const Tool *tool;
+    InvokeAudit audit;
 } Attempt;
 
 static void attempt_clear(Attempt *self) {
@@ -46,6 +49,14 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Attempt, attempt_clear)
 
 void tool_result_clear(ToolResult *self) {
     g_free(self->text);
+}
+
+const char *invoke_outcome_name(InvokeOutcome outcome) {
+    static const char *const names[] = {
+        [INVOKE_OK] = "ok",           [INVOKE_TOOL_ERROR] = "tool_error", [INVOKE_INVALID] = "invalid",
+        [INVOKE_UNKNOWN] = "unknown", [INVOKE_WITHHELD] = "withheld",     [INVOKE_UNREACHED] = "unreached",
+        [INVOKE_BROKEN] = "broken",   [INVOKE_CANCELLED] = "cancelled",   [INVOKE_INTERIM] = "interim"};
+    return names[outcome];
 }
 
 /* Takes `json`. */
@@ -184,7 +195,7 @@ static ToolResult call_backend(const Attempt *self, const Consent *consent) {
     return failure(outcome, error_text_of_call(self->service, self->server, call->identity, error, harmless));
 }
 
-static ToolResult call_with_consent(const Attempt *self) {
+static ToolResult call_with_consent(Attempt *self) {
     g_auto(Consent) consent = {
         .store = self->service->store, .call = self->call, .tool = self->tool, .args = self->args};
     g_autoptr(GError) error = NULL;
@@ -192,10 +203,21 @@ static ToolResult call_with_consent(const Attempt *self) {
     bool asks = gate_access(self->scope, self->server, self->tool, self->flags) == ACCESS_ASK ||
                 expansion_access(&self->expansion, self->scope, self->flags) == ACCESS_ASK;
     Traits traits = traits_of_call(self);
-    if (!consent_resume(&consent, &error) ||
-        (asks && !consent.granted && !consent_ask(&consent, &traits, &interim, &error)))
+    bool allowed = consent_resume(&consent, &error) &&
+                   (!asks || consent.granted || consent_ask(&consent, &traits, &interim, &error));
+    if (consent.answered)
+        auditing_consent(&self->audit, consent.granted);
+    if (!allowed)
         return failure(INVOKE_WITHHELD, g_strdup(error->message));
-    return interim ? result_of(INVOKE_INTERIM, interim) : call_backend(self, &consent);
+    if (interim)
+        return result_of(INVOKE_INTERIM, interim);
+    if (!auditing_start(&self->audit, self->server))
+        return failure(
+            INVOKE_UNREACHED,
+            g_strdup_printf("%s was not called, because the call cannot be written to the audit log. "
+                            "Tell the user, whose operator must see to it.",
+                            self->tool->id));
+    return call_backend(self, &consent);
 }
 
 /* Takes `text`. Someone who has yet to sign in learns nothing from a listing that may be another's. */
@@ -224,7 +246,9 @@ static ToolResult call_own_tool(const Attempt *self) {
 
 static ToolResult attempt(Attempt *self) {
     g_autoptr(GError) error = NULL;
-    if (!read_arguments(self, &error))
+    bool well_formed = read_arguments(self, &error);
+    self->audit = (InvokeAudit){self->service, self->call, self->tool_id, self->args, .flags = self->flags};
+    if (!well_formed)
         return failure(INVOKE_INVALID, g_strdup(error->message));
     if (results_has_tool(self->tool_id))
         return call_own_tool(self);
@@ -261,10 +285,27 @@ static void record(const Attempt *self, const ToolResult *result, gint64 micros)
                         result->outcome == INVOKE_OK);
 }
 
+/* Whether the server has been changed in place, as for a new secret, since the attempt looked it up. */
+static bool was_replaced(const Attempt *self) {
+    if (!self->server)
+        return false;
+    g_autoptr(Scope) scope = service_scope(self->service, &self->call->identity->caller);
+    const Server *server = scope_server(scope, self->server->spec->id);
+    return server && !g_str_equal(server->spec->definition, self->server->spec->definition);
+}
+
 ToolResult invoke_run(Service *service, const ToolCall *call) {
     gint64 start = g_get_monotonic_time();
-    g_auto(Attempt) self = {.service = service, .call = call};
-    ToolResult result = attempt(&self);
-    record(&self, &result, g_get_monotonic_time() - start);
-    return result;
+    for (int tries = 1;; tries++) {
+        g_auto(Attempt) self = {.service = service, .call = call};
+        ToolResult result = attempt(&self);
+        auditing_end(&self.audit, self.server, &result);
+        /* Nothing ran, so the new server may have it, and from the top, since its gates may differ. */
+        if (result.outcome == INVOKE_UNREACHED && tries < MAX_TRIES && was_replaced(&self)) {
+            tool_result_clear(&result);
+            continue;
+        }
+        record(&self, &result, g_get_monotonic_time() - start);
+        return result;
+    }
 }

@@ -31,6 +31,7 @@ typedef enum {
     INVOKE_CANCELLED,
     INVOKE_INTERIM, /* the host must supply input and call again */
 } InvokeOutcome;
+const char *invoke_outcome_name(InvokeOutcome outcome);
 
 typedef struct {
     InvokeOutcome outcome;

@@ -106,15 +106,11 @@ void tracing_record_backend_call(Service *service, const ToolCall *call, const S
 
 void tracing_record_invoke(Service *service, const ToolCall *call, const Scope *scope, const Server *server,
                            const Tool *tool, InvokeOutcome outcome, gint64 micros) {
-    static const char *const outcomes[] = {
-        [INVOKE_OK] = "ok",           [INVOKE_TOOL_ERROR] = "tool_error", [INVOKE_INVALID] = "invalid",
-        [INVOKE_UNKNOWN] = "unknown", [INVOKE_WITHHELD] = "withheld",     [INVOKE_UNREACHED] = "unreached",
-        [INVOKE_BROKEN] = "broken",   [INVOKE_CANCELLED] = "cancelled",   [INVOKE_INTERIM] = "interim"};
     g_autoptr(Catalog) current = scope ? NULL : ingest_catalog(service->ingest);
     Event event = {.kind = EVENT_INVOKE,
                    .caller = call->identity->caller,
                    .token_id = call->identity->token_id,
-                   .outcome = outcomes[outcome],
+                   .outcome = invoke_outcome_name(outcome),
                    .failed = outcome != INVOKE_OK && outcome != INVOKE_INTERIM,
                    .micros = micros,
                    .trace = call->trace ? call->trace->context : (TraceContext){0},

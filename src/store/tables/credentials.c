@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "store/engine/sql.h"
 #include "store/private.h"
+#include "store/tables/audit_log.h"
 #include "store/watch.h"
 
 static char *sealing_context(const BackendKey *key, const char *kind) {
@@ -20,29 +21,34 @@ bool credential_get(Store *store, const BackendKey *key, const char *kind, char 
     return sql_finish(sql, error);
 }
 
-static bool write_with(const char *statement, Store *store, const BackendKey *key, const char *kind,
-                       const char *text, GError **error) {
+#define PUT                                                                               \
+    "INSERT INTO credentials (definition, user_id, kind, sealed) VALUES (?1, ?2, ?3, ?4)" \
+    " ON CONFLICT (definition, user_id, kind) DO UPDATE SET sealed = ?4"
+
+/* Begins the transaction, which the caller finishes. */
+static Sql *write_with(const char *statement, Store *store, const BackendKey *key, const char *kind,
+                       const char *text) {
     g_autofree char *context = sealing_context(key, kind);
+    Sql *sql = store_write_patiently_for(store, key);
     g_autoptr(GBytes) sealed = store_seal(store, context, text);
-    g_autoptr(Sql) sql = store_write_patiently_for(store, key);
     if (!sql_exec(sql, statement, SQL_TEXT(key->definition), sql_or_empty(key->user), SQL_TEXT(kind),
                   sql_bytes(sealed)))
         sql_fail(sql, STORE_ERROR_NOT_FOUND, "the credential has been removed");
     sql_notify(sql, STORE_TOPIC_CREDENTIALS);
-    return sql_finish(sql, error);
+    return sql;
 }
 
 bool credential_put(Store *store, const BackendKey *key, const char *kind, const char *text, GError **error) {
-    return write_with("INSERT INTO credentials (definition, user_id, kind, sealed) VALUES (?1, ?2, ?3, ?4)"
-                      " ON CONFLICT (definition, user_id, kind) DO UPDATE SET sealed = ?4",
-                      store, key, kind, text, error);
+    g_autoptr(Sql) sql = write_with(PUT, store, key, kind, text);
+    return sql_finish(sql, error);
 }
 
 bool credential_replace(Store *store, const BackendKey *key, const char *kind, const char *text,
                         GError **error) {
-    return write_with(
-        "UPDATE credentials SET sealed = ?4 WHERE definition = ?1 AND user_id = ?2 AND kind = ?3", store, key,
-        kind, text, error);
+    g_autoptr(Sql) sql =
+        write_with("UPDATE credentials SET sealed = ?4 WHERE definition = ?1 AND user_id = ?2 AND kind = ?3",
+                   store, key, kind, text);
+    return sql_finish(sql, error);
 }
 
 bool credential_remove(Store *store, const BackendKey *key, const char *kind, GError **error) {
@@ -72,8 +78,23 @@ bool sign_ins_visit(Store *store, const char *prefix, SignInFunc visit, void *da
     return sql_finish(sql, error);
 }
 
-bool sign_in_remove(Store *store, const BackendKey *key, const char *const *kinds, GError **error) {
+/* Its actor is the user whose sign-in it is. Who was at the browser, only the backend's provider knows. */
+static void record(Sql *sql, const char *action, const BackendKey *key, const char *server_id) {
+    AuditActor actor = {.kind = key->user ? "user" : "anonymous", .name = key->user};
+    audit_log_add(sql, &(AuditRecord){actor, action, .target = server_id});
+}
+
+bool sign_in_put(Store *store, const BackendKey *key, const char *server_id, const char *kind,
+                 const char *text, GError **error) {
+    g_autoptr(Sql) sql = write_with(PUT, store, key, kind, text);
+    record(sql, "backend.sign_in", key, server_id);
+    return sql_finish(sql, error);
+}
+
+bool sign_in_remove(Store *store, const BackendKey *key, const char *server_id, const char *const *kinds,
+                    GError **error) {
     g_autoptr(Sql) sql = store_write(store);
+    record(sql, "backend.sign_out", key, server_id);
     for (; *kinds; kinds++)
         sql_exec(sql, "DELETE FROM credentials WHERE definition = ?1 AND user_id = ?2 AND kind = ?3",
                  SQL_TEXT(key->definition), sql_or_empty(key->user), SQL_TEXT(*kinds));

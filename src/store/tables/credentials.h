@@ -22,5 +22,9 @@ bool credential_remove(Store *store, const BackendKey *key, const char *kind, GE
 typedef void (*SignInFunc)(const BackendKey *key, const char *kind, const char *stamp, void *data);
 /* Visits every credential whose kind starts with `prefix`, without unsealing any. */
 bool sign_ins_visit(Store *store, const char *prefix, SignInFunc visit, void *data, GError **error);
+/* These two commit with an audit record, which names `server_id`. The first is credential_put. */
+bool sign_in_put(Store *store, const BackendKey *key, const char *server_id, const char *kind,
+                 const char *text, GError **error);
 /* Removes the key's credentials of these `kinds`, and the listing that was made with them. */
-bool sign_in_remove(Store *store, const BackendKey *key, const char *const *kinds, GError **error);
+bool sign_in_remove(Store *store, const BackendKey *key, const char *server_id, const char *const *kinds,
+                    GError **error);

@@ -44,11 +44,9 @@ bool ephemeral_put(Store *store, const EphemeralOptions *options, const Ephemera
     return sql_finish(sql, error);
 }
 
-static char *unseal_row(const Store *store, const char *kind, SqlRows *rows) {
+static char *unseal_row(Store *store, const char *kind, SqlRows *rows) {
     g_autofree char *context = context_of(kind, sql_text(rows, 0));
-    size_t size = 0;
-    const void *sealed = sql_blob(rows, 1, &size);
-    return store_unseal(store, context, sealed, size);
+    return store_unseal(store, context, rows, 1);
 }
 
 char *ephemeral_get(Store *store, const char *kind, const char *name) {

@@ -86,27 +86,23 @@ bool listing_status_get(Store *store, const BackendKey *key, StoredStatus **stat
                                         SQL_TEXT(key->definition), sql_or_empty(key->user));
     *status = NULL;
     if (sql_next(rows)) {
-        size_t size = 0;
-        const void *tail = sql_blob(rows, 3, &size);
-        size_t cause_size = 0;
-        const void *cause = sql_blob(rows, 1, &cause_size);
         g_autofree char *context = error_context(key);
         *status = g_new(StoredStatus, 1);
         **status = (StoredStatus){
             .state = g_strdup(sql_text(rows, 0)),
-            .error = store_unseal(store, context, cause, cause_size),
+            .error = store_unseal(store, context, rows, 1),
             .updated_at = sql_int(rows, 2),
-            .stderr_tail = store_unseal(store, STDERR_CONTEXT, tail, size),
+            .stderr_tail = store_unseal(store, STDERR_CONTEXT, rows, 3),
         };
     }
     return sql_finish(sql, error);
 }
 
 bool listing_status_put(Store *store, const BackendKey *key, const StoredStatus *status, GError **error) {
+    g_autoptr(Sql) sql = store_write_for(store, key);
     g_autoptr(GBytes) cause = status->error ? listing_status_seal_error(store, key, status->error) : NULL;
     g_autoptr(GBytes) tail =
         status->stderr_tail ? store_seal(store, STDERR_CONTEXT, status->stderr_tail) : NULL;
-    g_autoptr(Sql) sql = store_write_for(store, key);
     sql_exec(sql,
              "INSERT INTO listing_statuses (definition, user_id, state, sealed_error, stderr_tail,"
              " updated_at) VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (definition, user_id)"

@@ -1,5 +1,6 @@
 #include "store/tables/registrations.h"
 
+#include "base/json/writer.h"
 #include "base/log.h"
 #include "store/private.h"
 #include "store/tables/retention.h"
@@ -32,7 +33,34 @@ static bool is_valid(const Registration *self) {
     return *self->id && (self->tier != REGISTRATION_ORG) == (self->owner && *self->owner);
 }
 
-bool registration_add(Store *store, Registration *registration, GError **error) {
+static void record_change(Sql *sql, gint64 number, const char *action, const ChangeNote *note) {
+    g_autoptr(GString) details = g_string_new("{");
+    g_autofree char *id = NULL;
+    {
+        g_autoptr(SqlRows) row = sql_query(
+            sql,
+            "SELECT id, tier, NULLIF(owner, ''), NULLIF(project, '') FROM registrations WHERE number = ?1",
+            SQL_INT(number));
+        if (!sql_next(row))
+            return;
+        id = g_strdup(sql_text(row, 0));
+        write_string(details, "tier", sql_text(row, 1));
+        write_string(details, "owner", sql_text(row, 2));
+        write_string(details, "project", sql_text(row, 3));
+    }
+    write_string(details, "reaches", note ? note->reaches : NULL);
+    write_object_end(details);
+    audit_log_add(sql, &(AuditRecord){note ? note->actor : (AuditActor){0}, action, .target = id,
+                                      .details = details->str});
+}
+
+static void claim_definition(Sql *sql, const Registration *r) {
+    if (r->definition)
+        retention_renew(sql, &(BackendKey){.definition = r->definition, .registration = r->number},
+                        r->created_at);
+}
+
+bool registration_add(Store *store, Registration *registration, const ChangeNote *note, GError **error) {
     Registration *r = registration;
     if (!is_valid(r)) {
         g_set_error_literal(
@@ -41,8 +69,8 @@ bool registration_add(Store *store, Registration *registration, GError **error) 
         return false;
     }
     g_autofree char *context = sealing_context(r);
-    g_autoptr(GBytes) entry = store_seal(store, context, r->entry);
     g_autoptr(Sql) sql = store_write(store);
+    g_autoptr(GBytes) entry = store_seal(store, context, r->entry);
     r->created_at = g_get_real_time();
     r->number = sql_query_int(sql,
                               "INSERT INTO registrations (tier, owner, id, project, entry, folder,"
@@ -55,25 +83,27 @@ bool registration_add(Store *store, Registration *registration, GError **error) 
                               SQL_TEXT(r->definition), SQL_INT(r->created_at));
     if (!r->number)
         sql_fail(sql, STORE_ERROR_EXISTS, "a backend named '%s' is already registered", r->id);
-    if (r->definition)
-        retention_renew(sql, &(BackendKey){.definition = r->definition, .registration = r->number},
-                        r->created_at);
+    claim_definition(sql, r);
+    record_change(sql, r->number, "backend.add", note);
     losses_count_originals(sql);
     sql_notify(sql, STORE_TOPIC_REGISTRATIONS);
     return sql_finish(sql, error);
 }
 
-bool registration_update_entry(Store *store, Registration *registration, GError **error) {
+bool registration_update(Store *store, Registration *registration, const ChangeNote *note, GError **error) {
     g_autofree char *context = sealing_context(registration);
-    g_autoptr(GBytes) entry = store_seal(store, context, registration->entry);
     g_autoptr(Sql) sql = store_write(store);
+    g_autoptr(GBytes) entry = store_seal(store, context, registration->entry);
     gint64 read_at = registration->created_at;
     registration->created_at = MAX(g_get_real_time(), read_at + 1);
-    if (!sql_exec(
-            sql, "UPDATE registrations SET entry = ?1, created_at = ?2 WHERE number = ?3 AND created_at = ?4",
-            sql_bytes(entry), SQL_INT(registration->created_at), SQL_INT(registration->number),
-            SQL_INT(read_at)))
+    if (!sql_exec(sql,
+                  "UPDATE registrations SET entry = ?1, created_at = ?2, definition = ?5"
+                  " WHERE number = ?3 AND created_at = ?4",
+                  sql_bytes(entry), SQL_INT(registration->created_at), SQL_INT(registration->number),
+                  SQL_INT(read_at), SQL_TEXT(registration->definition)))
         sql_fail(sql, STORE_ERROR_NOT_FOUND, "the backend has been changed or removed meanwhile; try again");
+    claim_definition(sql, registration);
+    record_change(sql, registration->number, "backend.change", note);
     sql_notify(sql, STORE_TOPIC_REGISTRATIONS);
     return sql_finish(sql, error);
 }
@@ -97,11 +127,9 @@ static Registration *read_row(Store *store, SqlRows *rows) {
     self->definition = g_strdup(sql_text(rows, 8));
     self->created_at = sql_int(rows, 9);
 
-    size_t size = 0;
-    const void *sealed = sql_blob(rows, 10, &size);
     g_autofree char *context = sealing_context(self);
-    self->entry = store_unseal(store, context, sealed, size);
-    if (!self->entry) {
+    self->entry = store_unseal(store, context, rows, 10);
+    if (!self->entry && sql_ok(sql_of_rows(rows))) {
         /* An empty entry fails this backend alone, and leaves it listed so that it can be removed. */
         log_warn("the stored entry of backend '%s' is damaged; remove it and add it again", self->id);
         self->entry = g_strdup("{}");
@@ -121,8 +149,9 @@ GPtrArray *registrations_list(Store *store, GError **error) {
     return sql_finish(sql, error) ? g_steal_pointer(&list) : NULL;
 }
 
-bool registration_remove(Store *store, gint64 number, GError **error) {
+bool registration_remove(Store *store, gint64 number, const ChangeNote *note, GError **error) {
     g_autoptr(Sql) sql = store_write(store);
+    record_change(sql, number, "backend.remove", note);
     if (!sql_exec(sql, "DELETE FROM registrations WHERE number = ?1", SQL_INT(number)))
         sql_fail(sql, STORE_ERROR_NOT_FOUND, "the backend has been removed already");
     retention_release(sql, number);

@@ -1,10 +1,10 @@
 /* registrations.h: the backends that were added at run time.
  *
- * Writes notify STORE_TOPIC_REGISTRATIONS.
+ * Writes notify STORE_TOPIC_REGISTRATIONS, and commit with their audit record.
  *
  * Threads: any. */
 #pragma once
-#include "store/store.h"
+#include "store/tables/audit_log.h"
 
 typedef enum { REGISTRATION_ORG, REGISTRATION_CHANNEL, REGISTRATION_USER } RegistrationTier;
 
@@ -28,16 +28,23 @@ typedef struct {
 void registration_free(Registration *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Registration, registration_free)
 
-/* Borrows `registration`, and sets its `number` and `created_at`. STORE_ERROR_EXISTS on a clash. */
-bool registration_add(Store *store, Registration *registration, GError **error);
+/* For the audit record. A NULL one stands for a command that has no more to say. */
+typedef struct {
+    AuditActor actor;
+    const char *reaches; /* the backend's origin or program, with no secret; or NULL */
+} ChangeNote;
 
-/* Stores its `entry` again, which must resolve to the same definition, and sets a new `created_at`: that is
- * how routers tell that they must read it anew. STORE_ERROR_NOT_FOUND if it has changed or gone. */
-bool registration_update_entry(Store *store, Registration *registration, GError **error);
+/* Borrows `registration`, and sets its `number` and `created_at`. STORE_ERROR_EXISTS on a clash. */
+bool registration_add(Store *store, Registration *registration, const ChangeNote *note, GError **error);
+
+/* Stores its `entry` and `definition` again, and sets a new `created_at`: that is how routers tell that they
+ * must read it anew. The rows of an earlier definition stay, since its tools' history is carried over from
+ * them. STORE_ERROR_NOT_FOUND if it has changed or gone. */
+bool registration_update(Store *store, Registration *registration, const ChangeNote *note, GError **error);
 
 GPtrArray *registrations_list(Store *store, GError **error); /* of Registration, oldest first */
 
 /* One transaction also clears its listings, vectors, credentials and all other rows of its
  * definition, unless another registration or a config file uses the same definition.
  * STORE_ERROR_NOT_FOUND if it is gone already. */
-bool registration_remove(Store *store, gint64 number, GError **error);
+bool registration_remove(Store *store, gint64 number, const ChangeNote *note, GError **error);

@@ -1,7 +1,8 @@
 #include "store/tables/tokens.h"
 
-#include "store/engine/sql.h"
+#include "base/json/writer.h"
 #include "store/private.h"
+#include "store/tables/audit_log.h"
 #include "store/watch.h"
 
 #include <sodium.h>
@@ -29,6 +30,23 @@ char *token_removal_mark(const char *user) {
     return g_strconcat(REMOVAL_MARK_PREFIX, hash, NULL);
 }
 
+static void record_change(Sql *sql, const char *action, const char *id) {
+    g_autoptr(GString) details = g_string_new("{");
+    {
+        g_autoptr(SqlRows) row = sql_query(
+            sql, "SELECT NULLIF(user_id, ''), NULLIF(service, ''), expires_at FROM tokens WHERE id = ?1",
+            SQL_TEXT(id));
+        if (!sql_next(row))
+            return;
+        write_string(details, "user", sql_text(row, 0));
+        write_string(details, "service", sql_text(row, 1));
+        if (sql_int(row, 2))
+            write_int(details, "expires", sql_int(row, 2) / G_USEC_PER_SEC);
+    }
+    write_object_end(details);
+    audit_log_add(sql, &(AuditRecord){.action = action, .target = id, .details = details->str});
+}
+
 char *token_create(Store *store, TokenHolder kind, const char *name, gint64 expires_at, char **id,
                    GError **error) {
     guint8 id_bytes[ID_BYTES];
@@ -48,6 +66,7 @@ char *token_create(Store *store, TokenHolder kind, const char *name, gint64 expi
              SQL_TEXT(new_id), SQL_TEXT(kind == HOLDER_USER ? name : ""),
              SQL_TEXT(kind == HOLDER_USER ? "" : name), SQL_TEXT(hash), SQL_INT(g_get_real_time()),
              SQL_INT(expires_at));
+    record_change(sql, "token.create", new_id);
     store_note_token_created(store, sql);
     losses_count_originals(sql);
     sql_notify(sql, STORE_TOPIC_TOKENS);
@@ -91,6 +110,7 @@ bool token_revoke(Store *store, const char *id, GError **error) {
         sql_fail(sql, STORE_ERROR_NOT_FOUND, "no token has that id");
     sql_exec(sql, "INSERT INTO revocations (token_id, revoked_at) VALUES (?1, ?2) ON CONFLICT DO NOTHING",
              SQL_TEXT(id), SQL_INT(g_get_real_time()));
+    record_change(sql, "token.revoke", id);
     sql_notify(sql, STORE_TOPIC_TOKENS);
     return sql_finish(sql, error);
 }
@@ -114,5 +134,7 @@ bool revocation_renew(Store *store, const char *name, GError **error) {
              "INSERT INTO revocations (token_id, revoked_at) VALUES (?1, ?2)"
              " ON CONFLICT (token_id) DO UPDATE SET revoked_at = ?2",
              SQL_TEXT(name), SQL_INT(g_get_real_time()));
+    g_autofree char *action = g_strconcat(name, ".revoke", NULL);
+    audit_log_add(sql, &(AuditRecord){.action = action});
     return sql_finish(sql, error);
 }

@@ -1,6 +1,7 @@
 /* tokens.h: the Bearer tokens of users and services. Only their hashes are stored.
  *
- * Writes notify STORE_TOPIC_TOKENS. A server checks tokens through token_cache.h.
+ * Writes notify STORE_TOPIC_TOKENS, and commit with their audit record. A server checks tokens through
+ * token_cache.h.
  *
  * Threads: any. */
 #pragma once

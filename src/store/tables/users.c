@@ -2,6 +2,7 @@
 
 #include "store/all_tables.h"
 #include "store/private.h"
+#include "store/tables/audit_log.h"
 #include "store/tables/retention.h"
 #include "store/tables/tokens.h"
 
@@ -33,6 +34,8 @@ bool user_remove(Store *store, const char *user, gint64 *rows, GError **error) {
     g_autoptr(GPtrArray) tables = all_tables_list(sql);
     gint64 removed = all_tables_delete_where(sql, tables, "user_id", user);
     removed += remove_registrations(sql, user);
+    g_autofree char *details = g_strdup_printf("{\"rows\":%" G_GINT64_FORMAT "}", removed);
+    audit_log_add(sql, &(AuditRecord){.action = "user.remove", .target = user, .details = details});
     losses_count_originals(sql);
     retention_sweep_vectors(sql);
     sql_notify_all(sql);
