@@ -18,10 +18,7 @@ static Gates pass_both(const Scope *scope, const Policy *policy, Flags flags) {
                    pass(governance->pii, policy->traits.pii, flags.allow_pii)};
 }
 
-GateAccess gate_access(const Scope *scope, const Server *server, const Tool *tool, Flags flags) {
-    const Policy *policy = server_policy(server, tool);
-    if (policy->hidden)
-        return ACCESS_HIDDEN;
+static GateAccess access_if_visible(const Scope *scope, const Policy *policy, const Tool *tool, Flags flags) {
     if (tool->status != TOOL_ADMITTED)
         return ACCESS_SET_ASIDE;
     Gates gates = pass_both(scope, policy, flags);
@@ -31,6 +28,16 @@ GateAccess gate_access(const Scope *scope, const Server *server, const Tool *too
 
 GateAccess gate_pii_access(const Scope *scope, Flags flags) {
     return pass(scope->catalog->config->governance.pii, true, flags.allow_pii);
+}
+
+GateAccess gate_access(const Scope *scope, const Server *server, const Tool *tool, Flags flags) {
+    const Policy *policy = server_policy(server, tool);
+    return policy->hidden ? ACCESS_HIDDEN : access_if_visible(scope, policy, tool, flags);
+}
+
+GateAccess gate_access_for_app(const Scope *scope, const Server *server, const Tool *tool, Flags flags) {
+    const Policy *policy = server_policy(server, tool);
+    return policy->for_apps ? access_if_visible(scope, policy, tool, flags) : ACCESS_HIDDEN;
 }
 
 char *gate_explain(const Scope *scope, const Server *server, const Tool *tool, Flags flags) {

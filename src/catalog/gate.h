@@ -19,5 +19,7 @@ typedef enum {
 GateAccess gate_access(const Scope *scope, const Server *server, const Tool *tool, Flags flags);
 /* Of personal data that reaches a call some other way than from its own tool. */
 GateAccess gate_pii_access(const Scope *scope, Flags flags);
+/* For a call by the server's own MCP App, to which another set of its tools is visible. */
+GateAccess gate_access_for_app(const Scope *scope, const Server *server, const Tool *tool, Flags flags);
 /* A sentence that names a withheld tool, says why, and what to do next. NULL if it is not withheld. */
 char *gate_explain(const Scope *scope, const Server *server, const Tool *tool, Flags flags);

@@ -1,6 +1,7 @@
 #include "catalog/policy.h"
 
 #include "base/spelling.h"
+#include "config/expose.h"
 
 typedef struct {
     const ServerSpec *spec;
@@ -13,25 +14,26 @@ static bool stated_or(Stated stated, bool fallback) {
     return stated == UNSTATED ? fallback : stated == STATED_YES;
 }
 
-/* MCP Apps gives a tool that only its own user interface may call a `visibility` without "model". */
-static bool is_kept_from_model(Span meta) {
+/* In MCP Apps a tool's `visibility` says who may call it: the "model", its server's "app", or by default both. */
+static bool is_kept_from(Span meta, const char *caller) {
     Span visibility = span_get(span_get(meta, "ui"), "visibility");
     for (SpanIter it = span_iter(visibility); span_next(&it);)
-        if (span_is_string(it.value, "model"))
+        if (span_is_string(it.value, caller))
             return false;
-    return span_is_given(visibility) && !span_is_string(visibility, "model");
+    return span_is_given(visibility) && !span_is_string(visibility, caller);
 }
 
 /* A host would honour a tool's `_meta`, but sees only our meta-tools. So we do, and no setting undoes it. Nor
  * does `governance` undo a restriction of the entry's. */
 static Policy policy_for(const ServerSpec *spec, const Tool *tool, ToolSettings settings) {
     Span meta = span_get(tool->definition, "_meta");
+    bool hidden = restrictions_hide(&spec->restrictions, tool->name) || settings.hidden == STATED_YES;
     return (Policy){
         .traits = {stated_or(settings.read_only, tool->traits.read_only),
                    stated_or(settings.destructive, tool->traits.destructive),
                    stated_or(settings.pii, tool->traits.pii)},
-        .hidden = restrictions_hide(&spec->restrictions, tool->name) || settings.hidden == STATED_YES ||
-                  is_kept_from_model(meta),
+        .hidden = hidden || is_kept_from(meta, "model"),
+        .for_apps = !hidden && !is_kept_from(meta, "app"),
         .ask = restrictions_ask(&spec->restrictions, tool->name) || settings.ask == STATED_YES ||
                span_is_true(span_get(meta, "anthropic/requiresUserInteraction")),
     };
@@ -86,6 +88,18 @@ static void check_rule(Judge *j, const GovernanceRule *rule) {
     }
 }
 
+static void check_exposed(Judge *j, char *glob) {
+    char *alone[] = {glob, NULL};
+    const char *dot = strchr(glob, '.');
+    /* One for several servers need match nothing of this one. */
+    if (!dot || strcspn(glob, "*?[") < (size_t)(dot - glob) || !expose_matches(alone, j->spec->id, NULL))
+        return;
+    for (const char **name = j->names; *name; name++)
+        if (expose_matches(alone, j->spec->id, *name))
+            return;
+    note_unmatched(j, "\"expose\"", glob, dot + 1, &(GovernanceRule){0});
+}
+
 Policy *policies_for(const ServerSpec *spec, const Listing *listing, const Config *config, GStrv *unmatched) {
     size_t count = listing ? listing->count : 0;
     g_autofree ToolSettings *settings = g_new(ToolSettings, count + 1);
@@ -99,6 +113,8 @@ Policy *policies_for(const ServerSpec *spec, const Listing *listing, const Confi
         check_filter(&judge, spec->restrictions.filters->pdata[i]);
     for (guint i = 0; count && i < config->governance.rules->len; i++)
         check_rule(&judge, config->governance.rules->pdata[i]);
+    for (char **glob = config->settings.expose; count && glob && *glob; glob++)
+        check_exposed(&judge, *glob);
     *unmatched = list_finish(judge.unmatched);
 
     Policy *policies = g_new(Policy, count + 1);
@@ -131,5 +147,12 @@ GStrv policy_rules_without_server(const Config *config, const GPtrArray *specs) 
     add_serverless(sentences, "governance", config->governance.rules, ids);
     for (guint i = 0; i < config->access.rules->len; i++)
         add_serverless(sentences, "access", ((const AccessRule *)config->access.rules->pdata[i])->tools, ids);
+    for (char **glob = config->settings.expose; glob && *glob; glob++) {
+        const char **id = ids;
+        while (*id && !expose_matches((char *[]){*glob, NULL}, *id, NULL))
+            id++;
+        if (!*id)
+            g_ptr_array_add(sentences, g_strdup_printf("\"%s\" in \"expose\" matches no server", *glob));
+    }
     return list_finish(sentences);
 }

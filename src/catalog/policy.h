@@ -6,6 +6,7 @@
 typedef struct {
     Traits traits;
     bool hidden; /* behaves as if it did not exist */
+    bool for_apps; /* its server's MCP Apps may call it, even if it is hidden from the model */
     bool ask;    /* each call is put to the person, whatever the gates say */
 } Policy;
 

@@ -108,7 +108,7 @@ static const Server *apply_access(Scope *self, const Server *server) {
             return NULL;
         view = view ? view : add_view(self, server);
         for (guint i = 0; i < reserved->tools->len; i++)
-            view->policies[g_array_index(reserved->tools, guint, i)].hidden = true;
+            view->policies[g_array_index(reserved->tools, guint, i)] = (Policy){.hidden = true};
     }
     return !view ? server : shows_a_tool(view) ? view : NULL;
 }

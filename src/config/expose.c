@@ -28,13 +28,18 @@ bool expose_matches(char *const *globs, const char *server_id, const char *tool)
     return false;
 }
 
+bool expose_name_is_valid(const char *name) {
+    size_t size = strspn(name, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-");
+    return size && size <= MAX_NAME_CHARS && !name[size];
+}
+
 char *expose_name(const char *server_id, const char *tool) {
     g_autofree char *plain = g_strconcat(server_id, "__", tool, NULL);
     GString *name = g_string_new(NULL);
     for (const char *p = plain; *p; p = g_utf8_find_next_char(p, NULL))
         g_string_append_c(name, g_ascii_isalnum(*p) || *p == '-' ? *p : '_');
     /* With its first "__" anywhere else, "a__b__c" would be of two tools. */
-    if (g_str_equal(name->str, plain) && name->len <= MAX_NAME_CHARS &&
+    if (expose_name_is_valid(plain) &&
         strstr(plain, "__") == plain + strlen(server_id))
         return g_string_free(name, FALSE);
     g_autofree char *id = g_strconcat(server_id, ".", tool, NULL);

@@ -93,6 +93,13 @@ void web_events_allow(WebRequest *self) {
     stream->written_at = g_get_monotonic_time();
 }
 
+void web_events_open(WebRequest *self) {
+    static const char comment[] = ": open\n\n";
+    web_events_allow(self);
+    LOCK(&self->exchange->stream.lock);
+    write_locked(self->exchange, comment, strlen(comment));
+}
+
 bool web_event(WebRequest *self, const GString *line, SendMode mode) {
     WebExchange *exchange = self->exchange;
     LOCK(&exchange->stream.lock);

@@ -5,6 +5,7 @@
 #include "mcp/negotiate.h"
 #include "mcp/resources/resources.h"
 #include "mcp/subscription.h"
+#include "mcp/tools/exposed.h"
 #include "mcp/tools/meta_tools.h"
 
 #define MAX_QUOTED_CHARS 100
@@ -15,13 +16,15 @@ static void write_greeting(const HostRequest *request, GString *out) {
     bool notifies = request_is_modern(request) || request->peer.hears_changes;
     Span changing = span_of(notifies ? "{\"listChanged\":true}" : "{}");
     write_object(out, "capabilities");
-    write_span(out, "tools", span_of("{}"));
+    write_span(out, "tools", changing);
     write_span(out, "resources", changing);
     write_span(out, "prompts", changing);
     if (request->revision >= REVISION_2025_03_26)
         write_span(out, "completions", span_of("{}"));
-    write_object_end(out);
     g_autoptr(Scope) scope = service_scope(request->service, &request->peer.identity->caller);
+    if (request->peer.session.draws_apps && exposes_any(scope->catalog->config))
+        write_span(out, "extensions", span_of("{\"" APPS_EXTENSION "\":{}}"));
+    write_object_end(out);
     g_autofree char *instructions = meta_tools_instructions(scope);
     write_string(out, "instructions", instructions);
 }
@@ -55,7 +58,7 @@ static bool ping(G_GNUC_UNUSED HostRequest *request, G_GNUC_UNUSED GString *out)
 
 static const Method methods[] = {
     {"tools/call", meta_tools_call, METHOD_BOTH | METHOD_CATALOG},
-    {"tools/list", meta_tools_list, LIST},
+    {"tools/list", meta_tools_list_with_exposed, LIST},
     {"initialize", initialize, METHOD_LEGACY},
     {"ping", ping, METHOD_LEGACY},
     {"server/discover", discover, METHOD_MODERN | METHOD_OWN | METHOD_CACHED},

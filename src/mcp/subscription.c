@@ -3,28 +3,37 @@
 #include "base/json/writer.h"
 #include "base/text.h"
 #include "mcp/request_table.h"
+#include "mcp/tools/exposed.h"
 #include "mcp/resources/lists.h"
 #include "store/watch.h"
 
 static const struct {
     Change change;
-    const char *capability, *filter;
+    const char *capability, *filter, *method;
 } kinds[] = {
-    {CHANGE_RESOURCES, "resources", "resourcesListChanged"},
-    {CHANGE_PROMPTS, "prompts", "promptsListChanged"},
+    {CHANGE_TOOLS, "tools", "toolsListChanged", "notifications/tools/list_changed"},
+    {CHANGE_RESOURCES, "resources", "resourcesListChanged", "notifications/resources/list_changed"},
+    {CHANGE_PROMPTS, "prompts", "promptsListChanged", "notifications/prompts/list_changed"},
 };
 
 const char *change_method(Change change) {
-    return change == CHANGE_PROMPTS ? "notifications/prompts/list_changed"
-                                    : "notifications/resources/list_changed";
+    size_t i = 0;
+    while (kinds[i].change != change)
+        i++;
+    return kinds[i].method;
 }
 
 /* Text that changes whenever a list of that kind may have, without asking any backend for the list. */
-static char *describe_providers(const Scope *scope, const char *capability) {
+static char *describe_list(const Scope *scope, size_t kind) {
+    if (kinds[kind].change == CHANGE_TOOLS) {
+        char digest[HASH_SIZE];
+        exposed_digest(scope, digest);
+        return g_strdup(digest);
+    }
     GString *text = g_string_new(NULL);
     for (size_t i = 0; i < scope->count; i++) {
         const Server *server = scope->servers[i];
-        if (server->listing && listing_offers(server->listing, capability))
+        if (server->listing && listing_offers(server->listing, kinds[kind].capability))
             g_string_append_printf(text, "%s %s\n", server->spec->fingerprint, server->listing->content_hash);
     }
     return g_string_free(text, FALSE);
@@ -87,8 +96,8 @@ static void follow_from(Service *service, Scope *start, Cancel *until,
         GStrv late = heard ? ephemeral_list(service->store, LATE_LISTS) : NULL;
         Scope *now = service_scope(service, &seen->caller);
         for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
-            g_autofree char *before = describe_providers(seen, kinds[i].capability);
-            g_autofree char *after = describe_providers(now, kinds[i].capability);
+            g_autofree char *before = describe_list(seen, i);
+            g_autofree char *after = describe_list(now, i);
             if (!g_str_equal(before, after) || any_is_new(late, known, now, kinds[i].capability))
                 changed(kinds[i].change, data);
         }
@@ -162,4 +171,41 @@ bool subscription_listen(HostRequest *request, GString *out) {
     write_string(out, "resultType", "complete");
     write_tag(request, out);
     return true;
+}
+
+static void notify_unasked(Change change, void *data) {
+    const Peer *peer = &((HostRequest *)data)->peer;
+    g_autoptr(GString) line = message_request((Span){0}, change_method(change), (Span){0});
+    peer->send(line, SEND_OR_WAIT, peer->data);
+}
+
+static void stream_changes(HostRequest *request, const char *digest) {
+    Scope *start = service_scope(request->service, &request->peer.identity->caller);
+    /* It may have listed before this stream was open, or have lost an earlier one. */
+    char current[HASH_SIZE];
+    exposed_digest(start, current);
+    if (g_strcmp0(digest, current) != 0)
+        notify_unasked(CHANGE_TOOLS, request);
+    g_auto(CancelWatch) closing = {0};
+    g_auto(CancelWatch) gone = {0};
+    cancel_chain(request_table_closing(request->requests), &closing, &request->cancel);
+    cancel_chain(request->peer.hangup, &gone, &request->cancel);
+    follow_from(request->service, start, &request->cancel, notify_unasked, request);
+}
+
+GString *subscription_stream(RequestTable *requests, const Peer *peer, const char *digest,
+                             void (*opened)(void *peer_data), int *status) {
+    /* It stands in the table as a request with no id, to count toward the limit on subscriptions. */
+    HostRequest *request =
+        request_new(requests, request_table_service(requests), peer, message_new(span_of("{}")));
+    request->lasting = true;
+    if (request_table_enter(requests, request)) {
+        opened(peer->data);
+        stream_changes(request, digest);
+    }
+    request_table_leave(requests, request);
+    GString *refusal = g_steal_pointer(&request->refusal);
+    *status = request->status;
+    request_free(request);
+    return refusal;
 }

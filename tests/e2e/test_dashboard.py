@@ -70,7 +70,8 @@ def test_a_stdio_user_sees_an_empty_page_fill_up(sb, browser):
 
 
 def test_hostile_text_stays_text(sb, browser):
-    broken = {"command": "sh", "args": ["-c", 'echo "$0" >&2; exit 1', MARKUP]}
+    (sb.folder / "markup").write_text(MARKUP)  # a value of the entry itself would be masked
+    broken = {"command": "sh", "args": ["-c", "cat markup >&2; exit 1"]}
     sb.configure({"evil": scripted_server(HOSTILE), "broken": broken}, switchboard={"keep_requests": True})
     served = sb.serve()
     host = served.host().wait_indexed()

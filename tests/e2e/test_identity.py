@@ -89,6 +89,14 @@ def test_a_user_sees_their_own_tier_until_removed(sb):
     assert "nothing" in sb.run("user", "remove", "stranger", status=1).stderr
 
 
+def test_a_proxy_on_loopback_does_not_make_its_callers_local(sb):
+    serving = sb.configure().serve()
+    proxied = [{"X-Forwarded-For": "203.0.113.9"}, {"Forwarded": "for=203.0.113.9"}]
+    assert [status(serving, **headers) for headers in ({}, *proxied)] == [200, 401, 401]
+    token = sb.run("token", "create", "--user", "ana").stdout.strip()
+    assert status(serving, token, **proxied[0]) == 200
+
+
 def test_host_and_origin(sb):
     settings = {
         "allowed_hosts": ["proxy"],

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "mcp/result_compat.h"
 #include "mcp/tools/arguments.h"
+#include "mcp/tools/exposed.h"
 #include "mcp/tools/tracing.h"
 #include "mcp/wait_ready.h"
 #include "service/search.h"
@@ -22,6 +23,8 @@ char *meta_tools_instructions(const Scope *scope) {
         "list a server's tools and instructions, search for its name. When a result may be long (a log, a "
         "file, many rows) or is only to be passed on, call with keep: true. You get an outline and a handle, "
         "to search or total it with query_result, or to give it to another tool as {\"$result\": handle}.\n");
+    if (exposes_any(scope->catalog->config))
+        g_string_append(text, "A tool that is listed as server__tool needs no search: call it by that name.\n");
     g_string_append(text, scope->count ? "Connected servers: " : "No servers are connected yet");
     size_t named = 0;
     for (; named < MIN(scope->count, MAX_NAMED_SERVERS) && text->len < MAX_INSTRUCTION_CHARS; named++)
@@ -83,7 +86,7 @@ static void search(HostRequest *request, bool widen, GString *out) {
     request_stamp(request, out);
 }
 
-static void invoke(HostRequest *request, bool read_only, GString *out) {
+static void call_tool(HostRequest *request, bool read_only, const DirectCall *direct, GString *out) {
     enum { ARGUMENTS, RESPONSES, STATE, FIELDS };
     Span field[FIELDS];
     span_pick(request->message->params, NAMES("arguments", "inputResponses", "requestState"), field);
@@ -91,6 +94,7 @@ static void invoke(HostRequest *request, bool read_only, GString *out) {
     ToolCall call = {.identity = request->peer.identity,
                      .arguments = field[ARGUMENTS],
                      .read_only = read_only,
+                     .direct = direct,
                      .session = request->peer.conversation,
                      .meta = trace.meta,
                      .input_responses = field[RESPONSES],
@@ -101,6 +105,25 @@ static void invoke(HostRequest *request, bool read_only, GString *out) {
                      .budget = request->memory.budget};
     g_auto(ToolResult) result = invoke_run(request->service, &call);
     result_compat_write(out, RESULT_OF_TOOL, result.json, request->revision);
+}
+
+static void invoke(HostRequest *request, bool read_only, GString *out) {
+    call_tool(request, read_only, NULL, out);
+}
+
+/* False if nothing is exposed under that name. */
+static bool call_exposed(HostRequest *request, const char *name, GString *out) {
+    g_autoptr(Scope) scope = service_scope(request->service, &request->peer.identity->caller);
+    bool apps = request->peer.session.draws_apps;
+    bool by_app = false;
+    g_autofree char *tool_id = exposed_resolve(scope, apps, name, &by_app);
+    if (!tool_id && exposed_is_pending(scope)) {
+        g_autoptr(Scope) later = wait_ready_exposed(request);
+        tool_id = exposed_resolve(later, apps, name, &by_app);
+    }
+    if (tool_id)
+        call_tool(request, false, &(DirectCall){tool_id, by_app}, out);
+    return tool_id;
 }
 
 #define PII "\"allow_pii\":{\"type\":\"boolean\"}"
@@ -150,8 +173,19 @@ static const struct {
      SCHEMA(TARGET PII, "\"tool_id\""), "{\"readOnlyHint\":true}", invoke, true},
 };
 
-bool meta_tools_list(HostRequest *request, GString *out) {
-    write_array(out, "tools");
+bool meta_tools_has(const char *name) {
+    for (size_t i = 0; i < G_N_ELEMENTS(tools); i++)
+        if (g_str_equal(name, tools[i].name))
+            return true;
+    return false;
+}
+
+/* Claude Code would hide even these behind a search of its own, which costs a turn. */
+#define ALWAYS_LOAD "\"anthropic/alwaysLoad\":true"
+/* A host keeps an app to its own server's tools, and these would take it to every server's. */
+#define NOT_FOR_APPS "\"ui\":{\"visibility\":[\"model\"]}"
+
+static void write_meta_tools(const HostRequest *request, bool exposing, GString *out) {
     for (size_t i = 0; i < G_N_ELEMENTS(tools); i++) {
         write_object(out, NULL);
         write_string(out, "name", tools[i].name);
@@ -159,11 +193,24 @@ bool meta_tools_list(HostRequest *request, GString *out) {
         write_span(out, "inputSchema", span_of(tools[i].schema));
         if (request->revision >= REVISION_2025_03_26)
             write_span(out, "annotations", span_of(tools[i].annotations));
-        /* Claude Code otherwise hides even these behind a search of its own, which costs a turn. */
         if (request->revision >= REVISION_2025_06_18)
-            write_span(out, "_meta", span_of("{\"anthropic/alwaysLoad\":true}"));
+            write_span(out, "_meta", span_of(request->peer.session.draws_apps && exposing ? "{" ALWAYS_LOAD "," NOT_FOR_APPS "}" : "{" ALWAYS_LOAD "}"));
         write_object_end(out);
     }
+}
+
+bool meta_tools_list(HostRequest *request, GString *out) {
+    write_array(out, "tools");
+    write_meta_tools(request, false, out);
+    write_array_end(out);
+    return true;
+}
+
+bool meta_tools_list_with_exposed(HostRequest *request, GString *out) {
+    g_autoptr(Scope) scope = wait_ready_exposed(request);
+    write_array(out, "tools");
+    write_meta_tools(request, exposes_any(scope->catalog->config), out);
+    exposed_write(scope, request->peer.session.draws_apps, request->revision, out);
     write_array_end(out);
     return true;
 }
@@ -181,6 +228,8 @@ bool meta_tools_call(HostRequest *request, GString *out) {
         }
     }
     g_autofree char *text = span_string(name);
+    if (call_exposed(request, text, out))
+        return true;
     g_autofree char *brief = text_cut(text, MAX_QUOTED_CHARS);
     return request_fail(request, RPC_INVALID_PARAMS,
                         "Unknown tool: %s. Search with find_tools, then pass the tool_id to invoke.", brief);

@@ -2,7 +2,7 @@
 
 Its one argument is JSON. `tools` is a list, or the path of a file that is read for each listing. `log` is a
 file that gets each line received. `instructions` and `info` (its serverInfo) are sent in the handshake, after
-`start_delay` seconds.
+`start_delay` seconds. `page` is the text of any resource, though none is listed.
 
 A call is answered with the line that it arrived as, unless its arguments say otherwise: `sleep` (seconds),
 `result` or `error` (JSON text to send), `exit` (die instead), `notify` (a method to send first),
@@ -76,5 +76,8 @@ for raw in sys.stdin.buffer:
         reply(message, "result", f'{{"tools":{list_tools()}}}')
     elif method == "tools/call":
         threading.Thread(target=call, args=(message, raw.decode().strip()), daemon=True).start()
+    elif method == "resources/read" and "page" in options:
+        contents = [{"uri": message["params"]["uri"], "text": options["page"]}]
+        reply(message, "result", json.dumps({"contents": contents}))
     else:
         reply(message, "error", '{"code":-32601,"message":"Method not found"}')

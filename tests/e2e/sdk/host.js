@@ -1,22 +1,8 @@
-// A host made of an official TypeScript client. Its argument is JSON: `client` ("v1", "v2-legacy" or
-// "v2-modern"), `url` or `argv`, and `calls`, each with a tool's name and arguments. It accepts whatever it is
-// asked, and prints what it saw as JSON.
-const plan = JSON.parse(process.argv[2]);
-const v1 = plan.client === "v1";
-const scope = "@modelcontextprotocol";
-const { Client } = await import(v1 ? `${scope}/sdk/client/index.js` : `${scope}/client`);
+// A host that makes the plan's `calls`, each with a tool's name and arguments. It accepts whatever it is asked,
+// and prints what it saw as JSON.
+import { openClient, openTransport, plan, scope, v1 } from "./client.js";
 
-async function openTransport() {
-  if (plan.url) {
-    const module = await import(v1 ? `${scope}/sdk/client/streamableHttp.js` : `${scope}/client`);
-    return new module.StreamableHTTPClientTransport(new URL(plan.url));
-  }
-  const module = await import(v1 ? `${scope}/sdk/client/stdio.js` : `${scope}/client/stdio`);
-  return new module.StdioClientTransport({ command: plan.argv[0], args: plan.argv.slice(1), env: process.env });
-}
-
-const era = plan.client === "v2-modern" ? { versionNegotiation: { mode: { pin: "2026-07-28" } } } : {};
-const client = new Client({ name: "test", version: "1" }, { capabilities: { elicitation: {} }, ...era });
+const client = openClient({ capabilities: { elicitation: {} } });
 const seen = { results: [], questions: [], progress: 0 };
 const elicit = v1 ? (await import(`${scope}/sdk/types.js`)).ElicitRequestSchema : "elicitation/create";
 client.setRequestHandler(elicit, (request) => {
