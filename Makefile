@@ -1,7 +1,7 @@
 # The commands that people type. CMake does the building.
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 
-.PHONY: build run test test-avx2 test-sanitizers lint format bench package clean
+.PHONY: build run test test-avx2 test-portable test-arm64 test-sanitizers lint format bench package clean
 
 build:
 	@scripts/install-deps build
@@ -19,6 +19,15 @@ test:
 test-avx2:
 	@scripts/install-deps test
 	@scripts/test avx2
+
+# The code that macOS takes in place of Linux's own calls.
+test-portable:
+	@scripts/install-deps test
+	@scripts/test-portable
+
+test-arm64: build
+	@scripts/install-deps arm64
+	@scripts/test-arm64
 
 test-sanitizers:
 	@scripts/install-deps test
