@@ -3,11 +3,16 @@
 #include "cli/caller_options.h"
 #include "cli/command.h"
 
+#include <errno.h>
+#include <unistd.h>
+
 static bool run_stdio(Invocation *invocation, GError **error) {
     g_auto(CallerOptions) who = {0};
     double client_seconds = DEFAULT_STDIO_CLIENT_SECONDS;
+    g_autofree char *folder = NULL;
     const GOptionEntry options[] = {
         CALLER_OPTION_ENTRIES(who),
+        {"folder", 0, 0, G_OPTION_ARG_FILENAME, &folder, "Run as if started in this folder", "DIR"},
         {"client-timeout", 0, 0, G_OPTION_ARG_DOUBLE, &client_seconds,
          "Drop large replies once the host has read nothing for this long "
          "(default " G_STRINGIFY(DEFAULT_STDIO_CLIENT_SECONDS) ")",
@@ -19,6 +24,8 @@ static bool run_stdio(Invocation *invocation, GError **error) {
         return false;
     if (!(client_seconds > 0 && client_seconds <= 86400))
         return fail(error, SB_ERROR_USAGE, "--client-timeout must be above 0 and at most a day");
+    if (folder && chdir(folder) != 0)
+        return fail(error, SB_ERROR_NOT_FOUND, "--folder %s: %s", folder, g_strerror(errno));
     Identity identity = identity_local(who.user, who.channel);
     ServiceOptions settings = invocation_service_options(invocation);
     settings.live = true;
