@@ -14,7 +14,8 @@ static bool stated_or(Stated stated, bool fallback) {
     return stated == UNSTATED ? fallback : stated == STATED_YES;
 }
 
-/* In MCP Apps a tool's `visibility` says who may call it: the "model", its server's "app", or by default both. */
+/* In MCP Apps a tool's `visibility` says who may call it: the "model", its server's "app", or by default
+ * both. */
 static bool is_kept_from(Span meta, const char *caller) {
     Span visibility = span_get(span_get(meta, "ui"), "visibility");
     for (SpanIter it = span_iter(visibility); span_next(&it);)

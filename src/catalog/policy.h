@@ -5,9 +5,9 @@
 /* A tool's standing once the config has had its word. */
 typedef struct {
     Traits traits;
-    bool hidden; /* behaves as if it did not exist */
+    bool hidden;   /* behaves as if it did not exist */
     bool for_apps; /* its server's MCP Apps may call it, even if it is hidden from the model */
-    bool ask;    /* each call is put to the person, whatever the gates say */
+    bool ask;      /* each call is put to the person, whatever the gates say */
 } Policy;
 
 /* One for each of the listing's tools. Sets `unmatched` to a sentence for each rule that was written for this

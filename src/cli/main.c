@@ -8,27 +8,15 @@
 #include <stdio.h>
 #include <string.h>
 
-/* In the order of --help: serving and searching, then backends, then upkeep. */
+/* In the order of --help: moving in, serving and searching, then backends, then upkeep. */
 static const Command *const tables[] = {
-    stdio_commands,
-    serve_commands,
-    find_commands,
-    invoke_commands,
-    route_commands,
-    mcp_commands,
-    mcp_tools_commands,
-    mcp_import_commands,
-    login_commands,
-    approve_commands,
-    doctor_commands,
-    dashboard_commands,
-    eval_commands,
-    learning_commands,
-    token_commands,
-    audit_commands,
-    store_commands,
-    model_commands,
-    NULL,
+    setup_commands,      stdio_commands,     serve_commands,
+    find_commands,       invoke_commands,    route_commands,
+    mcp_commands,        mcp_tools_commands, mcp_switch_commands,
+    mcp_import_commands, login_commands,     approve_commands,
+    doctor_commands,     dashboard_commands, eval_commands,
+    learning_commands,   token_commands,     audit_commands,
+    store_commands,      model_commands,     NULL,
 };
 
 /* Lists the commands whose names start with `prefix`. */

@@ -39,8 +39,7 @@ char *expose_name(const char *server_id, const char *tool) {
     for (const char *p = plain; *p; p = g_utf8_find_next_char(p, NULL))
         g_string_append_c(name, g_ascii_isalnum(*p) || *p == '-' ? *p : '_');
     /* With its first "__" anywhere else, "a__b__c" would be of two tools. */
-    if (expose_name_is_valid(plain) &&
-        strstr(plain, "__") == plain + strlen(server_id))
+    if (expose_name_is_valid(plain) && strstr(plain, "__") == plain + strlen(server_id))
         return g_string_free(name, FALSE);
     g_autofree char *id = g_strconcat(server_id, ".", tool, NULL);
     char hash[HASH_SIZE];

@@ -49,7 +49,8 @@ static void refuse(WebExchange *self, const Config *config, const char *token, c
 
 /* A proxy or a tunnel on this machine connects over loopback, for callers who may be anywhere. */
 static bool came_through_proxy(const WebRequest *request) {
-    for (const char *const *name = NAMES("Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Real-IP", "Via");
+    for (const char *const *name =
+             NAMES("Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Real-IP", "Via");
          *name; name++)
         if (web_header(request, *name))
             return true;
@@ -64,7 +65,8 @@ static bool admit_anonymous(WebExchange *self, const Config *config, GError **er
     if (config->auth.issuer)
         return fail(error, SB_ERROR_UNAUTHORIZED, "sign in at %s, or send `Authorization: Bearer TOKEN`",
                     config->auth.issuer);
-    return (site->loopback && !came_through_proxy(&self->request) && !signs_on && !token_cache_ever_created(site->verifier.tokens)) ||
+    return (site->loopback && !came_through_proxy(&self->request) && !signs_on &&
+            !token_cache_ever_created(site->verifier.tokens)) ||
            fail(error, SB_ERROR_UNAUTHORIZED,
                 "send `Authorization: Bearer TOKEN`; `switchboard token create` makes a token");
 }

@@ -81,5 +81,6 @@ void exchange_keep_alive(WebExchange *self);
  * opens it too. `finish` sends `last` (may be NULL) and ends the stream; if none is open it returns false,
  * and the handler replies as usual. */
 void web_events_allow(WebRequest *self);
+void web_events_open(WebRequest *self); /* starts the stream now */
 bool web_event(WebRequest *self, const GString *line, SendMode mode);
 bool web_events_finish(WebRequest *self, const GString *last);

@@ -66,6 +66,7 @@ void host_session_read_capabilities(HostSession *self, Span capabilities) {
     self->takes_urls = span_get(elicitation, "url").data;
     self->takes_forms =
         span_type(elicitation) == SPAN_OBJECT && (!self->takes_urls || span_get(elicitation, "form").data);
+    self->draws_apps = span_get(span_get(capabilities, "extensions"), APPS_EXTENSION).data;
 }
 
 bool capabilities_have_roots(Span capabilities) {

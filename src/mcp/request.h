@@ -13,6 +13,7 @@ typedef struct RequestTable RequestTable;
 typedef struct {
     Revision revision;            /* REVISION_UNKNOWN if there was none */
     bool takes_forms, takes_urls; /* the kinds of elicitation */
+    bool draws_apps;              /* MCP Apps */
 } HostSession;
 
 /* What becomes of a message for a host that has stopped reading. */
@@ -78,6 +79,5 @@ void request_stamp(const HostRequest *self, GString *result);
 /* host_link.c. The ways back to the host, for a call to a backend. Borrows the request. */
 HostLink request_link(HostRequest *request);
 
-/* Reads the kinds of elicitation from a client's capabilities. */
 void host_session_read_capabilities(HostSession *self, Span capabilities);
 bool capabilities_have_roots(Span capabilities);

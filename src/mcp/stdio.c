@@ -92,12 +92,16 @@ static void refuse_work(Work *work) {
 }
 
 static void note_interest(Stdio *self, const MessageBatch *batch) {
-    const HostRequest *prompts = message_batch_request(batch, "prompts/list");
-    const HostRequest *resources = message_batch_request(batch, "resources/list");
-    if (prompts && !request_is_modern(prompts))
-        atomic_fetch_or(&self->listed, CHANGE_PROMPTS);
-    if (resources && !request_is_modern(resources))
-        atomic_fetch_or(&self->listed, CHANGE_RESOURCES);
+    static const struct {
+        const char *method;
+        Change change;
+    } lists[] = {
+        {"tools/list", CHANGE_TOOLS}, {"prompts/list", CHANGE_PROMPTS}, {"resources/list", CHANGE_RESOURCES}};
+    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++) {
+        const HostRequest *request = message_batch_request(batch, lists[i].method);
+        if (request && !request_is_modern(request))
+            atomic_fetch_or(&self->listed, lists[i].change);
+    }
 }
 
 static void on_line(Frame *frame, void *data) {

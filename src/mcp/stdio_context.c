@@ -30,11 +30,10 @@ static void hear_handshake(StdioContext *self, const Peer *peer, Span capabiliti
     self->peer = *peer;
     self->shook_hands = true;
     self->has_roots = capabilities_have_roots(capabilities);
-    bool apps = span_get(span_get(capabilities, "extensions"), APPS_EXTENSION).data;
     sole_host_declare(self->host, (HostAbilities){.forms = session.takes_forms,
                                                   .urls = session.takes_urls,
                                                   .roots = self->has_roots,
-                                                  .apps = apps});
+                                                  .apps = session.draws_apps});
     /* It may not be asked before it says that it is initialized, but backends start now. */
     if (self->has_roots)
         sole_host_doubt_roots(self->host);

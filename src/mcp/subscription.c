@@ -3,8 +3,8 @@
 #include "base/json/writer.h"
 #include "base/text.h"
 #include "mcp/request_table.h"
-#include "mcp/tools/exposed.h"
 #include "mcp/resources/lists.h"
+#include "mcp/tools/exposed.h"
 #include "store/watch.h"
 
 static const struct {

@@ -7,7 +7,7 @@
 #define WAIT_SECONDS 5
 #define STRAGGLER_SECONDS 1 /* once something can be served, and only just after our start */
 #define INDEXING_SECONDS 30 /* on top of a backend's time to start */
-#define EXPOSED_SECONDS 8 /* from our start. Codex gives a server 10 to start and list. */
+#define EXPOSED_SECONDS 8   /* from our start. Codex gives a server 10 to start and list. */
 #define RELIST_SECONDS 10
 #define RECHECK_SECONDS 1
 
@@ -32,8 +32,8 @@ Scope *wait_ready_scope(HostRequest *request) {
 }
 
 Scope *wait_ready_exposed(HostRequest *request) {
-    Deadline deadline = MAX(deadline_in(STRAGGLER_SECONDS),
-                            request_table_started_at(request->requests) + EXPOSED_SECONDS * G_TIME_SPAN_SECOND);
+    Deadline deadline = MAX(deadline_in(STRAGGLER_SECONDS), request_table_started_at(request->requests) +
+                                                                EXPOSED_SECONDS * G_TIME_SPAN_SECOND);
     g_autoptr(Catalog) catalog = ingest_catalog(request->service->ingest);
     if (exposes_any(catalog->config))
         service_start(request->service);

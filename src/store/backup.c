@@ -132,6 +132,7 @@ static bool replace_contents(Store *store, Sql *source, const StoreKey *key, Sql
     if (!g_str_equal(key->check, store_key(store)->check))
         rotation_reseal(target, key, store_key(store), &(RotationReport){0});
     audit_log_add(target, &(AuditRecord){.action = action});
+    revocations_exchange(store, target);
     migrate_assign_id(target, replaced_id);
     losses_settle_restored(target, replaced_id);
     if (tokens_created)

@@ -61,6 +61,9 @@ void store_keep_backup(Store *store, Sql *sql, const char *label);
 void store_note_token_created(Store *store, Sql *sql);
 bool token_markers_exist(const Store *store); /* whether a file outside the database says so */
 
+/* Makes the revocations in `sql` and those in the state folder the same: all of both. */
+void revocations_exchange(Store *store, Sql *sql);
+
 /* Warns of a loss that is not dealt with. */
 void losses_log(Store *store);
 /* For one that is being replaced, and may be from before stores had ids. */

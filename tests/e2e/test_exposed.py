@@ -43,7 +43,10 @@ def hears_of_change(host):
 def site(tmp_path_factory):
     with contextlib.closing(Installation(tmp_path_factory.mktemp("exposed"))) as sb:
         servers = {"weather": scripted_server([FORECAST], page="<p>map</p>")}
-        yield sb, sb.configure(servers, switchboard={"expose": ["weather.*"], "max_result_bytes": 1000}).serve()
+        yield (
+            sb,
+            sb.configure(servers, switchboard={"expose": ["weather.*"], "max_result_bytes": 1000}).serve(),
+        )
 
 
 async def run_python(mode, sb, plan):
@@ -89,7 +92,9 @@ def test_an_official_client_uses_an_exposed_tool_and_hears_of_the_next(site, cli
         seen = asyncio.run(run_python(client.removeprefix("python-"), sb, plan))
     else:
         argv = [NODE, Path(__file__).parent / "sdk/exposed.js", json.dumps(plan)]
-        done = subprocess.run(argv, capture_output=True, text=True, env=sb.env, cwd=sb.folder, timeout=PATIENCE)
+        done = subprocess.run(
+            argv, capture_output=True, text=True, env=sb.env, cwd=sb.folder, timeout=PATIENCE
+        )
         assert done.returncode == 0 and not SANITIZER_REPORT.search(done.stderr), done.stderr
         seen = json.loads(done.stdout)
     assert seen["tools"][4] == FORECAST | {"name": "weather__forecast"}
@@ -107,7 +112,9 @@ def test_scope_gates_and_consent_apply_as_to_invoke(sb):
     def configure(gate):
         rules = {"w.secret": {"hidden": True}, "w.alerts": {"read_only": False}}
         settings = {"expose": ["w.*", "mine.*"]}
-        sb.configure(servers, users=users, switchboard=settings, governance={"destructive": gate, "tools": rules})
+        sb.configure(
+            servers, users=users, switchboard=settings, governance={"destructive": gate, "tools": rules}
+        )
 
     configure("flag")
     host = sb.stdio(capabilities={"elicitation": {}})
@@ -132,7 +139,9 @@ def test_scope_gates_and_consent_apply_as_to_invoke(sb):
     host.send({"jsonrpc": "2.0", "id": question["id"], "result": {"action": "decline"}})
     assert "declined" in host.reply_text(call)
     assert host.close() == 0
-    assert [each["params"]["name"] for each in json_lines(log) if each["method"] == "tools/call"] == ["delete_city"]
+    assert [each["params"]["name"] for each in json_lines(log) if each["method"] == "tools/call"] == [
+        "delete_city"
+    ]
     outcomes = sb.query("SELECT outcome FROM telemetry_invokes WHERE tool_id = 'w.delete_city' ORDER BY at")
     assert [outcome for (outcome,) in outcomes] == ["ok", "withheld", "withheld", "withheld"]
 
@@ -141,7 +150,8 @@ def test_an_app_reaches_its_own_page_and_tools(sb):
     log = sb.folder / "received"
     banned = tool("banned", "Zoom the map", _meta={"ui": {"visibility": ["app"]}})
     servers = {
-        "a": scripted_server([FORECAST, REFRESH, WIPE, banned], page="of a", log=log) | {"excludeTools": ["banned"]},
+        "a": scripted_server([FORECAST, REFRESH, WIPE, banned], page="of a", log=log)
+        | {"excludeTools": ["banned"]},
         "b": scripted_server([FORECAST], page="of b"),
     }
     host = sb.configure(servers, switchboard={"expose": ["*.forecast"]}).stdio(capabilities=APPS)

@@ -91,13 +91,20 @@ def codex_command(url):
 
 
 def gemini_command(url):
-    variables = {"GOOGLE_GEMINI_BASE_URL": url, "GEMINI_API_KEY": "none", "GEMINI_CLI_TRUST_WORKSPACE": "true"}
+    variables = {
+        "GOOGLE_GEMINI_BASE_URL": url,
+        "GEMINI_API_KEY": "none",
+        "GEMINI_CLI_TRUST_WORKSPACE": "true",
+    }
     return ["gemini", "--model", "gemini-2.5-flash", "--yolo", "-p", "Read my note"], variables
 
 
 def opencode_command(url):
     provider = {"anthropic": {"options": {"baseURL": url, "apiKey": "none"}, "models": {"m": {}}}}
-    variables = {"OPENCODE_CONFIG_CONTENT": json.dumps({"provider": provider}), "OPENCODE_DISABLE_MODELS_FETCH": "1"}
+    variables = {
+        "OPENCODE_CONFIG_CONTENT": json.dumps({"provider": provider}),
+        "OPENCODE_DISABLE_MODELS_FETCH": "1",
+    }
     return ["opencode", "run", "--pure", "--model", "anthropic/m", "Read my note"], variables
 
 
@@ -129,7 +136,9 @@ def test_a_host_searches_and_calls_through_its_new_entry(sb, home, tmp_path, hos
     with FakeHttp(lambda request: model(request.json(), calls) if request.body else Reply(status=404)) as api:
         argv, variables = command(api.url)
         env = {**sb.env, **variables}
-        done = subprocess.run(argv, env=env, cwd=note.parent, input="", capture_output=True, text=True, timeout=PATIENCE)
+        done = subprocess.run(
+            argv, env=env, cwd=note.parent, input="", capture_output=True, text=True, timeout=PATIENCE
+        )
     heard = "".join(request.body.decode() for request in api.requests)
     for evidence in ("Read the complete contents of a file", NOTE, "the-token-of-the-vault"):
         assert evidence in heard, (evidence, done.stdout, done.stderr)

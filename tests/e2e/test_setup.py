@@ -134,11 +134,18 @@ def test_what_any_host_denied_stays_denied_and_its_other_rules_get_new_names(sb,
     other = scripted_server(ROWS, instructions="another")
     off = scripted_server(ROWS, instructions="off")
     put(home / ".claude.json", {"mcpServers": {"db": DB, "off": off}})
-    rules = {"allow": ["mcp__db__get_row", "Bash(ls)"], "ask": ["mcp__db__drop_row"], "deny": ["mcp__lake__get_row"]}
+    rules = {
+        "allow": ["mcp__db__get_row", "Bash(ls)"],
+        "ask": ["mcp__db__drop_row"],
+        "deny": ["mcp__lake__get_row"],
+    }
     put(home / ".claude/settings.json", {"permissions": rules})
     cline = {"sql": {**DB, "disabledTools": ["drop_table"], "autoApprove": ["get_row"]}}
     put(home / FILES["cline"], {"mcpServers": {**cline, "off": {**off, "disabled": True}}})
-    put(home / FILES["cursor"], {"mcpServers": {"sql": other, "lake": scripted_server(ROWS, instructions="lake")}})
+    put(
+        home / FILES["cursor"],
+        {"mcpServers": {"sql": other, "lake": scripted_server(ROWS, instructions="lake")}},
+    )
     put(home / FILES["windsurf"], {"mcpServers": {"db": scripted_server(ROWS[:1])}})
     gemini = put(home / FILES["gemini"], {"mcpServers": {"db": DB}, "mcp": {"allowed": ["db"]}})
     before, config = snapshot(home), sb.config.read_text()
@@ -169,7 +176,10 @@ def test_servers_keep_their_variables_and_no_value_is_written(sb, home, start):
         put(home / ".claude.json", {"mcpServers": {"db": telling, "locked": locked.entry}})
         codex = f'[mcp_servers.lake]\nurl = "{lake.url}"\nbearer_token_env_var = "LAKE_TOKEN"\n'
         put(home / FILES["codex"], codex)
-        put(home / FILES["gemini"], {"mcpServers": {"plain": DB, "slow": scripted_server(ROWS, start_delay=60)}})
+        put(
+            home / FILES["gemini"],
+            {"mcpServers": {"plain": DB, "slow": scripted_server(ROWS, start_delay=60)}},
+        )
         told = sb.run("setup", "--yes", "--wait", "3").stdout
         assert "locked stays: it wants a sign-in" in told and "slow stays: it did not list" in told
         assert b"s3cret" not in b"".join(snapshot(home).values()) + told.encode()

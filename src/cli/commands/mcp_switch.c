@@ -1,5 +1,5 @@
-/* `switchboard mcp disable` and `enable`. Both edit the server's entry where it is kept, in the store or in the
- * config file, so the entry stays the one place that says whether it is on. */
+/* `switchboard mcp disable` and `enable`. Both edit the server's entry where it is kept, in the store or in
+ * the config file, so the entry stays the one place that says whether it is on. */
 #include "base/json/writer.h"
 #include "base/log.h"
 #include "cli/backend_table.h"
@@ -17,9 +17,10 @@
 #define SWITCH_KEYS "disabled", "enabled", "isActive"
 
 static bool fail_still_off(const ServerSpec *spec, GError **error) {
-    return fail(error, SB_ERROR_CONFLICT,
-                "\"%s\" is switched off by a host's own settings or by another key of its entry; change that there",
-                spec->id);
+    return fail(
+        error, SB_ERROR_CONFLICT,
+        "\"%s\" is switched off by a host's own settings or by another key of its entry; change that there",
+        spec->id);
 }
 
 /* An import keeps the host's rules beside the entry, and one of them may be what switches it off. */
@@ -104,11 +105,12 @@ static bool edit_text(GString *text, const char *path, const ServerSpec *spec, b
         return false;
     /* The host would lose the server too, or refuse its file for a key that it does not know. */
     if (file->app != &host_app_unknown)
-        return fail(error, SB_ERROR_CONFLICT, "\"%s\" comes from %s, a host's own file; switch it %s in that host",
-                    spec->id, path, on ? "on" : "off");
+        return fail(error, SB_ERROR_CONFLICT,
+                    "\"%s\" comes from %s, a host's own file; switch it %s in that host", spec->id, path,
+                    on ? "on" : "off");
     Span owners = span_get(document_root(document), spec->tier == TIER_USER ? "users" : "channels");
-    g_autoptr(GPtrArray) entries =
-        spec->owner ? server_file_entries_in(file, span_get(owners, spec->owner)) : g_ptr_array_ref(file->entries);
+    g_autoptr(GPtrArray) entries = spec->owner ? server_file_entries_in(file, span_get(owners, spec->owner))
+                                               : g_ptr_array_ref(file->entries);
     for (guint i = 0; i < entries->len; i++) {
         const FileEntry *entry = entries->pdata[i];
         if (g_str_equal(entry->id, spec->id))
@@ -155,7 +157,8 @@ static bool switch_server(Service *service, const StatusQuery *query, bool on, G
         return fail(error, SB_ERROR_CONFLICT, "%u projects have a server \"%s\"; run this in its folder",
                     statuses->len, spec->id);
     const char *state = on ? "Enabled" : "Disabled";
-    /* A registration may be off here alone, by this project's settings, and is then still disabled for all. */
+    /* A registration may be off here alone, by this project's settings, and is then still disabled for all.
+     */
     if (spec->disabled != on && (on || status->in_file)) {
         printf("%s is %s already.\n", spec->id, on ? "enabled" : "disabled");
         return true;

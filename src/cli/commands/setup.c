@@ -1,4 +1,5 @@
-/* `switchboard setup`: moves hosts' servers behind Switchboard, and back. docs/setup.md tells the user's side. */
+/* `switchboard setup`: moves hosts' servers behind Switchboard, and back. docs/setup.md tells the user's
+ * side. */
 #include "base/log.h"
 #include "cli/setup/check.h"
 #include "cli/setup/move.h"
@@ -98,7 +99,8 @@ static void report_held(Service *service) {
 static bool carry_out(SetupPlan *plan, Journal *journal, double wait, GError **error) {
     ServiceOptions settings = invocation_service_options(plan->options.invocation);
     g_autoptr(Service) service = service_open(&settings, error);
-    if (!service || !models_require(service->models, "nothing was changed, since the model is missing", error))
+    if (!service ||
+        !models_require(service->models, "nothing was changed, since the model is missing", error))
         return false;
     if (plan_count_moving(plan))
         puts("\nChecking that each server lists its tools:");
@@ -126,21 +128,25 @@ static bool carry_out(SetupPlan *plan, Journal *journal, double wait, GError **e
 static bool check_config(const Config *config, const HostConfigs *found, GError **error) {
     FOR_EACH (ServerFile, source, found->sources)
         if (config->path && folders_same(config->path, source->path))
-            return fail(error, SB_ERROR_USAGE, "--config names %s's own file, which setup takes the servers out of",
+            return fail(error, SB_ERROR_USAGE,
+                        "--config names %s's own file, which setup takes the servers out of",
                         source->app->title);
     return true;
 }
 
 static bool confirm(const SetupPlan *plan, const Options *options, bool *agreed, GError **error) {
-    puts("\nEach server that moves is started once, as a check; one that fails stays. Then each file is backed up,\n"
-         "and one entry for Switchboard takes their place. Every host that has it reaches all of these servers.");
+    puts("\nEach server that moves is started once, as a check; one that fails stays. Then each file is "
+         "backed up,\n"
+         "and one entry for Switchboard takes their place. Every host that has it reaches all of these "
+         "servers.");
     if (options->dry_run)
         report_renames(plan);
     Reply reply = options->dry_run ? ANSWER_NO : options->yes ? ANSWER_YES : ask("Go on?");
     *agreed = reply == ANSWER_YES;
     if (reply == ANSWER_NO)
         puts("\nNothing was changed.");
-    return reply != ANSWER_NONE || fail(error, SB_ERROR_FAILED, "nothing was changed; to go on unasked, give --yes");
+    return reply != ANSWER_NONE ||
+           fail(error, SB_ERROR_FAILED, "nothing was changed; to go on unasked, give --yes");
 }
 
 static bool set_up(const Invocation *invocation, const Options *options, GError **error) {
@@ -153,12 +159,14 @@ static bool set_up(const Invocation *invocation, const Options *options, GError 
     g_auto(HostConfigs) found = host_configs_read(NULL);
     bool all_read = report_unread(&found, options->hosts);
     PlanOptions planning = {invocation, config, &found, options->hosts, options->trust};
-    g_autoptr(SetupPlan) plan = check_config(config, &found, error) ? plan_with_consent(&planning, options, error) : NULL;
+    g_autoptr(SetupPlan) plan =
+        check_config(config, &found, error) ? plan_with_consent(&planning, options, error) : NULL;
     if (!plan)
         return false;
     report_plan(plan);
     if (!move_is_due(plan, journal)) {
-        puts(found.entries->len ? "\nThere is nothing to move." : "No host's file holds a server. `switchboard mcp add` adds one.");
+        puts(found.entries->len ? "\nThere is nothing to move."
+                                : "No host's file holds a server. `switchboard mcp add` adds one.");
         return all_read;
     }
     bool agreed = false;
@@ -174,13 +182,17 @@ static bool set_up(const Invocation *invocation, const Options *options, GError 
 static bool run_setup(Invocation *invocation, GError **error) {
     g_auto(Options) o = {.wait = DEFAULT_WAIT_SECONDS};
     const GOptionEntry entries[] = {
-        {"host", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &o.hosts, "Change only this host; may be repeated", "NAME"},
+        {"host", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &o.hosts, "Change only this host; may be repeated",
+         "NAME"},
         {"dry-run", 0, 0, G_OPTION_ARG_NONE, &o.dry_run, "Show what would be done, and stop", NULL},
         {"yes", 'y', 0, G_OPTION_ARG_NONE, &o.yes, "Go on without asking", NULL},
-        {"undo", 0, 0, G_OPTION_ARG_NONE, &o.undo, "Put the servers back, keeping the edits made since", NULL},
-        {"trust-project", 0, 0, G_OPTION_ARG_NONE, &o.trust, "Also move the servers of this folder's own files", NULL},
+        {"undo", 0, 0, G_OPTION_ARG_NONE, &o.undo, "Put the servers back, keeping the edits made since",
+         NULL},
+        {"trust-project", 0, 0, G_OPTION_ARG_NONE, &o.trust,
+         "Also move the servers of this folder's own files", NULL},
         {"wait", 0, 0, G_OPTION_ARG_DOUBLE, &o.wait,
-         "How long a server may take to list its tools (default " G_STRINGIFY(DEFAULT_WAIT_SECONDS) ")", "SECONDS"},
+         "How long a server may take to list its tools (default " G_STRINGIFY(DEFAULT_WAIT_SECONDS) ")",
+         "SECONDS"},
         G_OPTION_ENTRY_NULL,
     };
     if (!invocation_parse(invocation, entries, 0, 0, error) || !check_options(&o, error))

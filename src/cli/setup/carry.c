@@ -54,7 +54,8 @@ static char *rules_of_stranger(const SetupPlan *plan, const PlannedServer *serve
     g_auto(GStrv) names = names_of(server);
     for (char **name = names; *name && (!source->project || g_strcmp0(source->project, project) == 0); name++)
         if (!host_has(plan, source->app, *name, project))
-            host_rules_write(source->rules, &(RuleSubject){*name, .project = project, .is_anothers = true}, rules);
+            host_rules_write(source->rules, &(RuleSubject){*name, .project = project, .is_anothers = true},
+                             rules);
     write_array_end(rules);
     return g_string_free(rules, FALSE);
 }
@@ -122,7 +123,8 @@ static void add_namesakes(const SetupPlan *plan, PlannedServer *server) {
         if (!other->server || !list_has(names, other->spec->name) ||
             (project && g_strcmp0(project, server->row->project) != 0))
             continue;
-        /* Its own entries' rules are there already, but may spell out a server's name that it no longer has. */
+        /* Its own entries' rules are there already, but may spell out a server's name that it no longer has.
+         */
         if (other->server != server || !g_str_equal(other->spec->id, server->row->id))
             add_filters_of(server, other);
     }
@@ -141,7 +143,8 @@ static void set_member(PlannedServer *server, const char *key, const char *json)
 /* A variable that another server names is taken to be that server's secret. */
 static void inherit_environment(const SetupPlan *plan, PlannedServer *server, Giving gives) {
     g_autoptr(GPtrArray) withheld = g_ptr_array_new_with_free_func(g_free);
-    for (const char *const *glob = NAMES("*TOKEN*", "*SECRET*", "*PASSWORD*", "*KEY*", "*AUTH*", "*CREDENTIAL*");
+    for (const char *const *glob =
+             NAMES("*TOKEN*", "*SECRET*", "*PASSWORD*", "*KEY*", "*AUTH*", "*CREDENTIAL*");
          gives == GIVES_ALL_BUT_SECRETS && *glob; glob++)
         add_name(withheld, *glob);
     FOR_EACH (PlannedServer, other, plan->servers)
@@ -163,7 +166,8 @@ static void add_what_it_had(const SetupPlan *plan, PlannedServer *server) {
         gives = entry->stays ? gives : MAX(gives, habits_of(entry->host->read->app)->gives);
         seconds = entry->stays ? seconds : MAX(seconds, entry->spec->call_seconds);
     }
-    if (gives != GIVES_LITTLE && server->spec->argv && !span_get(span_of(server->row->entry), "inheritEnv").data)
+    if (gives != GIVES_LITTLE && server->spec->argv &&
+        !span_get(span_of(server->row->entry), "inheritEnv").data)
         inherit_environment(plan, server, gives);
     char number[G_ASCII_DTOSTR_BUF_SIZE];
     if (seconds > server->spec->call_seconds)
@@ -192,7 +196,8 @@ void carry_restrictions(const SetupPlan *plan, PlannedServer *server) {
         server->spec = spec;
     }
     if (!spec || spec->problem || spec->disabled)
-        plan_keep_server(server, !spec           ? error->message
-                                 : spec->problem ? spec->problem
-                                                 : "a host has it switched off in this folder; run setup in another");
+        plan_keep_server(server, !spec ? error->message
+                                 : spec->problem
+                                     ? spec->problem
+                                     : "a host has it switched off in this folder; run setup in another");
 }

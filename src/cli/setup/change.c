@@ -44,7 +44,8 @@ static const char *last_of(char **keys) {
 }
 
 /* Makes the member `value`, in the place of the member `before` if it is new. */
-static bool put(GString *text, const char *name, char **keys, Span value, const char *before, GError **error) {
+static bool put(GString *text, const char *name, char **keys, Span value, const char *before,
+                GError **error) {
     g_autoptr(Document) document = document_parse(name, text->str, text->len, error);
     if (!document)
         return false;
@@ -73,7 +74,8 @@ bool change_apply(GString *text, Span change, GError **error) {
     return true;
 }
 
-static bool revert_members(GString *text, Span change, const GString *before, GPtrArray *lost, GError **error) {
+static bool revert_members(GString *text, Span change, const GString *before, GPtrArray *lost,
+                           GError **error) {
     g_autofree char *name = span_string(span_get(change, "file"));
     g_autoptr(Document) old = document_parse(name, before->str, before->len, error);
     g_autoptr(Document) now = old ? document_parse(name, text->str, text->len, error) : NULL;
@@ -99,7 +101,8 @@ static bool revert_members(GString *text, Span change, const GString *before, GP
            put(text, name, own, earlier, NULL, error);
 }
 
-/* If the lines that the change wrote are all as it left them, the old ones can go back in their very places. */
+/* If the lines that the change wrote are all as it left them, the old ones can go back in their very places.
+ */
 static GString *revert_lines(const GString *text, const GString *before, const GString *after) {
     size_t shorter = MIN(before->len, after->len), head = 0, tail = 0;
     while (head < shorter && before->str[head] == after->str[head])

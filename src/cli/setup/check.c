@@ -21,8 +21,8 @@ typedef struct {
 
 static void run_check(void *data) {
     Check *self = data;
-    backends_list_tools(self->all->backends, self->server->spec, NULL, &self->all->cancel, &self->server->listed,
-                        &self->error);
+    backends_list_tools(self->all->backends, self->server->spec, NULL, &self->all->cancel,
+                        &self->server->listed, &self->error);
     atomic_fetch_add(&self->all->ended, 1);
 }
 
@@ -42,11 +42,16 @@ static char *describe_failure(const Check *check, double patience) {
     const PlannedServer *server = check->server;
     const ServerSpec *spec = server->spec;
     bool is_new = server->row && !server->row->number;
-    bool wants_sign_in = error_is(check->error, SB_ERROR_UNAUTHORIZED) || (!check->error && is_new && spec->oauth.client_id);
+    bool wants_sign_in =
+        error_is(check->error, SB_ERROR_UNAUTHORIZED) || (!check->error && is_new && spec->oauth.client_id);
     if (wants_sign_in && !is_new)
-        return g_strdup_printf("it needs a sign-in: run `switchboard mcp login %s`, then setup again", spec->id);
+        return g_strdup_printf("it needs a sign-in: run `switchboard mcp login %s`, then setup again",
+                               spec->id);
     if (wants_sign_in)
-        return g_strdup_printf("it wants a sign-in or a key. To move it, add it with `switchboard mcp add` or `mcp " "import`, run `switchboard mcp login %s`, then setup again", spec->id);
+        return g_strdup_printf(
+            "it wants a sign-in or a key. To move it, add it with `switchboard mcp add` or `mcp "
+            "import`, run `switchboard mcp login %s`, then setup again",
+            spec->id);
     if (error_is(check->error, SB_ERROR_CANCELLED))
         return g_strdup_printf("it did not list its tools in %g seconds; --wait gives it longer", patience);
     if (check->error)

@@ -1,5 +1,5 @@
-/* check.h: starts each server that is to move, as Switchboard would, and keeps with its host any that does not
- * list its tools. */
+/* check.h: starts each server that is to move, as Switchboard would, and keeps with its host any that does
+ * not list its tools. */
 #pragma once
 #include "cli/setup/plan.h"
 

@@ -39,7 +39,8 @@ static char *expose(Finder *f, const char *pattern) {
     bool is_glob = pattern_is_glob(pattern);
     if (add_once(f->exposure->globs, g_strconcat(server->spec->id, ".", is_glob ? pattern : *tools, NULL)))
         g_ptr_array_add(f->exposure->servers, server);
-    return is_glob ? g_strconcat(server->spec->id, "__", pattern, NULL) : expose_name(server->spec->id, *tools);
+    return is_glob ? g_strconcat(server->spec->id, "__", pattern, NULL)
+                   : expose_name(server->spec->id, *tools);
 }
 
 static void approve(Finder *f, const char *pattern) {
@@ -47,7 +48,8 @@ static void approve(Finder *f, const char *pattern) {
     g_free(expose(f, pattern));
     g_auto(GStrv) tools = tools_named(f->entry->server, pattern);
     for (char **tool = tools; *tool; tool++) {
-        Span mode = span_get(span_get(span_get(f->entry->host->read->entry, "tools"), *tool), "approval_mode");
+        Span mode =
+            span_get(span_get(span_get(f->entry->host->read->entry, "tools"), *tool), "approval_mode");
         if (!mode.data || span_is_string(mode, "approve"))
             add_once(f->exposure->approved, expose_name(spec->id, *tool));
     }
@@ -58,13 +60,15 @@ static const char *own_name(const Finder *f) {
 }
 
 static void find_in_rules(Finder *f) {
-    g_autoptr(GPtrArray) permissions = host_rules_permissions(f->entry->file->source->rules, f->entry->spec->name);
+    g_autoptr(GPtrArray) permissions =
+        host_rules_permissions(f->entry->file->source->rules, f->entry->spec->name);
     FOR_EACH (Permission, rule, permissions)
         for (char **tool = rule->tools; *tool; tool++) {
             g_autofree char *name = expose(f, *tool);
             if (name)
-                add_once(f->exposure->renames, g_strdup_printf("%s: %s becomes %s%s%s%s", rule->file, rule->pattern,
-                                                               rule->before, own_name(f), rule->between, name));
+                add_once(f->exposure->renames,
+                         g_strdup_printf("%s: %s becomes %s%s%s%s", rule->file, rule->pattern, rule->before,
+                                         own_name(f), rule->between, name));
         }
 }
 

@@ -34,7 +34,8 @@ Journal *journal_open(const char *state_dir, bool only_read, GError **error) {
     if (!text)
         return NULL;
     if (text->len && !span_parse(text->str, text->len, &steps, error)) {
-        g_prefix_error(error, "%s is damaged; delete it, and restore hosts' files from their backups: ", path);
+        g_prefix_error(error,
+                       "%s is damaged; delete it, and restore hosts' files from their backups: ", path);
         return NULL;
     }
     for (SpanIter it = span_iter(steps); span_next(&it);)
@@ -56,7 +57,8 @@ static bool save(const Journal *self, GError **error) {
         g_string_append_printf(text, "%s\n%s", i ? "," : "", (char *)self->steps->pdata[i]);
     g_autofree char *path = journal_path(self);
     return g_file_set_contents_full(path, g_string_append(text, "\n]\n")->str, -1,
-                                    G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE, 0600, error);
+                                    G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE, 0600,
+                                    error);
 }
 
 bool journal_add(Journal *self, const char *step, GError **error) {

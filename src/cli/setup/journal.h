@@ -1,5 +1,5 @@
-/* journal.h: all that `setup` has done, for `--undo`. A step is recorded before it is taken, and undoing one that
- * was never taken does no harm, so both commands may be stopped at any point.
+/* journal.h: all that `setup` has done, for `--undo`. A step is recorded before it is taken, and undoing one
+ * that was never taken does no harm, so both commands may be stopped at any point.
  *
  * A step is a JSON object: a change of a file (see change.h); `id` and `project`, for a server that setup
  * registered; or those with `expose`, `config` and `made`, for a glob that it put into a config file.

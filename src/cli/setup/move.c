@@ -21,12 +21,14 @@ void move_rehearse(SetupPlan *plan) {
         g_autoptr(GError) error = NULL;
         g_autofree char *change = change_describe(plan, file);
         g_autoptr(GString) text = rewrite_read(file->source->path, &error);
-        if (!text || !rewrite_is_possible(file->source->path, &error) || !change_apply(text, span_of(change), &error))
+        if (!text || !rewrite_is_possible(file->source->path, &error) ||
+            !change_apply(text, span_of(change), &error))
             plan_keep_file(plan, file, error->message);
     }
 }
 
-/* An entry that setup wrote follows the program when it moves, and the variables of servers that come later. */
+/* An entry that setup wrote follows the program when it moves, and the variables of servers that come later.
+ */
 static bool file_is_due(const SetupPlan *plan, const PlannedFile *file, const Journal *journal) {
     if (plan_moves_from(plan, file))
         return true;
@@ -74,8 +76,9 @@ bool move_servers(SetupPlan *plan, Service *service, Journal *journal, GError **
         carry_restrictions(plan, server);
         if (!server->row || !plan_serves(server))
             continue;
-        if (server->row->number ? server->changed && !registration_update_entry(service->store, server->row, error)
-                                : !register_server(server, service, journal, error))
+        if (server->row->number
+                ? server->changed && !registration_update(service->store, server->row, NULL, error)
+                : !register_server(server, service, journal, error))
             return false;
     }
     return reconcile_read(service->ingest, error);
@@ -123,13 +126,17 @@ typedef struct {
 static bool back_up(Editing *self, const GString *text, GError **error) {
     const ServerFile *source = self->file->source;
     g_autofree char *name = g_path_get_basename(source->path);
-    g_autofree char *stem = source->project ? g_build_filename(self->journal->folder, name, NULL) : g_strdup(source->path);
+    g_autofree char *stem =
+        source->project ? g_build_filename(self->journal->folder, name, NULL) : g_strdup(source->path);
     for (int n = 1;; n++) {
         g_free(self->backup);
-        self->backup = n == 1 ? g_strconcat(stem, BACKUP_SUFFIX, NULL) : g_strdup_printf("%s" BACKUP_SUFFIX "-%d", stem, n);
-        if (!g_file_test(self->backup, G_FILE_TEST_EXISTS) && !journal_has(self->journal, "backup", self->backup))
+        self->backup = n == 1 ? g_strconcat(stem, BACKUP_SUFFIX, NULL)
+                              : g_strdup_printf("%s" BACKUP_SUFFIX "-%d", stem, n);
+        if (!g_file_test(self->backup, G_FILE_TEST_EXISTS) &&
+            !journal_has(self->journal, "backup", self->backup))
             return g_file_set_contents_full(self->backup, text->str, (gssize)text->len,
-                                            G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE, 0600, error);
+                                            G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE,
+                                            0600, error);
         /* One that an interrupted run left. */
         g_autoptr(GString) earlier = source->project ? NULL : rewrite_read(self->backup, NULL);
         if (earlier && g_string_equal(earlier, text))
@@ -145,8 +152,8 @@ static bool check_unchanged(const Editing *self, const GString *text, GError **e
         return false;
     FOR_EACH (FileEntry, entry, source->entries)
         if (!span_means_same(span_at(document_root(now), (const char *const *)entry->keys), entry->entry))
-            return fail(error, SB_ERROR_CONFLICT, "%s: \"%s\" was edited meanwhile; run setup again", source->path,
-                        entry->name);
+            return fail(error, SB_ERROR_CONFLICT, "%s: \"%s\" was edited meanwhile; run setup again",
+                        source->path, entry->name);
     return true;
 }
 

@@ -1,5 +1,5 @@
-/* move.h: carries out a plan. The store comes first and hosts' files last, so that at any moment each server is
- * in its host's file, in Switchboard, or in both. */
+/* move.h: carries out a plan. The store comes first and hosts' files last, so that at any moment each server
+ * is in its host's file, in Switchboard, or in both. */
 #pragma once
 #include "cli/setup/journal.h"
 #include "cli/setup/plan.h"

@@ -86,10 +86,11 @@ GStrv needs_variables(const ServerSpec *spec, const Registration *row) {
     for (char **name = all; *name; name++) {
         const char *own = g_environ_getenv(spec->env, *name);
         bool is_its_own = !variables_get(*name) && !text_is_blank(own) && !strstr(own, *name);
-        bool comes_anyway = list_has((char **)NAMES(WORKSPACE_NAMES, "userHome", "pathSeparator", "HOME", "PATH",
-                                                    "PWD", "CLAUDE_PROJECT_DIR"),
+        bool comes_anyway = list_has((char **)NAMES(WORKSPACE_NAMES, "userHome", "pathSeparator", "HOME",
+                                                    "PATH", "PWD", "CLAUDE_PROJECT_DIR"),
                                      *name);
-        if (!is_its_own && !comes_anyway && !g_ptr_array_find_with_equal_func(names, *name, g_str_equal, NULL))
+        if (!is_its_own && !comes_anyway &&
+            !g_ptr_array_find_with_equal_func(names, *name, g_str_equal, NULL))
             g_ptr_array_add(names, g_strdup(*name));
     }
     return list_finish(names);

@@ -1,10 +1,11 @@
-/* needs.h: what an entry counts on its host for, and which entries are one server. `row` is that of `spec`. */
+/* needs.h: what an entry counts on its host for, and which entries are one server. `row` is that of `spec`.
+ */
 #pragma once
 #include "config/spec.h"
 #include "store/tables/registrations.h"
 
-/* Equal for entries that reach the same thing as the same user, in whatever dialect. `row` is NULL for a server
- * of the config file. The caller frees it. */
+/* Equal for entries that reach the same thing as the same user, in whatever dialect. `row` is NULL for a
+ * server of the config file. The caller frees it. */
 char *needs_identity(const ServerSpec *spec, const Registration *row);
 /* The variables that it takes from the environment by name. */
 GStrv needs_variables(const ServerSpec *spec, const Registration *row);

@@ -56,7 +56,8 @@ static bool serves_our_store(const SetupPlan *plan, char *const *argv) {
     return !*argv && is_same_path(state_dir, ours->state_dir);
 }
 
-bool own_entry_recognise(const SetupPlan *plan, PlannedFile *file, const HostEntry *entry, const ServerSpec *spec) {
+bool own_entry_recognise(const SetupPlan *plan, PlannedFile *file, const HostEntry *entry,
+                         const ServerSpec *spec) {
     bool is_ours = spec && spec_is_switchboard(spec);
     if (!is_ours && !g_str_equal(entry->read->name, OWN_NAME))
         return false;
@@ -96,8 +97,8 @@ static Restrictions restrictions_on_us(const SetupPlan *plan, const PlannedFile 
     const char *name = file->own ? file->own->name : OWN_NAME;
     const char *project = file->source->project;
     g_autoptr(GString) rules = g_string_new("[");
-    host_rules_write(file->source->rules, &(RuleSubject){name, span_of(json), project, .in_project_file = project},
-                     rules);
+    host_rules_write(file->source->rules,
+                     &(RuleSubject){name, span_of(json), project, .in_project_file = project}, rules);
     write_array_end(rules);
     Restrictions restrictions;
     g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
@@ -109,13 +110,15 @@ static Restrictions restrictions_on_us(const SetupPlan *plan, const PlannedFile 
 void own_entry_foresee(const SetupPlan *plan, PlannedFile *file) {
     const HostApp *app = file->source->app;
     Restrictions ours = restrictions_on_us(plan, file);
-    file->refuses_us = ours.off || restrictions_hide(&ours, "find_tools") || restrictions_hide(&ours, "invoke");
+    file->refuses_us =
+        ours.off || restrictions_hide(&ours, "find_tools") || restrictions_hide(&ours, "invoke");
     file->asks_for_us = restrictions_ask(&ours, "invoke") && restrictions_ask(&ours, "invoke_read");
     restrictions_clear(&ours);
     if (file->obstacle)
         return;
     if (file->refuses_us)
-        file->obstacle = g_strdup_printf("%s's rules allow no server \"" OWN_NAME "\"; allow it there first", app->title);
+        file->obstacle =
+            g_strdup_printf("%s's rules allow no server \"" OWN_NAME "\"; allow it there first", app->title);
     else if (has_password(plan->options.invocation->store_url) &&
              (!habits_of(app)->passes_variables || !g_getenv(STORE_VARIABLE)))
         file->obstacle = g_strdup("the store's password can reach a host's entry only as $" STORE_VARIABLE
@@ -145,14 +148,17 @@ static GStrv variables_to_pass(const SetupPlan *plan, const PlannedFile *file) {
 /* Only names of variables are written, and never their values, but for those that say where our files are. */
 static void write_environment(GString *out, const SetupPlan *plan, const Habits *habits, char *const *names) {
     const char *store = plan->options.invocation->store_url;
-    write_object(out, habits->shape == SHAPE_OPENCODE ? "environment" : habits->shape == SHAPE_GOOSE ? "envs" : "env");
+    write_object(out, habits->shape == SHAPE_OPENCODE ? "environment"
+                      : habits->shape == SHAPE_GOOSE  ? "envs"
+                                                      : "env");
     g_autofree char *limit = g_strdup_printf("%d", habits->result_bytes);
     write_string(out, "SWITCHBOARD_MAX_RESULT_BYTES", limit);
     write_string(out, STORE_VARIABLE, has_password(store) ? NULL : store);
     for (const char *const *name =
              NAMES("XDG_CONFIG_HOME", "XDG_CACHE_HOME", "SWITCHBOARD_MODEL_DIR", "SWITCHBOARD_KEY_FILE");
          *name; name++) {
-        g_autofree char *path = text_is_blank(g_getenv(*name)) ? NULL : g_canonicalize_filename(g_getenv(*name), NULL);
+        g_autofree char *path =
+            text_is_blank(g_getenv(*name)) ? NULL : g_canonicalize_filename(g_getenv(*name), NULL);
         write_string(out, *name, list_has(names, *name) ? NULL : path);
     }
     for (; habits->reference && *names; names++) {
@@ -176,7 +182,8 @@ static void write_command(GString *out, EntryShape shape, char *const *argv) {
 }
 
 /* The host's patience for the slowest of the entries is now its patience for us. */
-static void write_timeout(GString *out, const SetupPlan *plan, const PlannedFile *file, const Habits *habits) {
+static void write_timeout(GString *out, const SetupPlan *plan, const PlannedFile *file,
+                          const Habits *habits) {
     Span longest = {0};
     FOR_EACH (PlannedEntry, entry, plan->entries) {
         Span own = habits->timeout_key ? span_get(entry->host->read->entry, habits->timeout_key) : (Span){0};

@@ -4,7 +4,8 @@
 
 /* Whether this entry of the file is ours, or has our name. If setup cannot build on it, the file gets an
  * obstacle. `spec` may be NULL. */
-bool own_entry_recognise(const SetupPlan *plan, PlannedFile *file, const HostEntry *entry, const ServerSpec *spec);
+bool own_entry_recognise(const SetupPlan *plan, PlannedFile *file, const HostEntry *entry,
+                         const ServerSpec *spec);
 /* Notes in `file` how its host would treat our entry. */
 void own_entry_foresee(const SetupPlan *plan, PlannedFile *file);
 /* Where it is, or will be. */

@@ -126,7 +126,8 @@ static void check_entry(PlannedEntry *entry) {
     else if (spec->problem || unmet)
         plan_keep_entry(entry, "%s", spec->problem ? spec->problem : unmet);
     else if (!entry->host->row->project && needs_workspace(entry->host->row))
-        plan_keep_entry(entry, "it uses the folder that %s has open, which Switchboard is not told", app->title);
+        plan_keep_entry(entry, "it uses the folder that %s has open, which Switchboard is not told",
+                        app->title);
 }
 
 static void join_server(SetupPlan *self, PlannedEntry *entry) {
@@ -162,7 +163,8 @@ static void add_entry(SetupPlan *self, PlannedFile *file, const HostEntry *host)
 
 static void add_file(SetupPlan *self, const ServerFile *source) {
     PlannedFile *file = g_new(PlannedFile, 1);
-    *file = (PlannedFile){source, .chosen = !self->options.hosts || list_has(self->options.hosts, source->app->name)};
+    *file = (PlannedFile){source,
+                          .chosen = !self->options.hosts || list_has(self->options.hosts, source->app->name)};
     g_ptr_array_add(self->files, file);
     FOR_EACH (HostEntry, host, self->options.found->entries)
         if (host->file == source)
@@ -172,7 +174,8 @@ static void add_file(SetupPlan *self, const ServerFile *source) {
 
 /* A project's server takes the place of the user's of that name, as it does in its host, but now for all
  * hosts. */
-static bool id_is_free(const SetupPlan *self, const PlannedServer *server, const char *id, const HostApp *app) {
+static bool id_is_free(const SetupPlan *self, const PlannedServer *server, const char *id,
+                       const HostApp *app) {
     FOR_EACH (PlannedServer, other, self->servers) {
         if (other == server || !other->spec || !g_str_equal(other->spec->id, id) || !plan_serves(other))
             continue;
@@ -219,8 +222,10 @@ static void check_known(PlannedServer *server) {
         if (server->spec->disabled)
             plan_keep_entry(entry, "Switchboard has it as \"%s\", which is switched off", id);
         else if (!server->row && !g_str_equal(rules, "[]"))
-            plan_keep_entry(entry, "the config file has it as \"%s\", which this host's rules would not bind", id);
-        else if (server->variables && *server->variables && !habits_of(entry->host->read->app)->passes_variables)
+            plan_keep_entry(entry, "the config file has it as \"%s\", which this host's rules would not bind",
+                            id);
+        else if (server->variables && *server->variables &&
+                 !habits_of(entry->host->read->app)->passes_variables)
             plan_keep_entry(entry, "Switchboard's \"%s\" needs %s, which this host cannot pass on", id,
                             *server->variables);
     }
@@ -231,8 +236,8 @@ static void keep_what_is_off(SetupPlan *self, PlannedServer *server) {
     FOR_EACH (PlannedFile, file, self->files) {
         if (file->refuses_us || !carry_is_off_in(self, server, file))
             continue;
-        g_autofree char *why = g_strdup_printf("%s has it switched off, and would reach it through Switchboard",
-                                               file->source->app->title);
+        g_autofree char *why = g_strdup_printf(
+            "%s has it switched off, and would reach it through Switchboard", file->source->app->title);
         if (!is_known(server)) {
             plan_keep_server(server, why);
         } else if (!server->spec->disabled && !file->own && !file->obstacle) {
@@ -245,8 +250,9 @@ static void keep_what_is_off(SetupPlan *self, PlannedServer *server) {
 SetupPlan *setup_plan_new(const PlanOptions *options, GPtrArray *rows) {
     g_autoptr(GPtrArray) taken = rows;
     SetupPlan *self = g_new(SetupPlan, 1);
-    *self = (SetupPlan){*options, g_ptr_array_new_with_free_func(file_free), g_ptr_array_new_with_free_func(entry_free),
-                   g_ptr_array_new_with_free_func(server_free)};
+    *self =
+        (SetupPlan){*options, g_ptr_array_new_with_free_func(file_free),
+                    g_ptr_array_new_with_free_func(entry_free), g_ptr_array_new_with_free_func(server_free)};
     add_known_servers(self, taken);
     FOR_EACH (ServerFile, source, options->found->sources)
         add_file(self, source);
@@ -258,7 +264,8 @@ SetupPlan *setup_plan_new(const PlanOptions *options, GPtrArray *rows) {
     /* The user's servers come first to the names. */
     for (int of_project = 0; of_project < 2; of_project++)
         FOR_EACH (PlannedServer, server, self->servers)
-            if (!is_known(server) && (((PlannedEntry *)server->entries->pdata[0])->host->row->project != NULL) == of_project)
+            if (!is_known(server) &&
+                (((PlannedEntry *)server->entries->pdata[0])->host->row->project != NULL) == of_project)
                 define_server(self, server);
     FOR_EACH (PlannedServer, server, self->servers) {
         if (is_known(server))

@@ -1,7 +1,7 @@
 /* plan.h: what `setup` will do: which entries leave which hosts' files, and what Switchboard serves for them.
  *
- * All hosts share one store, so every host's files are read, also those that will not be changed. An entry moves
- * only if it goes on working and nothing that a host denies comes within that host's reach.
+ * All hosts share one store, so every host's files are read, also those that will not be changed. An entry
+ * moves only if it goes on working and nothing that a host denies comes within that host's reach.
  *
  * Ownership: a SetupPlan owns all that it points to, but for its options.
  * Threads:   one at a time. */
@@ -15,9 +15,9 @@
 typedef struct {
     const ServerFile *source;
     bool chosen;
-    bool refuses_us; /* its host's rules would switch our entry off */
-    bool asks_for_us; /* its host would ask before each of our calls */
-    char *obstacle;  /* why none of its entries can move; or NULL */
+    bool refuses_us;      /* its host's rules would switch our entry off */
+    bool asks_for_us;     /* its host would ask before each of our calls */
+    char *obstacle;       /* why none of its entries can move; or NULL */
     const FileEntry *own; /* Switchboard's, if it has one */
 } PlannedFile;
 
@@ -35,9 +35,9 @@ typedef struct {
 /* One server, however many entries and names it has. */
 struct PlannedServer {
     char *identity;
-    Registration *row;  /* its `number` is 0 until it is registered; NULL for one of the config file */
-    bool changed;       /* `row` has more than the store's */
-    ServerSpec *spec;   /* NULL while none of its entries can be used */
+    Registration *row; /* its `number` is 0 until it is registered; NULL for one of the config file */
+    bool changed;      /* `row` has more than the store's */
+    ServerSpec *spec;  /* NULL while none of its entries can be used */
     GStrv variables;
     GPtrArray *entries; /* of PlannedEntry, borrowed */
     ToolList listed;    /* by the check */
@@ -74,7 +74,8 @@ bool plan_serves(const PlannedServer *server);
 
 /* Goes through a GPtrArray that holds no NULL. */
 // NOLINTBEGIN(bugprone-macro-parentheses)
-#define FOR_EACH(Type, item, array) \
-    for (Type *item, **item##_at = (Type **)(array)->pdata; \
-         item##_at && item##_at < (Type **)(array)->pdata + (array)->len && (item = *item##_at); item##_at++)
+#define FOR_EACH(Type, item, array)                                                              \
+    for (Type * item, **item##_at = (Type **)(array)->pdata;                                     \
+         item##_at && item##_at < (Type **)(array)->pdata + (array)->len && (item = *item##_at); \
+         item##_at++)
 // NOLINTEND(bugprone-macro-parentheses)

@@ -48,7 +48,8 @@ static void report_file(const SetupPlan *plan, const PlannedFile *file) {
     FOR_EACH (char, glob, exposure.globs)
         g_string_append_printf(globs, "%s%s", globs->len ? ", " : "", glob);
     if (globs->len)
-        report_line("  Hosts will see these tools by name, since this one has rules for them: %s", globs->str);
+        report_line("  Hosts will see these tools by name, since this one has rules for them: %s",
+                    globs->str);
     if (file->source->project && plan_moves_from(plan, file))
         report_line("  The new entry names paths on this machine, so do not commit it for others.");
 }
@@ -65,7 +66,8 @@ void report_renames(const SetupPlan *plan) {
         g_auto(Exposure) exposure = exposure_for(plan, file);
         FOR_EACH (char, line, exposure.renames) {
             if (!g_hash_table_size(shown))
-                puts("\nThese tools' names change, so rename your rules. Until then, a rule that allows has no\n"
+                puts("\nThese tools' names change, so rename your rules. Until then, a rule that allows has "
+                     "no\n"
                      "effect, and Switchboard itself asks for one that asks.");
             if (g_hash_table_add(shown, g_strdup(line)))
                 report_line("  %s", line);
@@ -79,7 +81,8 @@ bool report_untrusted(const SetupPlan *plan) {
         if (!entry->host->untrusted || !entry->spec || !entry->file->chosen)
             continue;
         if (entry->file != last)
-            report_line("A project's file can come with a cloned repository. This is in %s:", entry->file->source->path);
+            report_line("A project's file can come with a cloned repository. This is in %s:",
+                        entry->file->source->path);
         last = entry->file;
         /* Unexpanded, so that it shows no variable's value. */
         g_autofree char *shown = secrets_mask_credentials(entry->spec, entry->host->read->entry);

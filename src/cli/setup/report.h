@@ -1,4 +1,5 @@
-/* report.h: what `setup` tells the user. Names come from files and servers, so every line is made safe to show. */
+/* report.h: what `setup` tells the user. Names come from files and servers, so every line is made safe to
+ * show. */
 #pragma once
 #include "cli/setup/plan.h"
 

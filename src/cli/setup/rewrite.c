@@ -27,7 +27,8 @@ bool rewrite_is_possible(const char *path, GError **error) {
     struct stat status;
     if (stat(real, &status) == 0 && !(status.st_mode & (S_IWUSR | S_IWGRP)))
         return fail(error, SB_ERROR_FORBIDDEN, "%s is read-only", path);
-    return (access(folder, W_OK) == 0 && (access(real, W_OK) == 0 || errno == ENOENT)) || fail_on(error, path);
+    return (access(folder, W_OK) == 0 && (access(real, W_OK) == 0 || errno == ENOENT)) ||
+           fail_on(error, path);
 }
 
 GString *rewrite_read(const char *path, GError **error) {
@@ -50,7 +51,8 @@ static void await_host(const char *path) {
 static bool write_draft(const char *draft, const char *real, const GString *text, GError **error) {
     struct stat status;
     g_unlink(draft);
-    if (!g_file_set_contents_full(draft, text->str, (gssize)text->len, G_FILE_SET_CONTENTS_DURABLE, 0600, error))
+    if (!g_file_set_contents_full(draft, text->str, (gssize)text->len, G_FILE_SET_CONTENTS_DURABLE, 0600,
+                                  error))
         return false;
     if (stat(real, &status) != 0)
         return true;
@@ -85,5 +87,6 @@ bool rewrite_file(const char *path, RewriteFunc change, void *data, GError **err
         worked = attempt(real, draft, change, data, &settled, error);
     }
     g_unlink(draft);
-    return worked && (settled || fail(error, SB_ERROR_CONFLICT, "%s keeps changing; quit its host, and try again", path));
+    return worked && (settled || fail(error, SB_ERROR_CONFLICT,
+                                      "%s keeps changing; quit its host, and try again", path));
 }

@@ -108,7 +108,7 @@ static bool remove_server(Undo *self, Span step, GError **error) {
         if (row->tier == REGISTRATION_ORG && span_is_string(span_get(step, "id"), row->id) &&
             g_strcmp0(row->project, project) == 0 && span_get(span_of(row->entry), IMPORTED_KEY).data) {
             report_line("%s %s from Switchboard", self->dry_run ? "Would remove" : "Removed", row->id);
-            return self->dry_run || registration_remove(self->store, row->number, error);
+            return self->dry_run || registration_remove(self->store, row->number, NULL, error);
         }
     return true;
 }

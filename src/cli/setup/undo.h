@@ -1,4 +1,5 @@
-/* undo.h: `setup --undo`. Hosts' files come first, and a server goes only once no file that gave it up is left. */
+/* undo.h: `setup --undo`. Hosts' files come first, and a server goes only once no file that gave it up is
+ * left. */
 #pragma once
 #include "cli/command.h"
 

@@ -8,6 +8,8 @@
 #include "base/json/writer.h"
 #include "http/exchange.h"
 #include "mcp/batch.h"
+#include "mcp/subscription.h"
+#include "mcp/tools/exposed.h"
 
 #include <string.h>
 #include <sys/socket.h>
@@ -22,13 +24,22 @@ static void issue_session(WebRequest *web, const HostSession *session) {
     write_string(json, "v", revision_name(session->revision));
     write_bool(json, "f", session->takes_forms);
     write_bool(json, "u", session->takes_urls);
+    g_autoptr(Scope) scope = service_scope(web->service, &web->identity.caller);
+    if (session->draws_apps)
+        write_bool(json, "a", true);
+    if (exposes_any(scope->catalog->config)) {
+        char digest[HASH_SIZE];
+        exposed_digest(scope, digest);
+        write_string(json, "t", digest);
+    }
     write_object_end(json);
     g_autofree char *caller = identity_key(&web->identity);
     g_autofree char *id = signed_token_make(web->service->store, PURPOSE, caller, json->str);
     web_add_header(web, SESSION_HEADER, id);
 }
 
-static bool resume_session(WebRequest *web, const char *id, Peer *peer) {
+/* `digest`, unless NULL, gets that of the tools that were exposed at the handshake. */
+static bool resume_session(WebRequest *web, const char *id, Peer *peer, char **digest) {
     g_autofree char *caller = identity_key(&web->identity);
     g_autofree char *json = signed_token_open_lasting(web->service->store, PURPOSE, caller, id);
     if (!json)
@@ -36,7 +47,9 @@ static bool resume_session(WebRequest *web, const char *id, Peer *peer) {
     Span fields = span_of(json);
     g_autofree char *revision = span_string(span_get(fields, "v"));
     peer->session = (HostSession){revision_parse(revision), span_is_true(span_get(fields, "f")),
-                                  span_is_true(span_get(fields, "u"))};
+                                  span_is_true(span_get(fields, "u")), span_is_true(span_get(fields, "a"))};
+    if (digest)
+        *digest = span_string(span_get(fields, "t"));
     peer->conversation = id;
     /* An origin is only ever compared, so bits of the signature serve as one. */
     memcpy(&peer->origin, id + strlen(id) - sizeof peer->origin, sizeof peer->origin);
@@ -117,12 +130,22 @@ static void answer_post(WebRequest *web, const Peer *peer) {
         reply(web, status, line);
 }
 
+static bool offers_stream(WebRequest *web) {
+    g_autoptr(Catalog) catalog = ingest_catalog(web->service->ingest);
+    return exposes_any(catalog->config);
+}
+
+static void refuse_session(WebRequest *web) {
+    refuse(web, MHD_HTTP_NOT_FOUND, "Unknown session; initialize again without " SESSION_HEADER);
+}
+
 static void post(WebRequest *web) {
     Peer peer = {.identity = &web->identity,
                  .hangup = web_hangup(web),
                  .send = accepts(web, "text/event-stream", "text/*") ? send_event : NULL,
                  .answer_early = answer_early,
                  .header = read_header,
+                 .hears_changes = offers_stream(web),
                  .data = web};
     bool modern = revision_parse(web_header(web, "MCP-Protocol-Version")) == REVISION_MODERN;
     const char *session = modern ? NULL : web_header(web, SESSION_HEADER);
@@ -130,13 +153,37 @@ static void post(WebRequest *web) {
         refuse(web, MHD_HTTP_UNSUPPORTED_MEDIA_TYPE, "Content-Type must be application/json");
     else if (!peer.send && !accepts(web, "application/json", "application/*"))
         refuse(web, MHD_HTTP_NOT_ACCEPTABLE, "Accept must allow application/json or text/event-stream");
-    else if (session && !resume_session(web, session, &peer))
-        refuse(web, MHD_HTTP_NOT_FOUND, "Unknown session; initialize again without " SESSION_HEADER);
+    else if (session && !resume_session(web, session, &peer, NULL))
+        refuse_session(web);
     else
         answer_post(web, &peer);
 }
 
+static void open_stream(void *web) {
+    web_events_open(web);
+}
+
+/* A legacy host's stream of notices. It holds a thread, so it is offered only where the tool list can change.
+ */
+static void get(WebRequest *web) {
+    Peer peer = {.identity = &web->identity, .hangup = web_hangup(web), .send = send_event, .data = web};
+    const char *session = web_header(web, SESSION_HEADER);
+    g_autofree char *digest = NULL;
+    if (!session || !offers_stream(web) || !accepts(web, "text/event-stream", "text/*")) {
+        web_add_header(web, "Allow", "POST");
+        web_refuse(web, MHD_HTTP_METHOD_NOT_ALLOWED, "this path takes POST");
+    } else if (!resume_session(web, session, &peer, &digest)) {
+        refuse_session(web);
+    } else {
+        int status = MHD_HTTP_OK;
+        GString *refusal =
+            subscription_stream(web->exchange->site->requests, &peer, digest, open_stream, &status);
+        reply(web, status, refusal);
+    }
+}
+
 const Route mcp_routes[] = {
+    {"GET", "/mcp", GUARD_CALLER, get},
     {"POST", "/mcp", GUARD_CALLER, post},
     {0},
 };

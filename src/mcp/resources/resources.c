@@ -8,6 +8,7 @@
 #include "mcp/resources/lists.h"
 #include "mcp/result_compat.h"
 #include "mcp/tools/error_text.h"
+#include "mcp/tools/exposed.h"
 #include "mcp/wait_ready.h"
 
 #include <string.h>
@@ -52,6 +53,7 @@ static GHashTable *assign_uris(HostRequest *request, const Scope *scope, GStrv l
                                                        : scope->servers[i]));
         }
     }
+    exposed_claim_apps(scope, readers);
     return readers;
 }
 
@@ -275,8 +277,10 @@ static bool relay_by_uri(HostRequest *request, Span uri, ResultKind kind, const 
     if (!text)
         return request_fail(request, RPC_INVALID_PARAMS, "`uri` must be a string");
     g_autoptr(Scope) scope = wait_ready_scope(request);
-    const char *own_uri = NULL;
-    const Server *server = find_owner(request, scope, text, &own_uri);
+    g_autofree char *app_uri = NULL;
+    const Server *server = exposed_app_server(scope, text, &app_uri);
+    const char *own_uri = app_uri;
+    server = server ? server : find_owner(request, scope, text, &own_uri);
     if (!server)
         return fail_unknown_uri(request, uri, "Resource not found");
     if (!own_uri)

@@ -6,10 +6,13 @@ static void describe(InvokeAudit *self, const Server *server) {
     AuditRecord *record = &self->audited.record;
     if (record->action)
         return;
+    Flags flags = self->call->direct ? (Flags){0} : self->flags;
     g_snprintf(self->details, sizeof self->details, "{\"via\":\"%s\"%s%s}",
-               self->call->read_only ? "invoke_read" : "invoke",
-               self->flags.allow_destructive ? ",\"allow_destructive\":true" : "",
-               self->flags.allow_pii ? ",\"allow_pii\":true" : "");
+               self->call->direct      ? "exposed"
+               : self->call->read_only ? "invoke_read"
+                                       : "invoke",
+               flags.allow_destructive ? ",\"allow_destructive\":true" : "",
+               flags.allow_pii ? ",\"allow_pii\":true" : "");
     *record = (AuditRecord){identity_actor(self->call->identity), "call", .target = self->tool_id,
                             .details = self->details};
     audit_call_arguments(self->service->audit, &self->audited, server ? server->spec : NULL, self->args);

@@ -41,7 +41,8 @@ static Span meta_of(const Tool *tool) {
 /* After the standard's key come its first form, and ChatGPT's. */
 static char *app_uri_of(const Tool *tool) {
     Span places[] = {span_get(span_get(meta_of(tool), "ui"), "resourceUri"),
-                     span_get(meta_of(tool), "ui/resourceUri"), span_get(meta_of(tool), "openai/outputTemplate")};
+                     span_get(meta_of(tool), "ui/resourceUri"),
+                     span_get(meta_of(tool), "openai/outputTemplate")};
     for (size_t i = 0; i < G_N_ELEMENTS(places); i++) {
         g_autofree char *uri = span_string(places[i]);
         if (uri && g_str_has_prefix(uri, UI_SCHEME))
@@ -58,7 +59,8 @@ static bool add_for_model(GArray *entries, const Scope *scope, const Server *ser
         GateAccess access = gate_access(scope, server, tool, (Flags){true, true});
         if (access == ACCESS_HIDDEN || !is_exposed(scope, server, tool->name))
             continue;
-        Entry entry = {server, tool, expose_name(server->spec->id, tool->name), .withheld = access > ACCESS_ASK};
+        Entry entry = {server, tool, expose_name(server->spec->id, tool->name),
+                       .withheld = access > ACCESS_ASK};
         entry.app_uri = entry.withheld ? NULL : app_uri_of(tool);
         has_app |= entry.app_uri != NULL;
         g_array_append_val(entries, entry);
@@ -101,7 +103,8 @@ static GArray *gather(const Scope *scope, bool apps) {
     g_array_set_clear_func(entries, entry_clear);
     for (size_t i = 0; i < scope->count; i++) {
         const Server *server = scope->servers[i];
-        if (server->listing && is_exposed(scope, server, NULL) && add_for_model(entries, scope, server) && apps)
+        if (server->listing && is_exposed(scope, server, NULL) && add_for_model(entries, scope, server) &&
+            apps)
             add_for_apps(entries, scope, server);
     }
     drop_namesakes(entries);
@@ -155,7 +158,7 @@ static void write_annotations(const Entry *entry, Span annotations, GString *out
             write_bool(out, key, span_is_true(it.value) && traits.read_only);
         else if (g_str_equal(key, "destructiveHint"))
             write_bool(out, key, !span_is_false(it.value) || traits.destructive);
-        else if (g_str_equal(key, "title")          ? span_type(it.value) == SPAN_STRING
+        else if (g_str_equal(key, "title")       ? span_type(it.value) == SPAN_STRING
                  : g_str_has_suffix(key, "Hint") ? span_type(it.value) == SPAN_BOOL
                                                  : true)
             write_span(out, key, it.value);

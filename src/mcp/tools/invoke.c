@@ -12,6 +12,7 @@
 #include "mcp/tools/auditing.h"
 #include "mcp/tools/consent.h"
 #include "mcp/tools/error_text.h"
+#include "mcp/tools/exposed.h"
 #include "mcp/tools/suggest_ids.h"
 #include "mcp/tools/tracing.h"
 #include "mcp/tools/write_arguments.h"
@@ -74,6 +75,13 @@ static ToolResult failure(InvokeOutcome outcome, char *text) {
 
 static bool read_arguments(Attempt *self, GError **error) {
     Span arguments = self->call->arguments;
+    if (self->call->direct) {
+        self->tool_id = g_strdup(self->call->direct->tool_id);
+        self->flags = (Flags){true, true};
+        self->args = span_is_given(arguments) ? arguments : span_of("{}");
+        return span_type(self->args) == SPAN_OBJECT ||
+               fail(error, SB_ERROR_INVALID, "`arguments` must be an object.");
+    }
     if (!arguments_text(arguments, "tool_id", &self->tool_id, error))
         return false;
     if (text_is_blank(self->tool_id))
@@ -82,17 +90,33 @@ static bool read_arguments(Attempt *self, GError **error) {
            arguments_for_tool(arguments, &self->args, &self->decoded_args, error);
 }
 
+static bool is_by_app(const Attempt *self) {
+    return self->call->direct && self->call->direct->by_app;
+}
+
+static void find_tool(Attempt *self) {
+    self->tool = scope_tool(self->scope, self->tool_id, &self->server);
+    /* The scope gives only what the model may see. */
+    if (is_by_app(self) && self->server && self->server->listing)
+        self->tool = listing_find(self->server->listing, strchr(self->tool_id, '.') + 1);
+}
+
+static GateAccess access_of(const Attempt *self) {
+    return (is_by_app(self) ? gate_access_for_app : gate_access)(self->scope, self->server, self->tool,
+                                                                 self->flags);
+}
+
 static void look_up(Attempt *self) {
     g_autofree char *server_id = g_strndup(self->tool_id, strcspn(self->tool_id, "."));
     self->scope =
         wait_ready_scope_for(self->service, &self->call->identity->caller, server_id, self->call->cancel);
-    self->tool = scope_tool(self->scope, self->tool_id, &self->server);
+    find_tool(self);
     if (self->tool || !self->server || !self->server->listing)
         return;
     g_autoptr(Scope) stale = self->scope;
     self->scope =
         wait_ready_relisted(self->service, &self->call->identity->caller, self->server, self->call->cancel);
-    self->tool = scope_tool(self->scope, self->tool_id, &self->server);
+    find_tool(self);
 }
 
 static char *describe_unknown(const Attempt *self) {
@@ -107,7 +131,7 @@ static char *describe_unknown(const Attempt *self) {
 /* NULL if nothing stands in the way but, perhaps, the person's consent. */
 static char *find_objection(const Attempt *self) {
     const Tool *tool = self->tool;
-    GateAccess access = gate_access(self->scope, self->server, tool, self->flags);
+    GateAccess access = access_of(self);
     if (access <= ACCESS_NEEDS_FLAG && self->call->read_only &&
         !server_policy(self->server, tool)->traits.read_only)
         return g_strdup_printf("%s is not read-only by its server's word or the config's, so invoke_read "
@@ -120,7 +144,8 @@ static char *find_objection(const Attempt *self) {
                                "Leave that argument out, or use invoke.",
                                tool->id, writer);
     if (access >= ACCESS_NEEDS_FLAG)
-        return gate_explain(self->scope, self->server, tool, self->flags);
+        return is_by_app(self) ? g_strdup_printf("%s is withheld from apps.", tool->id)
+                               : gate_explain(self->scope, self->server, tool, self->flags);
     return expansion_explain(&self->expansion, self->scope, self->flags);
 }
 
@@ -156,7 +181,8 @@ static ToolResult take_response(const Attempt *self, const Consent *consent, Mes
         outcome == INVOKE_OK ? NULL : error_text_mask_result(self->server, self->call->identity, result);
     g_autofree char *text = masked ? masked : g_steal_pointer(&response->text);
     result = masked ? span_of(masked) : result;
-    Handling handling = {self->keep, self->scope->catalog->config->settings.max_result_bytes,
+    bool whole = self->call->direct && (is_by_app(self) || exposed_needs_whole_result(self->tool));
+    Handling handling = {self->keep, whole ? 0 : self->scope->catalog->config->settings.max_result_bytes,
                          traits_of_call(self).pii};
     char *page = results_hold_back(self->service, self->call->identity, result, handling);
     if (!page && outcome == INVOKE_TOOL_ERROR && wrong_call_is_plain(self->tool, self->args))
@@ -200,7 +226,7 @@ static ToolResult call_with_consent(Attempt *self) {
         .store = self->service->store, .call = self->call, .tool = self->tool, .args = self->args};
     g_autoptr(GError) error = NULL;
     char *interim = NULL;
-    bool asks = gate_access(self->scope, self->server, self->tool, self->flags) == ACCESS_ASK ||
+    bool asks = access_of(self) == ACCESS_ASK ||
                 expansion_access(&self->expansion, self->scope, self->flags) == ACCESS_ASK;
     Traits traits = traits_of_call(self);
     bool allowed = consent_resume(&consent, &error) &&
@@ -259,13 +285,13 @@ static ToolResult attempt(Attempt *self) {
     if (!self->tool)
         return refusal(self, INVOKE_UNKNOWN, describe_unknown(self));
     /* From here on `args` are those that will be sent, so no check can be slipped past in a kept result. */
-    if (!references_expand(&self->expansion, self->service, self->call, self->tool->input_schema, &self->args,
-                           &error))
+    if (!self->call->direct && !references_expand(&self->expansion, self->service, self->call,
+                                                  self->tool->input_schema, &self->args, &error))
         return failure_of_ours(error);
     char *objection = find_objection(self);
     if (objection)
         return refusal(self, INVOKE_WITHHELD, objection);
-    if (!arguments_check_required(self->tool, self->args, &error))
+    if (!self->call->direct && !arguments_check_required(self->tool, self->args, &error))
         return refusal(self, INVOKE_INVALID, g_strdup(error->message));
     return call_with_consent(self);
 }

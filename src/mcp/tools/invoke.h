@@ -7,10 +7,18 @@
 
 typedef struct Trace Trace; /* tracing.h */
 
+/* A call of an exposed tool. The host has seen the tool's own name, so its permissions stand in for the
+ * flags. */
+typedef struct {
+    const char *tool_id;
+    bool by_app;
+} DirectCall;
+
 typedef struct {
     const Identity *identity;
-    Span arguments; /* of the meta-tool: `tool_id`, `args` and the flags */
+    Span arguments; /* of the meta-tool: `tool_id`, `args` and the flags; with `direct`, the tool's own */
     bool read_only; /* it is invoke_read */
+    const DirectCall *direct; /* or NULL */
     Span meta;
     Span input_responses, request_state; /* of a modern host's repeated call */
     Cancel *cancel;

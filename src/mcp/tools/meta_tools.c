@@ -24,7 +24,8 @@ char *meta_tools_instructions(const Scope *scope) {
         "file, many rows) or is only to be passed on, call with keep: true. You get an outline and a handle, "
         "to search or total it with query_result, or to give it to another tool as {\"$result\": handle}.\n");
     if (exposes_any(scope->catalog->config))
-        g_string_append(text, "A tool that is listed as server__tool needs no search: call it by that name.\n");
+        g_string_append(text,
+                        "A tool that is listed as server__tool needs no search: call it by that name.\n");
     g_string_append(text, scope->count ? "Connected servers: " : "No servers are connected yet");
     size_t named = 0;
     for (; named < MIN(scope->count, MAX_NAMED_SERVERS) && text->len < MAX_INSTRUCTION_CHARS; named++)
@@ -194,7 +195,10 @@ static void write_meta_tools(const HostRequest *request, bool exposing, GString 
         if (request->revision >= REVISION_2025_03_26)
             write_span(out, "annotations", span_of(tools[i].annotations));
         if (request->revision >= REVISION_2025_06_18)
-            write_span(out, "_meta", span_of(request->peer.session.draws_apps && exposing ? "{" ALWAYS_LOAD "," NOT_FOR_APPS "}" : "{" ALWAYS_LOAD "}"));
+            write_span(out, "_meta",
+                       span_of(request->peer.session.draws_apps && exposing ? "{" ALWAYS_LOAD "," NOT_FOR_APPS
+                                                                              "}"
+                                                                            : "{" ALWAYS_LOAD "}"));
         write_object_end(out);
     }
 }

@@ -111,6 +111,7 @@ bool token_revoke(Store *store, const char *id, GError **error) {
     sql_exec(sql, "INSERT INTO revocations (token_id, revoked_at) VALUES (?1, ?2) ON CONFLICT DO NOTHING",
              SQL_TEXT(id), SQL_INT(g_get_real_time()));
     record_change(sql, "token.revoke", id);
+    revocations_exchange(store, sql);
     sql_notify(sql, STORE_TOPIC_TOKENS);
     return sql_finish(sql, error);
 }
@@ -136,5 +137,6 @@ bool revocation_renew(Store *store, const char *name, GError **error) {
              SQL_TEXT(name), SQL_INT(g_get_real_time()));
     g_autofree char *action = g_strconcat(name, ".revoke", NULL);
     audit_log_add(sql, &(AuditRecord){.action = action});
+    revocations_exchange(store, sql);
     return sql_finish(sql, error);
 }

@@ -31,6 +31,7 @@ bool user_remove(Store *store, const char *user, gint64 *rows, GError **error) {
              "INSERT INTO revocations (token_id, revoked_at) VALUES (?1, ?2)"
              " ON CONFLICT (token_id) DO UPDATE SET revoked_at = ?2",
              SQL_TEXT(mark), SQL_INT(g_get_real_time()));
+    revocations_exchange(store, sql);
     g_autoptr(GPtrArray) tables = all_tables_list(sql);
     gint64 removed = all_tables_delete_where(sql, tables, "user_id", user);
     removed += remove_registrations(sql, user);

@@ -164,7 +164,11 @@ def put(path, content):
 
 def furnish(home, server):
     """Gives every host the entry `server`."""
-    words = {"COMMAND": server["command"], "ARGS": server["args"], "ARGV": [server["command"], *server["args"]]}
+    words = {
+        "COMMAND": server["command"],
+        "ARGS": server["args"],
+        "ARGV": [server["command"], *server["args"]],
+    }
     for host, text in TEXTS.items():
         for word, value in words.items():
             text = text.replace(word, json.dumps(value))
@@ -172,4 +176,6 @@ def furnish(home, server):
 
 
 def snapshot(folder):
-    return {str(path.relative_to(folder)): path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+    return {
+        str(path.relative_to(folder)): path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()
+    }
