@@ -98,8 +98,9 @@ def test_a_lost_store_is_reported_until_dealt_with(sb, postgres, engine):
         postgres.reset()
         sb.store = postgres.url
     serving = sb.serve()
-    token = new_token(sb, "ana")
+    token, leaked = new_token(sb, "ana"), new_token(sb, "bo")
     sb.run("backup", "nightly")
+    sb.run("token", "revoke", leaked)
     assert gauge(serving, "store_lost") == "0"
 
     if engine == "postgres":
@@ -117,7 +118,7 @@ def test_a_lost_store_is_reported_until_dealt_with(sb, postgres, engine):
     assert gauge(serving, "store_lost") == "0"
     assert not sb.run("token", "list").stderr
     sb.run("restore", "nightly")
-    assert accepts(serving, token)
+    assert accepts(serving, token) and not accepts(serving, leaked)
     sb.run("backup", "nightly")
 
 

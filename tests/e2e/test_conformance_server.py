@@ -22,7 +22,7 @@ CANNOT_APPLY = {
     "server-stateless:*-missing-capability-http-400": OWN_TOOL,
     "server-stateless:*-no-independent-requests-on-stream": OWN_TOOL,
     "server-stateless:*-no-log-without-loglevel": OWN_TOOL,
-    "server-stateless:*-prompts-list-changed-on-subscription": OWN_TOOL,
+    "server-stateless:*-list-changed-on-subscription": OWN_TOOL,
     "logging-set-level": "logging is not declared",
     "resources-*subscribe": "subscriptions to single resources are not declared",
 }

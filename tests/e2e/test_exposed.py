@@ -213,7 +213,7 @@ def test_a_backend_is_switched_off_and_on_where_its_entry_is_kept(sb):
     assert hears_of_change(host)
     eventually(lambda: not listed(host))
     assert host.invoke("added.forecast")["isError"] and is_unknown(host, "added__forecast")
-    assert [each["state"] for each in sb.json("mcp", "list")["backends"]] == ["disabled"] * 2
+    assert [each["state"] for each in sb.json("mcp list")["backends"]] == ["disabled"] * 2
 
     assert 'no server "nothing"' in sb.run("mcp", "enable", "nothing", "my file", "added", status=1).stderr
     eventually(lambda: len(listed(host)) == 2)
@@ -225,6 +225,6 @@ def test_a_server_that_was_imported_switched_off_can_be_enabled(sb):
     path = sb.folder / "theirs.json"
     path.write_text(json.dumps({"mcpServers": {"w": scripted_server([FORECAST]) | {"enabled": False}}}))
     sb.configure().run("mcp", "import", path)
-    assert sb.json("mcp", "list")["backends"][0]["state"] == "disabled"
+    assert sb.json("mcp list")["backends"][0]["state"] == "disabled"
     sb.run("mcp", "enable", "w")
     sb.run("invoke", "w.forecast", "{}")

@@ -234,6 +234,8 @@ def test_only_one_well_formed_answer_counts_and_the_llm_is_asked_once(sb, mock):
         openai_reply(text=f"```json\n{text}\n```", finish="stop"),
     ):
         assert decide(reply) == ("research", "llm", 1)
+    mock.answer = lambda _: openai_reply(("route", GOOD | {"reason": " two\n\x1blines " + "日" * 200}))
+    assert route(serving)["reason"] == "two lines " + "日" * 110
     for reply in [
         *(
             openai_reply(("route", GOOD | {"preset": name}))
@@ -259,9 +261,9 @@ def test_only_one_well_formed_answer_counts_and_the_llm_is_asked_once(sb, mock):
     assert route(serving, "fix the login bug")["reason"].startswith(
         "the LLM failed and no offered preset fits"
     )
-
-    mock.answer = lambda _: openai_reply(("route", GOOD | {"reason": " two\n\x1blines " + "日" * 200}))
-    assert route(serving)["reason"] == "two lines " + "日" * 110
+    assert decide(openai_reply(("route", GOOD))) == ("general", "local", 0), (
+        "it failed thrice, and is skipped"
+    )
 
 
 def test_a_silent_llm_times_out(sb, mock):

@@ -238,7 +238,7 @@ def test_hosts_hear_when_prompts_appear(sb):
         serving, rpc("subscriptions/listen", modern(wanted), "sub"), modern_headers("subscriptions/listen")
     )
     tag = {"_meta": {"io.modelcontextprotocol/subscriptionId": "sub"}}
-    assert next(listen)["params"] == {"notifications": {"promptsListChanged": True}} | tag
+    assert next(listen)["params"] == wanted | tag
     sb.configure({"a": library_server("a", sb.folder / "a.log")})
     assert next(listen) == rpc("notifications/prompts/list_changed", tag, None)
     assert host.incoming.get(timeout=PATIENCE)["method"] == "notifications/prompts/list_changed"

@@ -93,8 +93,13 @@ char *rows_dump(Sql *sql, Sql *shape) {
         const Table *table = tables->pdata[i];
         if (g_str_has_prefix(table->name, "store_") || g_str_equal(table->name, "audit_log"))
             continue;
-        g_autofree char *columns = g_strjoinv(", ", (GStrv)table->columns->pdata);
-        g_autofree char *query = g_strdup_printf("SELECT %s FROM %s", columns, table->name);
+        g_autoptr(GString) columns = g_string_new(NULL);
+        for (char **column = (GStrv)table->columns->pdata; *column; column++) {
+            /* An upgrade moves it to a sealed column, where rows_assert_ingested finds it. */
+            bool resealed = g_str_equal(table->name, "listing_statuses") && g_str_equal(*column, "error");
+            g_string_append_printf(columns, "%s%s", columns->len ? ", " : "", resealed ? "NULL" : *column);
+        }
+        g_autofree char *query = g_strdup_printf("SELECT %s FROM %s", columns->str, table->name);
         g_autoptr(SqlRows) rows = sql_query(sql, query);
         while (sql_next(rows))
             g_ptr_array_add(lines, describe_row(table, rows));
