@@ -19,6 +19,7 @@ typedef struct {
     BackendState state;
     char *error;       /* the last one; NULL once it has worked again */
     char *stderr_tail; /* or NULL */
+    gint64 seen_at;    /* when it last answered or failed, on the wall clock; 0 if it has not been tried */
 } BackendHealth;
 void backend_health_clear(BackendHealth *self);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(BackendHealth, backend_health_clear)
@@ -75,6 +76,8 @@ Message *backends_call(Backends *self, const ServerSpec *spec, const char *user,
 
 BackendState backends_state(Backends *self, const ServerSpec *spec, const char *user); /* cheap */
 BackendHealth backends_health(Backends *self, const ServerSpec *spec, const char *user);
+/* The same of this user's own connection alone, for which everyone's does not speak. */
+BackendHealth backends_last_seen(Backends *self, const ServerSpec *spec, const char *user);
 /* If it is down, tries to connect in the background, at growing intervals however often this is called. */
 void backends_retry(Backends *self, const ServerSpec *spec, const char *user);
 

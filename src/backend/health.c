@@ -40,14 +40,29 @@ BackendState backends_state(Backends *self, const ServerSpec *spec, const char *
     return spec->problem ? BACKEND_DOWN : state_locked(self, spec, user);
 }
 
-BackendHealth backends_health(Backends *self, const ServerSpec *spec, const char *user) {
+static BackendHealth describe_locked(const PoolEntry *entry, const ServerSpec *spec, BackendState state) {
     if (spec->problem)
-        return (BackendHealth){BACKEND_DOWN, g_strdup(spec->problem), NULL};
+        return (BackendHealth){BACKEND_DOWN, g_strdup(spec->problem), NULL, g_get_real_time()};
+    if (!entry)
+        return (BackendHealth){.state = state};
+    return (BackendHealth){state, entry->error ? g_strdup(entry->error->message) : NULL,
+                           stderr_tail_text(entry->tail, spec, TAIL_BYTES), entry->seen_at};
+}
+
+BackendHealth backends_health(Backends *self, const ServerSpec *spec, const char *user) {
     LOCK(&self->core.lock);
-    PoolEntry *entry = witness_locked(self, spec, user);
-    return (BackendHealth){state_locked(self, spec, user),
-                           entry && entry->error ? g_strdup(entry->error->message) : NULL,
-                           entry ? stderr_tail_text(entry->tail, spec, TAIL_BYTES) : NULL};
+    return describe_locked(witness_locked(self, spec, user), spec, state_locked(self, spec, user));
+}
+
+BackendHealth backends_last_seen(Backends *self, const ServerSpec *spec, const char *user) {
+    LOCK(&self->core.lock);
+    const PoolEntry *own = pool_find_locked(self, spec, user);
+    BackendHealth health = describe_locked(own, spec, own ? own->state : BACKEND_IDLE);
+    if (health.seen_at || !lacks_sign_in_locked(self, spec, user))
+        return health;
+    health.state = BACKEND_SIGN_IN;
+    health.seen_at = g_get_real_time();
+    return health;
 }
 
 void backend_health_clear(BackendHealth *self) {

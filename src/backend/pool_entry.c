@@ -73,6 +73,7 @@ void pool_entry_retire_locked(PoolEntry *self) {
 void pool_entry_reset_locked(PoolEntry *self) {
     pool_entry_retire_locked(self);
     self->state = BACKEND_IDLE;
+    self->seen_at = 0;
     g_clear_error(&self->error);
 }
 
@@ -80,9 +81,11 @@ static bool is_failing(BackendState state) {
     return state == BACKEND_DOWN || state == BACKEND_SIGN_IN;
 }
 
-/* NULL means that it works. True if listeners should hear of it. */
+/* NULL means that it works. True if listeners should hear of it: also of a repeated failure, since another
+ * process may have seen it work in between. */
 static bool set_outcome_locked(PoolEntry *self, const GError *error) {
     BackendState before = self->state;
+    self->seen_at = g_get_real_time();
     self->state = !error                                   ? BACKEND_UP
                   : error_is(error, SB_ERROR_UNAUTHORIZED) ? BACKEND_SIGN_IN
                                                            : BACKEND_DOWN;
@@ -94,7 +97,7 @@ static bool set_outcome_locked(PoolEntry *self, const GError *error) {
         self->retries = 0;
         self->next_retry = 0;
     }
-    return before != self->state && (is_failing(before) || error);
+    return is_failing(before) || error;
 }
 
 bool connection_report(Connection *self, const GError *error, Failure failure) {

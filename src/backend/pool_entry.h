@@ -56,8 +56,9 @@ struct PoolEntry {
     BackendState state; /* never BACKEND_STARTING */
     bool starting, retrying;
     pthread_cond_t started;
-    guint starts;  /* that have ended */
-    GError *error; /* masked */
+    guint starts;   /* that have ended */
+    GError *error;  /* masked */
+    gint64 seen_at; /* when `state` was last borne out; wall clock, since it is stored */
     Connection *connection;
     Era era;
     Deadline last_used, next_retry;

@@ -11,5 +11,5 @@ typedef enum {
 
 typedef enum {
     BACKEND_TOOLS_CHANGED, /* it said so, a call has connected it anew, or the sign-in has changed */
-    BACKEND_STATE_CHANGED, /* to or from DOWN or SIGN_IN */
+    BACKEND_STATE_CHANGED, /* it has failed, perhaps again, or has recovered */
 } BackendEvent;

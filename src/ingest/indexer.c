@@ -1,4 +1,5 @@
 #include "ingest/indexer.h"
+#include "ingest/health.h"
 
 #include "base/json/writer.h"
 #include "base/log.h"
@@ -230,6 +231,7 @@ static void give_up(Ingest *self, TrackedBackend *tracked, const GError *error) 
     LOCK(&self->lock);
     g_free(tracked->error);
     tracked->error = g_strdup(error->message);
+    tracked->failed_at = g_get_real_time();
     tracked->embedding_failed = true;
     if (tracked->due == NO_DEADLINE) /* it was the stored listing, so ask for a new one */
         tracked_request_locked(self, tracked, TASK_LIST, false);
@@ -257,32 +259,22 @@ static void update(Ingest *self, TrackedBackend *tracked, guint tasks) {
         install(&b);
 }
 
-/* For `mcp list` in another process. */
-static void record_state(Ingest *self, TrackedBackend *tracked) {
-    g_auto(BackendHealth) health = backends_health(self->backends, tracked->spec, tracked->user);
-    bool failing = health.state == BACKEND_DOWN || health.state == BACKEND_SIGN_IN;
-    {
-        LOCK(&self->lock);
-        if (!failing || !health.error) {
-            g_free(health.error);
-            health.error = g_strdup(tracked->error);
-        }
-        failing |= tracked->error && !tracked->listing;
-    }
-    StoredStatus status = {.state = !failing                          ? "ready"
-                                    : health.state == BACKEND_SIGN_IN ? "sign_in"
-                                                                      : "down",
-                           .error = health.error,
-                           .stderr_tail = health.error ? health.stderr_tail : NULL,
-                           .updated_at = g_get_real_time()};
-    g_autofree char *summary = g_strjoin("\n", status.state, status.error, status.stderr_tail, NULL);
-    char hash[HASH_SIZE];
-    hash_text(summary, hash);
-    BackendKey key = tracked_key(tracked);
-    g_autoptr(GError) error = NULL;
-    if (!g_str_equal(hash, tracked->recorded) && listing_status_put(self->store, &key, &status, &error))
-        g_strlcpy(tracked->recorded, hash, HASH_SIZE);
+static GHashTable *take_unrecorded_users(Ingest *self, TrackedBackend *tracked) {
     LOCK(&self->lock);
+    return g_steal_pointer(&tracked->unrecorded_users);
+}
+
+/* For `mcp list` and the dashboard in another process. */
+static void record_state(Ingest *self, TrackedBackend *tracked) {
+    g_autoptr(GHashTable) users = take_unrecorded_users(self, tracked);
+    g_autofree char **names = users ? (char **)g_hash_table_get_keys_as_array(users, NULL) : NULL;
+    g_autoptr(GError) error = NULL;
+    bool stored = health_record(self, tracked->spec, tracked->user, &error);
+    for (char **user = names; stored && user && *user; user++)
+        stored = health_record(self, tracked->spec, *user, &error);
+    LOCK(&self->lock);
+    if (!stored && users && !tracked->unrecorded_users)
+        tracked->unrecorded_users = g_steal_pointer(&users);
     tracked->unrecorded = error && !g_error_matches(error, STORE_ERROR, STORE_ERROR_NOT_FOUND);
     if (tracked->unrecorded)
         self->failed_sync_jobs |= SYNC_UNSAVED;

@@ -74,6 +74,7 @@ static bool accept_listing(Ingest *self, TrackedBackend *tracked, ToolList *list
             stored_listing_free(fresh);
             if (shared->error)
                 tracked_request_locked(self, shared, TASK_LIST, false);
+            tracked_record_locked(self, shared, tracked->user);
             tracked_drop_user_locked(self, shared, tracked);
             request_publication_locked(self);
             return false;
@@ -106,6 +107,7 @@ static void accept_failure(Ingest *self, TrackedBackend *tracked, const GError *
         log_warn("server \"%s\": %s", tracked->spec->id, error->message);
     g_free(tracked->error);
     tracked->error = g_strdup(error->message);
+    tracked->failed_at = g_get_real_time();
     tracked->failures++;
     tracked->holding = false;
     double poll_seconds = self->config->settings.poll_seconds;
@@ -193,6 +195,6 @@ void lister_hear(BackendEvent event, const ServerSpec *spec, const char *user, v
         return;
     if (event == BACKEND_TOOLS_CHANGED && tracked_serves_user(self, user))
         tracked_request_locked(self, tracked_for_user_locked(shared, user), TASK_LIST, true);
-    else if (event == BACKEND_STATE_CHANGED && !user)
-        tracked_request_locked(self, shared, TASK_RECORD, false);
+    else if (event == BACKEND_STATE_CHANGED)
+        tracked_record_locked(self, shared, user);
 }

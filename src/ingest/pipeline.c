@@ -23,6 +23,7 @@ void tracked_unref(TrackedBackend *self) {
         return;
     g_clear_pointer(&self->personal, g_ptr_array_unref);
     g_clear_pointer(&self->callers, g_hash_table_unref);
+    g_clear_pointer(&self->unrecorded_users, g_hash_table_unref);
     g_clear_pointer(&self->fresh, stored_listing_free);
     g_clear_pointer(&self->listing, listing_unref);
     g_clear_pointer(&self->server, server_unref);
@@ -94,6 +95,14 @@ void tracked_request_locked(Ingest *ingest, TrackedBackend *self, guint tasks, b
         self->with_lister = hand_over_locked(ingest, self, ingest->listers, urgent);
     if (self->tasks & INDEXER_TASKS && !self->with_indexer)
         self->with_indexer = hand_over_locked(ingest, self, ingest->indexers, urgent);
+}
+
+void tracked_record_locked(Ingest *ingest, TrackedBackend *shared, const char *user) {
+    if (user && !shared->unrecorded_users)
+        shared->unrecorded_users = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    if (user)
+        g_hash_table_add(shared->unrecorded_users, g_strdup(user));
+    tracked_request_locked(ingest, shared, TASK_RECORD, false);
 }
 
 bool tracked_next_locked(TrackedIter *iter) {

@@ -63,11 +63,12 @@ typedef struct TrackedBackend {
     gint64 tried_at;  /* monotonic; 0 if it never was */
     gint64 saved_at;  /* when `listing` was last known to be stored; the same clock */
     char *error;      /* of the last attempt, if that failed */
+    gint64 failed_at; /* when that was; wall clock */
     guint failures;   /* in a row */
     Deadline due;     /* of the next poll or retry */
     Server *server;   /* as last published */
 
-    char recorded[HASH_SIZE]; /* of the status last stored; the indexer's own */
+    GHashTable *unrecorded_users; /* those for whom the store has yet to learn how it fared; or NULL */
 } TrackedBackend;
 
 TrackedBackend *tracked_new(Ingest *ingest, const ServerSpec *spec, const char *user);
@@ -84,6 +85,8 @@ void tracked_drop_user_locked(Ingest *ingest, TrackedBackend *shared, TrackedBac
 /* Interrupts what those are still waiting for. */
 void tracked_wake_dropped(Ingest *ingest);
 void tracked_request_locked(Ingest *ingest, TrackedBackend *self, guint tasks, bool urgent);
+/* Has it stored how the backend fared for `user` (may be NULL), who needs no TrackedBackend for that. */
+void tracked_record_locked(Ingest *ingest, TrackedBackend *shared, const char *user);
 
 typedef enum {
     REGISTERED_SERVED,

@@ -202,7 +202,7 @@ static bool write_rows(Registering *job, GError **error) {
     BackendKey key = {job->row->definition, NULL, job->row->number};
     if (job->listing)
         listing_put(store, &key, job->listing, NULL);
-    StoredStatus status = {job->refusal ? "sign_in" : "ready", job->refusal, NULL, g_get_real_time()};
+    StoredStatus status = {job->refusal ? "sign_in" : "ready", job->refusal, NULL, g_get_real_time(), NULL};
     if (job->listing || job->refusal)
         listing_status_put(store, &key, &status, NULL);
     return true;

@@ -2,6 +2,7 @@
 
 #include "base/json/writer.h"
 #include "config/secrets.h"
+#include "ingest/health.h"
 #include "ingest/pipeline.h"
 #include "ingest/publish.h"
 
@@ -14,6 +15,7 @@ static void status_free(void *data) {
     g_free(self->project);
     g_free(self->error);
     g_free(self->stderr_tail);
+    g_clear_pointer(&self->troubles, g_ptr_array_unref);
     g_free(self);
 }
 
@@ -88,28 +90,109 @@ static void add_unserved_locked(GPtrArray *all, Ingest *self, const StatusQuery 
 }
 
 static void replace_text(char **place, const ServerSpec *spec, const char *text) {
-    if (text_is_blank(text))
-        return;
+    char *masked = text_is_blank(text) ? NULL : secrets_mask(spec, text);
     g_free(*place);
-    *place = secrets_mask(spec, text);
+    *place = masked;
 }
 
-/* What this process has seen of the backend counts first, and else what the last to try it stored. */
-static void add_health(Status *status, Ingest *self) {
-    const ServerSpec *spec = status->spec;
-    g_auto(BackendHealth) health = backends_health(self->backends, spec, status->server->user);
-    g_autoptr(StoredStatus) stored = NULL;
-    BackendKey key = {spec->definition, status->server->user, spec->registration};
-    if (health.state == BACKEND_IDLE && !health.error && !status->error)
-        listing_status_get(self->store, &key, &stored, NULL);
-    replace_text(&status->error, spec, stored ? stored->error : health.error);
-    replace_text(&status->stderr_tail, spec, stored ? stored->stderr_tail : health.stderr_tail);
-    if (status->state == STATUS_STARTING)
+/* Entries with one definition share their rows in the store, though each may have a sign-in of its own. */
+static bool has_sibling(Ingest *self, const ServerSpec *spec) {
+    LOCK(&self->lock);
+    for (guint i = 0; spec->url && i < self->all_backends->len; i++) {
+        const ServerSpec *other = ((const TrackedBackend *)self->all_backends->pdata[i])->spec;
+        if (g_str_equal(other->definition, spec->definition) && !g_str_equal(other->id, spec->id))
+            return true;
+    }
+    return false;
+}
+
+/* The store may be behind, or away. */
+static void add_own_sighting(GPtrArray *sightings, Ingest *self, const ServerSpec *spec, const char *user) {
+    g_autoptr(StoredStatus) own = health_observe(self, spec, user);
+    const StoredStatus *stored = stored_status_of(sightings, user);
+    if (!own || (stored && stored->updated_at > own->updated_at && !has_sibling(self, spec)))
         return;
-    if (stored ? g_str_equal(stored->state, "sign_in") : health.state == BACKEND_SIGN_IN)
-        status->state = STATUS_SIGN_IN;
-    else if (stored ? g_str_equal(stored->state, "down") : health.state == BACKEND_DOWN)
-        status->state = STATUS_DOWN;
+    g_ptr_array_remove(sightings, (void *)stored);
+    g_ptr_array_add(sightings, g_steal_pointer(&own));
+}
+
+static int newest_first(const void *a, const void *b) {
+    gint64 first = (*(StoredStatus *const *)a)->updated_at;
+    gint64 second = (*(StoredStatus *const *)b)->updated_at;
+    return (first < second) - (first > second);
+}
+
+/* Of StoredStatus, newest first: everyone's, and `user`'s or with none every user's. */
+static GPtrArray *gather_sightings(Ingest *self, const Server *server, const char *user) {
+    const ServerSpec *spec = server->spec;
+    BackendKey key = {spec->definition, user, spec->registration};
+    GPtrArray *all = spec->problem ? NULL : listing_statuses_get(self->store, &key, NULL);
+    if (!all)
+        all = g_ptr_array_new_with_free_func((GDestroyNotify)stored_status_free);
+    for (guint i = all->len; i-- > 0;) {
+        const char *whose = ((const StoredStatus *)all->pdata[i])->user;
+        if (whose && (spec->shared || (user && !g_str_equal(whose, user))))
+            g_ptr_array_remove_index(all, i);
+    }
+    add_own_sighting(all, self, spec, NULL);
+    if (user && !spec->shared && !spec->problem)
+        add_own_sighting(all, self, spec, user);
+    g_ptr_array_sort(all, newest_first);
+    return all;
+}
+
+static bool is_in_state(const StoredStatus *sighting, const char *state) {
+    return sighting && g_str_equal(sighting->state, state);
+}
+
+/* The newest, but that a sign-in is one account's matter: another's success does not supply it, and a user
+ * who has their own does not need everyone's. */
+static const StoredStatus *deciding_sighting(const GPtrArray *sightings, const char *user) {
+    const StoredStatus *common = stored_status_of(sightings, NULL);
+    const StoredStatus *own = user ? stored_status_of(sightings, user) : NULL;
+    if (is_in_state(own, "sign_in") || is_in_state(common, "sign_in"))
+        return own ? own : common;
+    return sightings->len ? sightings->pdata[0] : NULL;
+}
+
+/* Takes them out of `sightings`. */
+static void keep_troubles(Status *status, GPtrArray *sightings) {
+    for (guint i = sightings->len; i-- > 0;) {
+        StoredStatus *sighting = sightings->pdata[i];
+        if (!sighting->user || is_in_state(sighting, "ready"))
+            continue;
+        replace_text(&sighting->error, status->spec, sighting->error);
+        replace_text(&sighting->stderr_tail, status->spec, sighting->stderr_tail);
+        if (!status->troubles)
+            status->troubles = g_ptr_array_new_with_free_func((GDestroyNotify)stored_status_free);
+        g_ptr_array_insert(status->troubles, 0, g_ptr_array_steal_index(sightings, i));
+    }
+}
+
+static void add_health(Status *status, Ingest *self, const char *user) {
+    const ServerSpec *spec = status->spec;
+    user = spec->tier == TIER_USER ? spec->owner : user;
+    g_autoptr(GPtrArray) sightings = gather_sightings(self, status->server, user);
+    const StoredStatus *deciding = deciding_sighting(sightings, user);
+    bool failing = deciding && !is_in_state(deciding, "ready");
+    /* Without a listing it is of no use here, however well it has served elsewhere. */
+    if (deciding && (failing || status->server->listing)) {
+        replace_text(&status->error, spec, deciding->error);
+        replace_text(&status->stderr_tail, spec, deciding->stderr_tail);
+        status->seen_at = deciding->updated_at;
+    }
+    if (!status->stderr_tail && (status->state == STATUS_STARTING || !failing)) {
+        g_auto(BackendHealth) health = backends_health(self->backends, spec, status->server->user);
+        if (status->state == STATUS_STARTING || health.state != BACKEND_DOWN)
+            replace_text(&status->stderr_tail, spec, health.stderr_tail);
+    }
+    if (failing && status->state != STATUS_STARTING) {
+        status->state = is_in_state(deciding, "sign_in") ? STATUS_SIGN_IN : STATUS_DOWN;
+        status->for_some =
+            !user && deciding->user && !is_in_state(stored_status_of(sightings, NULL), deciding->state);
+    }
+    if (!user)
+        keep_troubles(status, sightings);
 }
 
 GPtrArray *ingest_statuses(Ingest *self, const StatusQuery *query) {
@@ -124,7 +207,7 @@ GPtrArray *ingest_statuses(Ingest *self, const StatusQuery *query) {
     for (guint i = 0; i < all->len; i++) {
         Status *status = all->pdata[i];
         if (status->server && status->state != STATUS_DISABLED)
-            add_health(status, self);
+            add_health(status, self, query->user);
     }
     return all;
 }
@@ -140,6 +223,27 @@ size_t status_tool_count(const Status *self) {
     for (size_t i = 0; listing && i < listing->count; i++)
         count += listing->tools[i].status == TOOL_ADMITTED && !self->server->policies[i].hidden;
     return count;
+}
+
+static void write_date(GString *out, const char *key, gint64 micros) {
+    g_autoptr(GDateTime) time = micros ? g_date_time_new_from_unix_utc(micros / G_USEC_PER_SEC) : NULL;
+    g_autofree char *text = time ? g_date_time_format_iso8601(time) : NULL;
+    write_string(out, key, text);
+}
+
+static void write_troubles(GString *out, const GPtrArray *troubles) {
+    write_array(out, "failing_for");
+    for (guint i = 0; i < troubles->len; i++) {
+        const StoredStatus *trouble = troubles->pdata[i];
+        write_object(out, NULL);
+        write_string(out, "user", trouble->user);
+        write_string(out, "state", trouble->state);
+        write_date(out, "seen_at", trouble->updated_at);
+        write_string(out, "error", trouble->error);
+        write_string(out, "stderr", trouble->stderr_tail);
+        write_object_end(out);
+    }
+    write_array_end(out);
 }
 
 void status_write(const Status *self, GString *out) {
@@ -160,17 +264,18 @@ void status_write(const Status *self, GString *out) {
             write_string(out, NULL, spec->agents[i]);
         write_array_end(out);
     }
-    if (self->listed_at) {
-        g_autoptr(GDateTime) time = g_date_time_new_from_unix_utc(self->listed_at / G_USEC_PER_SEC);
-        g_autofree char *text = g_date_time_format_iso8601(time);
-        write_string(out, "listed_at", text);
-    }
+    write_date(out, "listed_at", self->listed_at);
+    write_date(out, "seen_at", self->seen_at);
     if (spec->by_user)
         write_bool(out, "added_by_user", true);
     if (self->concealed)
         return;
     write_string(out, "error", self->error);
     write_string(out, "stderr", self->stderr_tail);
+    if (self->for_some)
+        write_bool(out, "only_for_users", true);
+    if (self->troubles)
+        write_troubles(out, self->troubles);
 }
 
 void ingest_refresh_all(Ingest *self, const char *user) {

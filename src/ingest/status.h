@@ -1,8 +1,11 @@
 /* status.h: how each backend stands, for `mcp list`, `doctor` and the HTTP routes. Secrets are masked.
  *
+ * A state is the newest that any process has seen, for any user: docs/backends.md has the rule.
+ *
  * Threads: any. It reads the store, for what other processes have seen. */
 #pragma once
 #include "ingest/ingest.h"
+#include "store/tables/listings.h"
 
 typedef enum {
     STATUS_STARTING, /* it has not listed yet */
@@ -21,15 +24,18 @@ typedef struct {
     StatusState state;
     Server *server; /* NULL unless it is served here */
     bool in_file;
-    bool concealed;    /* set it for a reader who does not own the backend: see service/ownership.h */
-    char *project;     /* or NULL */
-    char *error;       /* or NULL */
-    char *stderr_tail; /* or NULL */
-    gint64 listed_at;  /* 0 if it never has */
+    bool concealed;      /* set it for a reader who does not own the backend: see service/ownership.h */
+    char *project;       /* or NULL */
+    char *error;         /* or NULL */
+    char *stderr_tail;   /* or NULL */
+    gint64 listed_at;    /* 0 if it never has */
+    gint64 seen_at;      /* when it was last seen to be in this state; 0 if that does not apply */
+    bool for_some;       /* only the users among `troubles` have met with this state */
+    GPtrArray *troubles; /* of StoredStatus: the users whose own last attempt failed, newest first; or NULL */
 } Status;
 
 typedef struct {
-    const char *user; /* whose own listings to show, where there are any */
+    const char *user; /* how it stands for this user alone, with their own listings */
     const char *id;   /* NULL: every server */
     bool one_owner;   /* only those of `tier` and `owner` */
     Tier tier;

@@ -92,6 +92,23 @@ void verify_server(Ingest *self, const ServerSpec *spec, const char *user, Deadl
     await_listed(self, awaited, deadline, cancel);
 }
 
+void verify_health(Ingest *self, const ServerSpec *spec, const char *const *users, Deadline deadline,
+                   Cancel *cancel) {
+    g_autoptr(GPtrArray) awaited = g_ptr_array_new_with_free_func((GDestroyNotify)tracked_unref);
+    {
+        LOCK(&self->lock);
+        TrackedBackend *shared = tracked_find_locked(self, spec);
+        if (!shared)
+            return;
+        for (; *users; users++)
+            g_ptr_array_add(awaited, tracked_ref(tracked_for_user_locked(shared, *users)));
+        g_ptr_array_add(awaited, tracked_ref(shared)); /* last, since it records how the users fared */
+        for (guint i = 0; i < awaited->len; i++)
+            tracked_request_locked(self, awaited->pdata[i], TASK_LIST, true);
+    }
+    await_listed(self, awaited, deadline, cancel);
+}
+
 /* The user's own if there is one, and none is made. */
 static TrackedBackend *existing_for_key_locked(TrackedBackend *shared, const char *key) {
     for (guint i = 0; i < shared->personal->len; i++)

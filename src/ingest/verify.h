@@ -18,3 +18,6 @@ void verify_called_locked(Ingest *self);
  * listing. */
 void verify_server(Ingest *self, const ServerSpec *spec, const char *user, Deadline deadline, Cancel *cancel);
 void verify_scope(Ingest *self, const Scope *scope, Deadline deadline, Cancel *cancel);
+/* The same however the backend last fared: for everyone, and for each of `users` (NULL-terminated). */
+void verify_health(Ingest *self, const ServerSpec *spec, const char *const *users, Deadline deadline,
+                   Cancel *cancel);

@@ -1,6 +1,7 @@
 #include "service/search.h"
 
 #include "base/bounds.h"
+#include "ingest/health.h"
 #include "service/ownership.h"
 
 #define MAX_ERROR_CHARS 300
@@ -30,8 +31,10 @@ static char *describe_missed(const Server *server, Reach reach, void *data) {
     const Search *search = data;
     const ServerSpec *spec = server->spec;
     const char *user = search->scope->caller.user;
-    if (reach == REACH_SIGN_IN)
+    if (reach == REACH_SIGN_IN) {
+        health_record_soon(search->service->ingest, spec, user); /* it is known without a call */
         return backends_sign_in_advice(search->service->backends, spec, user);
+    }
     if (reach != REACH_DOWN)
         return NULL;
     backends_retry(search->service->backends, spec, user);

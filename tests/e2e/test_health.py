@@ -103,3 +103,37 @@ def test_searches_retry_with_backoff_and_removal_ends_that(sb, tmp_path):
     needs.touch()
     assert search_and_count() == search_and_count()
     eventually(lambda: not descendants(host.process.pid))
+
+
+def test_every_process_tells_the_newest_sighting_and_whom_it_affects(sb):
+    with Switchable() as backend:
+        tokens = [sb.run("token", "create", "--user", user).stdout.strip() for user in ("ana", "bo")]
+        serving, bystander = sb.configure({"it": {"url": backend.url}}).serve(), sb.serve()
+        ana, bo = (serving.host(token).wait_indexed() for token in tokens)
+        bystander.host(tokens[0]).wait_indexed()
+
+        def told():
+            statuses = [it.admin("GET", "/admin/backends/it").json() for it in (serving, bystander)]
+            return {
+                (it["state"], *((each["user"], each["state"]) for each in it.get("failing_for", [])))
+                for it in statuses + sb.json("mcp list")["backends"]
+            }
+
+        backend.fault = Reply(status=401)
+        fail(ana, "it.get_forecast")
+        eventually(lambda: told() == {("sign_in", ("ana", "sign_in"))})
+        assert "sign_in for user ana, " in sb.run("mcp", "list").stdout
+        assert 'backend_up{server="it"} 1' in serving.admin("GET", "/metrics").text
+        (for_bo,) = sb.json("mcp list", "--user", "bo")["backends"]
+        assert for_bo["state"] == "ready" and "ana" not in str(for_bo)
+
+        backend.fault = None
+        succeed(bo, "it.get_forecast")
+        eventually(lambda: told() == {("ready", ("ana", "sign_in"))})
+        succeed(ana, "it.get_forecast")
+        eventually(lambda: told() == {("ready",)})
+
+        for fault, status, state in (Reply(status=None), 1, "down"), (None, 0, "ready"):
+            backend.fault = fault
+            sb.run("invoke", "it.get_forecast", status=status)
+            eventually(lambda state=state: told() == {(state,)})

@@ -20,7 +20,7 @@ bool rows_ingest(Store *store, const BackendKey *key, GError **error) {
     g_hash_table_insert(vectors, g_strdup("shared"), g_bytes_new("\0\xFF\x80", 3));
     g_hash_table_insert(vectors, g_strdup(key->definition), g_bytes_new("own", 3));
     StoredListing listing = {"Use me", "{}", "2025-11-25", SAMPLE_TOOLS, "content", 1700000000000000, NULL};
-    StoredStatus status = {"down", "it exited", "password hunter2", 1700000000000001};
+    StoredStatus status = {"down", "it exited", "password hunter2", 1700000000000001, NULL};
     return vectors_put(store, key, "model", vectors, error) && listing_put(store, key, &listing, error) &&
            listing_status_put(store, key, &status, error) &&
            credential_put(store, key, "oauth", "hunter2", error);
@@ -37,8 +37,9 @@ void rows_assert_ingested(Store *store, const BackendKey *key) {
     g_assert_cmpstr(listing->content_hash, ==, "content");
     g_assert_cmpint(listing->listed_at, ==, 1700000000000000);
 
-    g_autoptr(StoredStatus) status = NULL;
-    ASSERT_OK(listing_status_get(store, key, &status, &error));
+    g_autoptr(GPtrArray) statuses = NULL;
+    ASSERT_OK(statuses = listing_statuses_get(store, key, &error));
+    const StoredStatus *status = stored_status_of(statuses, key->user);
     g_assert_nonnull(status);
     g_assert_cmpstr(status->state, ==, "down");
     g_assert_cmpstr(status->error, ==, "it exited");

@@ -7,6 +7,7 @@
 #include "cli/caller_options.h"
 #include "cli/command.h"
 #include "cli/terminal.h"
+#include "ingest/health.h"
 #include "mcp/results/results.h"
 
 #include <stdio.h>
@@ -109,6 +110,14 @@ static void await_server(Service *service, const Caller *caller, const char *too
         log_info("indexing %s", server->spec->id);
 }
 
+/* This command ends before the background would have told the other processes how the backend fared. */
+static void record_health(Service *service, const Caller *caller, const char *tool_id) {
+    g_autoptr(Scope) scope = service_scope(service, caller);
+    const Server *server = NULL;
+    if (scope_tool(scope, tool_id, &server))
+        health_record(service->ingest, server->spec, caller->user, NULL);
+}
+
 static bool run_invoke(Invocation *invocation, GError **error) {
     g_auto(CallerOptions) who = {0};
     gboolean read_only = FALSE;
@@ -143,6 +152,7 @@ static bool run_invoke(Invocation *invocation, GError **error) {
         print_value(result.json);
     else
         print_content(&result);
+    record_health(service, &identity.caller, invocation->args[0]);
     return result.outcome == INVOKE_OK;
 }
 

@@ -80,7 +80,7 @@ static bool store_listing(const Login *self, GError **error) {
         return false;
     BackendKey key = grant_key(self->spec, self->user);
     g_autoptr(StoredListing) listing = stored_listing_from(&listed);
-    StoredStatus status = {"ready", NULL, NULL, listing->listed_at};
+    StoredStatus status = {"ready", NULL, NULL, listing->listed_at, NULL};
     return listing_put(self->service->store, &key, listing, error) &&
            listing_status_put(self->service->store, &key, &status, error);
 }

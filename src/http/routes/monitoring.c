@@ -33,12 +33,14 @@ static void write_backends(GString *out, const GPtrArray *statuses) {
     metric_declare(out, "backend_up", "gauge", "1 if a server of the org tier is ready, else 0.");
     for (guint i = 0; i < statuses->len; i++) {
         const Status *status = statuses->pdata[i];
+        /* One user's lapsed sign-in is nothing to wake an operator for. */
+        bool up = status->state == STATUS_READY || status->state == STATUS_INDEXING ||
+                  (status->state == STATUS_SIGN_IN && status->for_some);
         in_state[status->state]++;
         tools += status_tool_count(status);
         if (status->server && status->spec->tier == TIER_ORG && status->state != STATUS_DISABLED &&
             named++ < MAX_LABELLED_SERIES)
-            metric_sample(out, "backend_up", NAMES("server", status->spec->id),
-                          status->state == STATUS_READY || status->state == STATUS_INDEXING);
+            metric_sample(out, "backend_up", NAMES("server", status->spec->id), up);
     }
     metric_declare(out, "backends", "gauge", "Servers of every tier, by state.");
     for (StatusState state = 0; state < STATES; state++)

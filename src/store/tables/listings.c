@@ -6,6 +6,7 @@
 #include "store/watch.h"
 
 #define STDERR_CONTEXT "stderr tail"
+#define CLOCKS_AGREE_WITHIN G_TIME_SPAN_MINUTE
 
 void stored_listing_free(StoredListing *self) {
     g_free(self->instructions);
@@ -21,6 +22,7 @@ void stored_status_free(StoredStatus *self) {
     g_free(self->state);
     g_free(self->error);
     g_free(self->stderr_tail);
+    g_free(self->user);
     g_free(self);
 }
 
@@ -77,25 +79,42 @@ GBytes *listing_status_seal_error(Store *store, const BackendKey *key, const cha
     return store_seal(store, context, text);
 }
 
-bool listing_status_get(Store *store, const BackendKey *key, StoredStatus **status, GError **error) {
+static StoredStatus *read_status(Store *store, const char *definition, SqlRows *rows, gint64 now) {
+    const char *user = *sql_text(rows, 4) ? sql_text(rows, 4) : NULL;
+    g_autofree char *context = error_context(&(BackendKey){.definition = definition, .user = user});
+    StoredStatus *status = g_new(StoredStatus, 1);
+    *status = (StoredStatus){
+        .state = g_strdup(sql_text(rows, 0)),
+        .error = store_unseal(store, context, rows, 1),
+        .updated_at = sql_int(rows, 2) > now + CLOCKS_AGREE_WITHIN ? 0 : sql_int(rows, 2),
+        .stderr_tail = store_unseal(store, STDERR_CONTEXT, rows, 3),
+        .user = g_strdup(user),
+    };
+    return status;
+}
+
+GPtrArray *listing_statuses_get(Store *store, const BackendKey *key, GError **error) {
+    gint64 now = g_get_real_time();
+    g_autoptr(GPtrArray) statuses = g_ptr_array_new_with_free_func((GDestroyNotify)stored_status_free);
     g_autoptr(Sql) sql = store_read(store);
-    g_autoptr(SqlRows) rows = sql_query(sql,
-                                        "SELECT state, sealed_error, updated_at, stderr_tail"
-                                        " FROM listing_statuses"
-                                        " WHERE definition = ?1 AND user_id = ?2",
-                                        SQL_TEXT(key->definition), sql_or_empty(key->user));
-    *status = NULL;
-    if (sql_next(rows)) {
-        g_autofree char *context = error_context(key);
-        *status = g_new(StoredStatus, 1);
-        **status = (StoredStatus){
-            .state = g_strdup(sql_text(rows, 0)),
-            .error = store_unseal(store, context, rows, 1),
-            .updated_at = sql_int(rows, 2),
-            .stderr_tail = store_unseal(store, STDERR_CONTEXT, rows, 3),
-        };
-    }
-    return sql_finish(sql, error);
+    g_autoptr(SqlRows) rows =
+        sql_query(sql,
+                  "SELECT state, sealed_error, updated_at, stderr_tail, user_id FROM listing_statuses"
+                  " WHERE definition = ?1 AND (user_id IN ('', ?2) OR updated_at > ?3)"
+                  " ORDER BY CASE WHEN user_id IN ('', ?2) THEN 0 WHEN state <> 'ready' THEN 1 ELSE 2 END,"
+                  " updated_at DESC LIMIT ?4",
+                  SQL_TEXT(key->definition), sql_or_empty(key->user), SQL_INT(now - USER_STATUS_COUNTS_FOR),
+                  SQL_INT(MAX_USER_STATUSES + 1));
+    while (sql_next(rows))
+        g_ptr_array_add(statuses, read_status(store, key->definition, rows, now));
+    return sql_finish(sql, error) ? g_steal_pointer(&statuses) : NULL;
+}
+
+const StoredStatus *stored_status_of(const GPtrArray *statuses, const char *user) {
+    for (guint i = 0; i < statuses->len; i++)
+        if (g_strcmp0(((const StoredStatus *)statuses->pdata[i])->user, user) == 0)
+            return statuses->pdata[i];
+    return NULL;
 }
 
 bool listing_status_put(Store *store, const BackendKey *key, const StoredStatus *status, GError **error) {

@@ -29,13 +29,21 @@ typedef struct {
     char *state;
     char *error;       /* or NULL. It and the next are sealed at rest, since servers print their secrets. */
     char *stderr_tail; /* or NULL */
-    gint64 updated_at;
+    gint64 updated_at; /* when it was seen to fare so */
+    char *user;        /* whose connection it was, or NULL; a put goes by its key instead */
 } StoredStatus;
 
 void stored_status_free(StoredStatus *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(StoredStatus, stored_status_free)
 
-bool listing_status_get(Store *store, const BackendKey *key, StoredStatus **status, GError **error);
+#define MAX_USER_STATUSES 100
+#define USER_STATUS_COUNTS_FOR G_TIME_SPAN_DAY
+
+/* Of StoredStatus: everyone's, the key's user's, and other users' that still count. Of those, failures come
+ * first, and then the newest. A date that lies ahead, from a wrong clock, reads as 0. */
+GPtrArray *listing_statuses_get(Store *store, const BackendKey *key, GError **error);
+/* The one among them for `user` (NULL: everyone's), or NULL. */
+const StoredStatus *stored_status_of(const GPtrArray *statuses, const char *user);
 bool listing_status_put(Store *store, const BackendKey *key, const StoredStatus *status, GError **error);
 /* An error as its column holds it. */
 GBytes *listing_status_seal_error(Store *store, const BackendKey *key, const char *text);
