@@ -57,6 +57,7 @@ static bool asks_for_help(const char *word) {
 
 int main(int argc, char **argv) {
     platform_init();
+    platform_started_as(argv[0]);
     if (argc == 2 && g_str_equal(argv[1], "--version"))
         return puts("switchboard " SWITCHBOARD_VERSION) < 0;
     if (argc == 2 && g_str_equal(argv[1], QUERY_PROCESS_ARGUMENT))
