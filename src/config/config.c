@@ -9,6 +9,7 @@
 
 #include <string.h>
 
+#define MIN_RESULT_BYTES 1000
 #define DAY_SECONDS 86400
 
 /* A string with its variables expanded. Sets `unset` (may be NULL, to fail instead) if one has no value. */
@@ -62,6 +63,19 @@ static void read_llm(Config *self, Document *document) {
     llm->configured = true;
 }
 
+/* Hosts share the config file, and each has a limit of its own, which `setup` puts in its entry. */
+static void limit_results_for_host(Settings *settings, Document *d) {
+    const char *text = g_getenv(RESULT_LIMIT_VARIABLE);
+    guint64 bytes = 0;
+    if (text_is_blank(text))
+        return;
+    if (!g_ascii_string_to_unsigned(text, 10, MIN_RESULT_BYTES, MAX_MESSAGE_BYTES, &bytes, NULL))
+        document_fail(d, (Span){0}, "$" RESULT_LIMIT_VARIABLE " must be a whole number from %d to %zu",
+                      MIN_RESULT_BYTES, (size_t)MAX_MESSAGE_BYTES);
+    else if (!settings->max_result_bytes || bytes < settings->max_result_bytes)
+        settings->max_result_bytes = bytes;
+}
+
 static void read_settings(Config *self, Document *d) {
     Span s = document_section(d, document_root(d), "switchboard",
                               NAMES("model_dir", "poll_seconds", "max_result_bytes", "public_url",
@@ -79,7 +93,8 @@ static void read_settings(Config *self, Document *d) {
                      : text_is_blank(from_environment) ? NULL
                                                        : g_strdup(from_environment),
         .poll_seconds = document_number(d, s, "poll_seconds", 300, 0.1, DAY_SECONDS),
-        .max_result_bytes = (size_t)document_number(d, s, "max_result_bytes", 0, 1000, MAX_MESSAGE_BYTES),
+        .max_result_bytes =
+            (size_t)document_number(d, s, "max_result_bytes", 0, MIN_RESULT_BYTES, MAX_MESSAGE_BYTES),
         .expose = document_list(d, s, "expose"),
         .public_url = read_expanded(self, d, s, "public_url", NULL),
         .allowed_origins = document_list(d, s, "allowed_origins"),
@@ -102,6 +117,7 @@ static void read_settings(Config *self, Document *d) {
         .price_per_million_tokens = document_number(d, s, "price_per_million_tokens", 3, 0, 10000),
         .turns_per_month = document_number(d, s, "turns_per_month", 10000, 0, 1e12),
     };
+    limit_results_for_host(&self->settings, d);
     for (char **glob = self->settings.expose; glob && *glob; glob++)
         if (!strchr(*glob, '.') && !g_str_equal(*glob, "*"))
             document_fail(d, span_get(s, "expose"),

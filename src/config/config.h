@@ -9,6 +9,8 @@
 #include "config/team/access.h"
 #include "config/team/auth.h"
 
+#define RESULT_LIMIT_VARIABLE "SWITCHBOARD_MAX_RESULT_BYTES"
+
 typedef struct {
     bool configured;
     bool anthropic; /* else OpenAI-compatible */

@@ -1,6 +1,7 @@
 #include "ingest/ingest.h"
 
 #include "base/log.h"
+#include "config/folders.h"
 #include "ingest/indexer.h"
 #include "ingest/lister.h"
 #include "ingest/publish.h"
@@ -42,6 +43,7 @@ Ingest *ingest_new(const IngestOptions *options, GError **error) {
         .models = options->models,
         .config_path = g_strdup(options->config_path),
         .folder = g_get_current_dir(),
+        .project_folders = folders_current(),
         .live = options->live,
         .only = options->only ? caller_copy(options->only) : NULL,
         .listers = {thread_pool_new(MAX_LISTERS), lister_run},
@@ -157,6 +159,7 @@ void ingest_free(Ingest *self) {
     config_unref(self->config);
     g_clear_pointer(&self->only, caller_free);
     g_free(self->folder);
+    g_strfreev(self->project_folders);
     g_free(self->config_path);
     g_free(self);
 }

@@ -135,6 +135,7 @@ struct Ingest {
     Models *models;
     char *config_path;
     char *folder;
+    GStrv project_folders; /* that one, and the others whose hosts' settings apply in it */
     bool live;
     Caller *only;              /* or NULL */
     Workers listers, indexers; /* a job is a reference to a TrackedBackend */

@@ -55,19 +55,33 @@ static bool claim_name(GHashTable *names, const ServerSpec *spec) {
         names, g_strdup_printf("%d %s %s", spec->tier, spec->id, spec->owner ? spec->owner : ""));
 }
 
-/* The file wins a name, then this project's registration, then the one for all projects. */
+/* How many folders are nearer than the row's; -1 if it does not apply here. A host also uses a project's
+ * entries below the root of its repository, so imported ones apply there too. */
+static int distance_to(const Ingest *self, const Registration *row) {
+    int i = 0;
+    for (; self->project_folders[i]; i++)
+        if (g_strcmp0(row->project, self->project_folders[i]) == 0)
+            return !i || span_get(span_of(row->entry), IMPORTED_KEY).data ? i : -1;
+    return row->project ? -1 : i;
+}
+
+bool reconcile_applies_here(const Ingest *self, const Registration *row) {
+    return distance_to(self, row) >= 0;
+}
+
+/* The file wins a name, then the nearest project's registration, then the one for all projects. */
 static void decide_states(Ingest *self) {
     g_autoptr(GHashTable) names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (guint i = 0; i < self->config->servers->len; i++)
         claim_name(names, self->config->servers->pdata[i]);
-    for (int of_project = 1; of_project >= 0; of_project--) {
+    for (int distance = -1; distance <= (int)g_strv_length(self->project_folders); distance++) {
         for (guint i = 0; i < self->registered->len; i++) {
             Registered *r = self->registered->pdata[i];
-            if (!r->spec || (r->row->project != NULL) != of_project)
+            if (!r->spec || distance_to(self, r->row) != distance)
                 continue;
-            r->state = of_project && !g_str_equal(r->row->project, self->folder) ? REGISTERED_ELSEWHERE
-                       : claim_name(names, r->spec)                              ? REGISTERED_SERVED
-                                                                                 : REGISTERED_OVERRIDDEN;
+            r->state = distance < 0                 ? REGISTERED_ELSEWHERE
+                       : claim_name(names, r->spec) ? REGISTERED_SERVED
+                                                    : REGISTERED_OVERRIDDEN;
         }
     }
 }

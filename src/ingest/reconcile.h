@@ -18,3 +18,5 @@ bool reconcile_read(Ingest *self, GError **error);
 void reconcile_arrange(Ingest *self, const Config *config);
 /* Its command or its URL leads back to this Switchboard. It takes no lock. */
 bool reconcile_is_self(Ingest *self, const Config *config, const ServerSpec *spec);
+/* False for another project's. */
+bool reconcile_applies_here(const Ingest *self, const Registration *row);

@@ -26,7 +26,7 @@ typedef struct {
 } Registering;
 
 static void registering_free(Registering *self) {
-    registration_free(self->row);
+    g_clear_pointer(&self->row, registration_free);
     g_clear_pointer(&self->pending, pending_registration_unref);
     g_clear_pointer(&self->listing, stored_listing_free);
     g_free(self->refusal);
@@ -341,6 +341,46 @@ ServerSpec *ingest_register(Ingest *self, const RegisterRequest *wanted, GPtrArr
     return register_and_wait(job, wanted->cancel, error);
 }
 
+struct RegisterBatch {
+    Ingest *ingest;
+    StoreLock *turn;
+};
+
+RegisterBatch *register_batch_open(Ingest *ingest, GError **error) {
+    RegisterBatch self = {ingest, register_take_turn(ingest, error)};
+    return self.turn ? g_memdup2(&self, sizeof self) : NULL;
+}
+
+Registration *register_batch_add(RegisterBatch *self, const Registration *row, GPtrArray *warnings,
+                                 GError **error) {
+    g_autoptr(Registering) job = registering_new(self->ingest, copy_row(row), &(AuditActor){0});
+    job->check = REGISTER_CHECK_NONE;
+    g_autoptr(ServerSpec) spec = current_spec(job, error);
+    if (!spec || !check_entry(job, spec, warnings, error))
+        return NULL;
+    {
+        LOCK(&self->ingest->lock);
+        if (!check_room_locked(job, spec, error))
+            return NULL;
+    }
+    job->row->definition = g_strdup(spec->definition);
+    g_autofree char *reaches = secrets_safe_target(spec);
+    g_autoptr(GError) cause = NULL;
+    if (registration_add(self->ingest->store, job->row, &(ChangeNote){job->actor, reaches}, &cause))
+        return g_steal_pointer(&job->row);
+    if (g_error_matches(cause, STORE_ERROR, STORE_ERROR_EXISTS))
+        fail(error, SB_ERROR_CONFLICT, "a server \"%s\" is already registered", spec->id);
+    else
+        register_store_failed(error, cause);
+    return NULL;
+}
+
+void register_batch_close(RegisterBatch *self) {
+    g_autoptr(StoreLock) turn = self->turn;
+    reconcile_read(self->ingest, NULL); /* if the store has just gone, following it catches up */
+    g_free(self);
+}
+
 char *ingest_pending_status(Ingest *self, Tier tier, const char *owner, const char *id) {
     char *note = pending_note_get(self->store, tier, owner, id);
     /* A note goes after its registration has come, but the notice of that may still be on its way here. */
@@ -358,7 +398,7 @@ static const Registration *find_registration_locked(const Ingest *self, Tier tie
         const Registration *row = ((const Registered *)self->registered->pdata[i])->row;
         if ((Tier)row->tier != tier || g_strcmp0(row->owner, owner) != 0 || !g_str_equal(row->id, id))
             continue;
-        if (row->project && !g_str_equal(row->project, self->folder)) {
+        if (!reconcile_applies_here(self, row)) {
             other = row;
             ++*elsewhere;
         } else if (!here || row->project) {

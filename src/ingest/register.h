@@ -33,6 +33,16 @@ typedef struct {
  * and a STORE_ERROR if the store is unavailable. */
 ServerSpec *ingest_register(Ingest *self, const RegisterRequest *wanted, GPtrArray *warnings, GError **error);
 
+/* For registering many of a command's at once, with REGISTER_CHECK_NONE. An open batch has the turn to write,
+ * and the Ingest learns of them all when it is closed. */
+typedef struct RegisterBatch RegisterBatch;
+RegisterBatch *register_batch_open(Ingest *ingest, GError **error);
+/* Gives the row as stored, and fails as ingest_register does. */
+Registration *register_batch_add(RegisterBatch *self, const Registration *row, GPtrArray *warnings,
+                                 GError **error);
+void register_batch_close(RegisterBatch *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(RegisterBatch, register_batch_close)
+
 typedef struct {
     Tier tier;
     const char *owner, *id;

@@ -1,6 +1,6 @@
-"""Hosts' own clients, connecting through the entry that `setup` wrote. They are large, and would call home, so
-this runs only when HOST_CLIENTS names the folder of their commands, and only where loopback is the whole network.
-docs/setup.md has the commands. A scripted model stands in for each host's paid one."""
+"""Hosts' own clients, connecting through the entry that `setup` wrote. They are large, and would call home,
+so this runs only when HOST_CLIENTS names the folder of their commands, and only where loopback is the whole
+network. docs/setup.md has the commands. A scripted model stands in for each host's paid one."""
 
 import json
 import os

@@ -81,9 +81,9 @@ def test_every_host_moves_in_and_back_out(sb, home, start):
     host = start(entry)
     assert len(callable_tools(host, "notes")) == 3
     long = json.dumps({"content": [{"type": "text", "text": "word " * 20000}]})
-    assert len(host.invoke("notes.get_row", {"result": long})["content"][0]["text"]) < 40000
+    assert 30000 < len(host.invoke("notes.get_row", {"result": long})["content"][0]["text"]) < 40000
 
-    sb.run("setup", "--yes", status=None)
+    sb.run("setup", "--yes")
     assert snapshot(home) == after
     sb.run("setup", "--undo", "--host", "goose")
     assert snapshot(home)[FILES["goose"]] == before[FILES["goose"]] and registered(sb) == ["notes"]
@@ -109,6 +109,23 @@ def test_undoing_keeps_the_edits_made_since(sb, home):
         assert (home / name).read_bytes() == before[name].replace(b"keep", b"kept"), name
 
 
+@pytest.mark.parametrize("host", ["claude-code", "codex", "goose"])
+def test_neighbours_leave_together_and_one_put_back_by_hand_is_not_doubled(sb, home, host):
+    command, args = json.dumps(DB["command"]), json.dumps(DB["args"])
+    head, line, gap, tail = {
+        "claude-code": ('{"mcpServers": {\n', '"%s": {"command": %s, "args": %s}', ",\n// keep\n", "\n}}\n"),
+        "codex": ("", "[mcp_servers.%s]\ncommand = %s\nargs = %s\n", "\n# keep\n", ""),
+        "goose": ("extensions:\n", "  %s:\n    type: stdio\n    cmd: %s\n    args: %s\n", "# keep\n", ""),
+    }[host]
+    text = head + gap.join(line % (name, command, args) for name in "abc") + tail
+    file = put(home / FILES[host], text)
+    sb.run("setup", "--yes")
+    assert file.read_text().count("keep") == 2 and "scripted.py" not in file.read_text()
+    put(file, text)
+    sb.run("setup", "--undo")
+    assert file.read_text() == text and not registered(sb)
+
+
 def test_it_may_be_killed_at_any_step(sb, home):
     furnish(home, DB)
     before = snapshot(home)
@@ -124,7 +141,7 @@ def test_it_may_be_killed_at_any_step(sb, home):
         for name in FILES.values():
             text = (home / name).read_text()
             assert "scripted.py" in text or ("--state-dir" in text and registered(sb) == ["notes"])
-    sb.run("setup", "--yes", status=None)
+    sb.run("setup", "--yes")
     assert not any("scripted.py" in (home / name).read_text() for name in FILES.values())
     sb.run("setup", "--undo")
     assert {name: snapshot(home)[name] for name in before} == before and not registered(sb)
@@ -163,7 +180,7 @@ def test_what_any_host_denied_stays_denied_and_its_other_rules_get_new_names(sb,
     assert callable_tools(host) == ["get_row"]  # this host cannot be asked about drop_row
     assert callable_tools(host, "sql") == ["get_row", "drop_row"]
     assert callable_tools(host, "lake") == ["drop_row", "drop_table"]
-    sb.run("setup", "--undo")
+    assert "rename them back" in sb.run("setup", "--undo").stdout
     assert snapshot(home) == before and sb.config.read_text() == config
 
 

@@ -13,9 +13,16 @@ typedef enum { IMPORTED, PRESENT, CLASH, ITSELF, UNTRUSTED, FAILED, FATES } Fate
 static const char *const fate_names[] = {"imported", "already_there", "clash",
                                          "skipped",  "needs_trust",   "failed"};
 
+/* A server for everybody that Switchboard has. */
+typedef struct {
+    ServerSpec *spec;  /* NULL if this build cannot read it */
+    Registration *row; /* NULL if it is the config file's */
+} Known;
+
 typedef struct {
     const Invocation *invocation;
-    Ingest *ingest;
+    RegisterBatch *batch;
+    GHashTable *known; /* for each id, a GPtrArray of Known */
     Store *store;
     bool trust;
     GString *json;            /* an open array */
@@ -25,12 +32,45 @@ typedef struct {
     guint counts[FATES];
 } Import;
 
-static bool is_present(Ingest *ingest, const ServerSpec *spec) {
-    g_autoptr(GPtrArray) statuses =
-        ingest_statuses(ingest, &(StatusQuery){.id = spec->id, .one_owner = true});
-    for (guint i = 0; i < statuses->len; i++)
-        if (g_str_equal(((const Status *)statuses->pdata[i])->spec->definition, spec->definition))
+static void known_free(void *data) {
+    Known *self = data;
+    g_clear_pointer(&self->spec, spec_unref);
+    g_clear_pointer(&self->row, registration_free);
+    g_free(self);
+}
+
+static GPtrArray *known_as(const Import *self, const char *id) {
+    if (!g_hash_table_contains(self->known, id))
+        g_hash_table_insert(self->known, g_strdup(id), g_ptr_array_new_with_free_func(known_free));
+    return g_hash_table_lookup(self->known, id);
+}
+
+/* Takes `spec` and `row`. */
+static void add_known(const Import *self, ServerSpec *spec, Registration *row) {
+    g_ptr_array_add(known_as(self, row ? row->id : spec->id), g_memdup2(&(Known){spec, row}, sizeof(Known)));
+}
+
+static bool read_known(const Import *self, Ingest *ingest, GError **error) {
+    g_autoptr(Catalog) catalog = ingest_catalog(ingest);
+    for (guint i = 0; i < catalog->config->servers->len; i++)
+        if (((const ServerSpec *)catalog->config->servers->pdata[i])->tier == TIER_ORG)
+            add_known(self, spec_ref(catalog->config->servers->pdata[i]), NULL);
+    g_autoptr(GPtrArray) rows = registrations_list(self->store, error);
+    for (guint i = rows ? rows->len : 0; i-- > 0;)
+        if (((const Registration *)rows->pdata[i])->tier == REGISTRATION_ORG) {
+            Registration *row = g_ptr_array_steal_index(rows, i);
+            add_known(self, registration_spec(row, NULL), row);
+        }
+    return rows != NULL;
+}
+
+static bool is_present(const Import *self, const ServerSpec *spec) {
+    const GPtrArray *namesakes = known_as(self, spec->id);
+    for (guint i = 0; i < namesakes->len; i++) {
+        const Known *known = namesakes->pdata[i];
+        if (known->spec && g_str_equal(known->spec->definition, spec->definition))
             return true;
+    }
     return false;
 }
 
@@ -38,11 +78,12 @@ static bool is_present(Ingest *ingest, const ServerSpec *spec) {
 static bool needs_trust(const Import *self, const HostEntry *entry, const ServerSpec *spec) {
     if (!entry->untrusted || self->trust)
         return false;
-    g_autoptr(GPtrArray) namesakes =
-        ingest_statuses(self->ingest, &(StatusQuery){.id = spec->id, .one_owner = true});
-    for (guint i = 0; i < namesakes->len; i++)
-        if (!((const Status *)namesakes->pdata[i])->project)
+    const GPtrArray *namesakes = known_as(self, spec->id);
+    for (guint i = 0; i < namesakes->len; i++) {
+        const Known *known = namesakes->pdata[i];
+        if (!known->row || !known->row->project)
             return true;
+    }
     return entry->runs_or_reads;
 }
 
@@ -65,11 +106,10 @@ static void note_restrictions(const ServerSpec *spec, GPtrArray *notes) {
  */
 static bool restrict_namesake(const Import *self, const HostEntry *entry, bool same, GPtrArray *notes,
                               GError **error) {
-    g_autoptr(GPtrArray) rows = registrations_list(self->store, error);
-    for (guint i = 0; rows && i < rows->len; i++) {
-        Registration *row = rows->pdata[i];
-        if (row->tier != REGISTRATION_ORG || !g_str_equal(row->id, entry->row->id) ||
-            g_strcmp0(row->project, entry->row->project) != 0)
+    const GPtrArray *namesakes = known_as(self, entry->row->id);
+    for (guint i = 0; i < namesakes->len; i++) {
+        Registration *row = ((Known *)namesakes->pdata[i])->row;
+        if (!row || g_strcmp0(row->project, entry->row->project) != 0)
             continue;
         g_autofree char *rules = host_entry_rules(entry, row->entry, !same);
         bool restricts = stored_entry_add_rules(&row->entry, span_of(rules));
@@ -84,16 +124,16 @@ static bool restrict_namesake(const Import *self, const HostEntry *entry, bool s
         note_restrictions(spec, notes);
         return true;
     }
-    g_autofree char *lost = rows ? host_entry_rules(entry, "{}", false) : NULL;
-    if (lost && !g_str_equal(lost, "[]"))
+    g_autofree char *lost = host_entry_rules(entry, "{}", false);
+    if (!g_str_equal(lost, "[]"))
         g_ptr_array_add(notes,
                         g_strdup("its restrictions do not bind the config file's server: copy them there"));
-    return rows != NULL;
+    return true;
 }
 
 static Fate settle_conflict(const Import *self, const HostEntry *entry, const ServerSpec *spec,
                             const GError *conflict, GPtrArray *notes) {
-    bool same = is_present(self->ingest, spec);
+    bool same = is_present(self, spec);
     if (!same)
         g_ptr_array_add(
             notes,
@@ -118,7 +158,7 @@ static Fate import_entry(const Import *self, const HostEntry *entry, GPtrArray *
         return ITSELF;
     }
     if (needs_trust(self, entry, spec)) {
-        if (is_present(self->ingest, spec))
+        if (is_present(self, spec))
             return PRESENT;
         /* In full, since this is what the user is asked to trust; unexpanded, so it shows no variable's
          * value. */
@@ -126,10 +166,10 @@ static Fate import_entry(const Import *self, const HostEntry *entry, GPtrArray *
         g_ptr_array_add(notes, g_steal_pointer(&shown));
         return UNTRUSTED;
     }
-    RegisterRequest wanted = {.row = *entry->row, .check = REGISTER_CHECK_NONE};
-    g_autoptr(ServerSpec) added = ingest_register(self->ingest, &wanted, notes, &error);
-    if (added) {
-        note_restrictions(added, notes);
+    Registration *row = register_batch_add(self->batch, entry->row, notes, &error);
+    if (row) {
+        add_known(self, spec_ref(spec), row);
+        note_restrictions(spec, notes);
         return IMPORTED;
     }
     g_ptr_array_set_size(notes, 0);
@@ -275,17 +315,23 @@ static bool run_import(Invocation *invocation, GError **error) {
                fail(error, SB_ERROR_NOT_FOUND, "found no servers in %s",
                     invocation->args[0] ? invocation->args[0] : "any host's usual files; name a file");
     g_autoptr(Service) service = backend_table_open_service(invocation, error);
-    if (!service)
+    g_autoptr(RegisterBatch) batch = service ? register_batch_open(service->ingest, error) : NULL;
+    if (!batch)
         return false;
+    g_autoptr(GHashTable) known =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref);
 
     g_autoptr(GString) json = g_string_new("{\"servers\":[");
     g_autoptr(GString) undo = g_string_new(NULL);
     Import import = {.invocation = invocation,
-                     .ingest = service->ingest,
+                     .batch = batch,
+                     .known = known,
                      .store = service->store,
                      .trust = trust,
                      .json = json,
                      .undo = undo};
+    if (!read_known(&import, service->ingest, error))
+        return false;
     for (guint i = 0; i < found.entries->len; i++)
         import_and_report(&import, found.entries->pdata[i]);
     g_autofree char *entry = replacing_entry(invocation);

@@ -107,8 +107,9 @@ static bool carry_out(SetupPlan *plan, Journal *journal, double wait, GError **e
     fflush(stdout);
     check_servers(plan, service->store, wait);
     if (!move_is_due(plan, journal)) {
-        puts("\nNo server could move, so nothing was changed.");
-        return false;
+        /* A later run meets again the servers that the first left behind, which was no failure then. */
+        printf("\nNo %sserver could move, so nothing was changed.\n", journal->steps->len ? "other " : "");
+        return journal->steps->len;
     }
     if (!move_servers(plan, service, journal, error))
         return false;

@@ -4,9 +4,8 @@
 #include "base/json/writer.h"
 #include "cli/setup/exposure.h"
 #include "cli/setup/own_entry.h"
+#include "config/formats/merge.h"
 #include "config/formats/splice.h"
-
-#include <string.h>
 
 #define KEYS(list) ((const char *const *)(list))
 
@@ -56,6 +55,25 @@ static bool put(GString *text, const char *name, char **keys, Span value, const 
                         : splice_insert(text, name, KEYS(keys), &(NewMember){value, .before = before}, error);
 }
 
+/* Neighbours go together, since each edit parses the whole file. */
+static bool remove_moved(GString *text, const char *name, Span moved, GError **error) {
+    g_autoptr(GHashTable) names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_auto(GStrv) parent = NULL;
+    for (SpanIter it = span_iter(moved); span_next(&it);) {
+        g_auto(GStrv) keys = keys_of(it.value);
+        g_autofree char *last = g_steal_pointer(&keys[g_strv_length(keys) - 1]);
+        if (parent && !g_strv_equal(KEYS(parent), KEYS(keys))) {
+            if (!splice_remove_all(text, name, KEYS(parent), names, error))
+                return false;
+            g_hash_table_remove_all(names);
+        }
+        g_strfreev(parent);
+        parent = g_steal_pointer(&keys);
+        g_hash_table_add(names, g_steal_pointer(&last));
+    }
+    return !parent || splice_remove_all(text, name, KEYS(parent), names, error);
+}
+
 bool change_apply(GString *text, Span change, GError **error) {
     g_autofree char *name = span_string(span_get(change, "file"));
     g_auto(GStrv) own = keys_of(change);
@@ -64,17 +82,12 @@ bool change_apply(GString *text, Span change, GError **error) {
         g_auto(GStrv) keys = keys_of(it.value);
         first = g_str_equal(*keys, *own) ? g_strdup(last_of(keys)) : NULL;
     }
-    if (!put(text, name, own, span_get(change, "entry"), first, error))
-        return false;
-    for (SpanIter it = span_iter(span_get(change, "moved")); span_next(&it);) {
-        g_auto(GStrv) keys = keys_of(it.value);
-        if (!splice_remove(text, name, KEYS(keys), error))
-            return false;
-    }
-    return true;
+    return put(text, name, own, span_get(change, "entry"), first, error) &&
+           remove_moved(text, name, span_get(change, "moved"), error);
 }
 
-static bool revert_members(GString *text, Span change, const GString *before, GPtrArray *lost,
+/* Sets `any_back` if the file has one of the moved entries already. */
+static bool revert_members(GString *text, Span change, const GString *before, GPtrArray *lost, bool *any_back,
                            GError **error) {
     g_autofree char *name = span_string(span_get(change, "file"));
     g_autoptr(Document) old = document_parse(name, before->str, before->len, error);
@@ -87,6 +100,7 @@ static bool revert_members(GString *text, Span change, const GString *before, GP
         g_autofree char *written = splice_written(before->str, name, KEYS(keys));
         NewMember member = {span_at(document_root(old), KEYS(keys)), written, last_of(own)};
         Span present = span_at(document_root(now), KEYS(keys));
+        *any_back |= present.data != NULL;
         if (!member.value.data)
             return fail(error, SB_ERROR_NOT_FOUND, "its backup has no entry \"%s\"", last_of(keys));
         if (present.data && !span_means_same(present, member.value))
@@ -99,27 +113,6 @@ static bool revert_members(GString *text, Span change, const GString *before, GP
         return splice_remove(text, name, KEYS(own), error);
     return !span_means_same(span_at(document_root(now), KEYS(own)), span_get(change, "entry")) ||
            put(text, name, own, earlier, NULL, error);
-}
-
-/* If the lines that the change wrote are all as it left them, the old ones can go back in their very places.
- */
-static GString *revert_lines(const GString *text, const GString *before, const GString *after) {
-    size_t shorter = MIN(before->len, after->len), head = 0, tail = 0;
-    while (head < shorter && before->str[head] == after->str[head])
-        head++;
-    while (head && after->str[head - 1] != '\n')
-        head--;
-    while (head + tail < shorter && before->str[before->len - tail - 1] == after->str[after->len - tail - 1])
-        tail++;
-    while (tail && tail < after->len && after->str[after->len - tail - 1] != '\n')
-        tail--;
-    g_autofree char *written = g_strndup(after->str + head, after->len - head - tail);
-    const char *found = strstr(text->str, written);
-    GString *result = g_string_new_len(text->str, found ? found - text->str : 0);
-    if (found)
-        g_string_append(g_string_append_len(result, before->str + head, (gssize)(before->len - head - tail)),
-                        found + strlen(written));
-    return result;
 }
 
 static bool texts_mean_same(const char *name, const GString *a, const GString *b) {
@@ -136,10 +129,12 @@ bool change_revert(GString *text, Span change, const GString *before, GPtrArray 
         return true;
     }
     g_autofree char *name = span_string(span_get(change, "file"));
-    g_autoptr(GString) by_lines = revert_lines(text, before, after);
-    if (!revert_members(text, change, before, lost, error))
+    /* Members put back are right in meaning. Lines put back are also in their very places, if they agree. */
+    g_autoptr(GString) by_lines = merge_lines(after->str, text->str, before->str);
+    bool any_back = false;
+    if (!revert_members(text, change, before, lost, &any_back, error))
         return false;
-    if (is_known && texts_mean_same(name, text, by_lines))
+    if (is_known && !any_back && texts_mean_same(name, text, by_lines))
         g_string_assign(text, by_lines->str);
     return true;
 }

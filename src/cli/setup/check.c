@@ -17,12 +17,14 @@ typedef struct {
     Checks *all;
     PlannedServer *server;
     GError *error;
+    bool given_up;
 } Check;
 
 static void run_check(void *data) {
     Check *self = data;
     backends_list_tools(self->all->backends, self->server->spec, NULL, &self->all->cancel,
                         &self->server->listed, &self->error);
+    self->given_up = self->error && cancel_requested(&self->all->cancel);
     atomic_fetch_add(&self->all->ended, 1);
 }
 
@@ -52,7 +54,7 @@ static char *describe_failure(const Check *check, double patience) {
             "it wants a sign-in or a key. To move it, add it with `switchboard mcp add` or `mcp "
             "import`, run `switchboard mcp login %s`, then setup again",
             spec->id);
-    if (error_is(check->error, SB_ERROR_CANCELLED))
+    if (check->given_up)
         return g_strdup_printf("it did not list its tools in %g seconds; --wait gives it longer", patience);
     if (check->error)
         return g_strconcat("it failed the check: ", check->error->message, NULL);
@@ -67,7 +69,7 @@ void check_servers(SetupPlan *plan, Store *store, double patience) {
     FOR_EACH (PlannedServer, server, plan->servers)
         if (plan_moves_server(server)) {
             g_ptr_array_add(specs, spec_ref(server->spec));
-            g_ptr_array_add(checks, g_memdup2(&(Check){&all, server, NULL}, sizeof(Check)));
+            g_ptr_array_add(checks, g_memdup2(&(Check){&all, server, NULL, false}, sizeof(Check)));
         }
     backends_configure(backends, plan->options.config, specs);
     g_autoptr(ThreadPool) pool = thread_pool_new(UNLIMITED_THREADS);

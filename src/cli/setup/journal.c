@@ -51,7 +51,7 @@ void journal_close(Journal *self) {
     g_free(self);
 }
 
-static bool save(const Journal *self, GError **error) {
+bool journal_save(const Journal *self, GError **error) {
     g_autoptr(GString) text = g_string_new("[");
     for (guint i = 0; i < self->steps->len; i++)
         g_string_append_printf(text, "%s\n%s", i ? "," : "", (char *)self->steps->pdata[i]);
@@ -61,16 +61,19 @@ static bool save(const Journal *self, GError **error) {
                                     error);
 }
 
+void journal_note(Journal *self, const char *step) {
+    if (!g_ptr_array_find_with_equal_func(self->steps, step, g_str_equal, NULL))
+        g_ptr_array_add(self->steps, g_strdup(step));
+}
+
 bool journal_add(Journal *self, const char *step, GError **error) {
-    if (g_ptr_array_find_with_equal_func(self->steps, step, g_str_equal, NULL))
-        return true;
-    g_ptr_array_add(self->steps, g_strdup(step));
-    return save(self, error);
+    journal_note(self, step);
+    return journal_save(self, error);
 }
 
 bool journal_remove(Journal *self, guint index, GError **error) {
     g_ptr_array_remove_index(self->steps, index);
-    return save(self, error);
+    return journal_save(self, error);
 }
 
 bool journal_has(const Journal *self, const char *key, const char *text) {

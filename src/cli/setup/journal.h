@@ -20,6 +20,9 @@ void journal_close(Journal *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Journal, journal_close)
 
 /* A step that is there already is not added again. */
+void journal_note(Journal *self, const char *step);
+bool journal_save(const Journal *self, GError **error);
+/* These two also save. */
 bool journal_add(Journal *self, const char *step, GError **error);
 bool journal_remove(Journal *self, guint index, GError **error);
 /* Whether any step has that text as that member. */

@@ -55,18 +55,14 @@ static GString *step_for(const PlannedServer *server) {
     return step;
 }
 
-static bool register_server(PlannedServer *server, Service *service, Journal *journal, GError **error) {
-    g_autoptr(GString) step = step_for(server);
-    if (!journal_add(journal, g_string_append_c(step, '}')->str, error))
-        return false;
+static bool register_server(PlannedServer *server, RegisterBatch *batch, Store *store, GError **error) {
     g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
-    RegisterRequest wanted = {.row = *server->row, .check = REGISTER_CHECK_NONE};
-    g_autoptr(ServerSpec) spec = ingest_register(service->ingest, &wanted, warnings, error);
-    if (!spec)
+    g_autoptr(Registration) row = register_batch_add(batch, server->row, warnings, error);
+    if (!row)
         return false;
     /* So that it need not be started again. Should this fail, it will be. */
     g_autoptr(StoredListing) listing = stored_listing_from(&server->listed);
-    listing_put(service->store, &(BackendKey){spec->definition, NULL, spec->registration}, listing, NULL);
+    listing_put(store, &(BackendKey){row->definition, NULL, row->number}, listing, NULL);
     server->listed.tools = g_strdup(listing->tools);
     return true;
 }
@@ -74,14 +70,24 @@ static bool register_server(PlannedServer *server, Service *service, Journal *jo
 bool move_servers(SetupPlan *plan, Service *service, Journal *journal, GError **error) {
     FOR_EACH (PlannedServer, server, plan->servers) {
         carry_restrictions(plan, server);
+        if (!server->row || server->row->number || !plan_serves(server))
+            continue;
+        g_autoptr(GString) step = step_for(server);
+        journal_note(journal, g_string_append_c(step, '}')->str);
+    }
+    g_autoptr(RegisterBatch) batch =
+        journal_save(journal, error) ? register_batch_open(service->ingest, error) : NULL;
+    if (!batch)
+        return false;
+    FOR_EACH (PlannedServer, server, plan->servers) {
         if (!server->row || !plan_serves(server))
             continue;
         if (server->row->number
                 ? server->changed && !registration_update(service->store, server->row, NULL, error)
-                : !register_server(server, service, journal, error))
+                : !register_server(server, batch, service->store, error))
             return false;
     }
-    return reconcile_read(service->ingest, error);
+    return true;
 }
 
 typedef struct {

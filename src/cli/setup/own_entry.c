@@ -152,7 +152,7 @@ static void write_environment(GString *out, const SetupPlan *plan, const Habits 
                       : habits->shape == SHAPE_GOOSE  ? "envs"
                                                       : "env");
     g_autofree char *limit = g_strdup_printf("%d", habits->result_bytes);
-    write_string(out, "SWITCHBOARD_MAX_RESULT_BYTES", limit);
+    write_string(out, RESULT_LIMIT_VARIABLE, limit);
     write_string(out, STORE_VARIABLE, has_password(store) ? NULL : store);
     for (const char *const *name =
              NAMES("XDG_CONFIG_HOME", "XDG_CACHE_HOME", "SWITCHBOARD_MODEL_DIR", "SWITCHBOARD_KEY_FILE");

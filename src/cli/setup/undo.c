@@ -14,8 +14,8 @@ typedef struct {
     const Invocation *invocation;
     Journal *journal;
     bool dry_run;
-    Store *store;
     guint undone;
+    bool names_changed; /* some tool is no longer exposed */
 } Undo;
 
 typedef struct {
@@ -82,34 +82,45 @@ static bool restore_files(Undo *self, char *const *hosts) {
     return !g_hash_table_size(failed);
 }
 
-static bool is_in_use(const Journal *journal, Span server) {
+static char *server_key(const char *id, const char *project) {
+    return g_strconcat(id ? id : "", " ", project, NULL);
+}
+
+static char *key_of(Span step) {
+    g_autofree char *id = span_string(span_get(step, "id"));
+    g_autofree char *project = span_string(span_get(step, "project"));
+    return server_key(id, project);
+}
+
+/* The servers that some host's file still lacks. */
+static GHashTable *servers_in_use(const Journal *journal) {
+    GHashTable *keys = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     FOR_EACH (char, step, journal->steps)
         for (SpanIter it = span_iter(span_get(span_of(step), "moved")); span_next(&it);)
-            if (span_means_same(span_get(it.value, "id"), span_get(server, "id")) &&
-                span_means_same(span_get(it.value, "project"), span_get(server, "project")))
-                return true;
-    return false;
+            g_hash_table_add(keys, key_of(it.value));
+    return keys;
 }
 
 /* One that the user has removed and added again by hand is theirs. */
-static bool remove_server(Undo *self, Span step, GError **error) {
+static bool remove_servers(const Undo *self, GHashTable *keys, GError **error) {
     g_autoptr(GError) cause = NULL;
-    if (!self->store)
-        self->store = invocation_existing_store(self->invocation, &cause);
+    g_autoptr(Store) store = invocation_existing_store(self->invocation, &cause);
     if (g_error_matches(cause, STORE_ERROR, STORE_ERROR_NOT_FOUND))
         return true;
     if (cause)
         g_propagate_error(error, g_steal_pointer(&cause));
-    g_autoptr(GPtrArray) rows = self->store ? registrations_list(self->store, error) : NULL;
+    g_autoptr(GPtrArray) rows = store ? registrations_list(store, error) : NULL;
     if (!rows)
         return false;
-    g_autofree char *project = span_string(span_get(step, "project"));
-    FOR_EACH (Registration, row, rows)
-        if (row->tier == REGISTRATION_ORG && span_is_string(span_get(step, "id"), row->id) &&
-            g_strcmp0(row->project, project) == 0 && span_get(span_of(row->entry), IMPORTED_KEY).data) {
-            report_line("%s %s from Switchboard", self->dry_run ? "Would remove" : "Removed", row->id);
-            return self->dry_run || registration_remove(self->store, row->number, NULL, error);
-        }
+    FOR_EACH (Registration, row, rows) {
+        g_autofree char *key = server_key(row->id, row->project);
+        if (row->tier != REGISTRATION_ORG || !g_hash_table_contains(keys, key) ||
+            !span_get(span_of(row->entry), IMPORTED_KEY).data)
+            continue;
+        if (!self->dry_run && !registration_remove(store, row->number, NULL, error))
+            return false;
+        report_line("%s %s from Switchboard", self->dry_run ? "Would remove" : "Removed", row->id);
+    }
     return true;
 }
 
@@ -138,6 +149,30 @@ static bool stop_exposing(Span step, GError **error) {
     return text != NULL;
 }
 
+/* Takes back what was done for each server that no host counts on any more. */
+static bool release_servers(Undo *self, GError **error) {
+    GPtrArray *steps = self->journal->steps;
+    g_autoptr(GHashTable) in_use = servers_in_use(self->journal);
+    g_autoptr(GHashTable) leaving = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    guint before = steps->len;
+    for (guint i = steps->len; i-- > 0;) {
+        Span step = span_of(steps->pdata[i]);
+        g_autofree char *key = key_of(step);
+        if (!span_get(step, "id").data || g_hash_table_contains(in_use, key))
+            continue;
+        self->undone++;
+        bool exposes = span_type(span_get(step, "expose")) == SPAN_STRING;
+        self->names_changed |= exposes;
+        if (!exposes)
+            g_hash_table_add(leaving, g_steal_pointer(&key));
+        else if (!self->dry_run && !stop_exposing(step, error))
+            return false;
+        g_ptr_array_remove_index(steps, i);
+    }
+    return steps->len == before ||
+           (remove_servers(self, leaving, error) && (self->dry_run || journal_save(self->journal, error)));
+}
+
 bool undo_setup(const Invocation *invocation, char *const *hosts, bool dry_run, GError **error) {
     g_autoptr(Journal) journal = journal_open(invocation->state_dir, true, error);
     if (journal && journal->steps->len && !dry_run) {
@@ -146,18 +181,11 @@ bool undo_setup(const Invocation *invocation, char *const *hosts, bool dry_run, 
     }
     if (!journal)
         return false;
-    Undo self = {invocation, journal, dry_run, NULL, 0};
-    bool restored = restore_files(&self, hosts), removed = true;
-    for (guint i = journal->steps->len; removed && i-- > 0;) {
-        Span step = span_of(journal->steps->pdata[i]);
-        if (!span_get(step, "id").data || is_in_use(journal, step))
-            continue;
-        self.undone++;
-        bool exposes = span_type(span_get(step, "expose")) == SPAN_STRING;
-        removed = (exposes ? dry_run || stop_exposing(step, error) : remove_server(&self, step, error)) &&
-                  (dry_run || journal_remove(journal, i, error));
-    }
-    g_clear_pointer(&self.store, store_close);
+    Undo self = {invocation, journal, .dry_run = dry_run};
+    bool restored = restore_files(&self, hosts);
+    bool removed = release_servers(&self, error);
+    if (self.names_changed)
+        report_line("Tools get their old names back. If you renamed a host's rules, rename them back too.");
     if (!self.undone)
         report_line("There is nothing to undo.");
     else if (!dry_run && restored && removed)

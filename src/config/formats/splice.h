@@ -16,6 +16,9 @@ typedef struct {
 
 /* One that is absent is no error. */
 bool splice_remove(GString *text, const char *name, const char *const *keys, GError **error);
+/* The members of `parent` whose keys are in the set `names`, at the cost of removing one. */
+bool splice_remove_all(GString *text, const char *name, const char *const *parent, GHashTable *names,
+                       GError **error);
 /* The member must be absent. */
 bool splice_insert(GString *text, const char *name, const char *const *keys, const NewMember *member,
                    GError **error);

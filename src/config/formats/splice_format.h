@@ -5,7 +5,7 @@
 #include "config/formats/splice.h"
 
 typedef struct {
-    void (*remove)(GString *text, const char *const *keys);
+    void (*remove)(GString *text, const char *const *parent, GHashTable *names);
     void (*insert)(GString *text, const char *const *keys, const NewMember *member);
     char *(*written)(const char *text, const char *const *keys);
 } SpliceFormat;
@@ -21,5 +21,9 @@ GArray *splice_lines(const char *text);
 #define LINE_START(lines, n) g_array_index(lines, size_t, MIN((size_t)(n), (lines)->len - 1))
 /* As a JSON string, which TOML and YAML read too. With `bare`, a plain word stays as it is. */
 void splice_append_key(GString *out, const char *key, bool bare);
+/* The last of `keys`; the others, which the caller frees; and a set of one borrowed name. */
+const char *splice_last(const char *const *keys);
+GStrv splice_parent(const char *const *keys);
+GHashTable *splice_only(const char *name);
 /* `keys` with another last one. The caller frees it. */
 GStrv splice_sibling(const char *const *keys, const char *last);

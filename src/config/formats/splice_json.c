@@ -15,14 +15,17 @@ typedef struct {
     size_t previous_end; /* of the member before it; 0 if it is the first */
 } Place;
 
+static Place place_at(const Document *document, const SpanIter *it, size_t previous_end) {
+    return (Place){true, document_offset(document, it->in_object ? it->key : it->value),
+                   document_offset(document, it->value) + it->value.size, previous_end};
+}
+
 static Place place_in(const Document *document, Span parent, const char *key) {
-    size_t previous_end = 0;
+    Place place = {0};
     for (SpanIter it = span_iter(parent); span_next(&it);) {
-        Span head = it.in_object ? it.key : it.value;
-        size_t end = document_offset(document, it.value) + it.value.size;
-        if (!key || span_is_string(head, key))
-            return (Place){true, document_offset(document, head), end, previous_end};
-        previous_end = end;
+        place = place_at(document, &it, place.end);
+        if (!key || span_is_string(it.in_object ? it.key : it.value, key))
+            return place;
     }
     return (Place){0};
 }
@@ -79,10 +82,7 @@ static void erase(GString *text, size_t start, size_t end) {
     g_string_erase(text, (gssize)start, (gssize)(end - start));
 }
 
-static void remove_member(GString *text, const char *const *keys) {
-    Place place = place_of(text->str, keys);
-    if (!place.found)
-        return;
+static void remove_place(GString *text, Place place) {
     size_t after = next_token(text->str, place.end);
     bool has_comma = text->str[after] == ',';
     if (has_comma)
@@ -90,6 +90,23 @@ static void remove_member(GString *text, const char *const *keys) {
     erase(text, place.start, place.end);
     if (!has_comma && place.previous_end)
         g_string_erase(text, (gssize)next_token(text->str, place.previous_end), 1);
+}
+
+static void remove_members(GString *text, const char *const *parent, GHashTable *names) {
+    g_autoptr(Document) document = document_parse(NULL, text->str, text->len, NULL);
+    if (!document)
+        return;
+    g_autoptr(GArray) places = g_array_new(FALSE, FALSE, sizeof(Place));
+    Place place = {0};
+    for (SpanIter it = span_iter(span_at(document_root(document), parent)); span_next(&it);) {
+        place = place_at(document, &it, place.end);
+        g_autofree char *key = span_string(it.in_object ? it.key : it.value);
+        if (key && g_hash_table_contains(names, key))
+            g_array_append_val(places, place);
+    }
+    /* From the end, so that the offsets of the rest hold. */
+    for (guint i = places->len; i-- > 0;)
+        remove_place(text, g_array_index(places, Place, i));
 }
 
 static char *written_member(const char *text, const char *const *keys) {
@@ -177,4 +194,4 @@ static void insert_member(GString *text, const char *const *keys, const NewMembe
     splice_text(text, open + 1, addition);
 }
 
-const SpliceFormat splice_json = {remove_member, insert_member, written_member};
+const SpliceFormat splice_json = {remove_members, insert_member, written_member};

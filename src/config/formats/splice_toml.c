@@ -10,30 +10,36 @@ static char first_character(const char *text, const GArray *lines, size_t n) {
     return line[strspn(line, " \t\r")];
 }
 
-/* Whether each line is the member's. Comments and blank lines between two of its lines are. */
-static bool *lines_of(const char *text, const GArray *lines, const char *const *keys) {
-    bool *own = g_new0(bool, lines->len);
-    toml_mark_lines(text, keys, own, lines->len - 1);
+/* Which member each line belongs to, or 0. Comments and blank lines between two of its lines are its own. */
+static guint *owners_of(const char *text, const GArray *lines, const char *const *parent, GHashTable *names) {
+    guint *own = g_new0(guint, lines->len);
+    toml_mark_lines(text, parent, names, own, lines->len - 1);
     for (size_t n = 0; n + 1 < lines->len; n++) {
         size_t next = n + 1;
         while (own[n] && next + 1 < lines->len && !own[next] &&
                strchr("#\n", first_character(text, lines, next)))
             next++;
-        while (own[n] && own[next] && n + 1 < next)
-            own[++n] = true;
+        while (own[n] && own[next] == own[n] && n + 1 < next)
+            own[++n] = own[next];
     }
     return own;
 }
 
-static void remove_member(GString *text, const char *const *keys) {
+static guint *lines_of(const char *text, const GArray *lines, const char *const *keys) {
+    g_auto(GStrv) parent = splice_parent(keys);
+    g_autoptr(GHashTable) names = splice_only(splice_last(keys));
+    return owners_of(text, lines, (const char *const *)parent, names);
+}
+
+static void remove_members(GString *text, const char *const *parent, GHashTable *names) {
     g_autoptr(GArray) lines = splice_lines(text->str);
-    g_autofree bool *own = lines_of(text->str, lines, keys);
+    g_autofree guint *own = owners_of(text->str, lines, parent, names);
     /* A table also takes the blank line that set it off from the next. */
     for (size_t n = 0, first = 0; n + 2 < lines->len; n++) {
-        first = own[n] && (!n || !own[n - 1]) ? n : first;
+        first = own[n] && (!n || own[n - 1] != own[n]) ? n : first;
         if (own[n] && first_character(text->str, lines, first) == '[' &&
-            first_character(text->str, lines, n + 1) == '\n' && !own[n + 1] && !own[n + 2])
-            own[++n] = true;
+            first_character(text->str, lines, n + 1) == '\n' && !own[n + 1])
+            own[++n] = own[first];
     }
     for (size_t n = lines->len - 1; n-- > 0;)
         if (own[n])
@@ -44,7 +50,7 @@ static void remove_member(GString *text, const char *const *keys) {
 /* Without a header of its own, a member's lines mean something else in another place. */
 static char *written_member(const char *text, const char *const *keys) {
     g_autoptr(GArray) lines = splice_lines(text);
-    g_autofree bool *own = lines_of(text, lines, keys);
+    g_autofree guint *own = lines_of(text, lines, keys);
     g_autoptr(GString) out = g_string_new(NULL);
     for (size_t n = 0; n + 1 < lines->len; n++)
         if (own[n])
@@ -94,7 +100,7 @@ static void render_table(GString *out, const char *const *keys, Span table) {
 static size_t place_before(const char *text, const char *const *keys, const char *before) {
     g_autoptr(GArray) lines = splice_lines(text);
     g_auto(GStrv) sibling = before ? splice_sibling(keys, before) : NULL;
-    g_autofree bool *own = sibling ? lines_of(text, lines, (const char *const *)sibling) : NULL;
+    g_autofree guint *own = sibling ? lines_of(text, lines, (const char *const *)sibling) : NULL;
     for (size_t n = 0; own && n + 1 < lines->len; n++)
         if (own[n])
             return first_character(text, lines, n) == '[' ? LINE_START(lines, n) : strlen(text);
@@ -112,4 +118,4 @@ static void insert_member(GString *text, const char *const *keys, const NewMembe
     splice_text(text, at, g_string_append(table, at_end ? "" : "\n")->str);
 }
 
-const SpliceFormat splice_toml = {remove_member, insert_member, written_member};
+const SpliceFormat splice_toml = {remove_members, insert_member, written_member};

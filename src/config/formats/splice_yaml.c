@@ -5,20 +5,38 @@
 
 #include <string.h>
 
-static void remove_member(GString *text, const char *const *keys) {
-    YamlPlace place = yaml_find(text->str, keys);
+static void remove_members(GString *text, const char *const *parent, GHashTable *names) {
+    g_autoptr(GArray) places = yaml_members(text->str, parent);
     g_autoptr(GArray) lines = splice_lines(text->str);
-    size_t start = LINE_START(lines, place.first_line);
-    if (place.found)
-        g_string_erase(text, (gssize)start, (gssize)(LINE_START(lines, place.last_line + 1) - start));
+    for (guint i = places->len; i-- > 0;) {
+        const YamlPlace *place = &g_array_index(places, YamlPlace, i);
+        size_t start = LINE_START(lines, place->first_line);
+        if (g_hash_table_contains(names, place->key))
+            g_string_erase(text, (gssize)start, (gssize)(LINE_START(lines, place->last_line + 1) - start));
+    }
+}
+
+static GArray *siblings_of(const char *text, const char *const *keys) {
+    g_auto(GStrv) parent = splice_parent(keys);
+    return yaml_members(text, (const char *const *)parent);
+}
+
+static const YamlPlace *find(const GArray *places, const char *key) {
+    for (guint i = 0; i < places->len; i++)
+        if (!key || g_str_equal(g_array_index(places, YamlPlace, i).key, key))
+            return &g_array_index(places, YamlPlace, i);
+    return NULL;
 }
 
 static char *written_member(const char *text, const char *const *keys) {
-    YamlPlace place = yaml_find(text, keys);
+    g_autoptr(GArray) places = siblings_of(text, keys);
+    const YamlPlace *place = find(places, splice_last(keys));
+    if (!place)
+        return NULL;
     g_autoptr(GArray) lines = splice_lines(text);
-    size_t start = LINE_START(lines, place.first_line);
-    g_autofree char *own = g_strndup(text + start, LINE_START(lines, place.last_line + 1) - start);
-    return place.found ? g_strconcat(own, g_str_has_suffix(own, "\n") ? "" : "\n", NULL) : NULL;
+    size_t start = LINE_START(lines, place->first_line);
+    g_autofree char *own = g_strndup(text + start, LINE_START(lines, place->last_line + 1) - start);
+    return g_strconcat(own, g_str_has_suffix(own, "\n") ? "" : "\n", NULL);
 }
 
 /* JSON is YAML too, which serves for all but the objects. */
@@ -38,21 +56,17 @@ static void render(GString *out, const char *key, Span value, int column) {
     } while (span_next(&it));
 }
 
-static YamlPlace find_sibling(const char *text, const char *const *keys, const char *key) {
-    g_auto(GStrv) sibling = splice_sibling(keys, key);
-    return yaml_find(text, (const char *const *)sibling);
-}
-
 static void insert_member(GString *text, const char *const *keys, const NewMember *member) {
-    YamlPlace next = member->before ? find_sibling(text->str, keys, member->before) : (YamlPlace){0};
-    next = next.found ? next : find_sibling(text->str, keys, YAML_ANY_KEY);
-    if (!next.found)
+    g_autoptr(GArray) places = siblings_of(text->str, keys);
+    const YamlPlace *next = find(places, member->before);
+    next = next ? next : find(places, NULL);
+    if (!next)
         return;
     g_autoptr(GString) own = g_string_new(member->written);
     if (!member->written)
-        render(own, keys[g_strv_length((char **)keys) - 1], member->value, (int)next.column);
+        render(own, splice_last(keys), member->value, (int)next->column);
     g_autoptr(GArray) lines = splice_lines(text->str);
-    splice_text(text, LINE_START(lines, next.first_line), own->str);
+    splice_text(text, LINE_START(lines, next->first_line), own->str);
 }
 
-const SpliceFormat splice_yaml = {remove_member, insert_member, written_member};
+const SpliceFormat splice_yaml = {remove_members, insert_member, written_member};

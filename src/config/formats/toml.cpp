@@ -123,7 +123,7 @@ void append_node(Converter &c, const toml::node &node, int depth) {
     }
 }
 
-void mark(const toml::node &node, bool *lines, size_t count) {
+void mark(const toml::node &node, guint owner, guint *lines, size_t count) {
     const toml::table *table = node.as_table();
     const toml::array *array = node.as_array();
     bool of_headers = table ? !table->is_inline()
@@ -133,13 +133,13 @@ void mark(const toml::node &node, bool *lines, size_t count) {
     /* A value that ends with its line is said to end at the start of the next. */
     last -= last > first && node.source().end.column == 1;
     for (size_t line = first; line && line <= std::min(last, count); line++)
-        lines[line - 1] = true;
+        lines[line - 1] = owner;
     if (table && of_headers)
         for (auto &&member : *table)
-            mark(member.second, lines, count);
+            mark(member.second, owner, lines, count);
     else if (of_headers)
         for (const toml::node &item : *array)
-            mark(item, lines, count);
+            mark(item, owner, lines, count);
 }
 
 } // namespace
@@ -159,14 +159,19 @@ GString *toml_to_json(const char *text, size_t size, int *line, GError **error) 
     }
 }
 
-void toml_mark_lines(const char *text, const char *const *keys, bool *lines, size_t count) {
+void toml_mark_lines(const char *text, const char *const *parent, GHashTable *names, guint *lines,
+                     size_t count) {
     try {
         toml::table root = parse(text);
-        const toml::node *node = &root;
-        for (; node && *keys; keys++)
-            node = node->is_table() ? node->as_table()->get(*keys) : nullptr;
-        if (node)
-            mark(*node, lines, count);
+        const toml::table *table = &root;
+        for (; table && *parent; parent++)
+            table = table->get_as<toml::table>(*parent);
+        if (!table)
+            return;
+        guint owner = 0;
+        for (auto &&member : *table)
+            if (g_hash_table_contains(names, std::string(member.first.str()).c_str()))
+                mark(member.second, ++owner, lines, count);
     } catch (const toml::parse_error &) {
         return; /* it has no such lines, then */
     }

@@ -9,5 +9,7 @@
  * the cause. */
 GString *toml_to_json(const char *text, size_t size, int *line, GError **error);
 
-/* Sets `lines[n]` for each line, from 0, that holds a header or a value at or under `keys`. */
-void toml_mark_lines(const char *text, const char *const *keys, bool *lines, size_t count);
+/* For the members of `parent` whose keys are in the set `names`: sets `lines[n]`, for each line from 0 that
+ * holds a header or a value of one, to a number above 0 that is that member's alone. */
+void toml_mark_lines(const char *text, const char *const *parent, GHashTable *names, guint *lines,
+                     size_t count);

@@ -150,7 +150,8 @@ static size_t skip_node(yaml_parser_t *parser, const yaml_event_t *first) {
     }
 }
 
-static YamlPlace find_in(yaml_parser_t *parser, const yaml_event_t *node, const char *const *keys) {
+static void find_in(yaml_parser_t *parser, const yaml_event_t *node, const char *const *parent,
+                    GArray *places) {
     while (node->type == YAML_MAPPING_START_EVENT &&
            node->data.mapping_start.style != YAML_FLOW_MAPPING_STYLE) {
         g_auto(yaml_event_t) key = {0};
@@ -158,18 +159,26 @@ static YamlPlace find_in(yaml_parser_t *parser, const yaml_event_t *node, const 
         if (!yaml_parser_parse(parser, &key) || key.type != YAML_SCALAR_EVENT ||
             !yaml_parser_parse(parser, &value))
             break;
-        bool matches = g_str_equal(*keys, YAML_ANY_KEY) || g_str_equal(*keys, key.data.scalar.value);
-        if (matches && keys[1])
-            return find_in(parser, &value, keys + 1);
-        size_t last = skip_node(parser, &value);
-        if (matches)
-            return (YamlPlace){true, key.start_mark.line, MAX(last, key.start_mark.line),
-                               key.start_mark.column};
+        if (*parent && g_str_equal(*parent, key.data.scalar.value)) {
+            find_in(parser, &value, parent + 1, places);
+            return;
+        }
+        size_t first = key.start_mark.line, last = skip_node(parser, &value);
+        if (*parent)
+            continue;
+        YamlPlace place = {g_strdup((char *)key.data.scalar.value), first, MAX(first, last),
+                           key.start_mark.column};
+        g_array_append_val(places, place);
     }
-    return (YamlPlace){0};
 }
 
-YamlPlace yaml_find(const char *text, const char *const *keys) {
+static void place_clear(void *data) {
+    g_free(((YamlPlace *)data)->key);
+}
+
+GArray *yaml_members(const char *text, const char *const *parent) {
+    GArray *places = g_array_new(FALSE, FALSE, sizeof(YamlPlace));
+    g_array_set_clear_func(places, place_clear);
     yaml_parser_t parser;
     yaml_parser_initialize(&parser);
     yaml_parser_set_input_string(&parser, (const unsigned char *)text, strlen(text));
@@ -178,7 +187,7 @@ YamlPlace yaml_find(const char *text, const char *const *keys) {
         yaml_event_delete(&event);
     while (yaml_parser_parse(&parser, &event) &&
            (event.type == YAML_STREAM_START_EVENT || event.type == YAML_DOCUMENT_START_EVENT));
-    YamlPlace place = find_in(&parser, &event, keys);
+    find_in(&parser, &event, parent, places);
     yaml_parser_delete(&parser);
-    return place;
+    return places;
 }

@@ -6,11 +6,9 @@
 GString *yaml_to_json(const char *text, size_t size, int *line, GError **error);
 
 typedef struct {
-    bool found;
+    char *key;
     size_t first_line, last_line, column; /* from 0 */
 } YamlPlace;
 
-/* As the last of `keys`, it stands for the first member. */
-#define YAML_ANY_KEY "\x01"
-/* The lines of the member that `keys` lead to, through block mappings alone. */
-YamlPlace yaml_find(const char *text, const char *const *keys);
+/* Of YamlPlace: the members of the mapping that `parent` leads to, through block mappings alone. */
+GArray *yaml_members(const char *text, const char *const *parent);

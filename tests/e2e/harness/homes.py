@@ -1,4 +1,4 @@
-"""A home folder with every host's file, as people save them: comments, CRLF, a BOM, tabs and other settings."""
+"""A home folder with every host's file, as people save them: comments, CRLF, a BOM and tabs."""
 
 import json
 import os
@@ -75,6 +75,7 @@ TEXTS = {
     "gemini": """{
   // keep the theme
   "ui": {"theme": "Dracula"},
+  "security": {"auth": {"selectedType": "gemini-api-key"}},
   "mcpServers": {
     "notes": {"command": COMMAND, "args": ARGS, "timeout": 900000},
     "broken": {"command": "no-such-program"}
