@@ -17,11 +17,14 @@ class Switchboard < Formula
   depends_on "libpq"
   depends_on "libsodium"
   depends_on "libyaml"
-  depends_on "onednn"
   depends_on "sqlite"
 
   on_macos do
     depends_on "gettext"
+  end
+
+  on_intel do
+    depends_on "onednn"
   end
 
   def install

@@ -1,8 +1,8 @@
 #include "encoder/kernels/kernels.h"
 
+#ifdef __x86_64__
 #include <dnnl.h>
 
-#ifdef __x86_64__
 /* oneDNN's names for instruction sets are bit masks, each holding those that it implies. */
 static bool has_isa(dnnl_cpu_isa_t isa) {
     return (dnnl_get_effective_cpu_isa() & isa) == isa;

@@ -1,5 +1,6 @@
 #include "encoder/kernels/matmul.h"
 
+#ifndef MATMUL_NEON
 #include "base/error.h"
 
 #include <dnnl.h>
@@ -235,3 +236,4 @@ bool matmul_run(Matmul *self, const void *packed, size_t inputs, size_t outputs,
     return check(dnnl_primitive_execute(plan->primitive, self->stream, ARG_COUNT, plan->args), error) &&
            check(dnnl_stream_wait(self->stream), error);
 }
+#endif

@@ -1,4 +1,4 @@
-/* matmul.h: u8 × s8 matrix products on oneDNN 2 or 3, with weights packed once.
+/* matmul.h: u8 × s8 matrix products on oneDNN 2 or 3, or on arm64 with NEON, with weights packed once.
  *
  * oneDNN's fastest kernels are generated for one exact shape, so rows come in tiles of a few
  * sizes, and a Matmul keeps the kernel for each shape that it has met.
@@ -7,6 +7,10 @@
 #include <glib.h>
 #include <stdbool.h>
 #include <stdint.h>
+
+#ifdef __aarch64__
+#define MATMUL_NEON
+#endif
 
 enum { MATMUL_MAX_ROWS = 64 };
 
