@@ -8,14 +8,13 @@
  * be had. The reading thread then tries again. */
 #include "store/watch.h"
 
+#include "base/latch.h"
 #include "base/log.h"
 #include "base/thread_pool.h"
 #include "store/files.h"
 #include "store/private.h"
 
 #include <poll.h>
-#include <sys/eventfd.h>
-#include <unistd.h>
 
 enum { RETRY_MS = 200 };
 
@@ -23,7 +22,7 @@ struct StoreWatcher {
     Store *store;
     DbPool *pool; /* of one connection, which stays subscribed */
     ThreadPool *callbacks;
-    int stop_fd;
+    Latch stop;
     pthread_t thread;
     bool unavailable; /* the thread's own */
 
@@ -131,14 +130,14 @@ static void look(StoreWatcher *self) {
 }
 
 static bool stopped_within(StoreWatcher *self, int timeout_ms) {
-    return poll(&(struct pollfd){.fd = self->stop_fd, .events = POLLIN}, 1, timeout_ms) > 0;
+    return poll(&(struct pollfd){.fd = self->stop.fd, .events = POLLIN}, 1, timeout_ms) > 0;
 }
 
 static void await_change(StoreWatcher *self) {
     g_autoptr(Sql) sql = sql_begin(self->pool, TRANSACTION_READ, SQL_DEFAULT_WAIT_MS);
     DbConnection *connection = sql_connection(sql);
     if (connection)
-        connection->engine->await_change(connection, self->stop_fd);
+        connection->engine->await_change(connection, self->stop.fd);
 }
 
 /* Most commands never watch, and so never pay for the connection. */
@@ -186,15 +185,15 @@ static void watcher_free(StoreWatcher *self) {
     g_assert(self->watches->len == 0);
     thread_pool_free(self->callbacks);
     db_pool_free(self->pool);
-    close(self->stop_fd);
+    latch_clear(&self->stop);
     g_ptr_array_unref(self->watches);
     g_clear_pointer(&self->stamps, g_hash_table_unref);
     g_free(self);
 }
 
 StoreWatcher *store_watcher_start(Store *store, GError **error) {
-    int stop_fd = eventfd(0, EFD_CLOEXEC);
-    if (stop_fd < 0) {
+    Latch stop;
+    if (!latch_init(&stop)) {
         files_fail(error, "watch", store->location);
         return NULL;
     }
@@ -202,7 +201,7 @@ StoreWatcher *store_watcher_start(Store *store, GError **error) {
     *self = (StoreWatcher){.store = store,
                            .pool = db_pool_new(store->engine, store->address, 1),
                            .callbacks = thread_pool_new(UNLIMITED_THREADS),
-                           .stop_fd = stop_fd,
+                           .stop = stop,
                            .lock = PTHREAD_MUTEX_INITIALIZER,
                            .changed = PTHREAD_COND_INITIALIZER,
                            .watches = g_ptr_array_new()};
@@ -217,7 +216,7 @@ void store_watcher_stop(StoreWatcher *self) {
         self->closing = true;
         pthread_cond_broadcast(&self->changed);
     }
-    eventfd_write(self->stop_fd, 1);
+    latch_open(&self->stop);
     pthread_join(self->thread, NULL);
     watcher_free(self);
 }

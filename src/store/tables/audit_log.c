@@ -153,6 +153,14 @@ static void number_rows(Sql *sql, SqlValue *values, size_t count) {
     " reason = excluded.reason, micros = excluded.micros WHERE audit_log.outcome = '" AUDIT_STARTED "'" \
     " AND excluded.outcome <> '" AUDIT_STARTED "'"
 
+/* macOS has no memrchr. */
+static const char *last_break(const char *text, const char *end) {
+    while (end > text)
+        if (*--end == '\n')
+            return end;
+    return NULL;
+}
+
 guint audit_log_add_lines(Sql *sql, const char *text, size_t size) {
     g_autoptr(GArray) values = g_array_new(FALSE, FALSE, sizeof(SqlValue));
     g_autoptr(GPtrArray) strings = g_ptr_array_new_with_free_func(g_free);
@@ -160,8 +168,8 @@ guint audit_log_add_lines(Sql *sql, const char *text, size_t size) {
     Rows rows = {values, strings, row_ids};
     guint damaged = 0;
     /* What follows the last line break was cut short, or is still being written. */
-    for (const char *end = memrchr(text, '\n', size); end;) {
-        const char *before = memrchr(text, '\n', end - text);
+    for (const char *end = last_break(text, text + size); end;) {
+        const char *before = last_break(text, end);
         const char *start = before ? before + 1 : text;
         damaged += !take_line(&rows, start, end - start);
         end = before;
