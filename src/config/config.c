@@ -64,16 +64,18 @@ static void read_llm(Config *self, Document *document) {
 }
 
 /* Hosts share the config file, and each has a limit of its own, which `setup` puts in its entry. */
-static void limit_results_for_host(Settings *settings, Document *d) {
+static bool limit_results_for_host(Settings *settings, GError **error) {
     const char *text = g_getenv(RESULT_LIMIT_VARIABLE);
     guint64 bytes = 0;
     if (text_is_blank(text))
-        return;
+        return true;
     if (!g_ascii_string_to_unsigned(text, 10, MIN_RESULT_BYTES, MAX_MESSAGE_BYTES, &bytes, NULL))
-        document_fail(d, (Span){0}, "$" RESULT_LIMIT_VARIABLE " must be a whole number from %d to %zu",
-                      MIN_RESULT_BYTES, (size_t)MAX_MESSAGE_BYTES);
-    else if (!settings->max_result_bytes || bytes < settings->max_result_bytes)
+        return fail(error, SB_ERROR_INVALID,
+                    "$" RESULT_LIMIT_VARIABLE " must be a whole number from %d to %zu", MIN_RESULT_BYTES,
+                    (size_t)MAX_MESSAGE_BYTES);
+    if (!settings->max_result_bytes || bytes < settings->max_result_bytes)
         settings->max_result_bytes = bytes;
+    return true;
 }
 
 static void read_settings(Config *self, Document *d) {
@@ -117,7 +119,6 @@ static void read_settings(Config *self, Document *d) {
         .price_per_million_tokens = document_number(d, s, "price_per_million_tokens", 3, 0, 10000),
         .turns_per_month = document_number(d, s, "turns_per_month", 10000, 0, 1e12),
     };
-    limit_results_for_host(&self->settings, d);
     for (char **glob = self->settings.expose; glob && *glob; glob++)
         if (!strchr(*glob, '.') && !g_str_equal(*glob, "*"))
             document_fail(d, span_get(s, "expose"),
@@ -174,7 +175,9 @@ static Config *config_from(Document *document, const char *path, GError **error)
     g_autofree char *workspace = host_file_project(self->path ? self->path : "");
     auth_settings_read(&self->auth, document, &(Variables){.workspace = workspace});
     read_settings(self, document);
-    return document_check(document, error) ? g_steal_pointer(&self) : NULL;
+    return document_check(document, error) && limit_results_for_host(&self->settings, error)
+               ? g_steal_pointer(&self)
+               : NULL;
 }
 
 char *config_default_path(void) {

@@ -91,6 +91,18 @@ def test_every_host_moves_in_and_back_out(sb, home, start):
     assert snapshot(home) == before and not registered(sb)
 
 
+def test_the_lower_of_a_hosts_result_limit_and_the_configs_counts(sb):
+    sb.configure({"db": DB}, switchboard={"max_result_bytes": 5000})
+    long = json.dumps({"result": json.dumps({"content": [{"type": "text", "text": "word " * 4000}]})})
+    pages = []
+    for limit in ("2000", "", "9000"):
+        sb.env["SWITCHBOARD_MAX_RESULT_BYTES"] = limit
+        pages.append(len(sb.json("invoke", "db.get_row", long)["content"][0]["text"]))
+    assert pages[0] < 2000 < pages[1] == pages[2] < 5000
+    sb.env["SWITCHBOARD_MAX_RESULT_BYTES"] = "10kB"
+    assert "MAX_RESULT_BYTES must be a whole number" in sb.run("mcp", "list", status=1).stderr
+
+
 def test_undoing_keeps_the_edits_made_since(sb, home):
     furnish(home, DB)
     before = snapshot(home)

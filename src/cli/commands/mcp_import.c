@@ -277,7 +277,8 @@ static void print_summary(const Import *self, const char *entry) {
             "above, run this again with --trust-project.");
     if (!self->counts[IMPORTED] && !self->counts[PRESENT])
         return;
-    printf("\nKeep a copy of each file, then replace the imported entries in it with this one:\n\n"
+    printf("\n`switchboard setup` changes the files for you. To do it by hand:\n"
+           "Keep a copy of each file, then replace the imported entries in it with this one:\n\n"
            "  \"switchboard\": %s\n\n",
            entry);
     if (self->invocation->store_url)
