@@ -10,6 +10,7 @@ enum {
     MAX_BLANK_LINES = 12,
     MAX_FLAG_TAGS = 7,
     MIN_ENCODED_CHARS = 16,
+    ZERO_WIDTH_SPACE = 0x200B,
     BLACK_FLAG = 0x1F3F4,
 };
 
@@ -35,6 +36,8 @@ static bool is_spelling(gunichar c, gunichar base, size_t run) {
     if (is_tag(c))
         return base == BLACK_FLAG && run <= MAX_FLAG_TAGS;
     if (c == 0xFE0F && run == 1) /* keycaps, and what is left when an emoji is edited out */
+        return true;
+    if (c == ZERO_WIDTH_SPACE && base == ' ' && run <= 2) /* machine translation leaves these between words */
         return true;
     bool joins = (c >= 0x200C && c <= 0x200F) || c == 0x061C || is_selector(c);
     return joins && run <= 2 && base > 0x7F && g_unichar_get_script(base) != G_UNICODE_SCRIPT_LATIN;
