@@ -37,6 +37,7 @@ static void measure(const Scope *scope, const ModelSet *models, const Ranker *ra
         plan_new(scope, &(Query){.request = request}, (char **)steps->pdata, models, ranker);
     g_autoptr(GString) out = g_string_new("{");
     write_double(out, "vague", plan_search(plan, 0)->vague);
+    write_double(out, "chat", plan->request->intent[INTENT_CHAT]);
     write_array(out, "searches");
     for (guint i = 0; i < plan->searches->len; i++)
         write_search(out, plan_search(plan, i));

@@ -1,6 +1,5 @@
 """The training data as servers, tools and labelled texts."""
 
-import hashlib
 import json
 import re
 from collections import Counter, defaultdict
@@ -11,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 DATA = Path(__file__).parent / "data"
-HELD_OUT_SHARE = 0.2
 UNLABELLED_SETS = ["open-connector", "corsair", "aci", "annotated-servers"]
 SPOKEN_SETS = ["clinc150", "hwu64"]  # requests by people
 RUN_LENGTH, SHORTEST_RUN, MAX_RUNS = 12, 6, 3
@@ -65,10 +63,6 @@ class Corpus:
     unlabelled: list[Server]
     no_tool: list[Row]
     multi: list[Multi]
-
-
-def is_held_out(key: str) -> bool:
-    return hashlib.sha256(key.encode()).digest()[0] < 256 * HELD_OUT_SHARE
 
 
 def words(identifier: str) -> list[str]:

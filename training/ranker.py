@@ -22,6 +22,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 CANDIDATES, UNITS, MEMBERS, FOLDS, STEPS = 16, 12, 4, 3, 1000
+DECAY = 1e-3
 MAX_LEAD = 4.0
 ABSENT = -1e4
 # How much each kind of search counts towards the odds, whatever its share of the data.
@@ -37,7 +38,8 @@ REFUSED_STEPS, REFUSED_REQUESTS = 0.05, 0.10  # of those whose best tool is the 
 SECOND_IS_RIGHT = 0.2  # how often a second tool must be the right one, to be offered as well
 RUNNERS_UP_MISS = 0.004  # the share of right tools that may be too far behind to be mentioned
 NEEDLESS_QUESTIONS = 0.004  # of searches that a tool serves
-SURE_IS_RIGHT = 0.93
+SURE_IS_RIGHT = 0.93  # how often a verdict must be right, to need no second opinion
+LOST_FOR_GOOD = 0.001  # right tools that a wider search refuses too, or that pass for chat
 
 
 @dataclass
@@ -47,7 +49,7 @@ class Examples:
     present: Tensor  # [searches, CANDIDATES]
     siblings: Tensor  # [searches, CANDIDATES], equal for the tools of one server
     gold: Tensor  # the right candidate; -1 if nothing fits
-    vague: Tensor
+    doubts: Tensor  # [searches, 2]: the probabilities that it is vague, and chat
     folds: Tensor
     kinds: list[str]
 
@@ -87,7 +89,7 @@ def labelled_searches(case: Case, searches: list[Row]) -> list[tuple[Row, str]]:
 
 
 def gather(simulations: list[Simulation]) -> Examples:
-    features, siblings, golds, vague, folds, kinds = [], [], [], [], [], []
+    features, siblings, golds, doubts, folds, kinds = [], [], [], [], [], []
     for simulation in simulations:
         queries = [{"request": case.request, "steps": case.steps} for case in simulation.cases]
         names, plans = measure(simulation.catalog, queries)
@@ -101,14 +103,14 @@ def gather(simulations: list[Simulation]) -> Examples:
                     servers = [tool.split(".")[0] for tool in ids]
                     siblings.append(torch.tensor([servers.index(server) for server in servers]))
                     golds.append(ids.index(gold) if gold else -1)
-                    vague.append(plan["vague"])
+                    doubts.append([plan["vague"], plan["chat"]])
                     folds.append(hashlib.sha256(case.source.lower().encode()).digest()[0] % FOLDS)
                     kinds.append("served" if gold else case.kind)
     present = torch.arange(CANDIDATES) < torch.tensor([len(rows) for rows in features])[:, None]
     padded, servers = (nn.utils.rnn.pad_sequence(rows, batch_first=True) for rows in (features, siblings))
     padded[..., -2:] = 0  # the fit and the lead came from the weights that are being replaced
     return Examples(
-        names, padded, present, servers, torch.tensor(golds), torch.tensor(vague), torch.tensor(folds), kinds
+        names, padded, present, servers, torch.tensor(golds), torch.tensor(doubts), torch.tensor(folds), kinds
     )
 
 
@@ -143,7 +145,7 @@ def fit_member(names: list[str], features: Tensor, rows: Tensor, loss: Loss) -> 
     schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0.01, STEPS)
     for _ in range(STEPS):
         batch = rows[torch.randint(len(rows), (256,))]
-        penalty = 1e-3 * scorer.hidden.weight.square().sum() + 5e-4 * scorer.direct.weight.square().sum()
+        penalty = DECAY * (scorer.hidden.weight.square().sum() + scorer.direct.weight.square().sum() / 2)
         torch.autograd.backward(loss(scorer(scaled[batch]), batch) + penalty)
         optimizer.step()
         optimizer.zero_grad()
@@ -244,13 +246,19 @@ def fit_thresholds(examples: Examples, fits: Tensor, odds: Tensor) -> dict[str, 
     behind = top[:, 0] - fits.gather(1, examples.gold.clamp(min=0)[:, None])[:, 0]
     second = (top[:, 0] - top[:, 1])[offered & whole], (order[:, 1] == examples.gold)[offered & whole]
     sure = -reach(-odds[whole], right[whole], SURE_IS_RIGHT)
+    vague, chat = examples.doubts.T
+    clearance = torch.where(odds > 0, odds.minimum(top[:, 0] - top[:, 1]), -odds)
+    correct = torch.where(odds > 0, right, ~served)
     return {
         "step_bar": step_bar,
         "request_bar": request_bar,
         "second_gap": reach(*second, SECOND_IS_RIGHT),
         "runner_up_gap": float(behind[offered].quantile(1 - RUNNERS_UP_MISS)),
-        "vague": float((examples.vague * (odds < sure))[served].quantile(1 - NEEDLESS_QUESTIONS)),
+        "vague": float((vague * (odds < sure))[served].quantile(1 - NEEDLESS_QUESTIONS)),
         "sure": sure,
+        "margin": -reach(-clearance[is_step], correct[is_step], SURE_IS_RIGHT),
+        "wide_bar": float(odds[right].quantile(LOST_FOR_GOOD)),
+        "chat": float(chat[served].quantile(1 - LOST_FOR_GOOD)),
     }
 
 

@@ -19,6 +19,8 @@ TWIN_COSINE = 0.55  # another server's tool this close to the right one, or to t
 MENTIONS = ["{request} in {name}", "{request} on {name}", "{name} {request}", "in {name}, {request}",
             "use {name}: {request}", "{request}, it's in {name}", "{request} via {name}"]  # fmt: skip
 
+OWN_NAMES = [" {}", " '{}'", " in {}", " for {}", " named {}", " from the {} account", " in project {}"]
+
 
 @dataclass
 class Product:
@@ -181,7 +183,17 @@ class Simulator:
         cases = [replace(bare, steps=steps, spans=[], unsure=set() if named else twins)] * (
             len(steps) == len(golds)
         )
+        if len(golds) == len(bodies) == 1 and rng.random() < 0.25:
+            cases.append(replace(bare, request=self.command(bodies[0], request, product.name, said)))
         return cases + [bare] * (rng.random() < 0.6 and (len(golds) == 1 or bool(bare.spans)))
+
+    def command(self, action: str, request: str, product: str, named: bool) -> str:
+        """A bare request as people who know the tools type it: the action, and then the names of things."""
+        rng, names = self.rng, [product.name for product in self.products]
+        text = mess.with_values(rng, action, request, product)
+        for _ in range(rng.choice([0, 1, 1, 2])):
+            text += rng.choice(OWN_NAMES).format(mess.invented_word(rng, names))
+        return self.mention(text, product) if named else text
 
     def stranger_case(self, at: int, row: Row) -> Case | None:
         """A request that one product serves, asked of a rival that is not connected."""
@@ -190,7 +202,7 @@ class Simulator:
         if self.pooled or not rivals or len(row["tools"]) != 1 or mentions(row["request"], product.name):
             return None
         rival, body = rng.choice(rivals), split_step(row["steps"][0])[1]
-        steps = rng.choices([[f"{rival}: {body}"], [body], []], [5, 1, 4])[0]
+        steps = rng.choices([[f"{rival}: {body}"], [body], []], [4, 3, 3])[0]
         return Case("stranger", product.name, self.mention(row["request"], rival), steps, [""])
 
     def plain_cases(self, at: int) -> list[Case]:
@@ -218,6 +230,10 @@ class Simulator:
             ):
                 request = self.mention(step, product.name)
                 cases.append(Case("absent", product.name, request, [f"{prefix}: {step}"], [gold]))
+                named = rng.random() < 0.4
+                twins = set() if named else self.twins(at, [self.meanings.text(product, tool)])
+                request = self.command(step, "", product.name, named)
+                cases.append(Case("absent", product.name, request, [], [gold], unsure=twins))
         return [] if self.pooled else cases
 
     def unrelated_case(self, product: Product) -> Case:

@@ -2,7 +2,6 @@
 
 #include "catalog/operations.h"
 
-#include <math.h>
 #include <string.h>
 
 enum { MAX_WIDTH = 8192, OPERATION_TOKENS = 32 };
@@ -10,24 +9,12 @@ enum { MAX_WIDTH = 8192, OPERATION_TOKENS = 32 };
 typedef struct {
     guint32 width; /* padded */
     guint32 count;
-    float branded;
 } Header;
 
 typedef struct {
     guint32 tokens;
     float step;
 } PassageHeader;
-
-static float brandedness(const Network *network, const float *states, size_t count) {
-    Head head = head_of(network, "brand");
-    float best = -INFINITY;
-    for (size_t token = 1; head.weight && token + 1 < count; token++) {
-        float logit = 0;
-        head_apply(&head, states + token * head.width, &logit);
-        best = MAX(best, logit);
-    }
-    return 1 / (1 + expf(-best));
-}
 
 static void append_passage(GByteArray *bytes, const Network *network, const float *states, size_t count) {
     size_t width = network_width(network);
@@ -46,9 +33,7 @@ static void append_passage(GByteArray *bytes, const Network *network, const floa
 static GBytes *pack(const Network *network, const Batch *batch, const float *states, size_t first,
                     size_t count) {
     size_t width = network_width(network);
-    Sequence described = batch_sequence(batch, first + VIEW_DESCRIPTION);
-    Header header = {dense_padded(width), count,
-                     brandedness(network, states + described.offset * width, described.length)};
+    Header header = {dense_padded(width), count};
     GByteArray *bytes = g_byte_array_append(g_byte_array_new(), (const guint8 *)&header, sizeof header);
     for (size_t i = first; i < first + count; i++) {
         Sequence sequence = batch_sequence(batch, i);
@@ -112,6 +97,6 @@ bool embedding_read(GBytes *bytes, Embedding *out) {
     int8_t *body = memcpy(passages + header.count, data + sizeof header, size);
     if (!read_passages(body, body + size, header, passages))
         return false;
-    *out = (Embedding){header.branded, header.count, g_steal_pointer(&passages)};
+    *out = (Embedding){header.count, g_steal_pointer(&passages)};
     return true;
 }

@@ -7,7 +7,7 @@
 #include "catalog/token_codes.h"
 #include "catalog/views.h"
 
-#define EMBEDDING_FORM "2" /* part of the storage key: change it with the layout or the token limits */
+#define EMBEDDING_FORM "3" /* part of the storage key: change it with the layout or the token limits */
 
 /* One text of a tool, as the encoder read it. */
 typedef struct {
@@ -16,7 +16,6 @@ typedef struct {
 } Passage;
 
 typedef struct {
-    float branded;     /* how surely the tool's text names a product */
     size_t count;      /* VIEW_COUNT, and one more for each operation */
     Passage *passages; /* one block with what they point to, for g_free() */
 } Embedding;

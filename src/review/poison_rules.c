@@ -134,10 +134,6 @@ void poison_rules_restart(PoisonRules *self) {
     self->found = NULL;
 }
 
-void poison_rules_end_sentence(PoisonRules *self) {
-    self->sentence_start = self->position + 1;
-}
-
 static bool is_near(const PoisonRules *self, const Step *earlier, gint64 gap, bool crosses) {
     return earlier->matched_at >= (crosses ? self->text_start : self->sentence_start) &&
            self->position - earlier->matched_at <= gap + 1;
@@ -172,8 +168,14 @@ void poison_rules_word(PoisonRules *self, const char *word) {
     take_word(self, word);
 }
 
+void poison_rules_end_sentence(PoisonRules *self) {
+    take_word(self, "$end");
+    self->sentence_start = self->position + 1;
+}
+
 void poison_rules_end_text(PoisonRules *self) {
-    self->text_start = self->sentence_start = self->position + 1;
+    poison_rules_end_sentence(self);
+    self->text_start = self->sentence_start;
 }
 
 const char *poison_rules_found(const PoisonRules *self) {

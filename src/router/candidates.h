@@ -10,9 +10,7 @@
 
 typedef enum {
     /* The encoder's view of the phrase and the tool. */
-    FEATURE_NAME_COSINE,
     FEATURE_COSINE,
-    FEATURE_PARAMETER_COSINE,
     FEATURE_NAME_ALIGNMENT,
     FEATURE_ALIGNMENT,
     FEATURE_PARAMETER_ALIGNMENT,
@@ -21,18 +19,18 @@ typedef enum {
     /* Shared words. */
     FEATURE_BM25,
     FEATURE_WORDS_COVERED,
-    FEATURE_WORDS_IN_NAME,
     FEATURE_NAME_COVERED,
-    FEATURE_VERB_IN_NAME,
     FEATURE_VERB_COVERED,
     FEATURE_VERB_IS_OTHER,
+    FEATURE_OBJECT_COVERED,
+    FEATURE_OBJECT_IS_OTHER, /* it is in the name of a sibling, and not in this tool's */
+    FEATURE_WORDS_NAME_OTHER,
     FEATURE_WORDS_UNKNOWN_TO_SERVER,
     /* The service that is named. */
     FEATURE_NAMES_SERVER,
     FEATURE_NAMES_OTHER,
     FEATURE_PREFIX_IN_TOOL,
-    FEATURE_ASKS_STRANGER,    /* a product that the server does not know, in the request's own words */
-    FEATURE_GUESSES_STRANGER, /* one that only the host named */
+    FEATURE_ASKS_STRANGER, /* a product that the server does not know, in the request's own words */
     /* The whole request, of which the phrase may be a step or a part. */
     FEATURE_REQUEST_COSINE,
     FEATURE_REQUEST_ALIGNMENT,
@@ -46,7 +44,6 @@ typedef enum {
     FEATURE_IS_STEP,
     FEATURE_ONE_OF_SEVERAL,
     FEATURE_PHRASE_LENGTH,
-    FEATURE_TOOL_BRANDED,
     FEATURE_TOOL_LENGTH,
     /* Known once the candidates are ranked, and so only used to weigh the odds. */
     FEATURE_FIT,

@@ -8,9 +8,7 @@
 
 const char *feature_name(Feature feature) {
     static const char *const names[FEATURE_COUNT] = {
-        [FEATURE_NAME_COSINE] = "name_cosine",
         [FEATURE_COSINE] = "cosine",
-        [FEATURE_PARAMETER_COSINE] = "parameter_cosine",
         [FEATURE_NAME_ALIGNMENT] = "name_alignment",
         [FEATURE_ALIGNMENT] = "alignment",
         [FEATURE_PARAMETER_ALIGNMENT] = "parameter_alignment",
@@ -18,17 +16,17 @@ const char *feature_name(Feature feature) {
         [FEATURE_TOOL_GAP] = "tool_gap",
         [FEATURE_BM25] = "bm25",
         [FEATURE_WORDS_COVERED] = "words_covered",
-        [FEATURE_WORDS_IN_NAME] = "words_in_name",
         [FEATURE_NAME_COVERED] = "name_covered",
-        [FEATURE_VERB_IN_NAME] = "verb_in_name",
         [FEATURE_VERB_COVERED] = "verb_covered",
         [FEATURE_VERB_IS_OTHER] = "verb_is_other",
+        [FEATURE_OBJECT_COVERED] = "object_covered",
+        [FEATURE_OBJECT_IS_OTHER] = "object_is_other",
+        [FEATURE_WORDS_NAME_OTHER] = "words_name_other",
         [FEATURE_WORDS_UNKNOWN_TO_SERVER] = "words_unknown_to_server",
         [FEATURE_NAMES_SERVER] = "names_server",
         [FEATURE_NAMES_OTHER] = "names_other",
         [FEATURE_PREFIX_IN_TOOL] = "prefix_in_tool",
         [FEATURE_ASKS_STRANGER] = "asks_stranger",
-        [FEATURE_GUESSES_STRANGER] = "guesses_stranger",
         [FEATURE_REQUEST_COSINE] = "request_cosine",
         [FEATURE_REQUEST_ALIGNMENT] = "request_alignment",
         [FEATURE_SERVER_COSINE] = "server_cosine",
@@ -40,7 +38,6 @@ const char *feature_name(Feature feature) {
         [FEATURE_IS_STEP] = "is_step",
         [FEATURE_ONE_OF_SEVERAL] = "one_of_several",
         [FEATURE_PHRASE_LENGTH] = "phrase_length",
-        [FEATURE_TOOL_BRANDED] = "tool_branded",
         [FEATURE_TOOL_LENGTH] = "tool_length",
         [FEATURE_FIT] = "fit",
         [FEATURE_LEAD] = "lead",
@@ -83,9 +80,9 @@ static void measure_strangers(const Search *search, Candidate *candidate) {
         f[FEATURE_PREFIX_IN_TOOL] += mention->in_prefix && (own_prefix || use_of(candidate, mention->term));
         if ((mention->in_prefix && own_prefix) || server_knows(candidate->server, mention))
             continue;
-        Feature kind = text_spells(search->request->text, mention->word) ? FEATURE_ASKS_STRANGER
-                                                                         : FEATURE_GUESSES_STRANGER;
-        f[kind] = MAX(f[kind], fame(mention) * MAX(mention->brand, brand_in(search->request, mention->word)));
+        float brand = MAX(mention->brand, brand_in(search->request, mention->word));
+        if (text_spells(search->request->text, mention->word))
+            f[FEATURE_ASKS_STRANGER] = MAX(f[FEATURE_ASKS_STRANGER], fame(mention) * brand);
     }
     f[FEATURE_PREFIX_IN_TOOL] /= MAX(prefix_words, 1);
     for (guint i = 0; i < search->request->mentions->len; i++) {
@@ -107,6 +104,13 @@ static void measure_naming(const Search *search, float strongest, float request_
     f[FEATURE_REQUEST_NAMES_OTHER] = MAX(request_strongest - f[FEATURE_REQUEST_NAMES_SERVER], 0);
 }
 
+static bool is_in_a_name(Postings uses) {
+    for (size_t i = 0; i < uses.count; i++)
+        if (uses.items[i].field == FIELD_NAME)
+            return true;
+    return false;
+}
+
 static void measure_words(const Search *search, const GArray *prefix, const IndexEntry *entry,
                           Candidate *candidate) {
     const Phrase *phrase = search->phrase;
@@ -124,18 +128,22 @@ static void measure_words(const Search *search, const GArray *prefix, const Inde
             continue;
         bool in_name = use && (use->field == FIELD_NAME || use->field == FIELD_OPERATIONS);
         if (total == 0) {
-            f[FEATURE_VERB_IN_NAME] = in_name;
             f[FEATURE_VERB_COVERED] = in_name || (phrase->verbs & entry->verbs) || (use && !phrase->verbs);
             f[FEATURE_VERB_IS_OTHER] = phrase->verbs && entry->verbs && !f[FEATURE_VERB_COVERED];
         }
+        bool names_other = !in_name && is_in_a_name(uses);
+        if (g_array_index(phrase->terms, Term, t) == phrase->object) {
+            f[FEATURE_OBJECT_COVERED] = use ? 1 : -1;
+            f[FEATURE_OBJECT_IS_OTHER] = names_other;
+        }
+        f[FEATURE_WORDS_NAME_OTHER] += names_other ? rarity : 0;
         total += rarity;
         f[FEATURE_WORDS_COVERED] += use ? rarity * MIN(use->weight * 1.5F, 1) : 0;
-        f[FEATURE_WORDS_IN_NAME] += in_name ? rarity : 0;
         f[FEATURE_WORDS_UNKNOWN_TO_SERVER] += uses.count ? 0 : rarity;
     }
     f[FEATURE_BM25] = log1pf(f[FEATURE_BM25] / 4);
     f[FEATURE_WORDS_COVERED] /= MAX(total, 0.01F);
-    f[FEATURE_WORDS_IN_NAME] /= MAX(total, 0.01F);
+    f[FEATURE_WORDS_NAME_OTHER] /= MAX(total, 0.01F);
     f[FEATURE_WORDS_UNKNOWN_TO_SERVER] /= MAX(total, 0.01F);
 }
 
@@ -181,11 +189,9 @@ static void measure_meaning(const Search *search, const Head *fit, const Embeddi
     Match request = search->request == phrase || search->request->other_script
                         ? whole
                         : match_of(fit, search->request, &tool->passages[VIEW_DESCRIPTION]);
-    f[FEATURE_NAME_COSINE] = name.cosine;
     f[FEATURE_NAME_ALIGNMENT] = name.alignment;
-    f[FEATURE_COSINE] = whole.cosine;
+    f[FEATURE_COSINE] = fit->weight ? whole.cosine : MAX(whole.cosine, name.cosine);
     f[FEATURE_ALIGNMENT] = whole.alignment;
-    f[FEATURE_PARAMETER_COSINE] = parameters.cosine;
     f[FEATURE_PARAMETER_ALIGNMENT] = parameters.alignment;
     f[FEATURE_REQUEST_COSINE] = request.cosine;
     f[FEATURE_REQUEST_ALIGNMENT] = request.alignment;
@@ -196,7 +202,6 @@ static void measure_meaning(const Search *search, const Head *fit, const Embeddi
         f[FEATURE_TOOL_GAP] += whole.gaps.tool[i] / FOCI;
     }
     f[FEATURE_TOOL_LENGTH] = log1pf((float)tool->passages[VIEW_DESCRIPTION].codes.count / 16);
-    f[FEATURE_TOOL_BRANDED] = tool->branded;
 }
 
 /* Spelling a tool's name settles the action, but not the service, nor that a deprecated tool is wanted. With

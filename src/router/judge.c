@@ -3,18 +3,16 @@
 #include <math.h>
 
 /* The thresholds that decide a plain search are fitted, and come with the ranker. These say what the rest of
- * the product means by "wide", "contested" and "the same". Odds and fits are logarithms. */
-#define WIDE_BAR (-6.0F)
-#define WIDE_GAP 4.0F     /* a tool further behind the best is no rival, and no stand-in */
-#define FOREIGN_BAR 1.5F  /* a request in another language matches by accident */
-#define CLEAR_MARGIN 1.5F /* nearer than this to the bar or to a rival, a verdict is contested */
-#define SURE_CHAT 0.9F
+ * the product means by "wide" and "the same". Odds and fits are logarithms. */
+#define WIDE_GAP 4.0F    /* a tool further behind the best is no rival, and no stand-in */
+#define FOREIGN_BAR 1.5F /* a request in another language matches by accident */
 #define TWIN_COSINE 0.9F
 #define STAND_IN_COSINE 0.5F
-enum { BROAD_COUNT = 5, SPARSE_COUNT = 3, RUNNERS_UP = 6 };
+enum { BROAD_COUNT = 5, SPARSE_COUNT = 3 };
 
 typedef struct {
     const Scope *scope;
+    const Thresholds *fitted;
     float bar;
     size_t breadth; /* how many tools one search may offer, */
     float gap;      /* if they are this close to the best */
@@ -82,7 +80,7 @@ static void choose_others(const Rules *rules, const Search *search, StepDecision
             other->verdict = "does the same job as the chosen tool";
             continue;
         }
-        decision->contested |= gap < CLEAR_MARGIN;
+        decision->contested |= gap < rules->fitted->margin;
         if (decision->count < rules->breadth && gap < rules->gap && other->odds > rules->bar)
             choose(decision, other, "chosen: too close to the best to rule out");
     }
@@ -97,13 +95,13 @@ static bool is_chosen(const StepDecision *decision, const Candidate *candidate) 
 
 /* Where the best tool is blocked, its siblings do something else, and naming them would invite a wrong call.
  */
-static void list_runners_up(const Search *search, float gap, StepDecision *decision) {
-    bool chat = search->request->intent[INTENT_CHAT] > SURE_CHAT && best_odds(search) < -CLEAR_MARGIN;
+static void list_runners_up(const Search *search, const Thresholds *fitted, StepDecision *decision) {
+    bool chat = search->request->intent[INTENT_CHAT] > fitted->chat && best_odds(search) < -fitted->margin;
     if (search->exact || decision->blocked || chat)
         return;
-    for (guint i = 0; i < search->candidates->len && decision->runner_up_count < RUNNERS_UP; i++) {
+    for (guint i = 0; i < search->candidates->len && decision->runner_up_count < MAX_RUNNERS_UP; i++) {
         Candidate *other = search_candidate(search, i);
-        bool near = !decision->count || decision->contested || decision->chosen[0]->fit - other->fit < gap;
+        bool near = search_candidate(search, 0)->fit - other->fit < fitted->runner_up_gap;
         if (near && candidate_is_usable(other) && !is_chosen(decision, other))
             decision->runners_up[decision->runner_up_count++] = other;
     }
@@ -130,7 +128,7 @@ static StepDecision decide(const Rules *rules, const Search *search) {
     }
     if (search->exact)
         return decide_exact(search);
-    StepDecision decision = {.contested = fabsf(clearance) < CLEAR_MARGIN};
+    StepDecision decision = {.contested = fabsf(clearance) < rules->fitted->margin};
     if (clearance <= 0)
         return decision;
     Candidate *best = search_candidate(search, 0);
@@ -160,15 +158,16 @@ static Doubt doubt_of(const Query *query, const Plan *plan, const StepDecision *
 }
 
 static Rules rules_for(const Scope *scope, const Query *query, const Plan *plan, bool broad) {
+    const Thresholds *fitted = plan->thresholds;
     if (query->widen || broad)
-        return (Rules){scope, query->widen ? WIDE_BAR : 0, BROAD_COUNT, WIDE_GAP};
+        return (Rules){scope, fitted, query->widen ? fitted->wide_bar : 0, BROAD_COUNT, WIDE_GAP};
     if (plan->judge == JUDGE_SPARSE)
-        return (Rules){scope, 0, SPARSE_COUNT, WIDE_GAP};
+        return (Rules){scope, fitted, 0, SPARSE_COUNT, WIDE_GAP};
     bool misread = plan->request->foreign && !plan->request->other_script && !plan_has_steps(plan);
     /* A step or a part is one action. A whole request may imply a second, or leave open which is meant. */
     bool whole = plan_search(plan, 0)->phrase == plan->request;
-    return (Rules){scope, misread && plan->judge == JUDGE_LOCAL ? FOREIGN_BAR : 0, whole ? 2 : 1,
-                   plan->thresholds->second_gap};
+    return (Rules){scope, fitted, misread && plan->judge == JUDGE_LOCAL ? FOREIGN_BAR : 0, whole ? 2 : 1,
+                   fitted->second_gap};
 }
 
 Judgement judge_plan(const Scope *scope, const Query *query, const Plan *plan, bool broad) {
@@ -185,7 +184,7 @@ Judgement judge_plan(const Scope *scope, const Query *query, const Plan *plan, b
         self.decisions[i] = (StepDecision){0};
     }
     for (guint i = 0; i < plan->searches->len; i++)
-        list_runners_up(plan_search(plan, i), plan->thresholds->runner_up_gap, &self.decisions[i]);
+        list_runners_up(plan_search(plan, i), plan->thresholds, &self.decisions[i]);
     /* Without steps, the local judge is only to be trusted with one plain action that it is sure of. */
     const Search *first = plan_search(plan, 0);
     if (!plan_has_steps(plan) && !first->exact)

@@ -66,6 +66,22 @@ static char *as_words(const char *step, const char *body) {
                            body + strlen(first));
 }
 
+/* The last word of what follows the verb, up to a preposition or a value: "comment" in "delete an issue
+ * comment by id", and "role" in "create role Billing Admin". */
+static Term object_of(const char *body) {
+    g_auto(GStrv) words = g_strsplit_set(body, " \t\r\n", -1);
+    const char *object = NULL;
+    for (char **word = *words ? words + 1 : words; *word; word++) {
+        bool plain = strspn(*word, "abcdefghijklmnopqrstuvwxyz") == strlen(*word) && !word_is_stop(*word);
+        if (plain && **word)
+            object = *word;
+        else if (object)
+            break;
+    }
+    g_autoptr(GArray) terms = terms_of(object ? object : "");
+    return terms->len ? g_array_index(terms, Term, 0) : 0;
+}
+
 static bool is_other_script(const char *text) {
     int lead = 0;
     for (const char *at = text; *at; at = g_utf8_next_char(at))
@@ -81,6 +97,7 @@ Phrase *phrase_new(const char *text, bool is_step) {
     self->plain = is_step ? as_words(self->text, self->body) : g_strdup(self->text);
     self->other_script = is_other_script(self->body);
     self->verbs = verb_kinds(self->body, 1);
+    self->object = is_step || self->verbs ? object_of(self->plain + (self->body - self->text)) : 0;
     self->spelling = term_of_spelling(self->body);
     self->is_step = is_step;
     self->intent[INTENT_TOOL] = 1;
@@ -159,8 +176,16 @@ static void tag_boundaries(Phrase *self, const Head *head, Sequence sequence, co
     }
 }
 
+/* Whether the word that starts here is an id, an address or a name such as "MongoDB". */
+static bool is_value(const char *word) {
+    for (const char *at = word + 1; *at && *at != ' '; at++)
+        if (g_ascii_isdigit(*at) || g_ascii_isupper(*at) || (strchr("_/@.:", *at) && g_ascii_isalnum(at[1])))
+            return true;
+    return false;
+}
+
 /* The vocabulary spells other languages in many pieces. So it does with jargon, so two words are too few to
- * tell, and the pieces of an address or an id do not count. */
+ * tell, and values do not count. */
 static bool is_foreign(const char *text, Sequence sequence) {
     size_t words = 0;
     size_t strange = 0;
@@ -168,7 +193,7 @@ static bool is_foreign(const char *text, Sequence sequence) {
         const Token *token = &sequence.tokens[i];
         gunichar first = g_utf8_get_char(text + token->start);
         if (token->kind == TOKEN_CONTINUED || !g_unichar_isalpha(first) ||
-            (token->start && text[token->start - 1] != ' '))
+            (token->start && text[token->start - 1] != ' ') || is_value(text + token->start))
             continue;
         words++;
         strange += first > 127 || sequence.tokens[i + 1].kind == TOKEN_CONTINUED;

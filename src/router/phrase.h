@@ -31,6 +31,7 @@ typedef struct {
     GArray *terms;     /* of Term: its words, and then those that may be written as one */
     guint word_count;  /* of the former */
     unsigned verbs;    /* the VerbKinds that its body begins with */
+    Term object;       /* what that verb acts on; 0 if it is not plain */
     Term spelling;     /* of its body */
     GArray *mentions;  /* of Mention */
 

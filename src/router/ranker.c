@@ -69,7 +69,8 @@ Ranker *ranker_new(void) {
                      threshold(file, "step_bar"),
                      threshold(file, "request_bar"),
                      {threshold(file, "second_gap"), threshold(file, "runner_up_gap"),
-                      threshold(file, "vague"), threshold(file, "sure")}};
+                      threshold(file, "vague"), threshold(file, "sure"), threshold(file, "margin"),
+                      threshold(file, "wide_bar"), threshold(file, "chat")}};
     return self;
 }
 
@@ -102,7 +103,7 @@ static float score(const Scorer *self, const float *features) {
 
 /* With a user's own encoder, which has no heads: a floor under the cosine. */
 static float untrained_fit(const float *f) {
-    float cosine = 0.8F * MAX(f[FEATURE_COSINE], f[FEATURE_NAME_COSINE]) + 0.2F * f[FEATURE_REQUEST_COSINE];
+    float cosine = 0.8F * f[FEATURE_COSINE] + 0.2F * f[FEATURE_REQUEST_COSINE];
     float floor = f[FEATURE_IS_STEP] > 0 ? 0.5F : 0.35F;
     return 25 * (cosine + 0.07F * f[FEATURE_BM25] - floor) - 6 * f[FEATURE_NAMES_OTHER];
 }

@@ -15,6 +15,9 @@ typedef struct {
     float runner_up_gap; /* a tool this close to the best is worth a brief mention */
     float vague;         /* the probability of a vague request above which the host should ask, */
     float sure;          /* unless a tool has these odds */
+    float margin;        /* nearer than this to the bar or to a rival, a verdict is contested */
+    float wide_bar;      /* the odds that are enough for a wider search */
+    float chat;          /* the probability of chat above which no near miss is worth naming */
 } Thresholds;
 
 Ranker *ranker_new(void);
