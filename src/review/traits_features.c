@@ -53,7 +53,7 @@ static void fold(char *word) {
 }
 
 static void read_classes(void) {
-    classes = g_hash_table_new(g_str_hash, g_str_equal);
+    classes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_auto(GStrv) lines = g_strsplit(embedded_file(WORD_CLASSES_FILE, NULL), "\n", -1);
     for (char **line = lines; *line; line++) {
         g_auto(GStrv) words = words_split(**line == '#' ? "" : *line);

@@ -2,6 +2,7 @@
 
 #include <ftw.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 Scratch *scratch_new(void) {
     Scratch *folder = g_dir_make_tmp("switchboard-XXXXXX", NULL);
@@ -17,6 +18,23 @@ static int remove_entry(const char *path, const struct stat *status G_GNUC_UNUSE
 void scratch_free(Scratch *folder) {
     nftw(folder, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
     g_free(folder);
+}
+
+static Scratch *home;
+
+static void remove_home(void) {
+    nftw(home, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+}
+
+void scratch_fresh_home(void) {
+    if (!home) {
+        home = scratch_new();
+        g_setenv("HOME", home, TRUE);
+        g_unsetenv("XDG_CONFIG_HOME");
+        g_assert_cmpint(atexit(remove_home), ==, 0);
+    }
+    remove_home();
+    g_assert_cmpint(g_mkdir_with_parents(home, 0700), ==, 0);
 }
 
 char *scratch_write(const Scratch *folder, const char *name, const char *contents) {

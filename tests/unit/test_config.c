@@ -1,5 +1,6 @@
 #include "config/config.h"
 #include "config/secrets.h"
+#include "support/scratch.h"
 
 #include <string.h>
 
@@ -221,7 +222,8 @@ static void add_cases(const Case *cases, size_t count, GTestDataFunc test) {
 
 int main(int argc, char **argv) {
     /* Hosts' rules are read from the home folder. */
-    g_test_init(&argc, &argv, G_TEST_OPTION_ISOLATE_DIRS, NULL);
+    scratch_fresh_home();
+    g_test_init(&argc, &argv, NULL);
     g_setenv("SET", "value", TRUE);
     g_unsetenv("UNSET");
     add_cases(readable, G_N_ELEMENTS(readable), test_reads);

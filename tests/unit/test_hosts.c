@@ -15,6 +15,7 @@ typedef struct {
 } Case;
 
 static Config *load(const Case *c, GError **error) {
+    scratch_fresh_home();
     g_autofree char *project = g_build_filename(g_get_home_dir(), "project", NULL);
     g_mkdir_with_parents(project, 0700);
     g_assert_cmpint(g_chdir(project), ==, 0);
@@ -162,6 +163,7 @@ static void test_refusal(gconstpointer data) {
 }
 
 static void test_no_project(void) {
+    scratch_fresh_home();
     g_autofree char *path =
         scratch_write(g_get_home_dir(), ".cursor/mcp.json",
                       "{\"mcpServers\":{\"a\":{\"command\":\"x\",\"args\":[\"${workspaceFolder}\"]}}}");
@@ -228,7 +230,8 @@ static void add_cases(const char *group, const Case *cases, size_t count, GTestD
 }
 
 int main(int argc, char **argv) {
-    g_test_init(&argc, &argv, G_TEST_OPTION_ISOLATE_DIRS, NULL);
+    scratch_fresh_home();
+    g_test_init(&argc, &argv, NULL);
     g_setenv("SET", "value", TRUE);
     for (const char *const *name =
              NAMES("UNSET", "CLAUDE_CONFIG_DIR", "CLAUDE_PROJECT_DIR", "COPILOT_HOME", "GEMINI_CLI_HOME");
