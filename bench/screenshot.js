@@ -72,9 +72,9 @@ async function photograph(url) {
   const link = execFileSync(binary, ["dashboard", "--link-to", url, ...options], { encoding: "utf8" });
   const executablePath = execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim();
   const browser = await chromium.launch({ executablePath });
-  const page = await browser.newPage({ viewport: { width: 1200, height: 700 } });
+  const page = await browser.newPage({ viewport: { width: 1200, height: 760 } });
   await page.goto(link.trim());
-  await page.waitForSelector("#clusters li");
+  await page.waitForSelector("#totals dd");
   await page.screenshot({ path: output });
   await browser.close();
 }

@@ -15,8 +15,7 @@ Identity identity_local(const char *user, const char *channel) {
     return (Identity){.kind = caller.user ? IDENTITY_USER : IDENTITY_ANONYMOUS, .caller = caller};
 }
 
-/* A provider's token is not stored. Its runs are issued to expire with it. */
-static bool parent_is_live(const Verifier *verifier, const Config *config, const char *token_id) {
+bool identity_token_is_live(const Verifier *verifier, const Config *config, const char *token_id) {
     if (g_str_has_prefix(token_id, SIGN_ON_ID_PREFIX)) {
         token_cache_refresh(verifier->tokens);
         return config->auth.issuer != NULL;
@@ -30,7 +29,7 @@ static bool verify_run(Identity *self, GStringChunk *strings, const Verifier *ve
     g_auto(RunClaims) run = {0};
     if (!run_token_read(verifier->store, bearer, &run, error))
         return false;
-    if (!parent_is_live(verifier, config, run.token_id))
+    if (!identity_token_is_live(verifier, config, run.token_id))
         return fail(error, SB_ERROR_UNAUTHORIZED, "the token that this run token was issued to has ended");
     if (run.user && token_cache_removed_at(verifier->tokens, run.user) >= run.issued_at)
         return fail(error, SB_ERROR_UNAUTHORIZED, "the user of this run token has been removed");
@@ -79,6 +78,12 @@ bool identity_verify(Identity *self, GStringChunk *strings, const Verifier *veri
                        .caller.user = of_user ? keep(strings, token->name) : NULL,
                        .token_id = keep(strings, token->id)};
     return true;
+}
+
+/* A run token is an agent's, and never an admin's. */
+bool identity_is_admin(const Identity *self, const Config *config) {
+    return self->kind == IDENTITY_USER && config->auth.admin_group &&
+           caller_in_group(&self->caller, config, config->auth.admin_group);
 }
 
 char *identity_key(const Identity *self) {

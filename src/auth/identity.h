@@ -29,6 +29,11 @@ Identity identity_local(const char *user, const char *channel);
  * sign_on.h. */
 bool identity_verify(Identity *self, GStringChunk *strings, const Verifier *verifier, const Config *config,
                      const char *bearer, GError **error);
+/* Whether what was issued to a token may go on. A provider's is not stored, so that must be made to expire
+ * with it. */
+bool identity_token_is_live(const Verifier *verifier, const Config *config, const char *token_id);
+/* Whether it is the own token of a member of `admin_group`. */
+bool identity_is_admin(const Identity *self, const Config *config);
 /* Whether only the identity provider could have issued it. */
 bool token_is_providers(const Config *config, const char *bearer);
 /* Text that is equal for two identities exactly if they may share sessions and handles. The caller frees it.

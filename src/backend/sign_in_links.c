@@ -128,6 +128,25 @@ char *sign_in_start(Backends *self, const char *ticket, GError **error) {
     return NULL;
 }
 
+char *sign_in_start_for_operator(Backends *self, const ServerSpec *spec, GError **error) {
+    g_autofree char *redirect_uri = own_url(self, SIGN_IN_RETURN_PATH, NULL);
+    if (redirect_uri)
+        return sign_in_begin(self, spec, NULL, redirect_uri, error);
+    g_autofree char *command = name_command(spec, NULL);
+    fail(error, SB_ERROR_CONFLICT,
+         "a browser cannot be sent back here; set an HTTPS `public_url`, or run `%s`", command);
+    return NULL;
+}
+
+bool sign_in_was_finished_by(Backends *self, const OAuthReturn *answer) {
+    g_autofree char *user = NULL;
+    g_autoptr(ServerSpec) spec = sign_in_subject(self, answer->state, &user);
+    if (!spec)
+        return false;
+    Account account = account_for_sign_in(self->core.sign_ins, spec, user);
+    return oauth_was_finished_by(self->store, &account, answer);
+}
+
 ServerSpec *sign_in_finish(Backends *self, const OAuthReturn *answer, char **user, GError **error) {
     g_autoptr(ServerSpec) spec = sign_in_subject(self, answer->state, user);
     if (!spec) {

@@ -37,6 +37,12 @@ char *text_flatten(const char *text, size_t max_chars) {
     return g_string_free(flat, FALSE);
 }
 
+char *text_abridge(const char *text, size_t max_chars) {
+    g_autofree char *longer = text_flatten(text, max_chars + 2); /* one more might be a space, and trimmed */
+    g_autofree char *kept = text_cut(longer, max_chars);
+    return g_strconcat(kept, g_str_equal(kept, longer) ? "" : "…", NULL);
+}
+
 char *text_printable(const char *text) {
     g_autofree char *valid = g_utf8_make_valid(text, -1);
     GString *line = g_string_new(NULL);

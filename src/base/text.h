@@ -7,6 +7,8 @@
 char *text_cut(const char *text, size_t max_chars);
 /* Trimmed, each run of white space made one space, then cut. NULL reads as "". */
 char *text_flatten(const char *text, size_t max_chars);
+/* The same, with an ellipsis after it if it was cut. */
+char *text_abridge(const char *text, size_t max_chars);
 /* Valid UTF-8 on one line, with no control characters: safe for a terminal or a log. */
 char *text_printable(const char *text);
 /* NULL, empty or only white space. */

@@ -40,6 +40,25 @@ GateAccess gate_access_for_app(const Scope *scope, const Server *server, const T
     return policy->for_apps ? access_if_visible(scope, policy, tool, flags) : ACCESS_HIDDEN;
 }
 
+const char *traits_class(Traits traits) {
+    return traits.destructive ? "destructive" : traits.read_only ? "read-only" : "write";
+}
+
+const char *gate_name(const Scope *scope, const Server *server, const Tool *tool) {
+    switch (gate_access(scope, server, tool, (Flags){true, true})) {
+    case ACCESS_HIDDEN:
+        return "hidden";
+    case ACCESS_SET_ASIDE:
+        return tool->status == TOOL_HELD ? "held" : "broken";
+    case ACCESS_DENIED:
+        return "deny";
+    case ACCESS_ASK:
+        return "ask";
+    default:
+        return gate_access(scope, server, tool, (Flags){0}) == ACCESS_NEEDS_FLAG ? "flag" : "allow";
+    }
+}
+
 char *gate_explain(const Scope *scope, const Server *server, const Tool *tool, Flags flags) {
     GateAccess access = gate_access(scope, server, tool, flags);
     if (access < ACCESS_NEEDS_FLAG || access == ACCESS_HIDDEN)

@@ -21,5 +21,9 @@ GateAccess gate_access(const Scope *scope, const Server *server, const Tool *too
 GateAccess gate_pii_access(const Scope *scope, Flags flags);
 /* For a call by the server's own MCP App, to which another set of its tools is visible. */
 GateAccess gate_access_for_app(const Scope *scope, const Server *server, const Tool *tool, Flags flags);
+/* For the operator: "destructive", "read-only" or "write". */
+const char *traits_class(Traits traits);
+/* For the operator: "allow", "flag", "ask", "deny", "held", "broken" or "hidden". */
+const char *gate_name(const Scope *scope, const Server *server, const Tool *tool);
 /* A sentence that names a withheld tool, says why, and what to do next. NULL if it is not withheld. */
 char *gate_explain(const Scope *scope, const Server *server, const Tool *tool, Flags flags);

@@ -28,7 +28,7 @@ static bool can_do_without_pending(Service *service, const Scope *scope, const Q
             return false;
     }
     g_autoptr(Answer) answer =
-        models_downloading(service->models) ? NULL : search_try(service, scope, query, NULL);
+        models_downloading(service->models) ? NULL : search_try(service, scope, query, NULL, NULL);
     return answer && answer->hits->len;
 }
 

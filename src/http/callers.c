@@ -94,12 +94,6 @@ void exchange_admit_caller(WebExchange *self, const Config *config) {
     }
 }
 
-/* A run token is an agent's, and never an admin's. */
-static bool is_admin(const Identity *identity, const Config *config) {
-    return identity->kind == IDENTITY_USER && config->auth.admin_group &&
-           caller_in_group(&identity->caller, config, config->auth.admin_group);
-}
-
 /* The dashboard's form sends whatever was typed into it as X-Admin-Token. */
 static char *admin_credential(const WebRequest *request) {
     const char *header = web_header(request, "X-Admin-Token");
@@ -108,6 +102,7 @@ static char *admin_credential(const WebRequest *request) {
 
 bool web_is_admin(const WebRequest *self) {
     WebExchange *exchange = self->exchange;
+    exchange->request.admin.address = exchange->address;
     const char *shared = exchange->site->admin_token;
     g_autofree char *bearer = bearer_of(self);
     if (secret_equal(shared, web_header(self, "X-Admin-Token")) || secret_equal(shared, bearer))
@@ -117,7 +112,7 @@ bool web_is_admin(const WebRequest *self) {
     g_autofree char *token = admin_credential(self);
     Identity identity = {0};
     if (!config->auth.admin_group || !token || !verify(exchange, config, token, &identity, NULL) ||
-        !is_admin(&identity, config))
+        !identity_is_admin(&identity, config))
         return false;
     exchange->request.admin = identity;
     return true;
@@ -135,6 +130,48 @@ void exchange_admit_admin(WebExchange *self, const Config *config) {
     else if (token ? !verify(self, config, token, &request->admin, &error)
                    : !admit_anonymous(self, config, &error))
         refuse(self, config, token, error);
-    else if (!is_admin(&request->admin, config))
+    else if (!identity_is_admin(&request->admin, config))
         web_refuse(request, MHD_HTTP_FORBIDDEN, "this needs the own token of a member of auth.admin_group");
+}
+
+AdminKeys web_admin_keys(const WebRequest *self, const Config *config) {
+    const Site *site = self->exchange->site;
+    return (AdminKeys){site->service->store, &site->verifier, config, site->admin_token};
+}
+
+/* Sets `is_admin`. A link's key says nothing against a proxy that sends the admin token beside it. */
+static bool check_page_key(WebExchange *self, const Config *config, GError **error) {
+    WebRequest *request = &self->request;
+    const char *key = web_header(request, "X-Dashboard-Key");
+    if (!dashboard_key_is_admins(key)) {
+        request->is_admin = web_is_admin(request);
+        return request->is_admin || dashboard_key_check(request->service->store, key, error);
+    }
+    AdminKeys keys = web_admin_keys(request, config);
+    request->is_admin = dashboard_admin_key_check(&keys, key, &request->admin, self->strings, error);
+    return request->is_admin;
+}
+
+/* A proxy may add the admin token to whatever a browser sends, also for a page of another site or port. Such
+ * a page cannot send JSON unless the browser has first asked us, and a browser says whose request it is. */
+static bool is_from_own_page(const WebRequest *request) {
+    const char *site = web_header(request, "Sec-Fetch-Site");
+    const char *type = web_header(request, "Content-Type");
+    return (!site || g_str_equal(site, "same-origin")) &&
+           (!g_str_equal(request->method, "POST") || (type && g_str_has_prefix(type, "application/json")));
+}
+
+void exchange_admit_page(WebExchange *self, const Config *config) {
+    WebRequest *request = &self->request;
+    web_add_header(request, "Cache-Control", "no-store");
+    g_autoptr(GError) error = NULL;
+    bool needs_admin = self->route->guard == GUARD_PAGE_ADMIN;
+    if (!check_page_key(self, config, &error))
+        web_fail(request, error);
+    else if (needs_admin && !request->is_admin)
+        web_refuse(request, MHD_HTTP_FORBIDDEN, "a link only reads; sign in as an admin for this");
+    else if (needs_admin && !is_from_own_page(request))
+        web_refuse(request, MHD_HTTP_FORBIDDEN,
+                   "this is taken only from the dashboard's own page, as application/json");
+    request->admin.address = self->address;
 }

@@ -67,9 +67,10 @@ void exchange_begin_sending(WebExchange *self);
 /* guard.c. Finds the route and checks Host, Origin and the route's guard; if false, it has replied. */
 bool exchange_admit(WebExchange *self, const char *path);
 
-/* callers.c. The two guards. Each replies if it refuses. */
+/* callers.c. The guards. Each replies if it refuses. */
 void exchange_admit_caller(WebExchange *self, const Config *config);
 void exchange_admit_admin(WebExchange *self, const Config *config);
+void exchange_admit_page(WebExchange *self, const Config *config); /* both of the dashboard's */
 
 /* direct_reply.c. Writes a whole reply past the library. */
 void exchange_reply_directly(WebExchange *self, int status, const char *content_type, const char *body,

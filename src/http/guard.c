@@ -125,5 +125,7 @@ bool exchange_admit(WebExchange *self, const char *path) {
         exchange_admit_admin(self, config);
     else if (self->route->guard == GUARD_CALLER)
         exchange_admit_caller(self, config);
+    else if (self->route->guard != GUARD_NONE)
+        exchange_admit_page(self, config);
     return !self->replied;
 }

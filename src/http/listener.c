@@ -18,8 +18,8 @@
 #define DRAIN_POLL_SECONDS 0.01
 
 static const Route *const all_routes[] = {
-    admin_routes, dashboard_routes,         door_routes,    mcp_routes, monitoring_routes,
-    oauth_routes, resource_metadata_routes, servers_routes, NULL};
+    admin_routes,      dashboard_routes, dashboard_action_routes,  door_routes,    mcp_routes,
+    monitoring_routes, oauth_routes,     resource_metadata_routes, servers_routes, NULL};
 
 struct Listener {
     Site site;

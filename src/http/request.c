@@ -42,6 +42,11 @@ Cancel *web_hangup(WebRequest *self) {
     return &self->exchange->hangup;
 }
 
+const char *web_filter(const WebRequest *self, const char *name) {
+    const char *text = web_query(self, name);
+    return text_is_blank(text) ? NULL : text;
+}
+
 void web_add_header(WebRequest *self, const char *name, const char *value) {
     WebExchange *exchange = self->exchange;
     g_ptr_array_add(exchange->headers, g_string_chunk_insert(exchange->strings, name));

@@ -4,12 +4,14 @@
  * Ownership: all that a WebRequest gives is borrowed until the handler returns.
  * Threads:   a handler runs on its connection's own thread, and may block. */
 #pragma once
-#include "auth/identity.h"
+#include "auth/dashboard_key.h"
 
 typedef enum {
     GUARD_NONE,
     GUARD_CALLER, /* a Bearer token, unless anonymous use is still open; fills in `identity` */
     GUARD_ADMIN, /* X-Admin-Token, or a member of `admin_group`; 404 while neither is set; fills in `admin` */
+    GUARD_PAGE,  /* a key of the dashboard, or what web_is_admin takes; fills in `is_admin` and `admin` */
+    GUARD_PAGE_ADMIN, /* the same, but not a link's key, and only from the dashboard's own page */
 } Guard;
 
 typedef struct WebExchange WebExchange;
@@ -21,6 +23,7 @@ typedef struct {
     const GString *body;
     Identity identity;
     Identity admin; /* set by GUARD_ADMIN and web_is_admin; it has no user if the shared token was sent */
+    bool is_admin;
     WebExchange *exchange;
 } WebRequest;
 
@@ -34,6 +37,7 @@ typedef struct {
 /* Each routes/NAME.c defines one of these tables, ended by an empty row. listener.c lists them. */
 extern const Route admin_routes[];
 extern const Route dashboard_routes[];
+extern const Route dashboard_action_routes[];
 extern const Route door_routes[];
 extern const Route mcp_routes[];
 extern const Route monitoring_routes[];
@@ -44,8 +48,11 @@ extern const Route servers_routes[];
 /* NULL if absent. */
 const char *web_header(const WebRequest *self, const char *name);
 const char *web_query(const WebRequest *self, const char *name);
+/* The same, but that a blank one is absent too, as a form's empty field is. */
+const char *web_filter(const WebRequest *self, const char *name);
 /* Whether it carries the admin token, or that of a member of `admin_group`, as X-Admin-Token or as Bearer. */
 bool web_is_admin(const WebRequest *self);
+AdminKeys web_admin_keys(const WebRequest *self, const Config *config);
 
 /* A handler adds any headers, then replies exactly once. Everything is copied. */
 void web_add_header(WebRequest *self, const char *name, const char *value);

@@ -51,6 +51,7 @@ Ingest *ingest_new(const IngestOptions *options, GError **error) {
         .syncer = {thread_pool_new(1), store_sync_run},
         .registrars = thread_pool_new(MAX_REGISTRARS),
         .starting = PTHREAD_MUTEX_INITIALIZER,
+        .switching = PTHREAD_MUTEX_INITIALIZER,
         .reading = PTHREAD_MUTEX_INITIALIZER,
         .arranging = PTHREAD_MUTEX_INITIALIZER,
         .lock = PTHREAD_MUTEX_INITIALIZER,

@@ -148,6 +148,7 @@ struct Ingest {
 
     atomic_bool running; /* ingest_start has published what the store holds */
     pthread_mutex_t starting;
+    pthread_mutex_t switching; /* from reading the config file until it is written again; taken first */
     pthread_mutex_t reading;   /* from reading the registrations until they apply, so that none go back */
     pthread_mutex_t arranging; /* while backends come or go; enough to read `config` and `registered` */
 

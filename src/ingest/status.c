@@ -122,16 +122,15 @@ static int newest_first(const void *a, const void *b) {
     return (first < second) - (first > second);
 }
 
-/* Of StoredStatus, newest first: everyone's, and `user`'s or with none every user's. */
-static GPtrArray *gather_sightings(Ingest *self, const Server *server, const char *user) {
-    const ServerSpec *spec = server->spec;
+/* Of StoredStatus, newest first: everyone's, and `user`'s or else every user's. */
+static GPtrArray *gather_sightings(Ingest *self, const ServerSpec *spec, const char *user, bool of_all) {
     BackendKey key = {spec->definition, user, spec->registration};
     GPtrArray *all = spec->problem ? NULL : listing_statuses_get(self->store, &key, NULL);
     if (!all)
         all = g_ptr_array_new_with_free_func((GDestroyNotify)stored_status_free);
     for (guint i = all->len; i-- > 0;) {
         const char *whose = ((const StoredStatus *)all->pdata[i])->user;
-        if (whose && (spec->shared || (user && !g_str_equal(whose, user))))
+        if (whose && (spec->shared || (!of_all && g_strcmp0(whose, user) != 0)))
             g_ptr_array_remove_index(all, i);
     }
     add_own_sighting(all, self, spec, NULL);
@@ -146,11 +145,13 @@ static bool is_in_state(const StoredStatus *sighting, const char *state) {
 }
 
 /* The newest, but that a sign-in is one account's matter: another's success does not supply it, and a user
- * who has their own does not need everyone's. */
-static const StoredStatus *deciding_sighting(const GPtrArray *sightings, const char *user) {
+ * who has their own does not need everyone's. Nor does everyone's process speak for a user's own. */
+static const StoredStatus *deciding_sighting(const GPtrArray *sightings, const ServerSpec *spec,
+                                             const char *user) {
     const StoredStatus *common = stored_status_of(sightings, NULL);
     const StoredStatus *own = user ? stored_status_of(sightings, user) : NULL;
-    if (is_in_state(own, "sign_in") || is_in_state(common, "sign_in"))
+    if (is_in_state(own, "sign_in") || is_in_state(common, "sign_in") ||
+        (spec->argv && is_in_state(own, "down")))
         return own ? own : common;
     return sightings->len ? sightings->pdata[0] : NULL;
 }
@@ -169,11 +170,11 @@ static void keep_troubles(Status *status, GPtrArray *sightings) {
     }
 }
 
-static void add_health(Status *status, Ingest *self, const char *user) {
+static void add_health(Status *status, Ingest *self, const StatusQuery *query) {
     const ServerSpec *spec = status->spec;
-    user = spec->tier == TIER_USER ? spec->owner : user;
-    g_autoptr(GPtrArray) sightings = gather_sightings(self, status->server, user);
-    const StoredStatus *deciding = deciding_sighting(sightings, user);
+    const char *user = spec->tier == TIER_USER ? spec->owner : query->user;
+    g_autoptr(GPtrArray) sightings = gather_sightings(self, spec, user, !user && !query->for_no_user);
+    const StoredStatus *deciding = deciding_sighting(sightings, spec, user);
     bool failing = deciding && !is_in_state(deciding, "ready");
     /* Without a listing it is of no use here, however well it has served elsewhere. */
     if (deciding && (failing || status->server->listing)) {
@@ -207,7 +208,7 @@ GPtrArray *ingest_statuses(Ingest *self, const StatusQuery *query) {
     for (guint i = 0; i < all->len; i++) {
         Status *status = all->pdata[i];
         if (status->server && status->state != STATUS_DISABLED)
-            add_health(status, self, query->user);
+            add_health(status, self, query);
     }
     return all;
 }

@@ -36,6 +36,7 @@ typedef struct {
 
 typedef struct {
     const char *user; /* how it stands for this user alone, with their own listings */
+    bool for_no_user; /* the same for callers with no user. With neither, every user's attempts count */
     const char *id;   /* NULL: every server */
     bool one_owner;   /* only those of `tier` and `owner` */
     Tier tier;

@@ -10,17 +10,19 @@ enum { MAX_EXCLUDED = 16, MAX_ID_CHARS = 256 };
 typedef struct {
     const Reranker *reranker;
     Models *models;
+    Adviser callers;      /* the query's own, which has its turn too */
     GHashTable *opinions; /* by Search, between the router's two calls for it */
     GHashTable *seen;     /* a searched text to its LearningEvent */
 } AdvisedSearch;
 
 static size_t suggest(const Search *search, const char *ids[MAX_SUGGESTED], void *data) {
     const AdvisedSearch *self = data;
+    size_t count = self->callers.suggest ? self->callers.suggest(search, ids, self->callers.data) : 0;
     if (!self->reranker || !search->phrase->vector.width)
-        return 0;
+        return count;
     Advice *advice = advice_new(self->reranker, search->phrase->vector);
     g_hash_table_insert(self->opinions, (void *)search, advice);
-    return advice_favourites(advice, ids, MAX_SUGGESTED);
+    return count + advice_favourites(advice, ids + count, MAX_SUGGESTED - count);
 }
 
 /* Where a tool is asked for by name, or the best one is withheld or out of reach, the answer is not a matter
@@ -92,10 +94,7 @@ static void keep_options(QuerySample *sample, const GArray *own, const Search *s
     qsort(sample->options, sample->option_count, sizeof(Option), by_fit);
 }
 
-static void advise(Search *search, void *data) {
-    const AdvisedSearch *self = data;
-    if (!is_open_question(search))
-        return;
+static void revise(const AdvisedSearch *self, Search *search) {
     g_autoptr(GArray) own = apply(g_hash_table_lookup(self->opinions, search), search);
     const Phrase *phrase = search->phrase;
     LearningEvent *event = g_new0(LearningEvent, 1);
@@ -104,6 +103,14 @@ static void advise(Search *search, void *data) {
                             phrase->vector);
     keep_options(&event->sample, own, search);
     g_hash_table_insert(self->seen, g_strdup(phrase->text), event);
+}
+
+static void advise(Search *search, void *data) {
+    const AdvisedSearch *self = data;
+    if (is_open_question(search))
+        revise(self, search);
+    if (self->callers.advise)
+        self->callers.advise(search, self->callers.data);
 }
 
 /* A tool is listed once though it may answer several texts, and an LLM's choices do not map onto them. */
@@ -144,7 +151,7 @@ Answer *advised_search(Router *router, const Scope *scope, const Query *query, c
     g_autoptr(GHashTable) seen =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)learning_event_free);
     bool proven = reranker && sign_test_passes(reranker_sign_test(reranker));
-    AdvisedSearch self = {proven ? reranker : NULL, models, opinions, seen};
+    AdvisedSearch self = {proven ? reranker : NULL, models, query->adviser, opinions, seen};
     Query advised = *query;
     advised.adviser = (Adviser){suggest, advise, &self};
     if (reranker) /* a habit only adds an alternative, so it needs no proof */

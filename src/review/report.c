@@ -254,3 +254,10 @@ char *review_report(Store *store, const Catalog *catalog, const char *server_id,
     write_object_end(out);
     return sql_finish(sql, error) ? g_string_free(g_steal_pointer(&out), FALSE) : NULL;
 }
+
+char *review_report_on(Store *store, const Config *config, const ServerSpec *spec, GError **error) {
+    GPtrArray *servers = g_ptr_array_new_with_free_func((GDestroyNotify)server_unref);
+    g_ptr_array_add(servers, server_new(spec, NULL, NULL, false, config));
+    g_autoptr(Catalog) alone = catalog_new(config, servers, NULL);
+    return review_report(store, alone, spec->id, error);
+}

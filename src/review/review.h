@@ -48,3 +48,5 @@ GHashTable *analysis_similarity(GHashTable *results, const GPtrArray *servers);
  * the config and the servers' specs, so one from before ingest_start will do; with NULL it covers the whole
  * store. `server_id` (may be NULL) narrows it to one backend. Its strings are strangers' text. */
 char *review_report(Store *store, const Catalog *catalog, const char *server_id, GError **error);
+/* The same for one backend, apart from other owners' of the same id. */
+char *review_report_on(Store *store, const Config *config, const ServerSpec *spec, GError **error);

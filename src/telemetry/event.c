@@ -42,6 +42,10 @@ static const char *const *pack_list(Packer *packer, const char *const *list) {
     return copy;
 }
 
+static bool is_too_long(const char *text, size_t limit) {
+    return text && strnlen(text, limit + 1) > limit;
+}
+
 static Event pack(Packer *packer, const Event *self) {
     Event copy = *self;
     const char **names[] = {&copy.caller.user, &copy.caller.channel, &copy.caller.preset, &copy.token_id,
@@ -52,6 +56,13 @@ static Event pack(Packer *packer, const Event *self) {
     copy.request = pack_text(packer, self->request, MAX_REQUEST_BYTES);
     copy.tools = pack_list(packer, self->tools);
     copy.steps = pack_list(packer, self->steps);
+    copy.exclude = pack_list(packer, self->exclude);
+    copy.blocked = pack_list(packer, self->blocked);
+    copy.caller.groups =
+        pack_text(packer, self->kind == EVENT_SEARCH ? self->caller.groups : NULL, MAX_REQUEST_BYTES);
+    copy.is_cut = is_too_long(self->request, MAX_REQUEST_BYTES);
+    for (const char *const *step = self->steps; step && *step; step++)
+        copy.is_cut |= is_too_long(*step, MAX_NAME_BYTES);
     return copy;
 }
 

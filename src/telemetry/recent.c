@@ -3,15 +3,14 @@
 #include "base/hash.h"
 #include "base/json/writer.h"
 #include "base/text.h"
+#include "telemetry/activity.h"
 
 enum { ROWS_EXAMINED = 1000, ROWS_SHOWN = 10, REQUEST_CHARS_SHOWN = 200 };
 
-#define CALL_GRACE (30 * G_TIME_SPAN_SECOND) /* a host's model needs a moment to make the call */
-#define AGAIN_WITHIN (5 * G_TIME_SPAN_MINUTE)
 #define RECENT "at >= ?1 AND project IN ('', ?2)"
 
 typedef enum { NOTHING_FOUND, NEVER_CALLED, ASKED_AGAIN, MISSES } Miss;
-enum { AT, CALLER, USER, REQUEST, OUTCOME, TOOLS, RETRY, CALLED };
+enum { AT, CALLER, USER, REQUEST, OUTCOME, TOOLS, RETRY, ID, BLOCKED, CALLED };
 
 /* The search that a caller made after the one in hand. */
 typedef struct {
@@ -34,7 +33,7 @@ typedef struct {
 } MissList;
 
 static void write_request(GString *out, const char *request) {
-    g_autofree char *brief = request ? text_flatten(request, REQUEST_CHARS_SHOWN) : NULL;
+    g_autofree char *brief = request ? text_abridge(request, REQUEST_CHARS_SHOWN) : NULL;
     write_string(out, "request", brief);
 }
 
@@ -45,11 +44,13 @@ static void write_user(GString *out, const char *user) {
 static GString *describe_miss(SqlRows *row) {
     Span tools = span_of(sql_text(row, TOOLS));
     GString *json = g_string_new("{");
+    write_int(json, "id", sql_int(row, ID));
     write_int(json, "at", sql_int(row, AT) / G_USEC_PER_SEC);
     write_user(json, sql_text(row, USER));
     write_request(json, sql_text(row, REQUEST));
     write_string(json, "outcome", sql_text(row, OUTCOME));
     write_span(json, "tools", span_parse(tools.data, tools.size, &tools, NULL) ? tools : span_of("[]"));
+    activity_write_blocked(json, sql_text(row, BLOCKED));
     return json;
 }
 
@@ -111,7 +112,7 @@ static void write_misses(Sql *sql, const char *project, gint64 from, GString *ou
     static const char *const names[MISSES] = {"nothing_found", "never_called", "asked_again"};
     g_autoptr(SqlRows) rows =
         sql_query(sql,
-                  "SELECT at, caller, user_id, request, outcome, tools, retry,"
+                  "SELECT at, caller, user_id, request, outcome, tools, retry, id, blocked,"
                   " (SELECT 1 FROM telemetry_invokes AS i WHERE i.search_id = s.id LIMIT 1)"
                   " FROM telemetry_searches AS s WHERE " RECENT " ORDER BY at DESC LIMIT ?3",
                   SQL_INT(from), SQL_TEXT(project), SQL_INT(ROWS_EXAMINED));

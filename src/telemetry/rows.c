@@ -17,11 +17,13 @@ static const struct {
     const char *name, *columns;
     size_t width;
 } tables[TABLES] = {
-    [SEARCHES] = {"telemetry_searches",
-                  COMMON "request, outcome, micros, steps, tools, judge, degraded, retry, routed_tokens, "
-                         "catalog_tokens, retrieval_micros, judge_micros",
-                  21},
-    [INVOKES] = {"telemetry_invokes", COMMON "tool_id, outcome, micros", 12},
+    [SEARCHES] =
+        {"telemetry_searches",
+         COMMON
+         "request, outcome, micros, steps, tools, judge, degraded, retry, routed_tokens, "
+         "catalog_tokens, retrieval_micros, judge_micros, excluded, caller_groups, widened, is_cut, blocked",
+         26},
+    [INVOKES] = {"telemetry_invokes", COMMON "tool_id, outcome, micros, server_id", 13},
     [ROUTES] = {"telemetry_routes", COMMON "request, via, micros, reason", 13},
     [OFFERS] = {"telemetry_offers", "search_id, at, caller, user_id, tool_id", 5},
 };
@@ -71,11 +73,15 @@ static bool keeps_text(const Draft *draft, const Event *event) {
 static void draft_search(Draft *draft, const Event *event, gint64 id, const char *caller) {
     bool keep = keeps_text(draft, event);
     SqlValue steps = keep && event->steps ? json_list(draft, event->steps) : SQL_NULL;
+    SqlValue excluded = keep && event->exclude ? json_list(draft, event->exclude) : SQL_NULL;
+    SqlValue blocked = event->blocked && *event->blocked ? json_list(draft, event->blocked) : SQL_NULL;
     SqlValue tools = json_list(draft, event->tools);
     APPEND(draft, SEARCHES, SQL_TEXT(keep ? event->request : NULL), SQL_TEXT(event->outcome),
            SQL_INT(event->micros), steps, tools, sql_or_empty(event->label), SQL_INT(event->degraded),
            SQL_INT(event->retry), SQL_INT(event->routed_tokens), SQL_INT(event->catalog_tokens),
-           SQL_INT(event->retrieval_micros), SQL_INT(event->judge_micros));
+           SQL_INT(event->retrieval_micros), SQL_INT(event->judge_micros), excluded,
+           SQL_TEXT(keep ? event->caller.groups : NULL), SQL_INT(event->widened), SQL_INT(event->is_cut),
+           blocked);
     for (const char *const *tool = event->tools; tool && *tool; tool++) {
         APPEND(draft, OFFERS, SQL_INT(id), SQL_INT(event->at), SQL_TEXT(caller),
                sql_or_empty(event->caller.user), SQL_TEXT(*tool));
@@ -103,7 +109,7 @@ static void draft_event(Draft *draft, const Event *event) {
         draft_route(draft, event);
     else
         APPEND(draft, INVOKES, SQL_TEXT(event->tools ? *event->tools : NULL), SQL_TEXT(event->outcome),
-               SQL_INT(event->micros));
+               SQL_INT(event->micros), SQL_TEXT(event->label));
 }
 
 /* Writers take turns, so the ids after the highest are free. Following the clock, they are not used again

@@ -144,6 +144,13 @@ static bool check_answer(const Grant *attempt, const OAuthReturn *answer, GError
     return fail_plainly(error, SB_ERROR_FORBIDDEN, "the sign-in was refused (%s)", reason);
 }
 
+static char *receipt_for(const char *state, const char *code) {
+    g_autofree char *both = g_strjoin("\n", state, code, NULL);
+    char hash[HASH_SIZE];
+    hash_text(both, hash);
+    return g_strdup(hash);
+}
+
 static bool redeem(Store *store, const ServerSpec *spec, const Account *account, Grant *grant,
                    const char *code, GError **error) {
     Account everyone = client_account(account);
@@ -152,7 +159,8 @@ static bool redeem(Store *store, const ServerSpec *spec, const Account *account,
             grant_remove(store, &everyone, KIND_CLIENT, NULL);
         return false;
     }
-    g_clear_pointer(&grant->state, g_free);
+    g_autofree char *state = grant->state;
+    grant->state = receipt_for(state, code);
     g_clear_pointer(&grant->verifier, g_free);
     Grant client = {.issuer = grant->issuer,
                     .scope = grant->scope,
@@ -185,11 +193,21 @@ bool oauth_finish(Store *store, const ServerSpec *spec, const Account *account, 
     g_autoptr(StoreLock) lock =
         seen ? grant_lock(store, &account->key, deadline_in(LOCK_SECONDS), error) : NULL;
     g_autoptr(Grant) attempt = lock ? load_attempt(store, account, answer, error) : NULL;
-    bool done = attempt && grant_remove(store, account, KIND_ATTEMPT, error) &&
-                check_answer(attempt, answer, error) &&
+    bool done = attempt && check_answer(attempt, answer, error) &&
                 redeem(store, spec, account, attempt, answer->code, error);
+    /* Only now, so that the same answer sent twice waits for the lock, and then finds the outcome. */
+    if (attempt)
+        grant_remove(store, account, KIND_ATTEMPT, NULL);
     secrets_mask_error(spec, error ? *error : NULL);
     return done;
+}
+
+bool oauth_was_finished_by(Store *store, const Account *account, const OAuthReturn *answer) {
+    g_autoptr(Grant) grant = NULL;
+    g_autofree char *receipt =
+        answer->state && answer->code ? receipt_for(answer->state, answer->code) : NULL;
+    return grant_load(store, account, KIND_GRANT, &grant, NULL) && grant &&
+           secret_equal(grant->state, receipt);
 }
 
 bool oauth_forget(Store *store, const ServerSpec *spec, const Account *account, bool *was_signed_in,

@@ -25,3 +25,5 @@ bool oauth_finish(Store *store, const ServerSpec *spec, const Account *account, 
 /* `*was_signed_in` says whether there was anything to forget. */
 bool oauth_forget(Store *store, const ServerSpec *spec, const Account *account, bool *was_signed_in,
                   GError **error);
+/* Whether this very answer made the sign-in that is stored. */
+bool oauth_was_finished_by(Store *store, const Account *account, const OAuthReturn *answer);

@@ -30,7 +30,7 @@ typedef struct {
 
     char *client_id, *client_secret, *auth_method, *redirect_uri;
 
-    char *state, *verifier; /* of an attempt */
+    char *state, *verifier; /* of an attempt; then `state` is a hash of the answer that ended it */
     bool iss_required;
     bool issuer_unknown; /* its endpoints are configured, so there is no other to mix it up with */
 

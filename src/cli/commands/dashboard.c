@@ -56,7 +56,7 @@ static bool link_to_server(const Invocation *invocation, const char *url, double
 }
 
 static bool serve(const Invocation *invocation, int port, double days, GError **error) {
-    static const Route *const tables[] = {dashboard_routes, NULL};
+    static const Route *const tables[] = {dashboard_routes, dashboard_action_routes, oauth_routes, NULL};
     g_auto(Signals) signals = {0};
     if (!signals_watch(&signals, error))
         return false;
@@ -70,6 +70,7 @@ static bool serve(const Invocation *invocation, int port, double days, GError **
         listener_start(service, &(ListenerOptions){.address = address, .tables = tables}, error);
     if (!listener)
         return false;
+    backends_serve_at(service->backends, listener_url(listener)); /* for an admin's sign-in to come back to */
     service_start(service);
     if (!print_link(invocation, service->store, listener_url(listener), days, error))
         return false;

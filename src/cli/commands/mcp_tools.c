@@ -13,23 +13,7 @@
 #define WIDEST_COLUMN 60
 
 static char *class_of(Traits traits) {
-    return g_strconcat(traits.destructive ? "destructive"
-                       : traits.read_only ? "read-only"
-                                          : "write",
-                       traits.pii ? ", pii" : "", NULL);
-}
-
-static const char *gate_of(const Scope *scope, const Server *server, const Tool *tool) {
-    switch (gate_access(scope, server, tool, (Flags){true, true})) {
-    case ACCESS_SET_ASIDE:
-        return tool->status == TOOL_HELD ? "held" : "broken";
-    case ACCESS_DENIED:
-        return "deny";
-    case ACCESS_ASK:
-        return "ask";
-    default:
-        return gate_access(scope, server, tool, (Flags){0}) == ACCESS_NEEDS_FLAG ? "flag" : "allow";
-    }
+    return g_strconcat(traits_class(traits), traits.pii ? ", pii" : "", NULL);
 }
 
 static GArray *list_tools(const Scope *scope, const Server *only) {
@@ -62,7 +46,7 @@ static void print_json(const Scope *scope, const GArray *rows) {
         write_bool(out, "read_only", traits.read_only);
         write_bool(out, "destructive", traits.destructive);
         write_bool(out, "pii", traits.pii);
-        write_string(out, "gate", gate_of(scope, row->server, row->tool));
+        write_string(out, "gate", gate_name(scope, row->server, row->tool));
         write_object_end(out);
     }
     printf("%s]}\n", out->str);
@@ -79,7 +63,7 @@ static void print_table(const Scope *scope, const GArray *rows) {
         g_autofree char *id = text_printable(row->tool->id);
         g_autofree char *class = class_of(server_policy(row->server, row->tool)->traits);
         int padding = (int)MAX(0, width - g_utf8_strlen(id, -1));
-        printf("%s%*s  %-16s  %s\n", id, padding, "", class, gate_of(scope, row->server, row->tool));
+        printf("%s%*s  %-16s  %s\n", id, padding, "", class, gate_name(scope, row->server, row->tool));
     }
 }
 

@@ -1,117 +1,140 @@
-// Backends, the tools most called, misses and route decisions.
-import { badge, empty, folded, html, list, scrolling, show, table } from "./dom.js";
-import { counted, duration, moment, percent, whole } from "./format.js";
+// The log of searches, calls and route decisions.
+import { fetchActivity } from "./api.js";
+import {
+  address,
+  badge,
+  byId,
+  empty,
+  folded,
+  html,
+  joined,
+  keyed,
+  link,
+  option,
+  pager,
+  show,
+  toolLink,
+} from "./dom.js";
+import { duration, moment } from "./format.js";
+import { badgeOf, CALL_OUTCOMES, describeAnswer, describeRequest } from "./words.js";
 
-/** @typedef {import("./api.js").Stats} Stats */
+/** @typedef {import("./dom.js").Child} Child */
 
-/** @type {Record<string, string>} */
-const STATE_TONES = {
-  ready: "good",
-  down: "bad",
-  failed: "bad",
-  sign_in: "warn",
-  starting: "blue",
-  indexing: "blue",
-};
+const REQUEST_CHARS = 300;
 
-/** @param {string | undefined} text */
-const request = (text) => (text === undefined ? html("span", "muted", "Request text is not kept") : text);
-
-/** @param {import("./api.js").Backend} backend */
-function describeBackend({ server_id, transport, user, channel, error, stderr }) {
-  const owner = user ? `, user ${user}` : channel ? `, channel ${channel}` : "";
+/** @param {string | undefined} request */
+function describeLongRequest(request) {
+  const letters = [...(request ?? "")];
+  if (!request || letters.length <= REQUEST_CHARS) return [describeRequest(request)];
   return [
-    html("strong", "", server_id),
-    html("small", "", ` ${transport}${owner}`),
-    error && html("p", "bad", error),
-    error && stderr && folded("Standard error", stderr),
+    describeRequest(`${letters.slice(0, REQUEST_CHARS).join("")}…`),
+    folded("The rest of the request", request),
   ];
 }
 
-/** Those in trouble come first. @param {Stats["backends"]} backends */
-function buildBackends(backends) {
-  if (!backends.length) return [empty("No backends yet. Add one with “switchboard mcp add”.")];
-  const rows = [...backends].sort((a, b) => Number(Boolean(b.error)) - Number(Boolean(a.error)));
-  const all = table(rows, [
-    ["Server", "", describeBackend],
-    ["State", "short", ({ state }) => badge(state.replace("_", " "), STATE_TONES[state])],
-    ["Tools", "number", ({ tools }) => whole(tools)],
-  ]);
-  return [scrolling("Backends", all)];
-}
-
-/** @param {Stats["top_tools"]} tools */
-function buildTopTools(tools) {
-  if (!tools.length) return [empty("No tool was called in this period.")];
+/** @param {import("./api.js").SearchEntry} search @returns {Child[]} */
+function describeSearch(search) {
+  const { outcome, steps, blocked } = search;
+  const state =
+    outcome === "found"
+      ? badge("found", "good")
+      : outcome === "clarify"
+        ? badge("question", "warn")
+        : blocked?.some(({ id }) => id.includes("."))
+          ? badge("blocked", "bad")
+          : badge("nothing", "warn");
+  const [request, rest] = describeLongRequest(search.request);
   return [
-    table(tools, [
-      ["Tool", "", (use) => html("code", "", use.tool_id)],
-      ["Calls", "number", (use) => whole(use.calls)],
-      ["Failed", "number", (use) => html("span", use.failures ? "bad" : "", whole(use.failures))],
-      ["After a search", "number wide-only", (use) => percent(use.after_search / use.calls)],
-      ["Mean", "number", (use) => duration(use.mean_ms)],
-    ]),
-  ];
-}
-
-/** @param {import("./api.js").Miss} miss */
-function describeMiss(miss) {
-  const answer = miss.tools.join(", ") || (miss.outcome === "clarify" ? "asked a question" : "no tool fits");
-  const facts = [moment(miss.at), miss.user, answer].filter(Boolean);
-  return [
-    html("bdi", "", request(miss.request)),
-    " ",
-    miss.times > 1 && badge(`×${whole(miss.times)}`),
-    html("small", "", facts.join(" · ")),
-  ];
-}
-
-/** @param {[string, import("./api.js").Misses][]} kinds */
-function buildMisses(kinds) {
-  const columns = kinds.map(([title, { count, latest }]) =>
     html(
       "div",
       "",
-      html("h3", "", `${title} `, badge(whole(count), count ? "warn" : "")),
-      count ? list(latest, describeMiss) : empty("None."),
+      html("strong", "", search.widen ? "Wider search " : "Search "),
+      state,
+      " ",
+      request,
+      " ",
+      search.cut && badge("cut when recorded"),
     ),
-  );
-  return [html("div", "columns", ...columns)];
+    rest,
+    Boolean(steps?.length) && html("div", "steps muted", ...(steps ?? []).map((step) => html("p", "", step))),
+    html("p", "", ...describeAnswer(search)),
+  ];
 }
 
-/** @param {Stats["routes"]} routes */
-function buildRoutes({ presets, latest }) {
-  if (!latest.length) return [empty("The front door decided nothing in this period.")];
+/** @param {import("./api.js").CallEntry} call @returns {Child[]} */
+const describeCall = ({ outcome, tool_id, server_id }) => [
+  html(
+    "div",
+    "",
+    html("strong", "", "Call "),
+    badgeOf(CALL_OUTCOMES, outcome),
+    " ",
+    tool_id ? toolLink(tool_id) : server_id && `to ${server_id}`,
+  ),
+  CALL_OUTCOMES[outcome]?.[2] && html("p", "", CALL_OUTCOMES[outcome][2]),
+];
+
+/** @param {import("./api.js").RouteEntry} route @returns {Child[]} */
+function describeRoute({ preset, via, request, reason }) {
+  const [start, rest] = describeLongRequest(request);
   return [
-    html(
-      "div",
-      "badges",
-      ...presets.map(({ preset, count }) => badge(`${preset} ${whole(count)}`, "violet")),
-    ),
-    table(latest, [
-      ["When", "short wide-only muted", (route) => moment(route.at)],
-      ["User", "sixth", (route) => route.user],
-      ["Request", "wide-only", (route) => request(route.request)],
-      ["Preset", "short", (route) => html("strong", "", route.preset)],
-      ["By", "short wide-only", (route) => route.via],
-      ["Reason", "third", (route) => route.reason ?? html("span", "muted", "Not kept")],
-    ]),
+    html("div", "", html("strong", "", "Route "), badge(preset ?? "", "violet"), " ", start),
+    rest,
+    html("p", "", `By ${via}`, reason && `: ${reason}`),
   ];
 }
 
-/** @param {Stats} stats */
-export function showActivity({ backends, top_tools, misses, routes }) {
-  show("backends", backends, buildBackends);
-  show("top-tools", top_tools, buildTopTools);
-  show("examined", misses.examined, (count) => [
-    count > 0 && `Among the latest ${counted(count, "search", "searches")}`,
-  ]);
-  /** @type {[string, import("./api.js").Misses][]} */
-  const kinds = [
-    ["Nothing found", misses.nothing_found],
-    ["Found but never called", misses.never_called],
-    ["Asked again", misses.asked_again],
+/** @param {import("./api.js").Activity["entries"][number]} entry */
+function describeEntry(entry) {
+  const { kind, user, channel, token_id } = entry;
+  const facts = [
+    moment(entry.at, true),
+    user ? link(address("activity", { user }), user) : token_id && `token ${token_id}`,
+    channel && `channel ${channel}`,
+    kind !== "route" && entry.preset && `preset ${entry.preset}`,
+    duration(entry.ms),
+    kind === "search" && entry.degraded && "a fallback answered",
+    kind === "search" && entry.called && "led to a call",
+    kind === "call" &&
+      entry.search_id !== undefined &&
+      link(address("activity", { id: entry.search_id }), "its search"),
   ];
-  show("misses", kinds, buildMisses);
-  show("routes", routes, buildRoutes);
+  const body =
+    kind === "search" ? describeSearch(entry) : kind === "call" ? describeCall(entry) : describeRoute(entry);
+  const replay =
+    kind === "search" &&
+    entry.request !== undefined &&
+    link(address("try", { search: entry.id }), "Run again");
+  return keyed(
+    entry.id,
+    html("li", "item", html("div", "", ...body, html("small", "", ...joined(facts))), replay),
+  );
 }
+
+byId("call-outcomes").append(
+  ...Object.entries(CALL_OUTCOMES).map(([code, [label]]) => option(code, `Call: ${label}`)),
+);
+
+/** @type {import("./main.js").View} */
+export const activityView = {
+  everyMs: 3000,
+  async load(params) {
+    const { entries, next } = await fetchActivity(params);
+    const unkept = entries.some((entry) => entry.kind === "search" && entry.request === undefined);
+    return () =>
+      show(
+        "entries",
+        unkept &&
+          html(
+            "p",
+            "muted",
+            "A search can be run again only if its text was kept. Where there are users or tokens, that takes “keep_requests”: true in the config's “switchboard” section.",
+          ),
+        entries.length
+          ? html("ul", "", ...entries.map(describeEntry))
+          : keyed("none", empty(params.size ? "Nothing matches." : "Nothing has been recorded yet.")),
+        params.has("id") && html("div", "pager", link(address("activity"), "All activity")),
+        pager("activity", params, next),
+      );
+  },
+};

@@ -35,5 +35,21 @@ export function moment(seconds, withSeconds = false) {
   });
 }
 
+let serverLead = 0;
+
+/** Ages go by the server's clock, which made the dates. @param {number} seconds since 1970 */
+export const setServerTime = (seconds) => (serverLead = seconds - Date.now() / 1000);
+
+/** @param {string} date in ISO 8601 */
+export const secondsOf = (date) => Date.parse(date) / 1000;
+
+/** @param {number} seconds since 1970 */
+export function ago(seconds) {
+  const age = Math.max(Date.now() / 1000 + serverLead - seconds, 0);
+  if (age < 60) return `${Math.floor(age)} s ago`;
+  if (age < 3600) return `${Math.floor(age / 60)} min ago`;
+  return age < 2 * 86400 ? `${Math.floor(age / 3600)} h ago` : `${Math.floor(age / 86400)} days ago`;
+}
+
 /** @param {unknown} error */
 export const messageOf = (error) => (error instanceof Error ? error.message : String(error));

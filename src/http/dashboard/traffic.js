@@ -15,25 +15,41 @@ const plots = {
   rates: new Plot("plot-rates"),
 };
 
+/** The one measure of saving: it is net of the meta-tools, so with a small catalog it is a cost.
+ * @param {Stats} stats */
+const netTokens = (stats) =>
+  stats.catalog_tokens - stats.routed_tokens - stats.meta_tool_tokens * stats.find_calls;
+
 /** @param {Stats} stats */
 function showTotals(stats) {
   const ready = stats.backends.filter((backend) => backend.state === "ready").length;
   const tools = stats.backends.reduce((sum, backend) => sum + backend.tools, 0);
-  const saved = percent(ratio(stats.tokens_saved, stats.catalog_tokens));
+  const net = netTokens(stats);
+  const saving =
+    net < 0
+      ? "The catalog is too small to gain"
+      : `${percent(ratio(net, stats.catalog_tokens))} of the full catalog`;
   const { p50, p95 } = stats.latency_ms.search;
+  /** @param {number} count @param {string} remark */
+  const ifAny = (count, remark) => (count ? remark : "None yet");
   const totals = [
-    ["Searches", whole(stats.find_calls), `${percent(ratio(stats.found, stats.find_calls))} found tools`],
-    ["Invokes", whole(stats.invoke_calls), `${whole(stats.invoke_failures)} failed or refused`],
-    ["Tokens saved", brief(stats.tokens_saved), `${saved} of the full catalog`],
-    ["Median search", duration(p50), `95% within ${duration(p95)}`],
-  ].map(([name, figure, remark]) => [
-    name,
-    figure,
-    stats.find_calls || stats.invoke_calls ? remark : "None yet",
-  ]);
-  totals.push(["Tools", whole(tools), `${ready} of ${counted(stats.backends.length, "backend")} ready`]);
-  show("totals", totals, (rows) =>
-    rows.map(([name, figure, remark]) =>
+    [
+      "Searches",
+      whole(stats.find_calls),
+      ifAny(stats.find_calls, `${percent(ratio(stats.found, stats.find_calls))} found tools`),
+    ],
+    [
+      "Invokes",
+      whole(stats.invoke_calls),
+      ifAny(stats.invoke_calls, `${whole(stats.invoke_failures)} failed or refused`),
+    ],
+    [net < 0 ? "Tokens added" : "Tokens saved", brief(Math.abs(net)), ifAny(stats.find_calls, saving)],
+    ["Median search", duration(p50), ifAny(stats.find_calls, `95% within ${duration(p95)}`)],
+    ["Tools", whole(tools), `${ready} of ${counted(stats.backends.length, "backend")} ready`],
+  ];
+  show(
+    "totals",
+    ...totals.map(([name, figure, remark]) =>
       html("div", "", html("dt", "", name), html("dd", "figure", figure), html("dd", "muted", remark)),
     ),
   );
@@ -46,11 +62,13 @@ function showPlots(stats) {
   /** @param {string} name @param {string} tone @param {Count} count */
   const sum = (name, tone, count) => ({ name, tone, values: series[count], overall: stats[count] });
   /** @param {string} name @param {string} tone @param {Count} count */
-  const perSearch = (name, tone, count) => ({
+  const perSearch = (name, tone, count, extra = 0) => ({
     name,
     tone,
-    values: series[count].map((value, i) => ratio(value, series.find_calls[i])),
-    overall: ratio(stats[count], stats.find_calls),
+    values: series[count].map((value, i) =>
+      ratio(value + extra * series.find_calls[i], series.find_calls[i]),
+    ),
+    overall: ratio(stats[count] + extra * stats.find_calls, stats.find_calls),
   });
   /** @param {string} name @param {string} tone @param {Stage} stage */
   const median = (name, tone, stage) => ({
@@ -65,7 +83,10 @@ function showPlots(stats) {
     sum("Invokes", "teal", "invoke_calls"),
     sum("Routes", "violet", "route_calls"),
   ];
-  const tokens = [sum("Saved", "teal", "tokens_saved"), sum("Sent", "amber", "routed_tokens")];
+  const tokens = [
+    perSearch("Full catalog", "amber", "catalog_tokens"),
+    perSearch("Answer and meta-tools", "teal", "routed_tokens", stats.meta_tool_tokens),
+  ];
   const stages = [
     median("Retrieval", "blue", "retrieval"),
     median("Judge", "amber", "judge"),
@@ -79,13 +100,13 @@ function showPlots(stats) {
     perSearch("Nothing fits", "violet", "none"),
   ];
   plots.calls.update({ ...period, kind: "bars", traces: calls, format: brief, least: 2 });
-  plots.tokens.update({ ...period, kind: "bars", traces: tokens, format: brief, least: 2 });
+  plots.tokens.update({ ...period, kind: "lines", traces: tokens, format: brief, least: 2 });
   plots.latency.update({ ...period, kind: "log", traces: stages, format: duration, least: 1 });
   plots.tools.update({ ...period, kind: "lines", traces: tools, format: rough, least: 2 });
   plots.rates.update({ ...period, kind: "lines", traces: rates, format: percent, least: 0.2 });
 }
 
-/** The saving is net of the meta-tools, so with a small catalog it is a cost. @param {Stats} stats */
+/** @param {Stats} stats */
 export function showMoney(stats) {
   for (const [id, value] of Object.entries({
     price: stats.assumed.price_per_million_tokens,
@@ -94,9 +115,10 @@ export function showMoney(stats) {
     field(id).defaultValue = String(value);
   const catalog = ratio(stats.catalog_tokens, stats.find_calls);
   const sent = ratio(stats.routed_tokens, stats.find_calls);
-  const net = catalog === null || sent === null ? null : catalog - sent - stats.meta_tool_tokens;
-  show("measured", { net, catalog, sent }, () =>
-    net === null
+  const net = ratio(netTokens(stats), stats.find_calls);
+  show(
+    "measured",
+    ...(net === null
       ? [html("p", "muted", "No searches in this period.")]
       : [
           html(
@@ -110,14 +132,15 @@ export function showMoney(stats) {
             "muted",
             `Catalog ${whole(catalog)} − answer ${whole(sent)} − meta-tools ${whole(stats.meta_tool_tokens)}`,
           ),
-        ],
+        ]),
   );
   const [price, turns] = [field("price").valueAsNumber, field("turns").valueAsNumber];
   const monthly = net !== null && price >= 0 && turns >= 0 ? (net * turns * price) / 1e6 : null;
-  show("projection", monthly, () => [
-    html("span", "figure", dollars(monthly)),
-    html("span", "muted", " a month, before any prompt caching"),
-  ]);
+  show(
+    "projection",
+    html("span", "figure", dollars(monthly && Math.abs(monthly))),
+    html("span", "muted", ` ${monthly && monthly < 0 ? "lost" : "saved"} a month, before any prompt caching`),
+  );
 }
 
 /** @param {Stats} stats */

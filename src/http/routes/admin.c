@@ -2,26 +2,10 @@
 #include "http/routes/audit.h"
 #include "http/routes/backends_api.h"
 
-/* A server outside the org tier is named with ?channel= or ?user=. */
-static bool read_owner(WebRequest *request, StatusQuery *query) {
-    const char *channel = web_query(request, "channel");
-    const char *user = web_query(request, "user");
-    if (channel && user) {
-        web_refuse(request, 400, "give \"channel\" or \"user\", not both");
-        return false;
-    }
-    *query = (StatusQuery){.one_owner = channel || user,
-                           .tier = channel ? TIER_CHANNEL
-                                   : user  ? TIER_USER
-                                           : TIER_ORG,
-                           .owner = channel ? channel : user};
-    return true;
-}
-
 /* With no owner given, an id means the org's server or, failing that, the only one of that name. Gives the
  * statuses that `query` then borrows from, or NULL once it has refused. */
 static GPtrArray *locate(WebRequest *request, const char *id, StatusQuery *query) {
-    if (!read_owner(request, query))
+    if (!backends_api_read_owner(request, query))
         return NULL;
     query->id = id;
     g_autoptr(GPtrArray) found = ingest_statuses(request->service->ingest, query);
@@ -48,7 +32,7 @@ static GPtrArray *locate(WebRequest *request, const char *id, StatusQuery *query
 
 static void list_backends(WebRequest *request) {
     StatusQuery query;
-    if (read_owner(request, &query))
+    if (backends_api_read_owner(request, &query))
         backends_api_list(request, &query);
 }
 

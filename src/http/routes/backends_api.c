@@ -165,15 +165,6 @@ static bool read_change(Form *f, const GString *body, const StatusQuery *query, 
     return check_form(f, user, settings, error);
 }
 
-/* Other owners may have a server of the same id, so the report is on a catalog of this one alone. NULL while
- * the store is unavailable. */
-static char *report_on(Store *store, const Catalog *catalog, const ServerSpec *spec) {
-    GPtrArray *servers = g_ptr_array_new_with_free_func((GDestroyNotify)server_unref);
-    g_ptr_array_add(servers, server_new(spec, NULL, NULL, false, catalog->config));
-    g_autoptr(Catalog) alone = catalog_new(catalog->config, servers, NULL);
-    return review_report(store, alone, spec->id, NULL);
-}
-
 /* A request that has got this far with no user came by /admin. */
 static bool is_operator(const WebRequest *request) {
     return !request->identity.caller.user;
@@ -216,9 +207,10 @@ static void reply_status(WebRequest *request, int code, const Status *status, co
 
     g_autoptr(Catalog) catalog = ingest_catalog(request->service->ingest);
     /* Findings name other servers' tools, which are the operator's to know of. */
-    g_autofree char *quality = status->server && web_is_admin(request)
-                                   ? report_on(request->service->store, catalog, status->spec)
-                                   : NULL;
+    g_autofree char *quality =
+        status->server && web_is_admin(request)
+            ? review_report_on(request->service->store, catalog->config, status->spec, NULL)
+            : NULL;
     write_span(out, "quality", span_of(quality));
     if (warnings) {
         write_array(out, "warnings");
@@ -242,6 +234,21 @@ static void reply_added(WebRequest *request, const ServerSpec *spec, bool by_use
     Status starting = {.spec = (ServerSpec *)spec, .state = STATUS_STARTING};
     reply_status(request, finished ? 201 : 202, finished && found->len ? found->pdata[0] : &starting,
                  warnings);
+}
+
+bool backends_api_read_owner(WebRequest *request, StatusQuery *query) {
+    const char *channel = web_query(request, "channel");
+    const char *user = web_query(request, "user");
+    if (channel && user) {
+        web_refuse(request, 400, "give \"channel\" or \"user\", not both");
+        return false;
+    }
+    *query = (StatusQuery){.one_owner = channel || user,
+                           .tier = channel ? TIER_CHANNEL
+                                   : user  ? TIER_USER
+                                           : TIER_ORG,
+                           .owner = channel ? channel : user};
+    return true;
 }
 
 void backends_api_add(WebRequest *request, const char *user) {

@@ -3,6 +3,9 @@
 #include "http/request.h"
 #include "ingest/status.h"
 
+/* A server outside the org tier is named with ?channel= or ?user=. It replies only if it gives false. */
+bool backends_api_read_owner(WebRequest *request, StatusQuery *query);
+
 /* With a `user`, the request is that user's own: URLs only, and in their tier. */
 void backends_api_add(WebRequest *request, const char *user);
 void backends_api_list(WebRequest *request, const StatusQuery *query);

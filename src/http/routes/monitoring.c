@@ -112,6 +112,16 @@ static void write_queue(GString *out, QueueHealth health) {
     write_object_end(out);
 }
 
+static gint64 count_held(const Catalog *catalog) {
+    gint64 count = 0;
+    for (guint s = 0; s < catalog->servers->len; s++) {
+        const Listing *listing = ((const Server *)catalog->servers->pdata[s])->listing;
+        for (size_t i = 0; listing && i < listing->count; i++)
+            count += listing->tools[i].status == TOOL_HELD;
+    }
+    return count;
+}
+
 void monitoring_reply_stats(WebRequest *request) {
     Service *service = request->service;
     telemetry_flush(service->telemetry);
@@ -126,6 +136,7 @@ void monitoring_reply_stats(WebRequest *request) {
     write_settings(out, &catalog->config->settings);
     write_queue(out, telemetry_health(service->telemetry));
     statuses_write(statuses, out);
+    write_int(out, "held_tools", count_held(catalog));
     write_object_end(out);
     web_reply_take(request, 200, "application/json", g_steal_pointer(&out));
 }

@@ -1,5 +1,6 @@
-/* The pages that a browser visits to sign a user in to a backend. Those that quote what other servers say are
- * plain text. The link's ticket and OAuth's `state` stand in for a token. */
+/* The pages that a browser visits to sign a user in to a backend. What other servers say is
+ * escaped in them, and other clients get plain text. The link's ticket and OAuth's `state` stand in for a
+ * token. */
 #include "http/request.h"
 
 #include "backend/sign_in_links.h"
@@ -11,7 +12,43 @@
 
 #include <string.h>
 
+/* In the page itself, since a proxy may pass these paths and not the dashboard's. */
+#define STYLE                                                                                             \
+    ":root{color-scheme:light dark;font:15px/1.5 system-ui,sans-serif;overflow-wrap:anywhere}"            \
+    "body{margin:0;padding:15vh 12px;background:#f4f5f7;color:#1a2130}"                                   \
+    "main{max-width:480px;margin:auto;padding:8px 24px 16px;border:1px solid #8884;border-radius:10px;"   \
+    "background:#fff}h1{font-size:20px;line-height:1.3}p{white-space:pre-line}"                           \
+    "button{margin-bottom:8px;padding:8px 20px;border:0;border-radius:6px;background:#2563c9;color:#fff;" \
+    "font:inherit;font-weight:600;cursor:pointer}"                                                        \
+    "@media(prefers-color-scheme:dark){body{background:#0f131a;color:#e4e8ef}main{background:#181e28}}"
+
+/* Only a browser can be lured here with a person's session at the provider, also by an image or a frame. */
+static bool comes_from_browser(const WebRequest *request) {
+    const char *accept = web_header(request, "Accept");
+    return web_header(request, "Sec-Fetch-Dest") || (accept && strstr(accept, "text/html"));
+}
+
+/* `content` is HTML. */
+static void reply_page(WebRequest *request, int status, const char *content) {
+    g_autofree char *page =
+        g_strconcat("<!doctype html><html lang=en><meta name='viewport' content='width=device-width'>"
+                    "<title>Switchboard</title><style>" STYLE "</style><main>",
+                    content, "</main></html>\n", NULL);
+    web_add_header(request, "Content-Security-Policy",
+                   "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'");
+    web_add_header(request, "Referrer-Policy", "no-referrer");
+    web_add_header(request, "Cache-Control", "no-store");
+    web_reply(request, status, "text/html; charset=utf-8", page, strlen(page));
+}
+
 static void reply(WebRequest *request, int status, const char *text) {
+    if (*text && comes_from_browser(request)) {
+        g_autofree char *valid = g_utf8_make_valid(text, -1);
+        g_autofree char *content = g_markup_printf_escaped(
+            "<h1>%s</h1><p>%s</p>", status == 200 ? "Connected" : "Not connected", valid);
+        reply_page(request, status, content);
+        return;
+    }
     web_add_header(request, "Referrer-Policy", "no-referrer");
     web_reply(request, status, "text/plain; charset=utf-8", text, strlen(text));
 }
@@ -50,12 +87,6 @@ static void start(WebRequest *request) {
     reply(request, 302, "");
 }
 
-/* Only a browser can be lured here with a person's session at the provider, also by an image or a frame. */
-static bool comes_from_browser(const WebRequest *request) {
-    const char *accept = web_header(request, "Accept");
-    return web_header(request, "Sec-Fetch-Dest") || (accept && strstr(accept, "text/html"));
-}
-
 static void add_field(GString *page, const char *name, const char *value) {
     if (!value)
         return;
@@ -78,9 +109,7 @@ static bool ask_first(WebRequest *request, const OAuthReturn *answer) {
     g_autofree char *whom =
         user ? g_strconcat("the Switchboard user ", user, NULL) : g_strdup("this Switchboard");
     g_autofree char *question =
-        g_markup_printf_escaped("<!doctype html><html lang=en><meta name=viewport "
-                                "content=\"width=device-width\"><title>Switchboard</title>"
-                                "<h1>Connect your %s account to %s?</h1>"
+        g_markup_printf_escaped("<h1>Connect your %s account to %s?</h1>"
                                 "<p>Its assistants will be able to act as you there. If the link was not "
                                 "meant for you, or someone sent it "
                                 "to you, close this tab.</p><form>",
@@ -90,11 +119,7 @@ static bool ask_first(WebRequest *request, const OAuthReturn *answer) {
     add_field(page, "code", answer->code);
     add_field(page, "iss", web_query(request, "iss"));
     add_field(page, "confirm", answer->code);
-    g_string_append(page, "<button>Connect</button></form></html>\n");
-    web_add_header(request, "Content-Security-Policy", "default-src 'none'; frame-ancestors 'none'");
-    web_add_header(request, "Referrer-Policy", "no-referrer");
-    web_add_header(request, "Cache-Control", "no-store");
-    web_reply(request, 200, "text/html; charset=utf-8", page->str, page->len);
+    reply_page(request, 200, g_string_append(page, "<button>Connect</button></form>")->str);
     return true;
 }
 
@@ -114,11 +139,18 @@ static void finish(WebRequest *request) {
     g_autoptr(GError) error = NULL;
     g_autofree char *user = NULL;
     g_autoptr(ServerSpec) spec = sign_in_finish(request->service->backends, &answer, &user, &error);
+    if (spec) {
+        ingest_refresh(request->service->ingest, spec, user);
+    } else if (web_query(request, "confirm") &&
+               sign_in_was_finished_by(request->service->backends, &answer)) {
+        /* A double click or a reload, and the browser shows only this second reply. */
+        g_clear_pointer(&user, g_free);
+        spec = sign_in_subject(request->service->backends, answer.state, &user);
+    }
     if (!spec) {
         refuse(request, answer.state, error);
         return;
     }
-    ingest_refresh(request->service->ingest, spec, user);
     g_autofree char *text = g_strdup_printf("Signed in to %s%s%s. You can close this tab.\n", spec->id,
                                             user ? " for the Switchboard user " : "", user ? user : "");
     reply(request, 200, text);

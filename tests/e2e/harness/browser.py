@@ -1,5 +1,6 @@
 """One page of headless Chromium, driven by Playwright in browser.js."""
 
+import contextlib
 import json
 import shutil
 import subprocess
@@ -38,4 +39,6 @@ class Browser:
         return self.evaluate(f"page.goto({json.dumps(url)}).then((response) => response.status())")
 
     def wait_for_text(self, selector, text):
-        eventually(lambda: text in self.do("textContent", selector))
+        with contextlib.suppress(AssertionError):
+            return eventually(lambda: text in self.do("textContent", selector))
+        raise AssertionError(f"{text!r} never came in {self.do('textContent', selector)!r}")
