@@ -222,6 +222,7 @@ void backends_configure(Backends *self, const Config *config, const GPtrArray *s
         if (!((const ServerSpec *)specs->pdata[i])->disabled && oauth_applies(specs->pdata[i]) &&
             !cancel_requested(&self->stopping))
             grant_cache_start(self->core.sign_ins);
+    accounts_note_siblings(self->core.sign_ins, self->store, specs);
     pthread_mutex_lock(&self->core.lock);
     read_settings(self, config);
     g_hash_table_remove_all(self->declared);

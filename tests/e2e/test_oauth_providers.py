@@ -110,6 +110,29 @@ def test_two_entries_for_one_url_hold_two_accounts(sb, lake):
     assert accounts(sb, "home") == [None]
 
 
+def test_an_entry_never_inherits_the_account_of_one_that_is_deleted(sb, lake):
+    login(sb, lake)
+    host = sb.configure({"home": lake.entry, "lake": lake.entry}).stdio().wait_indexed()
+    sb.configure({"home": lake.entry})
+    eventually(lambda: not works(host, "lake.whoami"))
+    assert not works(host, "home.whoami") and accounts(sb, "home") == [None]
+    lake.account = "bo"
+    login(sb, lake, "home")
+    sb.configure({"home": lake.entry, "lake": lake.entry})
+    assert accounts(sb, "lake", "home") == ["ana", "bo"]
+
+
+def test_two_projects_entries_for_one_url_hold_two_accounts(sb, lake, install):
+    login(sb, lake)
+    other = install("other").configure({"home": lake.entry})
+    other.state_dir, other.env = sb.state_dir, sb.env
+    lake.account = "bo"
+    login(other, lake, "home")
+    assert accounts(sb, "lake") + accounts(other, "home") == ["ana", "bo"]
+    other.run("mcp", "logout", "home")
+    assert accounts(sb, "lake") + accounts(other, "home") == ["ana", None]
+
+
 def test_a_sign_in_that_two_entries_shared_survives_until_one_signs_in_anew(sb, lake):
     login(sb, lake)
     sb.query("DELETE FROM credentials WHERE kind LIKE '%:%'")  # as store format 1 had it

@@ -1,6 +1,10 @@
 #include "backend/oauth/accounts.h"
 
+#include "base/log.h"
+#include "base/text.h"
 #include "store/tables/credentials.h"
+
+#define SEVERAL "*" /* a mark that is no entry's id */
 
 static Account named(const ServerSpec *spec, const char *user) {
     return (Account){grant_key(spec, user), spec->id};
@@ -10,9 +14,9 @@ static Account nameless(const ServerSpec *spec, const char *user) {
     return (Account){grant_key(spec, user), NULL};
 }
 
-static bool any_is_marked(GrantCache *cache, const BackendKey *key, char *const *ids) {
-    for (; *ids; ids++)
-        if (grant_cache_is_marked(cache, &(Account){*key, *ids}))
+static bool marks_another(char *const *marks, const char *id) {
+    for (; *marks; marks++)
+        if (!g_str_equal(*marks, id) && !g_str_equal(*marks, SEVERAL))
             return true;
     return false;
 }
@@ -22,7 +26,8 @@ Account account_in_use(GrantCache *cache, const ServerSpec *spec, const char *us
     if (grant_cache_has(cache, &own))
         return own;
     g_auto(GStrv) siblings = grant_cache_siblings(cache, spec);
-    bool taken = !grant_cache_is_marked(cache, &own) && any_is_marked(cache, &own.key, siblings);
+    g_auto(GStrv) marks = grant_cache_marks(cache, &own.key);
+    bool taken = !list_has(marks, spec->id) && ((*siblings && *marks) || list_has(marks, SEVERAL));
     return taken ? own : nameless(spec, user);
 }
 
@@ -34,8 +39,9 @@ bool account_is_signed_in(GrantCache *cache, const ServerSpec *spec, const char 
 Account account_for_sign_in(GrantCache *cache, const ServerSpec *spec, const char *user) {
     Account own = named(spec, user);
     g_auto(GStrv) siblings = grant_cache_siblings(cache, spec);
-    bool alone =
-        !*siblings || (grant_cache_is_marked(cache, &own) && !any_is_marked(cache, &own.key, siblings));
+    g_auto(GStrv) marks = grant_cache_marks(cache, &own.key);
+    /* An entry that is marked but no sibling may be in another project's file. */
+    bool alone = !marks_another(marks, spec->id) && (!*siblings || list_has(marks, spec->id));
     return alone && !grant_cache_has(cache, &own) ? nameless(spec, user) : own;
 }
 
@@ -48,11 +54,39 @@ bool accounts_record(GrantCache *cache, Store *store, const ServerSpec *spec, co
                      GError **error) {
     const BackendKey *key = &account->key;
     g_auto(GStrv) siblings = grant_cache_siblings(cache, spec);
+    g_auto(GStrv) marks = grant_cache_marks(cache, key);
     /* The others keep it. Their marks stop this entry from falling back to it when it signs out. */
-    bool leaves_unmarked = account->entry && grant_cache_has(cache, &(Account){*key, NULL}) &&
-                           !any_is_marked(cache, key, siblings);
-    for (size_t i = 0; leaves_unmarked && siblings[i]; i++)
+    bool leaves_another = account->entry && (*marks || grant_cache_has(cache, &(Account){*key, NULL}));
+    for (size_t i = 0; leaves_another && !*marks && siblings[i]; i++)
         if (!set_mark(store, key, siblings[i], true, error))
             return false;
-    return set_mark(store, key, spec->id, !account->entry, error);
+    return (!leaves_another || set_mark(store, key, SEVERAL, true, error)) &&
+           set_mark(store, key, spec->id, !account->entry, error);
+}
+
+/* False if the store refused. */
+static bool mark_several(GrantCache *cache, Store *store, const ServerSpec *spec) {
+    g_autoptr(GPtrArray) users = grant_cache_nameless_users(cache, spec->definition);
+    g_autoptr(GError) error = NULL;
+    bool wrote = false;
+    for (guint i = 0; i < users->len && !error; i++) {
+        BackendKey key = grant_key(spec, users->pdata[i]);
+        g_auto(GStrv) marks = grant_cache_marks(cache, &key);
+        if (*marks && !list_has(marks, SEVERAL))
+            wrote |= set_mark(store, &key, SEVERAL, true, &error);
+    }
+    if (wrote)
+        grant_cache_reload(cache);
+    if (error)
+        log_debug("cannot record that %s has a sibling: %s", spec->id, error->message);
+    return !error;
+}
+
+void accounts_note_siblings(GrantCache *cache, Store *store, const GPtrArray *specs) {
+    for (guint i = 0; i < specs->len; i++) {
+        const ServerSpec *spec = specs->pdata[i];
+        g_auto(GStrv) siblings = oauth_applies(spec) ? grant_cache_siblings(cache, spec) : NULL;
+        if (siblings && *siblings && !mark_several(cache, store, spec))
+            return;
+    }
 }

@@ -24,7 +24,7 @@ struct GrantCache {
     _Atomic(StoreWatch *) watch;
     pthread_mutex_t reading, lock;
     GHashTable *entries; /* by name_of; changed only with both locks held */
-    GHashTable *marks;   /* a set of name_of; the same */
+    GHashTable *marks;   /* name_of a nameless account to its marks (a GPtrArray); the same */
     GHashTable *ids;     /* a definition to those (a GPtrArray) of its entries */
 };
 
@@ -52,8 +52,24 @@ static GHashTable *table_new(void) {
     return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, entry_free);
 }
 
-static GHashTable *set_new(void) {
-    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+static GHashTable *lists_new(void) {
+    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref);
+}
+
+static void lists_add(GHashTable *lists, const char *name, const char *item) {
+    if (!g_hash_table_contains(lists, name))
+        g_hash_table_insert(lists, g_strdup(name), g_ptr_array_new_with_free_func(g_free));
+    g_ptr_array_add(g_hash_table_lookup(lists, name), g_strdup(item));
+}
+
+/* `except` may be NULL. */
+static GStrv lists_copy(GHashTable *lists, const char *name, const char *except) {
+    g_autoptr(GStrvBuilder) copy = g_strv_builder_new();
+    const GPtrArray *items = g_hash_table_lookup(lists, name);
+    for (guint i = 0; items && i < items->len; i++)
+        if (g_strcmp0(items->pdata[i], except) != 0)
+            g_strv_builder_add(copy, items->pdata[i]);
+    return g_strv_builder_end(copy);
 }
 
 static Entry *find(GHashTable *table, const Account *account) {
@@ -70,15 +86,14 @@ static void add_entry(const Account *account, const char *stamp, GHashTable *tab
 
 GrantCache *grant_cache_new(Store *store, GrantCacheFunc changed, void *data) {
     GrantCache *self = g_new(GrantCache, 1);
-    *self = (GrantCache){
-        store,
-        changed,
-        data,
-        .reading = PTHREAD_MUTEX_INITIALIZER,
-        .lock = PTHREAD_MUTEX_INITIALIZER,
-        .entries = table_new(),
-        .marks = set_new(),
-        .ids = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref)};
+    *self = (GrantCache){store,
+                         changed,
+                         data,
+                         .reading = PTHREAD_MUTEX_INITIALIZER,
+                         .lock = PTHREAD_MUTEX_INITIALIZER,
+                         .entries = table_new(),
+                         .marks = lists_new(),
+                         .ids = lists_new()};
     return self;
 }
 
@@ -139,8 +154,9 @@ static void add_row(const BackendKey *key, const char *kind, const char *stamp, 
     const Rows *rows = data;
     const char *colon = strchr(kind, ':');
     Account account = {*key, colon ? colon + 1 : NULL};
-    if (g_str_has_prefix(kind, KIND_MARK))
-        g_hash_table_add(rows->marks, name_of(&account));
+    g_autofree char *nameless = name_of(&(Account){*key, NULL});
+    if (colon && g_str_has_prefix(kind, KIND_MARK))
+        lists_add(rows->marks, nameless, account.entry);
     else
         add_entry(&account, stamp, rows->grants);
 }
@@ -161,7 +177,7 @@ static void forget_entry(GrantCache *self, const Account *account) {
 void grant_cache_reload(GrantCache *self) {
     LOCK(&self->reading);
     g_autoptr(GHashTable) rows = table_new();
-    g_autoptr(GHashTable) marks = set_new();
+    g_autoptr(GHashTable) marks = lists_new();
     g_autoptr(GError) error = NULL;
     if (!sign_ins_visit(self->store, KIND_GRANT, add_row, &(Rows){rows, marks}, &error)) {
         log_debug("cannot read who is signed in: %s", error->message);
@@ -211,10 +227,23 @@ bool grant_cache_has(GrantCache *self, const Account *account) {
     return find(self->entries, account);
 }
 
-bool grant_cache_is_marked(GrantCache *self, const Account *account) {
-    g_autofree char *name = name_of(account);
+GStrv grant_cache_marks(GrantCache *self, const BackendKey *key) {
+    g_autofree char *name = name_of(&(Account){*key, NULL});
     LOCK(&self->lock);
-    return g_hash_table_contains(self->marks, name);
+    return lists_copy(self->marks, name, NULL);
+}
+
+GPtrArray *grant_cache_nameless_users(GrantCache *self, const char *definition) {
+    GPtrArray *users = g_ptr_array_new_with_free_func(g_free);
+    LOCK(&self->lock);
+    GHashTableIter iter;
+    g_hash_table_iter_init(&iter, self->entries);
+    for (void *value; g_hash_table_iter_next(&iter, NULL, &value);) {
+        const Entry *entry = value;
+        if (!entry->id && g_str_equal(entry->definition, definition))
+            g_ptr_array_add(users, g_strdup(entry->user));
+    }
+    return users;
 }
 
 void grant_cache_declare(GrantCache *self, const GPtrArray *specs) {
@@ -222,23 +251,13 @@ void grant_cache_declare(GrantCache *self, const GPtrArray *specs) {
     g_hash_table_remove_all(self->ids);
     for (guint i = 0; i < specs->len; i++) {
         const ServerSpec *spec = specs->pdata[i];
-        GPtrArray *ids = g_hash_table_lookup(self->ids, spec->definition);
-        if (!ids) {
-            ids = g_ptr_array_new_with_free_func(g_free);
-            g_hash_table_insert(self->ids, g_strdup(spec->definition), ids);
-        }
-        g_ptr_array_add(ids, g_strdup(spec->id));
+        lists_add(self->ids, spec->definition, spec->id);
     }
 }
 
 GStrv grant_cache_siblings(GrantCache *self, const ServerSpec *spec) {
-    g_autoptr(GStrvBuilder) others = g_strv_builder_new();
     LOCK(&self->lock);
-    const GPtrArray *ids = g_hash_table_lookup(self->ids, spec->definition);
-    for (guint i = 0; ids && i < ids->len; i++)
-        if (!g_str_equal(ids->pdata[i], spec->id))
-            g_strv_builder_add(others, ids->pdata[i]);
-    return g_strv_builder_end(others);
+    return lists_copy(self->ids, spec->definition, spec->id);
 }
 
 typedef struct {

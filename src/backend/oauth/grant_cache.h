@@ -23,7 +23,9 @@ void grant_cache_free(GrantCache *self);
 
 bool grant_cache_has(GrantCache *self, const Account *account);   /* never blocks */
 char *grant_cache_peek(GrantCache *self, const Account *account); /* the same; the token last used, or NULL */
-bool grant_cache_is_marked(GrantCache *self, const Account *account); /* the same; see KIND_MARK */
+GStrv grant_cache_marks(GrantCache *self, const BackendKey *key); /* the same; see KIND_MARK. Never NULL. */
+/* The same. Those who have a nameless account for the definition, with NULL for the operator. */
+GPtrArray *grant_cache_nameless_users(GrantCache *self, const char *definition);
 /* Reads the store now, ahead of its notice. */
 void grant_cache_reload(GrantCache *self);
 
