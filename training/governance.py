@@ -31,7 +31,7 @@ SOURCES = (*MAKERS, "docker-registry", "toucan-servers", "open-connector")
 UNMEASURED = "open-connector"
 TEST_SHARE, FOLDS = 0.25, 5
 # How sure each head must be: a tool in doubt does not look read-only, and is gated sooner than not.
-THRESHOLDS = np.array([0.9, 0.09, 0.11])
+THRESHOLDS = np.array([0.9, 0.09, 0.12])
 SURELY_WRITES = -6  # as in src/review/traits_classifier.c
 # A class speaks for many words, so its weight is allowed to stray further than a word's.
 WORD_VARIANCE, CLASS_VARIANCE = 1.0, 4.0
