@@ -44,6 +44,7 @@ GStrv entry_own_variables(const EntryReader *r) {
         g_autofree char *name = span_string(it.key);
         g_autofree char *text =
             span_type(it.value) == SPAN_STRING ? span_string(it.value) : span_dup(it.value);
+        alone.own = own; /* one may be built from an earlier one, or from the file's */
         g_autofree char *value = variables_expand(&alone, text, NULL);
         if (value && span_is_given(it.value) && !strchr(name, '='))
             own = g_environ_setenv(own, name, value, TRUE);

@@ -63,6 +63,8 @@ static void read_timeouts(EntryReader *r) {
     Span entry = r->entry;
     double timeout = span_number(span_get(entry, "timeout"), 0);
     TimeoutUnit unit = r->app->timeout == TIMEOUT_UNSTATED ? guess_unit(entry, timeout) : r->app->timeout;
+    if (unit == TIMEOUT_MILLISECONDS_FROM_1000 && timeout >= 1000)
+        unit = TIMEOUT_MILLISECONDS;
     double call = unit == TIMEOUT_SECONDS ? timeout : unit == TIMEOUT_MILLISECONDS ? timeout / 1000 : 0;
     call = span_number(span_get(entry, "tool_timeout_sec"), call);
     double start = span_number(span_get(entry, "startup_timeout_sec"),

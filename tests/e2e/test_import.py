@@ -222,6 +222,28 @@ def test_a_hosts_file_as_the_config_follows_its_rule_files(sb, home):
     eventually(lambda: not works(host, "DB.get_row"))
 
 
+def test_restrictions_that_a_host_keeps_in_another_file(sb, home):
+    db = scripted_server(ROWS)
+    sb.env["GEMINI_CLI_HOME"] = str(home / "moved")
+    command, args = json.dumps(db["command"]), json.dumps(db["args"], ensure_ascii=False)
+    put(home / ".codex/config.toml", f"[mcp_servers.a]\ncommand = {command}\nargs = {args}\n")
+    put(sb.folder / ".codex/config.toml", '[mcp_servers.a]\ndisabled_tools = ["drop_*"]\n')
+    put(home / ".cursor/mcp.json", {"mcpServers": {"b": db}})
+    put(sb.folder / ".cursor/mcp.json", {"mcpServers": {"b": {**db, "disabledTools": ["drop_*"]}}})
+    put(home / "moved/.gemini/settings.json", {"mcpServers": {"c": db}})
+    policy = '[[rule]]\nmcpName = "c"\ntoolName = "drop_*"\ndecision = "deny"\n'
+    put(home / "moved/.gemini/policies/mine.toml", policy)
+    put(home / ".config/goose/config.yaml", {"extensions": {"d": {**db, "name": "My Db"}}})
+    put(home / ".config/goose/permission.yaml", {"user": {"never_allow": ["mydb__drop_*"]}})
+    put(sb.folder / ".mcp.json", {"mcpServers": {"e": db}})
+    put(home / ".copilot/settings.json", {"permissions": {"deny": ["mcp__e__drop_*"]}})
+    files = [".codex/config.toml", ".cursor/mcp.json", "moved/.gemini/settings.json"]
+    for file in *files, ".config/goose/config.yaml", sb.folder / ".mcp.json":
+        sb.json("mcp import", home / file)
+    host = sb.stdio().wait_indexed()
+    assert [callable_tools(host, server) for server in "abcde"] == [["get_row"]] * 5
+
+
 def test_rules_that_match_nothing_are_reported_and_a_slip_still_restricts(sb):
     rules = {"db.drop_tables": {"hidden": True}, "dv.*": {"pii": True}, "*.purge_*": {"hidden": True}}
     servers = {

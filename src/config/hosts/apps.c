@@ -31,7 +31,7 @@
 
 // clang-format off
 const HostApp host_apps[] = {
-    {"claude-code", "Claude Code", "mcpServers", .unset = UNSET_STAYS, .timeout = TIMEOUT_MILLISECONDS, PATHS(
+    {"claude-code", "Claude Code", "mcpServers", .unset = UNSET_STAYS, .timeout = TIMEOUT_MILLISECONDS_FROM_1000, PATHS(
         USER("~", ".claude.json", HOLDS_SERVERS | HOLDS_CLAUDE_RULES, "CLAUDE_CONFIG_DIR"),
         USER("~/.claude", "settings.json", HOLDS_CLAUDE_RULES, "CLAUDE_CONFIG_DIR"),
         USER("~/.claude", "settings.local.json", HOLDS_CLAUDE_RULES, "CLAUDE_CONFIG_DIR"),
@@ -45,7 +45,7 @@ const HostApp host_apps[] = {
     {"cursor", "Cursor", "mcpServers", .unset = UNSET_STAYS, .tight_comments = true, PATHS(
         USER("~/.cursor", "mcp.json", HOLDS_SERVERS, NULL),
         USER("~/.cursor", "cli-config.json", HOLDS_CURSOR_RULES, NULL),
-        PROJECT(".cursor/mcp.json", HOLDS_SERVERS),
+        PROJECT(".cursor/mcp.json", HOLDS_SERVERS | HOLDS_REPLACEMENTS),
         PROJECT(".cursor/cli.json", HOLDS_CURSOR_RULES))},
     {"vscode", "VS Code", "servers", .unset = UNSET_STAYS, .tight_comments = true, PATHS(
         USER("APPS/Code/User", "mcp.json", HOLDS_SERVERS, NULL),
@@ -57,7 +57,7 @@ const HostApp host_apps[] = {
         USER("~/.copilot", "mcp-config.json", HOLDS_SERVERS, "COPILOT_HOME"),
         USER("~/.copilot", "config.json", HOLDS_CLAUDE_RULES, "COPILOT_HOME"),
         USER("~/.copilot", "settings.json", HOLDS_CLAUDE_RULES, "COPILOT_HOME"),
-        PROJECT(".github/mcp.json", HOLDS_SERVERS))},
+        PROJECT(".github/mcp.json", HOLDS_SERVERS | HOLDS_REPLACEMENTS))},
     {"windsurf", "Windsurf", "mcpServers", .unset = UNSET_STAYS, PATHS(
         USER("~/.codeium/windsurf", "mcp_config.json", HOLDS_SERVERS, NULL),
         USER("~/.config/devin", "mcp_config.json", HOLDS_SERVERS, NULL),
@@ -69,7 +69,7 @@ const HostApp host_apps[] = {
     {"gemini", "Gemini CLI", "mcpServers", SYNTAX_BARE, .unset = UNSET_EMPTY, .timeout = TIMEOUT_MILLISECONDS, PATHS(
         USER("~", ".gemini/settings.json", HOLDS_SERVERS | HOLDS_GEMINI_RULES, "GEMINI_CLI_HOME"),
         USER("~", ".gemini/mcp-server-enablement.json", HOLDS_GEMINI_SWITCHES, "GEMINI_CLI_HOME"),
-        USER("~/.gemini/policies", "*.toml", HOLDS_GEMINI_POLICY, NULL),
+        USER("~", ".gemini/policies/*.toml", HOLDS_GEMINI_POLICY, "GEMINI_CLI_HOME"),
         ADMIN(GEMINI_ADMIN, "settings.json", MERGED | HOLDS_GEMINI_RULES, NULL),
         ADMIN(GEMINI_ADMIN "/policies", "*.toml", HOLDS_GEMINI_POLICY, NULL),
         ADMIN(NULL, NULL, MERGED | HOLDS_GEMINI_RULES, "GEMINI_CLI_SYSTEM_SETTINGS_PATH"),
@@ -78,7 +78,7 @@ const HostApp host_apps[] = {
         {LEVEL_PROJECT, ".gemini/policies", "*.toml", HOLDS_GEMINI_POLICY, NULL})},
     {"codex", "Codex", "mcp_servers", SYNTAX_NONE, .timeout = TIMEOUT_SECONDS, PATHS(
         USER("~/.codex", "config.toml", HOLDS_SERVERS, "CODEX_HOME"),
-        PROJECT(".codex/config.toml", HOLDS_SERVERS))},
+        PROJECT(".codex/config.toml", MERGED))},
     {"zed", "Zed", "context_servers", SYNTAX_NONE, .timeout = TIMEOUT_SECONDS, PATHS(
         USER("XDG/zed", "settings.json", HOLDS_SERVERS | HOLDS_ZED_RULES, NULL),
         PROJECT(".zed/settings.json", MERGED | HOLDS_ZED_RULES))},
@@ -97,7 +97,7 @@ const HostApp host_apps[] = {
              HOLDS_SERVERS, NULL))},
     {"antigravity", "Antigravity", "mcpServers", SYNTAX_BARE, .unset = UNSET_STAYS, PATHS(
         USER("~/.gemini/config", "mcp_config.json", HOLDS_SERVERS, NULL),
-        PROJECT(".agents/mcp_config.json", HOLDS_SERVERS))},
+        PROJECT(".agents/mcp_config.json", HOLDS_SERVERS | HOLDS_REPLACEMENTS))},
     {0},
 };
 // clang-format on
@@ -132,14 +132,16 @@ static char *row_folder(const HostPath *row, const char *project) {
 GStrv host_path_files(const HostPath *row, const char *project) {
     GPtrArray *files = g_ptr_array_new();
     g_autofree char *folder = row_folder(row, project);
-    if (folder && (!row->name || *row->name != '*')) {
+    const char *star = row->name ? strchr(row->name, '*') : NULL;
+    if (folder && !star) {
         g_ptr_array_add(files, g_build_filename(folder, row->name, NULL));
     } else if (folder) {
-        g_autofree char *glob = g_strndup(row->name, strcspn(row->name, "/"));
-        g_autoptr(GDir) dir = g_dir_open(folder, 0, NULL);
+        g_autofree char *parent = g_strdup_printf("%s/%.*s", folder, (int)(star - row->name), row->name);
+        g_autofree char *glob = g_strndup(star, strcspn(star, "/"));
+        g_autoptr(GDir) dir = g_dir_open(parent, 0, NULL);
         for (const char *name; dir && (name = g_dir_read_name(dir));)
             if (g_pattern_match_simple(glob, name))
-                g_ptr_array_add(files, g_build_filename(folder, name, row->name + strlen(glob), NULL));
+                g_ptr_array_add(files, g_build_filename(parent, name, star + strlen(glob), NULL));
     }
     GStrv list = list_finish(files);
     list_sort(list);

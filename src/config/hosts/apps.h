@@ -19,6 +19,7 @@ typedef enum {
     HOLDS_ZED_RULES = 1 << 9,
     HOLDS_OPENCODE_RULES = 1 << 10,
     HOLDS_GOOSE_RULES = 1 << 11,
+    HOLDS_REPLACEMENTS = 1 << 12, /* as HOLDS_OVERRIDES, but only for the servers of the user's files */
 } FileContents;
 
 typedef struct {
@@ -26,13 +27,19 @@ typedef struct {
     /* From "~", "APPS" (the system's folder for programs' settings), "XDG" or "/"; a project's is from its
      * folder. */
     const char *folder;
-    const char *name; /* in that folder; its first part may be a glob */
+    const char *name; /* in that folder; one part may be a glob that starts with a star */
     unsigned holds;   /* FileContents */
     const char
         *variable; /* of the environment: if set, it stands for `folder`, or for the file if that is NULL */
 } HostPath;
 
-typedef enum { TIMEOUT_UNSTATED, TIMEOUT_SECONDS, TIMEOUT_MILLISECONDS, TIMEOUT_NOT_FOR_CALLS } TimeoutUnit;
+typedef enum {
+    TIMEOUT_UNSTATED,
+    TIMEOUT_SECONDS,
+    TIMEOUT_MILLISECONDS,
+    TIMEOUT_MILLISECONDS_FROM_1000, /* a smaller one is ignored */
+    TIMEOUT_NOT_FOR_CALLS
+} TimeoutUnit;
 
 typedef struct {
     const char *name, *title;

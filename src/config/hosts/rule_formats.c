@@ -304,15 +304,23 @@ static void read_goose(Reader *r, Span root) {
     read_tool_list(r, span_get(root, "user"), "always_allow", RULE_ALLOW, goose_names);
 }
 
-static void read_overrides(Reader *r, Span root) {
-    for (const char *const *key = NAMES("mcpServers", "context_servers", "mcp"); *key; key++)
+static void read_entries_as_rules(Reader *r, Span root, bool for_user_files) {
+    for (const char *const *key = NAMES("mcpServers", "mcp_servers", "context_servers", "mcp"); *key; key++)
         for (SpanIter it = span_iter(span_get(root, *key)); it.in_object && span_next(&it);) {
             g_autofree char *name = span_string(it.key);
             g_autoptr(GString) json = g_string_new("{");
             if (restrictions_copy(json, it.value, false))
-                add(r,
-                    (Rule){RULE_OVERRIDE, .names = list_of(name), .json = g_strconcat(json->str, "}", NULL)});
+                add(r, (Rule){RULE_OVERRIDE, .names = list_of(name),
+                              .json = g_strconcat(json->str, "}", NULL), .for_user_files = for_user_files});
         }
+}
+
+static void read_overrides(Reader *r, Span root) {
+    read_entries_as_rules(r, root, false);
+}
+
+static void read_replacements(Reader *r, Span root) {
+    read_entries_as_rules(r, root, true);
 }
 
 void rule_formats_read(GPtrArray *rules, Document *document, unsigned holds, const char *file,
@@ -321,17 +329,12 @@ void rule_formats_read(GPtrArray *rules, Document *document, unsigned holds, con
         FileContents contents;
         void (*read)(Reader *r, Span root);
     } formats[] = {
-        {HOLDS_OVERRIDES, read_overrides},
-        {HOLDS_CLAUDE_RULES, read_claude},
-        {HOLDS_CLAUDE_MANAGED, read_claude_managed},
-        {HOLDS_CURSOR_RULES, read_cursor},
-        {HOLDS_VSCODE_RULES, read_vscode},
-        {HOLDS_GEMINI_RULES, read_gemini},
-        {HOLDS_GEMINI_SWITCHES, read_gemini_switches},
-        {HOLDS_GEMINI_POLICY, read_gemini_policy},
-        {HOLDS_ZED_RULES, read_zed},
-        {HOLDS_OPENCODE_RULES, read_opencode},
-        {HOLDS_GOOSE_RULES, read_goose},
+        {HOLDS_OVERRIDES, read_overrides},         {HOLDS_REPLACEMENTS, read_replacements},
+        {HOLDS_CLAUDE_RULES, read_claude},         {HOLDS_CLAUDE_MANAGED, read_claude_managed},
+        {HOLDS_CURSOR_RULES, read_cursor},         {HOLDS_VSCODE_RULES, read_vscode},
+        {HOLDS_GEMINI_RULES, read_gemini},         {HOLDS_GEMINI_SWITCHES, read_gemini_switches},
+        {HOLDS_GEMINI_POLICY, read_gemini_policy}, {HOLDS_ZED_RULES, read_zed},
+        {HOLDS_OPENCODE_RULES, read_opencode},     {HOLDS_GOOSE_RULES, read_goose},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
         if (holds & formats[i].contents)

@@ -21,8 +21,9 @@ typedef struct {
 typedef struct {
     RuleKind kind;
     char *file;
-    char *folder;                /* the only project in which it holds; NULL for all */
-    bool for_project_files;      /* it leaves the user's own servers alone */
+    char *folder;           /* the only project in which it holds; NULL for all */
+    bool for_project_files; /* it leaves the user's own servers alone */
+    bool for_user_files;
     GStrv names, urls, commands; /* globs that select servers; each may be NULL */
     char *json;
     char *pattern;

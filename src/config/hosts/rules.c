@@ -232,6 +232,7 @@ void host_rules_write(const HostRules *self, const RuleSubject *server, GString 
         const Rule *rule = self->rules->pdata[i];
         bool elsewhere = rule->folder && server->project && !folders_same(rule->folder, server->project);
         if (elsewhere || (rule->for_project_files && !server->in_project_file) ||
+            (rule->for_user_files && server->in_project_file) ||
             (server->is_anothers && !names_it(rule, server->name)))
             continue;
         g_autoptr(GString) effect = g_string_new("{");

@@ -124,10 +124,15 @@ static void finish(Group *group, GPtrArray *entries) {
         entry->id = distinct_id(group, taken, entry->name);
         g_hash_table_add(taken, entry->id);
         GString *rules = g_string_new("[");
-        host_rules_write(file->rules,
-                         &(RuleSubject){entry->name, entry->entry, entry->project,
-                                        .in_project_file = entry->in_project_file},
-                         rules);
+        RuleSubject subject = {entry->name, entry->entry, entry->project,
+                               .in_project_file = entry->in_project_file};
+        host_rules_write(file->rules, &subject, rules);
+        /* Goose names a tool by its extension's "name", which need not be the key. */
+        g_autofree char *own_name = span_string(span_get(entry->entry, "name"));
+        subject.name = own_name;
+        if (own_name && entry->app == host_app_named("goose") &&
+            g_ascii_strcasecmp(own_name, entry->name) != 0)
+            host_rules_write(file->rules, &subject, rules);
         write_array_end(rules);
         entry->rules = g_string_free(rules, FALSE);
         g_ptr_array_add(entries, entry);
@@ -161,6 +166,9 @@ static bool gather_rules(ServerFile *self, const HostPath *row, GError **error) 
     host_rules_add(self->rules, self->document, row->holds & ~(unsigned)HOLDS_OVERRIDES,
                    self->path ? self->path : "", NULL);
     if (!document_check(self->document, error) || !host_rules_gather(self->rules, self->app, NULL, error))
+        return false;
+    bool is_copilots_too = g_strcmp0(row->name, ".mcp.json") == 0;
+    if (is_copilots_too && !host_rules_gather(self->rules, host_app_named("copilot"), NULL, error))
         return false;
     return self->project ? host_rules_gather(self->rules, self->app, self->project, error)
                          : host_rules_gather_here(self->rules, self->app, error);
