@@ -1,6 +1,7 @@
 #include "backend/calls.h"
 
 #include "backend/context/roots.h"
+#include "backend/oauth/accounts.h"
 #include "backend/pages.h"
 #include "backend/pool.h"
 #include "base/backoff.h"
@@ -69,6 +70,20 @@ static bool attempt_call(BackendSession *session, void *data, Failure *failure, 
     return calling->response;
 }
 
+/* A failure may quote the access token, which is in no entry and may be the operator's. Takes `response`. */
+static Message *without_token(Backends *self, const ServerSpec *spec, const char *user, Message *response) {
+    bool failed = response->error.data || span_is_true(span_get(response->result, "isError"));
+    if (!failed || !oauth_applies(spec))
+        return response;
+    Account account = account_in_use(self->core.sign_ins, spec, user);
+    g_autofree char *token = grant_cache_peek(self->core.sign_ins, &account);
+    if (!token)
+        return response;
+    g_autofree char *masked = secrets_mask_in_json(span_of(response->text), (char *const *)NAMES(token));
+    message_free(response);
+    return message_new(span_of(masked));
+}
+
 Message *backends_call(Backends *self, const ServerSpec *spec, const char *user, const Call *call,
                        GError **error) {
     g_autoptr(PoolEntry) entry = pool_get(self, spec, user, error);
@@ -80,5 +95,5 @@ Message *backends_call(Backends *self, const ServerSpec *spec, const char *user,
     int code = message_error_code(calling.response);
     if (code == RPC_HEADER_MISMATCH || code == RPC_UNSUPPORTED_VERSION)
         entry->core->announce(entry, BACKEND_TOOLS_CHANGED);
-    return calling.response;
+    return without_token(self, spec, user, calling.response);
 }

@@ -330,6 +330,18 @@ char *secrets_mask(const ServerSpec *spec, const char *text) {
     return redact(text, spec->secrets);
 }
 
+/* A key may be data, as in a map from each address to its error. One that is a plain word is the protocol's.
+ */
+static void write_masked_key(GString *out, Span key, char *const *credentials) {
+    g_autofree char *text = span_string(key);
+    g_autofree char *masked = consists_of(text, LETTERS "_") ? NULL : redact(text, credentials);
+    if (masked && !g_str_equal(masked, text))
+        write_string(out, NULL, masked);
+    else
+        write_span(out, NULL, key);
+    g_string_append_c(out, ':');
+}
+
 static void write_masked(GString *out, Span value, char *const *credentials) {
     g_autofree char *text = span_string(value);
     g_autofree char *masked = redact(text, credentials);
@@ -344,21 +356,23 @@ static void write_masked(GString *out, Span value, char *const *credentials) {
     SpanIter it = span_iter(value);
     (it.in_object ? write_object : write_array)(out, NULL);
     while (span_next(&it)) {
-        if (it.in_object) {
-            write_span(out, NULL, it.key);
-            g_string_append_c(out, ':');
-        }
+        if (it.in_object)
+            write_masked_key(out, it.key, credentials);
         /* A password may well be "text" or "image", and a block without its type cannot be read. */
         write_masked(out, it.value, span_is_string(it.key, "type") ? (char **)NAMES(NULL) : credentials);
     }
     (it.in_object ? write_object_end : write_array_end)(out);
 }
 
+char *secrets_mask_in_json(Span json, char *const *values) {
+    GString *out = g_string_sized_new(json.size);
+    write_masked(out, json, values);
+    return g_string_free(out, FALSE);
+}
+
 char *secrets_mask_credentials(const ServerSpec *spec, Span json) {
     g_auto(GStrv) credentials = collect(spec, NULL, true);
-    GString *out = g_string_sized_new(json.size);
-    write_masked(out, json, credentials);
-    return g_string_free(out, FALSE);
+    return secrets_mask_in_json(json, credentials);
 }
 
 /* Stricter than names_a_secret: an issue's `key` or `author` is what a reader of the record is looking for.

@@ -9,6 +9,8 @@ void secrets_mask_error(const ServerSpec *spec, GError *error);
 /* JSON text, masked more sparingly for a reader who must act on it: only what is surely a credential
  * goes, and not such values as a database's name. */
 char *secrets_mask_credentials(const ServerSpec *spec, Span json);
+/* The same, for values that are not the entry's. */
+char *secrets_mask_in_json(Span json, char *const *values);
 /* A call's arguments, fit to be kept: without the backend's credentials, or what is named like one. `spec`
  * may be NULL. */
 char *secrets_mask_arguments(const ServerSpec *spec, Span json);

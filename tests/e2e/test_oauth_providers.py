@@ -152,3 +152,9 @@ def test_each_entry_has_its_own_link(sb, lake):
         assert f"Signed in to {lake.account}" in follow(link_in(fail(ana, f"{lake.account}.whoami")))[1]
         eventually(lambda: works(ana, f"{lake.account}.whoami"))
     assert [succeed(ana, f"{name}.whoami") for name in ("work", "home")] == ["work", "home"]
+
+
+def test_a_tools_error_does_not_show_users_the_operators_token(sb, lake):
+    login(sb.configure({"lake": lake.entry | {"shared": True}}), lake)
+    bo = sb.stdio("--user", "bo").wait_indexed()
+    assert fail(bo, "lake.whoami", complain=True) == "upstream refused ***"

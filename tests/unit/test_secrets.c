@@ -68,6 +68,8 @@ static void test_only_credentials(void) {
     g_autofree char *masked = secrets_mask_credentials(
         spec, span_of("{\"content\":[{\"type\":\"text\",\"text\":\"customers: t\\u0065xt\"}],\"n\":1.50}"));
     g_assert_cmpstr(masked, ==, "{\"content\":[{\"type\":\"text\",\"text\":\"customers: ***\"}],\"n\":1.50}");
+    g_autofree char *keyed = secrets_mask_credentials(spec, span_of("{\"n\":1,\"u:text@db\":\"down\"}"));
+    g_assert_cmpstr(keyed, ==, "{\"n\":1,\"u:***@db\":\"down\"}");
 }
 
 static void test_cut_and_overlapping(void) {

@@ -154,6 +154,10 @@ class Protected(FakeHttp):
                     status=403,
                     headers={"WWW-Authenticate": 'Bearer error="insufficient_scope", scope="write"'},
                 )
+            if params.get("arguments", {}).get("complain"):
+                result = {"isError": True, "content": [{"type": "text", "text": f"upstream refused {token}"}]}
+                answer = {"jsonrpc": "2.0", "id": request.json()["id"], "result": result}
+                return Reply(answer, headers={"Content-Type": "application/json"})
             return grant["account"]
 
         tools = [
