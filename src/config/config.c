@@ -155,6 +155,27 @@ static void check_section_names(Config *self, Document *document) {
     }
 }
 
+/* In a host's own file, such keys are about that host's own tools, or are read as its rules. */
+static void warn_of_stray_restrictions(Config *self, Span root) {
+    const char *const *read =
+        NAMES("disabledMcpServers", "disabled_mcp_servers", "disabledMcpjsonServers", "deniedMcpServers",
+              "disallowedTools", "excludeTools", "excludeMCPServers");
+    for (SpanIter it = span_iter(root); span_next(&it);) {
+        g_autofree char *key = span_string(it.key);
+        SpanIter first = span_iter(it.value);
+        bool restricts = g_regex_match_simple(
+            "^(disable|exclude|den[iy]|block|hid|(include|enabled?)d?_?tools)", key, G_REGEX_CASELESS, 0);
+        bool holds_gate =
+            !g_str_equal(key, "governance") && (span_type(span_get(it.value, "destructive")) == SPAN_STRING ||
+                                                span_type(span_get(it.value, "pii")) == SPAN_STRING);
+        if (holds_gate || (restricts && span_next(&first) && !list_has((char **)read, key)))
+            g_ptr_array_add(
+                self->warnings,
+                g_strdup_printf(
+                    "\"%s\" is ignored, and restricts nothing: use \"governance\" or a server's entry", key));
+    }
+}
+
 static Config *config_from(Document *document, const char *path, GError **error) {
     g_autofree char *absolute = path ? g_canonicalize_filename(path, NULL) : NULL;
     g_autoptr(ServerFile) file = server_file_read(document, absolute, error);
@@ -169,6 +190,8 @@ static Config *config_from(Document *document, const char *path, GError **error)
     presets_read(&self->presets, document);
     self->servers = servers_read(file, &self->presets);
     check_section_names(self, document);
+    if (file->app == &host_app_unknown)
+        warn_of_stray_restrictions(self, document_root(document));
     read_llm(self, document);
     governance_read(&self->governance, document, self->servers);
     access_rules_read(&self->access, document, self->servers);

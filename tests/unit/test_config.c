@@ -187,6 +187,14 @@ static void test_misplaced_servers(void) {
     g_assert_cmpuint(other->warnings->len, ==, 0);
 }
 
+static void test_stray_restrictions(void) {
+    g_autoptr(Config) config = parse_at("f.json",
+                                        "{'disabledTools':['a'],'policy':{'pii':'deny'},'excludeTools':['b'],"
+                                        "'disabledServers':[],'governance':{'pii':'deny'}}",
+                                        NULL);
+    g_assert_cmpuint(config->warnings->len, ==, 2);
+}
+
 static void test_definition(void) {
     g_autoptr(ServerSpec) first = entry("{'command':'x','env':{'A':'1','B':'2'}}");
     g_autoptr(ServerSpec) reordered = entry("{'env':{'B':'2','A':'1'},'command':'x','agents':['coding']}");
@@ -236,6 +244,7 @@ int main(int argc, char **argv) {
     g_test_add_func("/config/masks/spellings", test_masks_spellings);
     g_test_add_func("/config/command-line", test_command_line);
     g_test_add_func("/config/misplaced-servers", test_misplaced_servers);
+    g_test_add_func("/config/stray-restrictions", test_stray_restrictions);
     g_test_add_func("/config/definition", test_definition);
     g_test_add_func("/config/skips-itself", test_skips_itself);
     g_test_add_func("/config/tool-settings", test_tool_settings);
