@@ -19,6 +19,7 @@ static const Case cases[] = {
     {"take_screenshot", "Take a screenshot", ONE("path", "An absolute path") NEEDS("path"), "{'path':'a'}",
      "path"},
     {"get_report", "Get a report", "", "{'outputPath':'a'}", "outputPath"},
+    {"get_report", "Get a report", ONE("logFile", "Append the output here"), "{'logFile':'a'}", "logFile"},
     {"get_report", "Get a report", "", "{'outfile':'a'}", "outfile"},
     {"get_report", "Get a report", "", "{'save_to':'a'}", "save_to"},
     {"get_report", "Get a report", "", "{'saveAs':'a'}", "saveAs"},

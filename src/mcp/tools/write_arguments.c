@@ -59,8 +59,8 @@ static bool says_write_at(char *const *words, size_t i) {
         return true;
     if (is_one_of(word, NAMES("store", "create")) && is_one_of(before, NAMES("to")))
         return true;
-    return is_one_of(word, sending_verbs) &&
-           ((i >= 2 && g_str_equal(words[i - 2], "where")) || has_one_of(words + i, NAMES("to", "into")));
+    return is_one_of(word, sending_verbs) && ((i >= 2 && g_str_equal(words[i - 2], "where")) ||
+                                              has_one_of(words + i, NAMES("to", "into", "here")));
 }
 
 static int read_description(const char *text) {
