@@ -19,6 +19,7 @@ esac
 COMMANDS = {
     "docker": ["docker", "run", "-i", "--rm", "--name", "mine", "image"],
     "podman": ["env", "A=1", "podman", "--context", "far", "container", "run", "-i", "image"],
+    "wrapped": ["setpriv", "--", "docker", "run", "-i", "image"],
     "script": ["sh", "-c", "cd / && docker run -i image"],
 }
 

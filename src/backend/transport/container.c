@@ -21,7 +21,7 @@ static bool names_program(const char *word, const char *const *programs) {
 /* How many words come before the subcommand, as in `sudo docker --context far`; 0 if it calls no engine. */
 static size_t engine_length(char *const *argv) {
     size_t i = 0;
-    if (names_program(argv[0], NAMES("sudo", "env")))
+    if (names_program(argv[0], NAMES("sudo", "doas", "env", "timeout", "nice", "nohup", "stdbuf")))
         while (argv[i + 1] && !names_program(argv[i], ENGINES))
             i++;
     if (!names_program(argv[i++], ENGINES))
@@ -59,6 +59,26 @@ static GStrv label_command(GStrv *argv, const char *label) {
     return g_strv_builder_end(engine);
 }
 
+/* The same for `op run -- docker run ...` and other programs that hand a command its secrets. They may ask
+ * the person each time, so the engine is later called without them. */
+static GStrv label_wrapped(GStrv *argv, const char *label) {
+    size_t start = 1;
+    while ((*argv)[start] && !g_str_equal((*argv)[start - 1], "--"))
+        start++;
+    bool is_elsewhere = names_program((*argv)[0], NAMES("ssh", "kubectl", "wsl", "wsl.exe"));
+    g_auto(GStrv) inner = (*argv)[start] && !is_elsewhere ? g_strdupv(*argv + start) : NULL;
+    GStrv engine = inner ? label_command(&inner, label) : NULL;
+    if (!engine)
+        return NULL;
+    g_autoptr(GStrvBuilder) whole = g_strv_builder_new();
+    for (size_t i = 0; i < start; i++)
+        g_strv_builder_add(whole, (*argv)[i]);
+    g_strv_builder_addv(whole, (const char **)inner);
+    g_strfreev(*argv);
+    *argv = g_strv_builder_end(whole);
+    return engine;
+}
+
 /* The same for `sh -c "... docker run ..."`. A label needs no quoting, so it is safe anywhere in a script. */
 static GStrv label_script(GStrv argv, const char *label) {
     if (!names_program(argv[0], NAMES("sh", "bash", "zsh", "dash")))
@@ -91,6 +111,8 @@ GStrv container_watch(Container *self, char *const *argv, GStrv env, const char 
     g_autofree char *label = g_strconcat("switchboard.backend=", tag, NULL);
     g_auto(GStrv) command = g_strdupv((GStrv)argv);
     g_auto(GStrv) engine = label_command(&command, label);
+    if (!engine)
+        engine = label_wrapped(&command, label);
     if (!engine && !(engine = label_script(command, label)))
         return g_steal_pointer(&command);
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
