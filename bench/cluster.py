@@ -3,7 +3,6 @@
 import contextlib
 import json
 import os
-import secrets
 import shutil
 import socket
 import subprocess
@@ -62,7 +61,6 @@ def output_of(*argv: object, **options: Any) -> str:
 class Cluster:
     binary: Path
     folder: Path
-    admin_token: str = field(default_factory=secrets.token_urlsafe)
     processes: dict[int, subprocess.Popen[bytes]] = field(default_factory=dict)  # by port
 
     def __post_init__(self) -> None:
@@ -71,7 +69,6 @@ class Cluster:
         self.database = output_of(ROOT / "tests/support/postgres.sh", "new", database_port)
         self.environment = {
             **os.environ,
-            "ROUTER_ADMIN_TOKEN": self.admin_token,
             "SWITCHBOARD_STORE": self.postgres("url"),
             "SWITCHBOARD_KEY_FILE": str(self.folder / "sealing.key"),
         }

@@ -1,7 +1,8 @@
 """Three replicas on PostgreSQL behind nginx, under load, through a kill, an outage and a rolling restart.
 
-Only calls in flight on the killed replica may fail, and none may run twice. It prints one JSON object, and
-exits with 1 if a check fails. Times are reported, not checked.
+Sign-in, an access rule and the audit log are on. Only calls in flight on the killed replica may fail, none
+may run twice, and each that ran must have its record. It prints one JSON object, and exits with 1 if a check
+fails. Times are reported, not checked.
 """
 
 import argparse
@@ -24,8 +25,10 @@ from pathlib import Path
 from cluster import PATIENCE, ROOT, Cluster, cluster, wait_for
 from cluster_peers import LEGACY, MODERN, Backend, Client, Json
 from hot_add import TOOLS
+from issuer import Issuer, running_issuer
 
 CALLS_PER_SESSION = 10
+USERS = ["ana", "bo", "cy"]  # the last holds a token of ours, and the others sign in
 LATE_TOOL = {"name": "get_late", "description": "Get what came late", "inputSchema": {"type": "object"}}
 
 
@@ -39,11 +42,12 @@ class Outcome:
 
 
 class Trial:
-    def __init__(self, site: Cluster, backend: Backend, options: argparse.Namespace) -> None:
+    def __init__(self, site: Cluster, backend: Backend, issuer: Issuer, options: argparse.Namespace) -> None:
         self.site = site
         self.backend = backend
+        self.issuer = issuer
         self.options = options
-        self.token = site.command("token", "create", "--service", "probe")
+        self.token = issuer.token("operator", "staff", "platform")
         self.doomed = self.site.command("token", "create", "--service", "doomed")
         self.outcomes: list[Outcome] = []
         self.phase = "steady"
@@ -71,7 +75,8 @@ class Trial:
 
     @contextlib.contextmanager
     def load(self) -> Iterator[None]:
-        tokens = [self.site.command("token", "create", "--user", user) for user in ("ana", "bo", "cy")]
+        tokens = [self.issuer.token(user, "staff") for user in USERS[:-1]]
+        tokens.append(self.site.command("token", "create", "--user", USERS[-1]))
         over = threading.Event()
         threads = [
             threading.Thread(target=self.work, args=(number, tokens[number % len(tokens)], over))
@@ -97,9 +102,7 @@ class Trial:
 
     def admin(self, port: int, method: str, path: str, body: Json | None = None) -> tuple[int, str]:
         with self.direct(port) as client:
-            return client.send(
-                method, f"/admin/backends{path}", body, {"X-Admin-Token": self.site.admin_token}
-            )
+            return client.send(method, f"/admin/backends{path}", body, {})
 
     def add(self, port: int, product: str) -> tuple[int, str]:
         return self.admin(port, "POST", "", {"server_id": product, "url": self.backend.url(product)})
@@ -209,7 +212,26 @@ class Trial:
                 self.let_run()
         self.checks["all_exit_cleanly"] = not any(map(self.site.stop, list(self.site.processes)))
 
+    def audited(self, *filters: str) -> list[Json]:
+        return [json.loads(line) for line in self.site.command("audit", "--json", *filters).splitlines()]
+
+    def check_audit(self) -> None:
+        """The operator has a state folder of their own, so they read only what the replicas have stored."""
+        calls = self.audited("--action", "call")
+        recorded = {record["arguments"]["id"]: record for record in calls}
+        actors = {name: USERS[int(name.split("-")[0]) % len(USERS)] for name in self.backend.ran}
+        answered = {it.name for it in self.outcomes if not it.error} & set(actors)
+        self.figures["audit"] = {"ran": len(actors), **Counter(record["outcome"] for record in calls)}
+        self.checks["every_call_that_ran_has_one_record"] = len(recorded) == len(calls) and all(
+            recorded.get(name, {}).get("actor") == user for name, user in actors.items()
+        )
+        ended = {name for name, record in recorded.items() if record["outcome"] == "ok"}
+        self.checks["records_have_their_outcomes"] = bool(answered) and answered <= ended <= set(actors)
+        added = self.audited("--action", "backend.add", "--outcome", "ok", "--actor", "operator")
+        self.checks["changes_name_their_admin"] = len(added) == self.options.changes + 1
+
     def report(self) -> Json:
+        self.check_audit()
         upstreams = self.site.last_upstreams()
         victim = f"127.0.0.1:{self.site.ports[0]}"
         failures = Counter(
@@ -247,12 +269,18 @@ def main() -> None:
     parser.add_argument("--changes", type=int, default=6, help="backends to add and remove")
     parser.add_argument("--pause", type=float, default=0.05, help="seconds between a client's requests")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder, Backend() as backend:
+    with tempfile.TemporaryDirectory() as folder, Backend() as backend, running_issuer() as issuer:
         threading.Thread(target=backend.serve_forever, daemon=True).start()
-        config = {"mcpServers": {"base": {"url": backend.url("base")}}, "switchboard": {"poll_seconds": 1}}
+        config = {
+            "mcpServers": {"base": {"url": backend.url("base")}},
+            "switchboard": {"poll_seconds": 1, "audit_arguments": True},  # which name each call
+            "auth": {**issuer.auth(), "admin_group": "platform"},
+            "access": [{"tools": ["base.*"], "groups": ["staff"]}],
+            "users": {USERS[-1]: {"groups": ["staff"]}},
+        }
         with cluster(options.binary.resolve(), Path(folder), config) as site:
             site.command("model", "fetch")
-            trial = Trial(site, backend, options)
+            trial = Trial(site, backend, issuer, options)
             try:
                 trial.run()
                 print(json.dumps(trial.report()))

@@ -6,25 +6,20 @@ With a suite, its catalog is served too. A second open router shows how far two 
 """
 
 import contextlib
-import functools
 import json
 import re
 import socket
 import subprocess
 import sys
-import threading
 import time
 from collections.abc import Callable, Iterator
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-import jwt
-from cryptography.hazmat.primitives.asymmetric import rsa
 from driving import Json, installation, interleaved_p50, read_servers
+from issuer import running_issuer
 
 ROUNDS = 3000
-AUDIENCE = "switchboard"
-KEY = rsa.generate_private_key(65537, 2048)
+GROUPS = ["sre", *(f"group-{each}" for each in range(20))]
 PING = {"name": "ping", "description": "Answer at once", "inputSchema": {"type": "object"}}
 BACKEND = {"id": "echo", "tools": [{**PING, "annotations": {"readOnlyHint": True}}]}
 
@@ -54,18 +49,6 @@ class Client:
 
 
 @contextlib.contextmanager
-def provider() -> Iterator[str]:
-    with installation() as place:
-        public = jwt.algorithms.RSAAlgorithm.to_jwk(KEY.public_key(), as_dict=True)
-        (place.folder / "keys").write_text(json.dumps({"keys": [public]}))
-        handler = functools.partial(SimpleHTTPRequestHandler, directory=place.folder)
-        with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-            threading.Thread(target=server.serve_forever, daemon=True).start()
-            yield f"http://127.0.0.1:{server.server_port}"
-            server.shutdown()
-
-
-@contextlib.contextmanager
 def router(servers: list[Json], token: str, sections: Json) -> Iterator[Client]:
     with installation() as ours, (ours.folder / "log").open("w") as log:
         ours.configure(ours.stand_ins(servers), **sections)
@@ -82,12 +65,6 @@ def router(servers: list[Json], token: str, sections: Json) -> Iterator[Client]:
                 process.terminate()
 
 
-def make_token(issuer: str, number: int) -> str:
-    groups = ["sre", *(f"group-{each}" for each in range(20))]
-    claims = {"iss": issuer, "aud": AUDIENCE, "sub": "ana", "groups": groups, "exp": time.time() + 3600}
-    return jwt.encode({**claims, "jti": str(number)}, KEY, "RS256")
-
-
 def invoking(client: Client, tokens: list[str]) -> Callable[[int], object]:
     return lambda turn: client.call(tokens[turn % len(tokens)], "invoke", tool_id="echo.ping")
 
@@ -97,10 +74,10 @@ def main() -> None:
     verbs = "delete remove drop update create merge send post write close move add set run put edit stop"
     rules = [{"tools": [f"*.{verb}_*"], "groups": [verb]} for verb in verbs.split()]
     with contextlib.ExitStack() as stack:
-        issuer = stack.enter_context(provider())
-        tokens = [make_token(issuer, number) for number in range(ROUNDS + 1)]
+        issuer = stack.enter_context(running_issuer())
+        tokens = [issuer.token("ana", *GROUPS) for _ in range(ROUNDS + 1)]
         company = {
-            "auth": {"issuer": issuer, "audience": AUDIENCE, "jwks_url": f"{issuer}/keys"},
+            "auth": issuer.auth(),
             "access": [{"tools": ["echo.*"], "groups": ["sre"]}, *rules],
         }
         unaudited = {"switchboard": {"audit": False}}

@@ -10,7 +10,7 @@ from harness.support import BINARY, PATIENCE, ROOT
 from harness.wire import Post, rpc
 
 
-def test_only_calls_on_a_killed_replica_fail():
+def test_only_calls_on_a_killed_replica_fail_and_all_that_ran_are_audited():
     sizes = ["--clients", "8", "--calls", "40", "--changes", "1"]
     command = [sys.executable, ROOT / "bench/replicas.py", "--binary", BINARY, *sizes]
     done = subprocess.run(command, capture_output=True, text=True)
