@@ -1,5 +1,7 @@
 #include "store/all_tables.h"
 
+#include "store/tables/ephemeral.h"
+
 enum { COPY_BATCH_ROWS = 32, COPY_BATCH_BYTES = 1 << 20 };
 
 static void table_free(void *data) {
@@ -70,7 +72,9 @@ static gint64 copy_rows(Sql *source, Sql *target, const Table *table, bool merge
     /* Qualified, because SQLite reads a bare "name" that is no column as a string. */
     g_autofree char *names = g_strjoinv("\", \"", (GStrv)table->columns->pdata);
     g_autofree char *qualified = g_strjoinv("\", t.\"", (GStrv)table->columns->pdata);
-    g_autofree char *select = g_strdup_printf("SELECT t.\"%s\" FROM \"%s\" t", qualified, table->name);
+    const char *where = g_str_equal(table->name, "parcels") ? " WHERE kind <> '" EPHEMERAL_RESULT "'" : "";
+    g_autofree char *select =
+        g_strdup_printf("SELECT t.\"%s\" FROM \"%s\" t%s", qualified, table->name, where);
     g_autofree char *insert = g_strdup_printf("INSERT INTO \"%s\" (\"%s\")", table->name, names);
     guint columns = table->columns->len;
     gint64 copied = 0;

@@ -16,5 +16,5 @@ gint64 all_tables_delete_where(Sql *sql, const GPtrArray *tables, const char *co
 
 /* Gives each table of `target` the rows of `source`, which has the same format. The tables in `merged`
  * (NULL-terminated) also keep their own rows, which win a clash. A failure to read fails `target`
- * too. Returns the number of rows read. */
+ * too. Kept results are left out. Returns the number of rows read. */
 gint64 all_tables_copy(Sql *source, Sql *target, const char *const *merged);

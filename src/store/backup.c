@@ -125,7 +125,9 @@ static gint64 count_live_tokens(Sql *sql, gint64 now) {
 /* `source` and `target` have this build's format. `key` is the source's, and the target keeps its own. */
 static bool replace_contents(Store *store, Sql *source, const StoreKey *key, Sql *target, const char *action,
                              RestoreReport *report, GError **error) {
-    static const char *const merged[] = {"revocations", "store_topics", "store_losses", "audit_log", NULL};
+    /* Parcels are handles that callers still hold, and the marks of consent and sign-ins that are used up. */
+    static const char *const merged[] = {"revocations", "store_topics", "store_losses",
+                                         "audit_log",   "parcels",      NULL};
     bool tokens_created = store_has_had_tokens(store, target) || migrate_read_header(source).tokens_created;
     g_autofree char *replaced_id = migrate_read_id(target);
     report->rows = all_tables_copy(source, target, merged);

@@ -3,11 +3,12 @@
 import contextlib
 import json
 import shutil
+import sqlite3
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from harness import eventually, scripted_server, tool
+from harness import ROOT, eventually, scripted_server, tool
 from harness.backends import succeed
 from harness.fake_http import FakeHttp
 from harness.keyed import keyed_backend
@@ -119,3 +120,46 @@ def test_the_sealing_key_is_rotated_under_running_replicas(install, crm):
         (retired,) = b.state_dir.glob("sealing.key.*")
         retired.unlink()
         assert KEYS[1] in json.dumps(b.json("invoke", "crm.whoami"))
+
+
+def test_a_store_of_format_1_is_rotated_and_restored_whole(sb):
+    """With a kept result in it, which outlasts both, though no backup holds it."""
+    released = ROOT / "tests/fixtures/store/format-1.db"
+    sb.state_dir.mkdir()
+    shutil.copy(released, sb.state_dir / "switchboard.db")
+    (sb.state_dir / "sealing.key").write_text(bytes(range(32)).hex())
+    (sb.state_dir / "sealing.key").chmod(0o600)
+
+    def originals():
+        """Each entry is read, and so unsealed."""
+        backends = [sb.json("mcp list", *who)["backends"] for who in ([], ["--user", "ana"])]
+        known = [
+            (each["server_id"], each["target"])
+            for each in backends[0] + backends[1]
+            if each["server_id"] != "notebook"
+        ]
+        return known, sb.json("token list")
+
+    before = originals()
+    assert {name for name, _ in before[0]} == {"lake", "notes"}
+    sb.configure({"notebook": scripted_server([tool("read", "Read a note")])})
+    kept = sb.json("invoke", "notebook.read", '{"note": "a needle"}', "--keep")["structuredContent"]
+    query = json.dumps({"handle": kept["handle"], "grep": "needle"})
+
+    sb.run("key", "rotate")
+    (retired,) = sb.state_dir.glob("sealing.key.retired-*")
+    aside = retired.rename(sb.folder / "aside")
+    assert originals() == before and "a needle" in sb.run("invoke", "query_result", query).stdout
+    sb.run("backup", "now.bak")
+    with contextlib.closing(sqlite3.connect(sb.folder / "now.bak")) as backup:
+        assert backup.execute("SELECT name FROM parcels WHERE kind = 'result'").fetchall() == []
+    assert sb.query("SELECT name FROM parcels WHERE kind = 'result'")
+
+    shutil.copy(released, sb.folder / "released.bak")
+    assert "sealing key" in sb.run("restore", "released.bak", status=1).stderr
+    aside.rename(retired)
+    sb.run("restore", "released.bak")
+    retired.unlink()
+    assert originals() == before and "a needle" in sb.run("invoke", "query_result", query).stdout
+    actions = [json.loads(line)["action"] for line in sb.run("audit", "--json").stdout.splitlines()]
+    assert actions == ["key.rotate", "store.restore"]

@@ -153,6 +153,12 @@ static void test_full_ephemeral(TestStore *t) {
     g_assert_cmpint(test_store_count(t->store, "parcels WHERE kind = 'page'"), ==, 1);
     test_store_exec(t->store, "UPDATE parcels SET expires_at = 0");
     ASSERT_OK(ephemeral_put(t->store, &expiry, entries + 1, 2, &error));
+
+    EphemeralOptions share = {.kind = "shared", .seconds = 600, .owner.user = "ana", .max_user_bytes = 1500};
+    ASSERT_OK(ephemeral_put(t->store, &share, entries, 1, &error));
+    ASSERT_FAILS(ephemeral_put(t->store, &share, entries + 1, 1, &error), STORE_ERROR_INVALID);
+    share.owner.user = "bo";
+    ASSERT_OK(ephemeral_put(t->store, &share, entries + 1, 1, &error));
 }
 
 /* Listings take random subsets of the hashes; the store must hold exactly their union. */

@@ -8,10 +8,11 @@
 
 #include <string.h>
 
-#define KIND "result"
+#define KIND EPHEMERAL_RESULT
 #define KEPT_SECONDS 3600
 /* Of all callers' results. Those that were promised are never evicted; a new one goes out whole instead. */
 #define MAX_KEPT_BYTES (1 << 30)
+#define MAX_USER_BYTES (MAX_KEPT_BYTES / 2) /* so that a runaway agent leaves room for the rest */
 #define CHUNK_BYTES (256 << 10)
 #define FEW_ROWS 5 /* a head and about a megabyte */
 #define MAX_UNIT_BYTES 12
@@ -123,6 +124,7 @@ static bool store_rows(Service *service, const Identity *identity, const KeepOpt
     EphemeralOptions options = {.kind = KIND,
                                 .seconds = KEPT_SECONDS,
                                 .max_bytes = MAX_KEPT_BYTES,
+                                .max_user_bytes = MAX_USER_BYTES,
                                 .owner.user = identity->caller.user};
     /* The writer waits only a moment, after which a command would exit or another replica be asked. So what
      * takes longer to write, or cannot be done without, goes to it only if the store stays locked. */

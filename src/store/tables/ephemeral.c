@@ -39,6 +39,12 @@ bool ephemeral_put(Store *store, const EphemeralOptions *options, const Ephemera
                       SQL_TEXT(options->kind)) > options->max_bytes)
         sql_fail(sql, STORE_ERROR_INVALID, "past the limit of %" G_GINT64_FORMAT " MB for all that are kept",
                  options->max_bytes >> 20);
+    if (options->max_user_bytes &&
+        sql_query_int(
+            sql, "SELECT CAST(SUM(LENGTH(sealed)) AS BIGINT) FROM parcels WHERE kind = ?1 AND user_id = ?2",
+            SQL_TEXT(options->kind), sql_or_empty(options->owner.user)) > options->max_user_bytes)
+        sql_fail(sql, STORE_ERROR_INVALID, "past the limit of %" G_GINT64_FORMAT " MB for one user",
+                 options->max_user_bytes >> 20);
     if (options->announce)
         sql_notify(sql, options->kind);
     return sql_finish(sql, error);

@@ -5,6 +5,9 @@
 #pragma once
 #include "store/store.h"
 
+/* The kind of kept results, which no backup holds: they are large, private, and meant for an hour. */
+#define EPHEMERAL_RESULT "result"
+
 typedef struct {
     const char *name, *text;
 } EphemeralEntry;
@@ -14,9 +17,10 @@ typedef struct {
     double seconds;   /* how long they are kept */
     BackendKey owner; /* they are deleted with this backend or user; either may be NULL */
     gint64 max_bytes; /* of all of this kind; past it a write fails with STORE_ERROR_INVALID. 0: no limit */
-    gint64 max_rows;  /* of this kind, for one user; past it the oldest are deleted. 0: no limit */
-    bool once;        /* a name that is taken fails with STORE_ERROR_EXISTS, and is not overwritten */
-    bool announce;    /* notify the watchers of the topic `kind` */
+    gint64 max_user_bytes; /* likewise, for one user, or for all who are none */
+    gint64 max_rows;       /* of this kind, for one user; past it the oldest are deleted. 0: no limit */
+    bool once;             /* a name that is taken fails with STORE_ERROR_EXISTS, and is not overwritten */
+    bool announce;         /* notify the watchers of the topic `kind` */
 } EphemeralOptions;
 
 /* All or none. */
