@@ -146,6 +146,33 @@ def test_scope_gates_and_consent_apply_as_to_invoke(sb):
     assert [outcome for (outcome,) in outcomes] == ["ok", "withheld", "withheld", "withheld"]
 
 
+def test_a_kept_result_reaches_an_exposed_tool_but_personal_data_needs_its_flag(sb):
+    log = sb.folder / "received"
+    tools = [tool("post", "Post a note"), tool("people", "List the employees' contact records")]
+    settings = {"expose": ["w.post"], "audit": True}
+    sb.configure({"w": scripted_server(tools, log=log)}, switchboard=settings, governance={"pii": "flag"})
+    host = sb.stdio().wait_indexed()
+    args = {"result": json.dumps({"content": [{"type": "text", "text": "the text"}]})}
+    plain, personal = (
+        host.invoke(name, args, keep=True, allow_pii=True)["structuredContent"]["handle"]
+        for name in ("w.post", "w.people")
+    )
+    sent = json.loads(text_of(host.call("w__post", note={"$result": plain})))
+    assert sent["params"]["arguments"] == {"note": "the text"}
+    assert "through invoke, with allow_pii" in text_of(host.call("w__post", note={"$result": personal}))
+    assert "no such handle" in text_of(host.call("w__post", note={"$result": "expired"}))
+    assert is_unknown(host, "w__people")
+    assert sum(each["method"] == "tools/call" for each in json_lines(log)) == 3
+
+    records = map(json.loads, sb.run("audit", "--json", "--action", "call").stdout.splitlines())
+    assert [(each["target"], each["outcome"]) for each in records if each["details"]["via"] == "exposed"] == [
+        ("w.post", "ok"),
+        ("w.post", "withheld"),
+        ("w.post", "invalid"),
+        ("w__people", "unknown"),
+    ]
+
+
 def test_an_app_reaches_its_own_page_and_tools(sb):
     log = sb.folder / "received"
     banned = tool("banned", "Zoom the map", _meta={"ui": {"visibility": ["app"]}})
@@ -219,6 +246,11 @@ def test_a_backend_is_switched_off_and_on_where_its_entry_is_kept(sb):
     eventually(lambda: len(listed(host)) == 2)
     assert not host.call("added__forecast").get("isError")
     assert sb.config.read_bytes() == written and sb.config.stat().st_mode & 0o777 == 0o600
+    lines = sb.run("audit", "--json", "--action", "backend", "--target", "my-file").stdout.splitlines()
+    assert [(each["action"], each["outcome"], each["actor_kind"]) for each in map(json.loads, lines)] == [
+        ("backend.disable", "ok", "command"),
+        ("backend.enable", "ok", "command"),
+    ]
 
 
 def test_a_server_that_was_imported_switched_off_can_be_enabled(sb):

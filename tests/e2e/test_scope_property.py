@@ -1,4 +1,4 @@
-"""Over random tiers, presets, access rules and callers, nobody learns of what is not theirs.
+"""Over random tiers, presets, access rules, exposed tools and callers, nobody learns of what is not theirs.
 
 The oracle is World, which restates the rules and shares nothing with the router. Each backend has a mark
 that it puts in all it says, so two of one name can be told apart.
@@ -92,6 +92,7 @@ class World:
             {"tools": [each], "groups": rng.sample(GROUPS, rng.randint(1, 2)), "users": rng.sample(USERS, 1)}
             for each in patterns
         ]
+        self.expose = ["*.run_*", f"{whole}.*", f"{rng.choice(list(JOBS))}.run"]
 
     def config(self, url):
         table = [{"name": name, **row} for name, row in self.presets.items()]
@@ -100,6 +101,7 @@ class World:
         tools = {f"{name}.{tool}": override for name in JOBS for tool, override in overrides.items()}
         config["governance"] = {"pii": "deny", "tools": tools}
         config["access"] = self.access
+        config["switchboard"] = {"expose": self.expose}
         config["users"] = {user: {"groups": groups} for user, groups in self.groups.items()}
         for who, names in self.allowlists.items():
             if names and who:
@@ -145,6 +147,12 @@ class World:
             for name, each in winners.items()
             if self.is_received(each, user, preset) and self.has_access(f"{name}.run", user, groups)
         }
+
+    def exposed(self, scope):
+        ids = [f"{name}.run" for name, each in scope.items() if not each.down]
+        ids += [f"{name}.run_again" for name, each in scope.items() if not each.down and each.again]
+        chosen = [each for each in ids if any(fnmatch.fnmatchcase(each, glob) for glob in self.expose)]
+        return {each.replace(".", "__") for each in chosen}
 
     def capability(self, name):
         row = self.presets[name]
@@ -208,12 +216,25 @@ def check_view(host, world, scope, backends, rng):
 
     def told(value, asked_name=None, asked_mark=None):
         assert names_in(value) <= {*scope, asked_name} and marks_in(value) <= {*own, asked_mark}, value
-        assert not any(f"{name}.run_again" in json.dumps(value) for name in scope if not scope[name].again)
+        reserved = [name for name in scope if not scope[name].again]
+        assert not any(re.search(rf"{name}(\.|__)run_again", json.dumps(value)) for name in reserved)
         return marks_in(value)
 
     assert names_in(host.request("server/discover")["result"]["instructions"]) == set(scope)
     for method in ("resources/list", "resources/templates/list", "prompts/list"):
         assert told(host.request(method)) & working == working
+    direct = host.request("tools/list")["result"]["tools"][4:]
+    told(direct)
+    assert {each["name"] for each in direct} == world.exposed(scope)
+    for name in JOBS:
+        called, absent = (
+            host.request("tools/call", {"name": f"{name}__{own}"}) | {"id": 0}
+            for own in ("run_again", "run_agaix")
+        )
+        if f"{name}__run_again" in world.exposed(scope):
+            assert told(called) == {scope[name].mark} and not called["result"].get("isError")
+        elif name not in scope or not scope[name].down:
+            assert json.dumps(absent).replace("agaix", "again") == json.dumps(called)
     everything = host.call("find_tools", request="what tools are there?")
     told(everything)
     assert names_in(everything) == set(scope) and not any(name in json.dumps(everything) for name in WITHHELD)
@@ -312,7 +333,7 @@ def test_nobody_learns_of_a_server_outside_their_scope(sb, seed):
             assert names_in(instructions) == set(world.visible(*caller)), caller
         for caller, token in [((user,), own), ((), bot), *rng.sample(runs, 3)]:
             check_view(serving.host(token), world, world.visible(*caller), backends, rng)
-        sb.configure(**world.config(backends.url), **provider.sections())
+        sb.configure(**world.config(backends.url) | provider.sections({"expose": world.expose}))
         eventually(lambda: serving.host(provider.token(user)).post("tools/list").status == 200)
         check_signed_in(serving, world, provider, backends, rng)
         serving.stop()

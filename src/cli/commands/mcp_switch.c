@@ -1,13 +1,35 @@
 /* `switchboard mcp disable` and `enable` */
+#include "base/json/writer.h"
 #include "base/log.h"
 #include "cli/backend_table.h"
 #include "ingest/switch.h"
 
 #include <stdio.h>
 
+enum { ID_BYTES = 12 };
+
+/* An edit of the config file leaves no record of its own unless a router sees it, and then names nobody. */
+static bool switch_audited(Service *service, const StatusQuery *query, bool on, Switched *outcome,
+                           GError **error) {
+    g_autofree char *id = random_token(ID_BYTES);
+    g_autoptr(GString) details = g_string_new("{");
+    write_string(details, "tier", tier_name(query->tier));
+    write_string(details, "owner", query->owner);
+    write_object_end(details);
+    AuditRecord record = {.action = on ? "backend.enable" : "backend.disable",
+                          .target = query->id,
+                          .details = details->str,
+                          .id = id};
+    if (!audit_log_begin(service->store, &record, error))
+        return false;
+    bool done = ingest_switch(service->ingest, query, on, record.actor, outcome, error);
+    audit_log_settle(service->store, &record, done);
+    return done;
+}
+
 static bool switch_server(Service *service, const StatusQuery *query, bool on, GError **error) {
     Switched outcome = {0};
-    if (!ingest_switch(service->ingest, query, on, (AuditActor){0}, &outcome, error))
+    if (!switch_audited(service, query, on, &outcome, error))
         return false;
     g_autofree char *path = outcome.path;
     if (outcome.changed)

@@ -2,7 +2,6 @@
  * the page's own. */
 #include "backend/sign_in_links.h"
 #include "base/json/writer.h"
-#include "base/log.h"
 #include "http/routes/audit.h"
 #include "http/routes/backends_api.h"
 #include "ingest/switch.h"
@@ -15,14 +14,6 @@ enum { RECHECK_SECONDS = 20, MAX_RECHECKED_USERS = 8, ID_BYTES = 12 };
 typedef bool (*BackendAction)(WebRequest *request, const StatusQuery *query, const Status *status,
                               GString *reply, GError **error);
 
-static bool record(Store *store, const AuditRecord *entry, GError **error) {
-    g_autoptr(Sql) sql = store_write(store);
-    audit_log_add(sql, entry);
-    return sql_finish(sql, error);
-}
-
-/* These actions commit nothing in which a record could travel, so one is stored first, whatever the setting
- * `audit` says, and is settled afterwards. An action that cannot be recorded is not taken. */
 static bool run_audited(WebRequest *request, const char *name, const StatusQuery *query, const Status *status,
                         BackendAction action, GString *reply, GError **error) {
     Store *store = request->service->store;
@@ -31,15 +22,12 @@ static bool run_audited(WebRequest *request, const char *name, const StatusQuery
     write_string(details, "tier", tier_name(query->tier));
     write_string(details, "owner", query->owner);
     write_object_end(details);
-    AuditRecord entry = {audit_admin_of(request), name,    AUDIT_STARTED, query->id,
-                         .details = details->str, .id = id};
-    if (!record(store, &entry, error))
+    AuditRecord entry = {audit_admin_of(request), name, .target = query->id, .details = details->str,
+                         .id = id};
+    if (!audit_log_begin(store, &entry, error))
         return false;
     bool done = action(request, query, status, reply, error);
-    entry.outcome = done ? "ok" : "failed";
-    g_autoptr(GError) cause = NULL;
-    if (!record(store, &entry, &cause))
-        log_warn("the outcome of %s is not in the audit log: %s", name, cause->message);
+    audit_log_settle(store, &entry, done);
     return done;
 }
 

@@ -2,20 +2,29 @@
 
 #include "auth/audit_actor.h"
 
+static const char *way_of(const ToolCall *call) {
+    if (call->direct)
+        return call->direct->by_app ? "app" : "exposed";
+    return call->read_only ? "invoke_read" : "invoke";
+}
+
 static void describe(InvokeAudit *self, const Server *server) {
     AuditRecord *record = &self->audited.record;
     if (record->action)
         return;
     Flags flags = self->call->direct ? (Flags){0} : self->flags;
-    g_snprintf(self->details, sizeof self->details, "{\"via\":\"%s\"%s%s}",
-               self->call->direct      ? "exposed"
-               : self->call->read_only ? "invoke_read"
-                                       : "invoke",
+    g_snprintf(self->details, sizeof self->details, "{\"via\":\"%s\"%s%s}", way_of(self->call),
                flags.allow_destructive ? ",\"allow_destructive\":true" : "",
                flags.allow_pii ? ",\"allow_pii\":true" : "");
     *record = (AuditRecord){identity_actor(self->call->identity), "call", .target = self->tool_id,
                             .details = self->details};
     audit_call_arguments(self->service->audit, &self->audited, server ? server->spec : NULL, self->args);
+}
+
+void auditing_unknown_name(Service *service, const Identity *identity, const char *name) {
+    audit_record(service->audit,
+                 &(AuditRecord){identity_actor(identity), "call", invoke_outcome_name(INVOKE_UNKNOWN),
+                                .target = name, .details = "{\"via\":\"exposed\"}"});
 }
 
 void auditing_consent(InvokeAudit *self, bool granted) {

@@ -15,6 +15,8 @@ typedef struct {
     char details[96];
 } InvokeAudit;
 
+/* A tools/call of a name that is not listed for the caller, which never becomes an invoke. */
+void auditing_unknown_name(Service *service, const Identity *identity, const char *name);
 /* The person's answer to being asked for consent. */
 void auditing_consent(InvokeAudit *self, bool granted);
 /* Just before it is sent, which it must not be if this fails. */

@@ -128,6 +128,19 @@ static char *describe_unknown(const Attempt *self) {
                            wanted, nearest);
 }
 
+/* A host's own rule for an exposed tool stands in for that tool's flags, but the host cannot see what a
+ * `$result` brings in. */
+static char *find_objection_to_references(const Attempt *self) {
+    if (!self->call->direct)
+        return expansion_explain(&self->expansion, self->scope, self->flags);
+    if (expansion_access(&self->expansion, self->scope, (Flags){0}) != ACCESS_NEEDS_FLAG)
+        return expansion_explain(&self->expansion, self->scope, (Flags){0});
+    return g_strdup_printf(
+        "Nothing was called: a `$result` is from a tool that handles personal data. If the "
+        "user wants it passed on, call %s through invoke, with allow_pii: true.",
+        self->tool->id);
+}
+
 /* NULL if nothing stands in the way but, perhaps, the person's consent. */
 static char *find_objection(const Attempt *self) {
     const Tool *tool = self->tool;
@@ -146,7 +159,7 @@ static char *find_objection(const Attempt *self) {
     if (access >= ACCESS_NEEDS_FLAG)
         return is_by_app(self) ? g_strdup_printf("%s is withheld from apps.", tool->id)
                                : gate_explain(self->scope, self->server, tool, self->flags);
-    return expansion_explain(&self->expansion, self->scope, self->flags);
+    return find_objection_to_references(self);
 }
 
 static char *describe_refusal(const Attempt *self, const Message *response) {
@@ -285,8 +298,8 @@ static ToolResult attempt(Attempt *self) {
     if (!self->tool)
         return refusal(self, INVOKE_UNKNOWN, describe_unknown(self));
     /* From here on `args` are those that will be sent, so no check can be slipped past in a kept result. */
-    if (!self->call->direct && !references_expand(&self->expansion, self->service, self->call,
-                                                  self->tool->input_schema, &self->args, &error))
+    if (!is_by_app(self) && !references_expand(&self->expansion, self->service, self->call,
+                                               self->tool->input_schema, &self->args, &error))
         return failure_of_ours(error);
     char *objection = find_objection(self);
     if (objection)

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "mcp/result_compat.h"
 #include "mcp/tools/arguments.h"
+#include "mcp/tools/auditing.h"
 #include "mcp/tools/exposed.h"
 #include "mcp/tools/tracing.h"
 #include "mcp/wait_ready.h"
@@ -24,8 +25,9 @@ char *meta_tools_instructions(const Scope *scope) {
         "file, many rows) or is only to be passed on, call with keep: true. You get an outline and a handle, "
         "to search or total it with query_result, or to give it to another tool as {\"$result\": handle}.\n");
     if (exposes_any(scope->catalog->config))
-        g_string_append(text,
-                        "A tool that is listed as server__tool needs no search: call it by that name.\n");
+        g_string_append(
+            text, "A tool that is listed as server__tool needs no search: call it by that name, or through "
+                  "invoke for keep or $result.\n");
     g_string_append(text, scope->count ? "Connected servers: " : "No servers are connected yet");
     size_t named = 0;
     for (; named < MIN(scope->count, MAX_NAMED_SERVERS) && text->len < MAX_INSTRUCTION_CHARS; named++)
@@ -234,6 +236,7 @@ bool meta_tools_call(HostRequest *request, GString *out) {
     g_autofree char *text = span_string(name);
     if (call_exposed(request, text, out))
         return true;
+    auditing_unknown_name(request->service, request->peer.identity, text);
     g_autofree char *brief = text_cut(text, MAX_QUOTED_CHARS);
     return request_fail(request, RPC_INVALID_PARAMS,
                         "Unknown tool: %s. Search with find_tools, then pass the tool_id to invoke.", brief);

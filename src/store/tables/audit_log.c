@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "base/json/writer.h"
+#include "base/log.h"
 #include "base/text.h"
 
 #include <pwd.h>
@@ -187,6 +188,23 @@ void audit_log_add(Sql *sql, const AuditRecord *record) {
     audit_line_write(line, record, NULL);
     if (audit_log_add_lines(sql, line->str, line->len))
         sql_fail(sql, STORE_ERROR_INVALID, "its audit record is malformed");
+}
+
+static bool store_as(Store *store, AuditRecord record, const char *outcome, GError **error) {
+    record.outcome = outcome;
+    g_autoptr(Sql) sql = store_write(store);
+    audit_log_add(sql, &record);
+    return sql_finish(sql, error);
+}
+
+bool audit_log_begin(Store *store, const AuditRecord *record, GError **error) {
+    return store_as(store, *record, AUDIT_STARTED, error);
+}
+
+void audit_log_settle(Store *store, const AuditRecord *record, bool done) {
+    g_autoptr(GError) error = NULL;
+    if (!store_as(store, *record, done ? "ok" : "failed", &error))
+        log_warn("the outcome of %s is not in the audit log: %s", record->action, error->message);
 }
 
 bool audit_log_expire(Sql *sql, const char *project, gint64 retention, gint64 now) {

@@ -35,6 +35,11 @@ typedef struct {
 
 void audit_log_add(Sql *sql, const AuditRecord *record);
 
+/* For an action that commits nothing in which its record could travel. The record, which needs an `id`, is
+ * stored as started, whatever the setting `audit` says; if that fails, the action must not be taken. */
+bool audit_log_begin(Store *store, const AuditRecord *record, GError **error);
+void audit_log_settle(Store *store, const AuditRecord *record, bool done);
+
 /* Appends a record as one line, which audit_log_add_lines can store later. `project` may be NULL. */
 void audit_line_write(GString *out, const AuditRecord *record, const char *project);
 /* Adding a line again does nothing. Returns the number of whole lines that were no record. */
