@@ -92,7 +92,7 @@ function buildStanding(tool) {
         whoseTool(tool),
       ]),
     ],
-    ["Class", classBadges(tool)],
+    ["Class", [...classBadges(tool), tool.class === "write" && " It is not known to be read-only."]],
     [
       "Gate",
       [
