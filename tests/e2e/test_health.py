@@ -110,7 +110,8 @@ def test_every_process_tells_the_newest_sighting_and_whom_it_affects(sb):
         tokens = [sb.run("token", "create", "--user", user).stdout.strip() for user in ("ana", "bo")]
         serving, bystander = sb.configure({"it": {"url": backend.url}}).serve(), sb.serve()
         ana, bo = (serving.host(token).wait_indexed() for token in tokens)
-        bystander.host(tokens[0]).wait_indexed()
+        for router in serving, bystander:  # or its first listing could meet the fault that is meant for ana
+            assert router.admin("POST", "/dashboard/recheck/it", {}).json()["finished"]
 
         def told():
             statuses = [it.admin("GET", "/admin/backends/it").json() for it in (serving, bystander)]
