@@ -11,7 +11,8 @@
 #define TICK_SECONDS 0.5
 #define EXPIRY_SECONDS 60
 #define QUIET_SECONDS 60 /* between two warnings */
-#define CLOSE_SECONDS 1
+#define LAST_TURN_SECONDS 4
+#define CLOSE_SECONDS (LAST_TURN_SECONDS + 1)
 enum { TURN_WAIT_MS = 150, DIRECT_WAIT_MS = 2000 };
 enum { MAX_ARGUMENT_BYTES = 8 << 10, MAX_ARGUMENTS_BYTES = 32 << 10 };
 
@@ -64,6 +65,19 @@ static void expire(Audit *self) {
     atomic_store(&self->next_expiry, deadline_in(more ? 0 : EXPIRY_SECONDS));
 }
 
+/* A replica's state folder may end with it, so other writers are waited out. An outage is not. */
+static void deliver_last(Audit *self) {
+    Deadline deadline = deadline_in(LAST_TURN_SECONDS);
+    g_autoptr(GError) error = NULL;
+    do
+        g_clear_error(&error);
+    while (!audit_journals_deliver(self->store, JOURNALS_RELEASED, TURN_WAIT_MS, &error) &&
+           g_error_matches(error, STORE_ERROR, STORE_ERROR_BUSY) && !deadline_passed(deadline));
+    if (error)
+        log_warn("audit records are left in the state folder, for the next process that uses it: %s",
+                 error->message);
+}
+
 static Delivery tick(const QueueBatch *batch, void *data, GError **unused G_GNUC_UNUSED) {
     Audit *self = data;
     bool was_held_up = atomic_load(&self->held_up);
@@ -72,14 +86,17 @@ static Delivery tick(const QueueBatch *batch, void *data, GError **unused G_GNUC
         audit_journal_sync(self->journal);
     if (!was_held_up || batch->last)
         audit_journal_release(self->journal);
+    if (batch->last) {
+        deliver_last(self);
+        return BATCH_DELIVERED;
+    }
     /* Ahead of the records: on a full disk, it is what makes room. */
-    if (!batch->last && atomic_load(&self->on) && deadline_passed(atomic_load(&self->next_expiry)))
+    if (atomic_load(&self->on) && deadline_passed(atomic_load(&self->next_expiry)))
         expire(self);
     g_autoptr(GError) error = NULL;
-    audit_journals_deliver(self->store, JOURNALS_RELEASED, was_held_up && batch->last ? 0 : TURN_WAIT_MS,
-                           &error);
+    audit_journals_deliver(self->store, JOURNALS_RELEASED, TURN_WAIT_MS, &error);
     atomic_store(&self->held_up, error != NULL);
-    if (error && (was_held_up || batch->last))
+    if (error && was_held_up)
         warn_now_and_then(self, "audit records are waiting in the state folder", error);
     return BATCH_DELIVERED;
 }

@@ -4,6 +4,7 @@ import contextlib
 import json
 import re
 import sqlite3
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 from harness import eventually, reference_server, scripted_server, tool
@@ -171,6 +172,21 @@ def test_records_outlast_an_outage_and_a_kill(sb):
         eventually(lambda: not list(sb.state_dir.glob("audit*/*")))
         assert [record["outcome"] for record in records(sb, "--action", "call")] == ["ok"] * 21 + ["started"]
         assert again.stop() == 0
+
+
+def test_a_router_that_stops_waits_for_its_turn_to_store_its_records(sb):
+    configure(sb)
+    serving = sb.serve()
+    host = serving.host().wait_indexed()
+    with contextlib.closing(sqlite3.connect(sb.state_dir / "switchboard.db", timeout=30)) as holder:
+        holder.execute("BEGIN IMMEDIATE")
+        host.invoke("disks.look")
+        eventually(lambda: "audit records are waiting" in sb.log())
+        serving.process.terminate()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            serving.process.wait(2)
+    assert serving.process.wait(PATIENCE) == 0
+    assert sb.query("SELECT outcome FROM audit_log WHERE action = 'call'") == [("ok",)]
 
 
 def test_a_call_that_cannot_be_recorded_is_not_made(sb):
