@@ -11,11 +11,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from typing import Any
 
 import jwt
 from cryptography.hazmat.primitives.asymmetric import rsa
 
 AUDIENCE = "switchboard"
+
+
+class QuietHandler(SimpleHTTPRequestHandler):
+    def log_message(self, *_: Any) -> None:
+        pass
 
 
 @dataclass
@@ -39,7 +45,7 @@ def running_issuer() -> Iterator[Issuer]:
     with tempfile.TemporaryDirectory() as folder:
         public = jwt.algorithms.RSAAlgorithm.to_jwk(key.public_key(), as_dict=True)
         Path(folder, "keys").write_text(json.dumps({"keys": [public]}))
-        handler = functools.partial(SimpleHTTPRequestHandler, directory=folder)
+        handler = functools.partial(QuietHandler, directory=folder)
         with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
             threading.Thread(target=server.serve_forever, daemon=True).start()
             try:

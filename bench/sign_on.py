@@ -2,11 +2,13 @@
 
 Time `invoke` over HTTP with no token and no audit log, and as a company runs it: with a provider's token, 17
 access rules and the audit log. The backend does no work, so the router's share is as large as it can be.
-With a suite, its catalog is served too. A second open router shows how far two equal runs differ.
+With a suite, its catalog is served too. Two open routers show how far equal runs differ, and the ratios are
+against the faster.
 """
 
 import contextlib
 import json
+import os
 import re
 import socket
 import subprocess
@@ -70,6 +72,9 @@ def invoking(client: Client, tokens: list[str]) -> Callable[[int], object]:
 
 
 def main() -> None:
+    # Waking a process on another core costs more than all that is measured here, and differs by router.
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     servers = [BACKEND, *(read_servers(Path(sys.argv[1])) if sys.argv[1:] else [])]
     verbs = "delete remove drop update create merge send post write close move add set run put edit stop"
     rules = [{"tools": [f"*.{verb}_*"], "groups": [verb]} for verb in verbs.split()]
@@ -93,9 +98,8 @@ def main() -> None:
             for name, (used, sections) in setups.items()
         }
         p50 = interleaved_p50(actions, ROUNDS)
-    print(
-        json.dumps({"p50_ms": p50, "against_open": {name: round(p50[name] / p50["open"], 3) for name in p50}})
-    )
+    base = min(p50["open"], p50["open_again"])
+    print(json.dumps({"p50_ms": p50, "against_open": {name: round(p50[name] / base, 3) for name in p50}}))
 
 
 if __name__ == "__main__":
