@@ -47,6 +47,8 @@ def fit_judge(options: argparse.Namespace) -> None:
 
 
 def fit_front_door(_: argparse.Namespace) -> None:
+    build("tool_texts")
+    build("text_terms")
     run_script("training/frontdoor.py")
 
 

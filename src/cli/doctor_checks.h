@@ -6,7 +6,7 @@
 typedef enum { CHECK_OK, CHECK_WARNING, CHECK_PROBLEM } CheckLevel;
 
 typedef struct {
-    const char *area; /* config, store, models, backend, llm, auth or tools */
+    const char *area; /* config, store, models, backend, llm, auth, presets or tools */
     CheckLevel level;
     char *subject; /* or NULL */
     char *message;
@@ -21,6 +21,8 @@ Config *check_config(GPtrArray *checks, const char *path);
 Store *check_store(GPtrArray *checks, const Invocation *invocation);
 
 void check_models(GPtrArray *checks, Models *models);
+/* The presets that the local classifier cannot tell apart. */
+void check_presets(GPtrArray *checks, Models *models, const Presets *table);
 void check_llm(GPtrArray *checks, const LlmSettings *settings);
 void check_sign_on(GPtrArray *checks, const Config *config);
 void check_backends(GPtrArray *checks, const GPtrArray *statuses);

@@ -16,6 +16,22 @@ static bool index_listing(Listing *listing, const ModelSet *models, GError **err
     return listing->index != NULL;
 }
 
+Listing *eval_listing_read(const char *id, Span entry, const ModelSet *models, GError **error) {
+    g_autofree char *instructions = span_string(span_get(entry, "instructions"));
+    Span tools = span_get(entry, "tools");
+    g_autoptr(GString) tools_json = g_string_new(NULL);
+    span_append(tools_json, tools.data ? tools : span_of("[]"));
+    g_autoptr(Listing) listing = listing_new(id, instructions, NULL, tools_json->str, error);
+    if (!listing)
+        return NULL;
+    g_autofree char *server_info = server_info_keep(span_get(entry, "serverInfo"));
+    listing_set_server_info(listing, server_info);
+    if (!index_listing(listing, models, error))
+        return NULL;
+    review_listing_alone(listing);
+    return g_steal_pointer(&listing);
+}
+
 typedef struct {
     const Config *config;
     const ModelSet *models;
@@ -25,9 +41,7 @@ typedef struct {
 static void *read_server(Span entry, G_GNUC_UNUSED size_t line, const void *context, GError **error) {
     const Reading *reading = context;
     g_autofree char *name = span_string(span_get(entry, "id"));
-    g_autofree char *instructions = span_string(span_get(entry, "instructions"));
-    Span tools = span_get(entry, "tools");
-    if (!name || span_type(tools) != SPAN_ARRAY) {
+    if (!name || span_type(span_get(entry, "tools")) != SPAN_ARRAY) {
         fail(error, SB_ERROR_INVALID, "each server needs an \"id\" and a list of \"tools\"");
         return NULL;
     }
@@ -38,18 +52,8 @@ static void *read_server(Span entry, G_GNUC_UNUSED size_t line, const void *cont
         fail(error, SB_ERROR_CONFLICT, "two servers have the id '%s'", spec->id);
         return NULL;
     }
-    g_autoptr(GString) tools_json = g_string_new(NULL);
-    span_append(tools_json, tools);
-    g_autoptr(Listing) listing =
-        spec ? listing_new(spec->id, instructions, NULL, tools_json->str, error) : NULL;
-    if (!listing)
-        return NULL;
-    g_autofree char *server_info = server_info_keep(span_get(entry, "serverInfo"));
-    listing_set_server_info(listing, server_info);
-    if (!index_listing(listing, reading->models, error))
-        return NULL;
-    review_listing_alone(listing);
-    return server_new(spec, NULL, listing, false, reading->config);
+    g_autoptr(Listing) listing = spec ? eval_listing_read(spec->id, entry, reading->models, error) : NULL;
+    return listing ? server_new(spec, NULL, listing, false, reading->config) : NULL;
 }
 
 Catalog *eval_catalog_read(const char *path, const Config *config, const ModelSet *models, GError **error) {

@@ -4,16 +4,17 @@
 #include "base/text.h"
 #include "eval/route_suite.h"
 #include "eval/tally.h"
+#include "frontdoor/choice.h"
 #include "frontdoor/door.h"
 
 #include <stdio.h>
-#include <string.h>
 
 /* One decider's run through the suite. */
 typedef struct {
     EvalCounts counts;
-    size_t to_writer; /* cases that expect a preset with no write credential, and got one with */
-    size_t fell_back; /* cases that the decider failed to answer */
+    size_t to_writer;            /* cases that expect a preset with no write credential, and got one with */
+    size_t fell_back;            /* cases that the decider failed to answer */
+    size_t named, named_rightly; /* reasons that name a source; of those, with none that they should not */
     GArray *millis;
     GString *misses;
 } Tally;
@@ -37,6 +38,27 @@ static void note_miss(Tally *self, const ReplayCase *labels, const char *preset,
     write_object_end(self->misses);
 }
 
+/* Whether the reason names the source that it should, if any, and none that it should not. */
+static bool credits_rightly(Tally *self, const ReplayCase *labels, const RouteDecision *decision) {
+    bool right = false, wrong = false;
+    for (size_t i = 0;
+         decision->via != VIA_DIRECTIVE && decision->via != VIA_DEFAULT && i < decision->menu.reachable_count;
+         i++) {
+        const char *name = decision->menu.sources[i].server;
+        if (!mentions_name(decision->reason, name))
+            continue;
+        /* To name "lake-eu" is not to name "lake" as well. */
+        if (g_strcmp0(name, labels->source) == 0 || list_has(labels->also, name))
+            right = true;
+        else if (!labels->source || !mentions_name(labels->source, name) ||
+                 !mentions_name(decision->reason, labels->source))
+            wrong = true;
+    }
+    self->named += right || wrong;
+    self->named_rightly += right && !wrong;
+    return !wrong && (right || !labels->source);
+}
+
 static void play(Tally *self, Door *door, const Catalog *catalog, const ReplayCase *labels) {
     g_autoptr(GError) error = NULL;
     RouteRequest route = {labels->request, labels->user, labels->channel, .patient = true};
@@ -50,8 +72,7 @@ static void play(Tally *self, Door *door, const Catalog *catalog, const ReplayCa
         return;
     }
     const Preset *expected = presets_find(&catalog->config->presets, labels->preset);
-    bool passed =
-        decision->preset == expected && (!labels->source || strstr(decision->reason, labels->source));
+    bool passed = credits_rightly(self, labels, decision) && decision->preset == expected;
     eval_counts_add(&self->counts, labels->kind, passed);
     self->fell_back += decision->degraded;
     self->to_writer +=
@@ -86,6 +107,8 @@ static void write_run(GString *out, Door *door, const Catalog *catalog, const GP
     g_tree_foreach(tally.counts.kinds, write_kind, out);
     write_object_end(out);
     write_int(out, "readers_sent_to_writers", (gint64)tally.to_writer);
+    write_int(out, "sources_named", (gint64)tally.named);
+    write_int(out, "sources_named_rightly", (gint64)tally.named_rightly);
     write_int(out, "fell_back", (gint64)tally.fell_back);
     write_double(out, "p50_ms", eval_percentile(millis, cases->len, 50));
     write_double(out, "p95_ms", eval_percentile(millis, cases->len, 95));
@@ -118,6 +141,9 @@ static void print_run(const char *title, Span run) {
         g_autofree char *label = g_strconcat("  ", kind, NULL);
         print_count(label, it.value);
     }
+    printf("  %.0f of the %.0f reasons that name a source are right\n",
+           span_number(span_get(run, "sources_named_rightly"), 0),
+           span_number(span_get(run, "sources_named"), 0));
     printf("  %.0f reading requests sent to a writing preset; %.0f fell back; p50 %.1f ms, p95 %.1f ms\n",
            span_number(span_get(run, "readers_sent_to_writers"), 0),
            span_number(span_get(run, "fell_back"), 0), span_number(span_get(run, "p50_ms"), 0),
@@ -127,9 +153,10 @@ static void print_run(const char *title, Span run) {
 }
 
 static bool replay(GString *report, const ReplayOptions *options, Door *door, const Config *config,
-                   GError **error) {
+                   const ModelSet *models, GError **error) {
     g_autoptr(GPtrArray) cases = replay_cases_read(options->cases_path, &config->presets, error);
-    g_autoptr(Catalog) catalog = cases ? replay_sources_read(options->sources_path, config, error) : NULL;
+    g_autoptr(Catalog) catalog =
+        cases ? replay_sources_read(options->sources_path, config, models, error) : NULL;
     if (catalog)
         write_run(report, door, catalog, cases);
     return catalog != NULL;
@@ -147,9 +174,9 @@ bool replay_run(const ReplayOptions *options, GError **error) {
     g_autoptr(Door) door = door_new(models, provider_tiered_new());
     g_autoptr(GString) report = g_string_new("{");
     /* Figures from the default preset would pass for the classifier's own, so the model is required. */
-    if (!models_require(models, "cannot evaluate without the model", error) ||
-        !replay(report, options, door, local, error) ||
-        (config->llm.configured && !replay(report, options, door, config, error)))
+    const ModelSet *loaded = models_require(models, "cannot evaluate without the model", error);
+    if (!loaded || !replay(report, options, door, local, loaded, error) ||
+        (config->llm.configured && !replay(report, options, door, config, loaded, error)))
         return false;
     write_object_end(report);
     if (options->json) {

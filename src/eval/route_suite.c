@@ -3,6 +3,7 @@
 #include "base/json/writer.h"
 #include "base/text.h"
 #include "config/spec_read.h"
+#include "eval/catalog.h"
 #include "eval/route_replay.h"
 #include "eval/suite_files.h"
 
@@ -24,6 +25,7 @@ static void case_free(ReplayCase *self) {
                      self->preset, self->channel, self->source};
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         g_free(texts[i]);
+    g_strfreev(self->also);
     g_free(self);
 }
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ReplayCase, case_free)
@@ -32,16 +34,32 @@ static char *text_of(Span row, const char *key) {
     return span_string(span_get(row, key));
 }
 
+/* NULL unless it is absent or a list of strings. */
+static GStrv names_of(Span list) {
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+    if (list.data && span_type(list) != SPAN_ARRAY)
+        return NULL;
+    for (SpanIter it = span_iter(list); span_next(&it);) {
+        if (span_type(it.value) != SPAN_STRING)
+            return NULL;
+        g_ptr_array_add(names, span_string(it.value));
+    }
+    return list_finish(g_steal_pointer(&names));
+}
+
 static void *read_case(Span row, size_t line, const void *table, GError **error) {
     g_autoptr(ReplayCase) self = g_new(ReplayCase, 1);
     *self = (ReplayCase){.request = text_of(row, "request"),
                          .user = text_of(row, "user"),
                          .preset = text_of(row, "preset"),
                          .channel = text_of(row, "channel"),
-                         .source = text_of(row, "source")};
+                         .source = text_of(row, "source"),
+                         .also = names_of(span_get(row, "also"))};
     suite_name_case(row, line, &self->id, &self->kind);
     if (text_is_blank(self->request) || text_is_blank(self->user) || !self->preset)
         fail(error, SB_ERROR_INVALID, "a case needs a \"request\", a \"user\" and a \"preset\"");
+    else if (!self->also)
+        fail(error, SB_ERROR_INVALID, "\"also\" must be a list of sources' names");
     else if (!presets_find(table, self->preset))
         fail(error, SB_ERROR_INVALID, "the preset '%s' is not in the table", self->preset);
     else
@@ -65,7 +83,13 @@ static bool read_tier(Span value, Tier *tier) {
     return false;
 }
 
-static void *read_server(Span row, G_GNUC_UNUSED size_t line, const void *config, GError **error) {
+typedef struct {
+    const Config *config;
+    const ModelSet *models;
+} Setting;
+
+static void *read_server(Span row, G_GNUC_UNUSED size_t line, const void *context, GError **error) {
+    const Setting *setting = context;
     g_autofree char *id = text_of(row, "id"), *owner = text_of(row, "owner");
     SpecOrigin origin = {.owner = owner, .literal = true};
     if (!id || !read_tier(span_get(row, "tier"), &origin.tier) || (origin.tier == TIER_ORG) != !owner) {
@@ -79,12 +103,12 @@ static void *read_server(Span row, G_GNUC_UNUSED size_t line, const void *config
     write_span(entry, "agents", span_get(row, "agents"));
     write_object_end(entry);
     g_autoptr(ServerSpec) spec = spec_parse(id, entry->str, &origin, error);
-    g_autofree char *instructions = text_of(row, "instructions");
-    g_autoptr(Listing) listing = spec ? listing_new(spec->id, instructions, NULL, "[]", error) : NULL;
-    return listing ? server_new(spec, NULL, listing, false, config) : NULL;
+    g_autoptr(Listing) listing = spec ? eval_listing_read(spec->id, row, setting->models, error) : NULL;
+    return listing ? server_new(spec, NULL, listing, false, setting->config) : NULL;
 }
 
-Catalog *replay_sources_read(const char *path, const Config *config, GError **error) {
-    GPtrArray *servers = suite_read_servers(path, read_server, config, (GDestroyNotify)server_unref, error);
+Catalog *replay_sources_read(const char *path, const Config *config, const ModelSet *models, GError **error) {
+    GPtrArray *servers = suite_read_servers(path, read_server, &(Setting){config, models},
+                                            (GDestroyNotify)server_unref, error);
     return servers ? catalog_new(config, servers, NULL) : NULL;
 }

@@ -9,44 +9,49 @@
 #define NEAR_TIE 0.05F
 /* A change that is sent to a reader is only resent, but a question that is sent to a writer gets a credential
  * that it should not have. training/frontdoor.py prints what each lead costs. */
-#define LEAD_TO_WRITE 0.3F
+#define LEAD_TO_WRITE 0.4F
 
-static float sourced(const Menu *menu, const float *sources, const Preset *receiver) {
-    float total = 0;
-    for (size_t i = 0; i < menu->source_count; i++)
-        total += menu->sources[i].receiver == receiver ? sources[i] : 0;
+static bool writes(const Preset *preset) {
+    return preset->credential == CREDENTIAL_WRITE;
+}
+
+float choice_total(const Menu *menu, const Scores *scores, size_t offered) {
+    const DataSource *outstanding = scores_outstanding(scores, menu);
+    float total = scores->presets[offered].chance;
+    for (size_t i = 0; i < menu->reachable_count; i++) {
+        float chance = scores->sources[i].chance;
+        const Preset *receiver = menu->sources[i].receiver;
+        /* A guess at a source must not hand out a credential. */
+        if (receiver == menu->offered[offered] && (!writes(receiver) || &menu->sources[i] == outstanding))
+            total += chance;
+    }
     return total;
 }
 
-static const DataSource *best_source(const Menu *menu, const float *sources, const Preset *receiver) {
-    const DataSource *best = NULL;
-    for (size_t i = 0; i < menu->source_count; i++)
-        if (menu->sources[i].receiver == receiver && (!best || sources[i] > sources[best - menu->sources]))
-            best = &menu->sources[i];
-    return best;
-}
-
-Choice choice_make(const Menu *menu, const float *presets, const float *sources) {
+Choice choice_make(const Menu *menu, const Scores *scores) {
     g_autofree float *totals = g_new0(float, menu->offered_count);
     size_t top = 0;
     for (size_t i = 0; i < menu->offered_count; i++) {
-        totals[i] = presets[i] + sourced(menu, sources, menu->offered[i]);
+        totals[i] = choice_total(menu, scores, i);
         top = totals[i] > totals[top] ? i : top;
     }
+    /* Whether to write is settled first: doubt between two writers is no reason to choose a reader. */
+    float writing = 0;
+    for (size_t i = 0; i < menu->offered_count; i++)
+        writing += writes(menu->offered[i]) ? totals[i] : 0;
     size_t chosen = top;
-    bool writes = menu->offered[top]->credential == CREDENTIAL_WRITE;
     for (size_t i = 0; i < menu->offered_count; i++) {
         const Preset *rival = menu->offered[i];
-        float lead = writes && rival->credential != CREDENTIAL_WRITE ? LEAD_TO_WRITE : NEAR_TIE;
-        bool near = totals[i] >= FLOOR && totals[top] - totals[i] < lead;
-        if (near && preset_compare(rival, menu->offered[chosen]) < 0)
+        bool near = writes(menu->offered[top]) && !writes(rival) ? writing - totals[i] < LEAD_TO_WRITE
+                                                                 : totals[top] - totals[i] < NEAR_TIE;
+        if (near && totals[i] >= FLOOR && preset_compare(rival, menu->offered[chosen]) < 0)
             chosen = i;
     }
     const Preset *preset = menu->offered[chosen];
-    if (totals[chosen] < (preset->credential == CREDENTIAL_WRITE ? FLOOR + LEAD_TO_WRITE : FLOOR))
+    if (totals[chosen] < FLOOR || (writes(preset) && writing < FLOOR + LEAD_TO_WRITE))
         return (Choice){0};
-    bool source_wins = sourced(menu, sources, preset) > presets[chosen];
-    return (Choice){preset, source_wins ? best_source(menu, sources, preset) : NULL};
+    const DataSource *source = scores_outstanding(scores, menu);
+    return (Choice){preset, source && source->receiver == preset ? source : NULL};
 }
 
 static char *spaced_words(const char *text) {
@@ -62,7 +67,7 @@ bool mentions_name(const char *text, const char *name) {
 }
 
 static bool mentions_a_source(const char *text, const Menu *menu) {
-    for (size_t i = 0; i < menu->source_count; i++)
+    for (size_t i = 0; i < menu->reachable_count; i++)
         if (mentions_name(text, menu->sources[i].server))
             return true;
     return false;

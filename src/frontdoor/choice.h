@@ -1,14 +1,15 @@
 /* choice.h: from the local classifier's scores to a preset, and the reason to give for it. */
 #pragma once
-#include "frontdoor/menu.h"
+#include "frontdoor/scores.h"
 
 typedef struct {
     const Preset *preset;     /* NULL: nothing fits */
     const DataSource *source; /* if one won; `preset` is then its receiver */
 } Choice;
 
-/* `presets` and `sources` hold a probability for each of the menu's offered presets and sources. */
-Choice choice_make(const Menu *menu, const float *presets, const float *sources);
+/* The chance of an offered preset, with those of the sources that it is the receiver of. */
+float choice_total(const Menu *menu, const Scores *scores, size_t offered);
+Choice choice_make(const Menu *menu, const Scores *scores);
 /* Names the source that won, and otherwise none. The caller frees it. */
 char *choice_reason(const Choice *self, const Menu *menu);
 

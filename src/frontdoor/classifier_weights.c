@@ -8,30 +8,50 @@
 #include <string.h>
 
 #define WEIGHTS_FILE "/models/frontdoor.safetensors"
-#define EACH_GRAM 0 /* as a number of rows */
+#define SHARPNESS 20.0F /* of the softmax over the remembered requests */
 
-static const struct {
+typedef struct {
     const char *name;
-    size_t member, rows, columns;
-} layout[] = {
-    {"token.weight", offsetof(DoorWeights, token_weight), STATE_WIDTH, HIDDEN_UNITS},
-    {"token.bias", offsetof(DoorWeights, token_bias), 1, HIDDEN_UNITS},
-    {"peak", offsetof(DoorWeights, peak), HIDDEN_UNITS, NEED_COUNT},
-    {"mean", offsetof(DoorWeights, mean), HIDDEN_UNITS, NEED_COUNT},
-    {"vector", offsetof(DoorWeights, vector), STATE_WIDTH, NEED_COUNT},
-    {"bias", offsetof(DoorWeights, bias), 1, NEED_COUNT},
-    {"grams", offsetof(DoorWeights, grams), EACH_GRAM, 2},
-    {"words", offsetof(DoorWeights, words), EACH_GRAM, NEED_COUNT},
-    {"centre", offsetof(DoorWeights, centre), 1, STATE_WIDTH},
-    {"source.focus", offsetof(DoorWeights, focus), 2, STATE_WIDTH},
-    {"source.topic", offsetof(DoorWeights, topic), TOPIC_WIDTH, STATE_WIDTH},
-    {"source.match", offsetof(DoorWeights, match), 1, 3},
-    {"source.public.weight", offsetof(DoorWeights, public_weight), 1, STATE_WIDTH},
-    {"source.public.bias", offsetof(DoorWeights, public_bias), 1, 1},
-    {"source.prior", offsetof(DoorWeights, prior), 2, PRIOR_TERMS},
-    {"resemblance", offsetof(DoorWeights, resemblance), 1, 2},
-    {"probe", offsetof(DoorWeights, probe), 1, STATE_WIDTH},
-};
+    float **values;
+    size_t rows, columns;
+} Part;
+
+enum { PART_COUNT = 23 };
+
+static void list_parts(DoorWeights *self, Part parts[PART_COUNT]) {
+    const Part all[] = {
+        {"token.weight", &self->token_weight, STATE_WIDTH, HIDDEN_UNITS},
+        {"token.bias", &self->token_bias, 1, HIDDEN_UNITS},
+        {"peak", &self->peak, HIDDEN_UNITS, READER_OUTPUTS},
+        {"mean", &self->mean, HIDDEN_UNITS, READER_OUTPUTS},
+        {"vector", &self->vector, STATE_WIDTH, READER_OUTPUTS},
+        {"bias", &self->bias, 1, READER_OUTPUTS},
+        {"grams", &self->grams, self->gram_count, 2},
+        {"words", &self->words, self->gram_count, READER_OUTPUTS},
+        {"centres", &self->centres, CENTRE_COUNT, STATE_WIDTH},
+        {"typical", &self->typical, NEED_COUNT, STATE_WIDTH},
+        {"focus", &self->focus, 1, STATE_WIDTH},
+        {"terms", &self->terms, self->term_count, 3},
+        {"public.weight", &self->public_weight, 1, STATE_WIDTH},
+        {"public.bias", &self->public_bias, 1, 1},
+        {"source.units", &self->source.units, SCORER_UNITS, SOURCE_FEATURES + 2},
+        {"source.bias", &self->source.bias, 1, 1},
+        {"preset.units", &self->preset.units, SCORER_UNITS, PRESET_FEATURES + 2},
+        {"preset.bias", &self->preset.bias, 1, 1},
+        {"memory.projection", &self->projection, KEY_WIDTH, STATE_WIDTH},
+        {"memory.keys", &self->keys, self->key_count, KEY_WIDTH},
+        {"memory.owners", &self->owners, self->key_count, 1},
+        {"memory.values", &self->values, self->value_count, STATE_WIDTH},
+        {"probe", &self->probe, 1, STATE_WIDTH},
+    };
+    G_STATIC_ASSERT(G_N_ELEMENTS(all) == PART_COUNT);
+    memcpy(parts, all, sizeof all);
+}
+
+static size_t rows_of(const Safetensors *file, const char *name) {
+    const Tensor *tensor = safetensors_find(file, name);
+    return tensor ? tensor->rows : 0;
+}
 
 DoorWeights *door_weights_load(GError **error) {
     size_t size = 0;
@@ -41,15 +61,17 @@ DoorWeights *door_weights_load(GError **error) {
     if (!file)
         return NULL;
     g_autoptr(DoorWeights) self = g_new0(DoorWeights, 1);
-    const Tensor *grams = safetensors_find(file, "grams");
-    self->gram_count = grams ? grams->rows : 0;
-    for (size_t i = 0; i < G_N_ELEMENTS(layout); i++) {
-        size_t rows = layout[i].rows == EACH_GRAM ? self->gram_count : layout[i].rows;
-        const Tensor *tensor = safetensors_expect(file, layout[i].name, rows, layout[i].columns, error);
-        float *values = tensor ? safetensors_read_all(file, tensor, error) : NULL;
-        if (!values)
+    self->gram_count = rows_of(file, "grams");
+    self->term_count = rows_of(file, "terms");
+    self->key_count = rows_of(file, "memory.owners");
+    self->value_count = rows_of(file, "memory.values");
+    Part parts[PART_COUNT];
+    list_parts(self, parts);
+    for (const Part *part = parts; part < parts + PART_COUNT; part++) {
+        const Tensor *tensor = safetensors_expect(file, part->name, part->rows, part->columns, error);
+        *part->values = tensor ? safetensors_read_all(file, tensor, error) : NULL;
+        if (!*part->values)
             return NULL;
-        G_STRUCT_MEMBER(float *, self, layout[i].member) = values;
     }
     self->adapter = g_strdup(g_hash_table_lookup(safetensors_metadata(file), "adapter"));
     self->probe_text = g_strdup(g_hash_table_lookup(safetensors_metadata(file), "probe"));
@@ -58,18 +80,38 @@ DoorWeights *door_weights_load(GError **error) {
 }
 
 void door_weights_free(DoorWeights *self) {
-    for (size_t i = 0; i < G_N_ELEMENTS(layout); i++)
-        g_free(G_STRUCT_MEMBER(float *, self, layout[i].member));
+    Part parts[PART_COUNT];
+    list_parts(self, parts);
+    for (size_t i = 0; i < PART_COUNT; i++)
+        g_free(*parts[i].values);
     g_free(self->adapter);
     g_free(self->probe_text);
     g_free(self);
 }
 
-float state_dot(const float *a, const float *b) {
-    float sum = 0;
-    for (size_t i = 0; i < STATE_WIDTH; i++)
-        sum += a[i] * b[i];
+const float *door_weights_centre(const DoorWeights *self, Centre centre) {
+    return self->centres + (size_t)centre * STATE_WIDTH;
+}
+
+/* The compiler may not reorder one sum of floats, so it takes several to use vector instructions. */
+static float dot(const float *a, const float *b, size_t width) {
+    enum { LANES = 16 };
+    float lanes[LANES] = {0}, sum = 0;
+    for (size_t i = 0; i < width; i += LANES)
+        for (size_t lane = 0; lane < LANES; lane++)
+            lanes[lane] += a[i + lane] * b[i + lane];
+    for (size_t lane = 0; lane < LANES; lane++)
+        sum += lanes[lane];
     return sum;
+}
+
+float state_dot(const float *a, const float *b) {
+    return dot(a, b, STATE_WIDTH);
+}
+
+void state_add(float sum[STATE_WIDTH], float scale, const float *state) {
+    for (size_t i = 0; i < STATE_WIDTH; i++)
+        sum[i] += scale * state[i];
 }
 
 void state_direction(const float *state, const float *centre, float unit[STATE_WIDTH]) {
@@ -87,11 +129,11 @@ void token_states_mean(const TokenStates *self, float mean[STATE_WIDTH]) {
             mean[i] += self->states[t * STATE_WIDTH + i] / (float)self->count;
 }
 
-/* logits += input · matrix, where the matrix is [count, NEED_COUNT]. */
+/* logits += input · matrix, where the matrix is [count, READER_OUTPUTS]. */
 static void add_product(const float *input, size_t count, const float *matrix, float *logits) {
     for (size_t i = 0; i < count; i++)
-        for (size_t need = 0; need < NEED_COUNT; need++)
-            logits[need] += input[i] * matrix[i * NEED_COUNT + need];
+        for (size_t output = 0; output < READER_OUTPUTS; output++)
+            logits[output] += input[i] * matrix[i * READER_OUTPUTS + output];
 }
 
 static void add_tokens(const DoorWeights *self, const TokenStates *request, float *logits) {
@@ -112,7 +154,7 @@ static void add_tokens(const DoorWeights *self, const TokenStates *request, floa
     add_product(mean, HIDDEN_UNITS, self->mean, logits);
 }
 
-static int compare_grams(const void *a, const void *b) {
+static int compare_pairs(const void *a, const void *b) {
     const float *left = a, *right = b;
     size_t at = left[0] == right[0];
     return (left[at] > right[at]) - (left[at] < right[at]);
@@ -120,9 +162,9 @@ static int compare_grams(const void *a, const void *b) {
 
 static void add_gram(const DoorWeights *self, uint32_t first, uint32_t second, float scale, float *logits) {
     const float gram[] = {(float)first, (float)second};
-    const float *found = bsearch(gram, self->grams, self->gram_count, sizeof gram, compare_grams);
+    const float *found = bsearch(gram, self->grams, self->gram_count, sizeof gram, compare_pairs);
     if (found)
-        add_product(&scale, 1, self->words + (found - self->grams) / 2 * NEED_COUNT, logits);
+        add_product(&scale, 1, self->words + (found - self->grams) / 2 * READER_OUTPUTS, logits);
 }
 
 static void add_words(const DoorWeights *self, const TokenStates *request, float *logits) {
@@ -134,13 +176,50 @@ static void add_words(const DoorWeights *self, const TokenStates *request, float
     }
 }
 
-void door_weights_read_needs(const DoorWeights *self, const TokenStates *request, float chances[NEED_COUNT]) {
-    float vector[STATE_WIDTH];
+DoorReading door_weights_read(const DoorWeights *self, const TokenStates *request) {
+    float vector[STATE_WIDTH], logits[READER_OUTPUTS];
     token_states_mean(request, vector);
     state_direction(vector, NULL, vector);
-    memcpy(chances, self->bias, NEED_COUNT * sizeof *chances);
-    add_product(vector, STATE_WIDTH, self->vector, chances);
-    add_tokens(self, request, chances);
-    add_words(self, request, chances);
-    softmax(chances, NEED_COUNT);
+    memcpy(logits, self->bias, sizeof logits);
+    add_product(vector, STATE_WIDTH, self->vector, logits);
+    add_tokens(self, request, logits);
+    add_words(self, request, logits);
+    DoorReading reading = {.change = 1 / (1 + expf(-logits[NEED_COUNT]))};
+    memcpy(reading.needs, logits, sizeof reading.needs);
+    softmax(reading.needs, NEED_COUNT);
+    return reading;
+}
+
+float door_weights_rarity(const DoorWeights *self, Term term) {
+    const float halves[] = {(float)(term >> 16), (float)(term & 0xFFFF)};
+    const float *found = bsearch(halves, self->terms, self->term_count, 3 * sizeof(float), compare_pairs);
+    return found ? found[2] : 1;
+}
+
+void door_weights_recall(const DoorWeights *self, const float *asked, float recalled[STATE_WIDTH]) {
+    float key[KEY_WIDTH];
+    for (size_t i = 0; i < KEY_WIDTH; i++)
+        key[i] = state_dot(asked, self->projection + i * STATE_WIDTH);
+    float scale = SHARPNESS / fmaxf(sqrtf(dot(key, key, KEY_WIDTH)), 1e-12F), total = 0;
+    g_autofree float *shares = g_new0(float, self->value_count);
+    for (size_t i = 0; i < self->key_count; i++) {
+        float share = expf(scale * dot(key, self->keys + i * KEY_WIDTH, KEY_WIDTH));
+        shares[(size_t)self->owners[i]] += share;
+        total += share;
+    }
+    memset(recalled, 0, STATE_WIDTH * sizeof *recalled);
+    for (size_t i = 0; i < self->value_count; i++)
+        state_add(recalled, shares[i] / total, self->values + i * STATE_WIDTH);
+}
+
+float scorer_logit(const Scorer *self, const float *features, size_t count) {
+    float logit = *self->bias;
+    for (size_t u = 0; u < SCORER_UNITS; u++) {
+        const float *unit = self->units + u * (count + 2);
+        float sum = unit[count];
+        for (size_t i = 0; i < count; i++)
+            sum += unit[i] * features[i];
+        logit += MAX(sum, 0) * unit[count + 1];
+    }
+    return logit;
 }

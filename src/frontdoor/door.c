@@ -3,13 +3,12 @@
 #include "base/json/writer.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "frontdoor/choice.h"
 #include "frontdoor/classifier.h"
 #include "frontdoor/directive.h"
 #include "frontdoor/llm_choice.h"
 
 #include <string.h>
-
-#define LOAD_SECONDS 5 /* for an encoder that is on disk, just after a start */
 
 struct Door {
     Models *models;
@@ -77,8 +76,9 @@ static bool ask_llm(Door *self, const RouteRequest *route, RouteDecision *decisi
 }
 
 static const ModelSet *await_models(Door *self, const RouteRequest *route, GError **error) {
-    Deadline deadline =
-        route->patient ? NO_DEADLINE : deadline_in(models_downloading(self->models) ? 0 : LOAD_SECONDS);
+    Deadline deadline = route->patient
+                            ? NO_DEADLINE
+                            : deadline_in(models_downloading(self->models) ? 0 : ENCODER_LOAD_SECONDS);
     const ModelSet *models = models_wait(self->models, deadline);
     if (!models) {
         g_autofree char *cause = NULL;
@@ -91,10 +91,16 @@ static const ModelSet *await_models(Door *self, const RouteRequest *route, GErro
 static void classify(Door *self, const RouteRequest *route, RouteDecision *decision) {
     g_autoptr(GError) error = NULL;
     const ModelSet *models = await_models(self, route, &error);
-    Choice choice = {0};
     bool llm_failed = decision->degraded;
-    if (!models ||
-        !classifier_choose(self->classifier, models, &decision->menu, route->request, &choice, &error)) {
+    g_autoptr(Scope) scope =
+        scope_new(decision->catalog, &(Caller){route->user, route->channel, .groups = route->groups});
+    if (models)
+        decision->scores =
+            classifier_score(self->classifier, models, &decision->menu, scope, route->request, &error);
+    Choice choice = {0};
+    if (decision->scores) {
+        choice = choice_make(&decision->menu, decision->scores);
+    } else {
         log_warn("routing without the local classifier: %s", error->message);
         decision->degraded = true;
     }
@@ -133,6 +139,7 @@ RouteDecision *door_decide(Door *self, const Catalog *catalog, const RouteReques
 }
 
 void route_decision_free(RouteDecision *self) {
+    g_clear_pointer(&self->scores, scores_free);
     menu_clear(&self->menu);
     catalog_unref(self->catalog);
     g_free(self->reason);

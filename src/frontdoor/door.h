@@ -5,9 +5,10 @@
 #pragma once
 #include "base/cancel.h"
 #include "encoder/loader.h"
-#include "frontdoor/menu.h"
+#include "frontdoor/scores.h"
 
 #define DOOR_FOOTER "To use another preset, resend with agent:<preset>"
+#define ENCODER_LOAD_SECONDS 5 /* the wait for one that is on disk, just after a start */
 
 enum { MAX_REASON_CHARS = 120, MAX_CALLER_NAME_BYTES = 256 };
 
@@ -31,6 +32,7 @@ typedef struct {
     Via via;
     bool degraded; /* the LLM or the classifier was asked, and failed */
     Menu menu;
+    Scores *scores; /* NULL unless the local classifier answered */
     Catalog *catalog;
 } RouteDecision;
 

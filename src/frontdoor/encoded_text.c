@@ -1,5 +1,7 @@
 #include "frontdoor/encoded_text.h"
 
+#include "catalog/dense.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -18,35 +20,16 @@ static size_t size_for(size_t tokens) {
     return sizeof(EncodedText) + tokens * sizeof(EncodedToken);
 }
 
-/* `units` is [count, STATE_WIDTH]. Leaves each token's weight in `focus`. */
-static void read_topic(EncodedText *self, const DoorWeights *weights, Role role, const float *units,
-                       float *focus) {
-    for (size_t t = 0; t < self->count; t++)
-        focus[t] = state_dot(units + t * STATE_WIDTH, weights->focus + (size_t)role * STATE_WIDTH);
-    softmax(focus, self->count);
-    float pooled[STATE_WIDTH] = {0}, *topic = self->topics[role], square = 1e-24F;
-    for (size_t t = 0; t < self->count; t++)
-        for (size_t i = 0; i < STATE_WIDTH; i++)
-            pooled[i] += focus[t] * units[t * STATE_WIDTH + i];
-    for (size_t i = 0; i < TOPIC_WIDTH; i++) {
-        topic[i] = state_dot(pooled, weights->topic + i * STATE_WIDTH);
-        square += topic[i] * topic[i];
-    }
-    for (size_t i = 0; i < TOPIC_WIDTH; i++)
-        topic[i] /= sqrtf(square);
-}
-
 static void read_tokens(EncodedText *self, const DoorWeights *weights, const TokenStates *reading) {
-    g_autofree float *units = g_new0(float, reading->count *STATE_WIDTH);
+    float unit[STATE_WIDTH], focus[MAX_TOKENS] = {0};
     for (size_t t = 0; t < self->count; t++) {
-        float *unit = units + t * STATE_WIDTH;
-        state_direction(reading->states + (t + 1) * STATE_WIDTH, weights->centre, unit);
+        state_direction(reading->states + (t + 1) * STATE_WIDTH,
+                        door_weights_centre(weights, CENTRE_OF_TOKENS), unit);
         for (size_t i = 0; i < STATE_WIDTH; i++)
             self->tokens[t].direction[i] = (int8_t)lrintf(CLAMP(unit[i] / QUANTUM, -127, 127));
+        focus[t] = state_dot(unit, weights->focus);
     }
-    float focus[MAX_TOKENS] = {0};
-    read_topic(self, weights, AS_HEAD, units, focus);
-    read_topic(self, weights, AS_REQUEST, units, focus);
+    softmax(focus, self->count);
     for (size_t t = 0; t < self->count; t++)
         self->tokens[t].focus = focus[t];
 }
@@ -69,40 +52,48 @@ EncodedText *encoded_text_new(const DoorWeights *weights, const ModelSet *models
     float mean[STATE_WIDTH];
     token_states_mean(&reading, mean);
     state_direction(mean, NULL, self->vector);
-    self->public_chance =
-        1 / (1 + expf(-state_dot(self->vector, weights->public_weight) - *weights->public_bias));
-    door_weights_read_needs(weights, &reading, self->needs);
+    state_direction(self->vector, door_weights_centre(weights, CENTRE_OF_REQUESTS), self->asked);
+    state_direction(self->vector, door_weights_centre(weights, CENTRE_OF_DESCRIPTIONS), self->said);
+    self->reading = door_weights_read(weights, &reading);
+    self->terms = terms_of(text);
     read_tokens(self, weights, &reading);
     return self;
 }
 
 void encoded_text_unref(EncodedText *self) {
-    if (ref_drop(&self->refs))
-        g_free(self);
+    if (!ref_drop(&self->refs))
+        return;
+    g_array_unref(self->terms);
+    g_free(self);
 }
 
-static int32_t token_dot(const EncodedToken *a, const EncodedToken *b) {
-    int32_t sum = 0;
-    for (size_t i = 0; i < STATE_WIDTH; i++)
-        sum += a->direction[i] * b->direction[i];
-    return sum;
+bool encoded_text_has(const EncodedText *self, Term term) {
+    for (guint i = 0; i < self->terms->len; i++)
+        if (g_array_index(self->terms, Term, i) == term)
+            return true;
+    return false;
+}
+
+static int32_t nearest_product(const EncodedToken *token, const EncodedText *text) {
+    int32_t nearest = 0;
+    for (size_t t = 0; t < text->count; t++) {
+        int32_t product = 0;
+        dense_products(token->direction, text->tokens[t].direction, 1, STATE_WIDTH, &product);
+        nearest = MAX(nearest, product);
+    }
+    return nearest;
 }
 
 /* A head lists many things and a question asks about one, so each token seeks its own counterpart. */
-float encoded_text_match(const DoorWeights *weights, const EncodedText *request, const EncodedText *source) {
-    float logit = 0;
-    for (size_t i = 0; i < TOPIC_WIDTH; i++)
-        logit += weights->match[0] * request->topics[AS_REQUEST][i] * source->topics[AS_HEAD][i];
-    for (const EncodedToken *ours = request->tokens; ours < request->tokens + request->count; ours++) {
-        int32_t nearest = 0;
-        for (const EncodedToken *theirs = source->tokens; theirs < source->tokens + source->count; theirs++) {
-            int32_t dot = token_dot(ours, theirs);
-            nearest = MAX(nearest, dot);
-        }
-        float cosine = (float)nearest * QUANTUM * QUANTUM;
-        logit += ours->focus * weights->match[1] * cosine;
+float encoded_text_align(const EncodedText *request, EncodedText *const *texts, size_t count) {
+    float sum = 0;
+    for (const EncodedToken *token = request->tokens; token < request->tokens + request->count; token++) {
+        float nearest = 0;
+        for (size_t i = 0; i < count; i++)
+            nearest = fmaxf(nearest, (float)nearest_product(token, texts[i]));
+        sum += token->focus * nearest * QUANTUM * QUANTUM;
     }
-    return logit;
+    return sum;
 }
 
 EncodedTextCache *encoded_text_cache_new(void) {

@@ -7,8 +7,6 @@
 #include "encoder/loader.h"
 #include "frontdoor/classifier_weights.h"
 
-typedef enum { AS_REQUEST, AS_HEAD, ROLE_COUNT } Role;
-
 typedef struct {
     int8_t direction[STATE_WIDTH]; /* from the centre, quantised */
     float focus;                   /* in a request; it sums to 1 over the text */
@@ -16,10 +14,10 @@ typedef struct {
 
 typedef struct {
     RefCount refs;
-    float vector[STATE_WIDTH];             /* the mean state, at unit length */
-    float topics[ROLE_COUNT][TOPIC_WIDTH]; /* of unit length */
-    float needs[NEED_COUNT];               /* as a request */
-    float public_chance;                   /* as a head: that it serves the outside world's data */
+    float vector[STATE_WIDTH];                   /* the mean state, at unit length */
+    float asked[STATE_WIDTH], said[STATE_WIDTH]; /* its direction as a request, and as a description */
+    DoorReading reading;                         /* as a request */
+    GArray *terms;                               /* of Term */
     size_t count;
     EncodedToken tokens[]; /* without [CLS] and [SEP] */
 } EncodedText;
@@ -29,8 +27,9 @@ EncodedText *encoded_text_new(const DoorWeights *weights, const ModelSet *models
 void encoded_text_unref(EncodedText *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(EncodedText, encoded_text_unref)
 
-/* What the likeness of the two texts adds to the logit that `source` answers `request`. */
-float encoded_text_match(const DoorWeights *weights, const EncodedText *request, const EncodedText *source);
+bool encoded_text_has(const EncodedText *self, Term term);
+/* How well the request's tokens, weighted by their focus, find counterparts in any of the texts: 0 to 1. */
+float encoded_text_align(const EncodedText *request, EncodedText *const *texts, size_t count);
 
 typedef struct EncodedTextCache EncodedTextCache;
 

@@ -23,22 +23,26 @@ void menu_init(Menu *self, const Presets *table, const char *user) {
 
 void menu_list_sources(Menu *self, const GArray *entries) {
     self->has_list = true;
-    for (guint i = 0; entries && i < entries->len && self->source_count < MAX_SOURCES; i++) {
+    self->sources = g_new0(DataSource, entries ? entries->len : 0);
+    for (guint i = 0; entries && i < entries->len; i++) {
         const SourceEntry *entry = &g_array_index(entries, SourceEntry, i);
         const Preset *receiver = least_capable(self, entry->spec);
         if (!receiver)
             continue;
         const char *instructions = entry->listing ? entry->listing->instructions : NULL;
         char *head = text_is_blank(instructions) ? NULL : text_flatten(instructions, MAX_HEAD_CHARS);
-        self->sources[self->source_count++] = (DataSource){g_strdup(entry->spec->id), receiver, head};
+        self->sources[self->reachable_count++] =
+            (DataSource){g_strdup(entry->spec->id), receiver, entry->listing, head};
     }
+    self->source_count = MIN(self->reachable_count, MAX_SOURCES);
 }
 
 void menu_clear(Menu *self) {
-    for (size_t i = 0; i < self->source_count; i++) {
+    for (size_t i = 0; i < self->reachable_count; i++) {
         g_free(self->sources[i].server);
         g_free(self->sources[i].head);
     }
+    g_free(self->sources);
     g_free(self->offered);
 }
 

@@ -1,6 +1,7 @@
 /* menu.h: what one caller's request may be routed to: the offered presets, and the source list.
  *
- * Ownership: borrows the table, and owns its sources' text. Declare it `g_auto(Menu) m = {0}`. */
+ * Ownership: borrows the table and the listings, and owns its sources' text. Declare it `g_auto(Menu) m =
+ * {0}`. */
 #pragma once
 #include "frontdoor/provider.h"
 
@@ -9,6 +10,7 @@ enum { MAX_SOURCES = 12, MAX_HEAD_CHARS = 280 };
 typedef struct {
     char *server;
     const Preset *receiver; /* the least capable offered preset that receives it */
+    const Listing *listing; /* NULL until discovery has cached it */
     char *head;             /* or NULL */
 } DataSource;
 
@@ -18,9 +20,10 @@ typedef struct {
     size_t offered_count;
     const Preset *fallback; /* this caller's default; NULL if nothing is offered */
 
-    bool has_list; /* false if the source list is absent, which is not the same as empty */
-    DataSource sources[MAX_SOURCES];
-    size_t source_count;
+    bool has_list;          /* false if the source list is absent, which is not the same as empty */
+    DataSource *sources;    /* all that an offered preset receives, in catalog order */
+    size_t reachable_count; /* of those, all of which the local classifier weighs */
+    size_t source_count;    /* of the first of them, which are the list */
 } Menu;
 
 /* Leaves the source list absent. */

@@ -9,6 +9,9 @@
 
 #define AUTOFIX "how many autofix PRs did we open and how many got merged in the last 7 days?"
 #define LAKE "{'mcpServers':{'crm':{$},'lake':{$}}}"
+#define CROWD                                                                                          \
+    "{'mcpServers':{'s1':{$},'s2':{$},'s3':{$},'s4':{$},'s5':{$},'s6':{$},'s7':{$},'s8':{$},'s9':{$}," \
+    "'s10':{$},'s11':{$},'lake':{$}},'users':{'ana':{'mcpServers':{'crm':{$}}}}}"
 #define ONLY(presets) "{'users':{'ana':{'presets':[" presets "]}}}"
 #define WITH(row) "{'routing':{'presets':['general','review','research','explore'," row "]}}"
 #define TRANSLATE                                                                              \
@@ -61,6 +64,8 @@ static const Case cases[] = {
      false},
     {"/local/source", LAKE, AUTOFIX, "general", VIA_LOCAL, "lake can answer this", false},
     {"/local/other-source", LAKE, "which deals are still open with Acme?", "general", VIA_LOCAL,
+     "crm can answer this", false},
+    {"/local/thirteenth-source", CROWD, "which deals are still open with Acme?", "general", VIA_LOCAL,
      "crm can answer this", false},
     {"/local/cold", LAKE, AUTOFIX, "general", VIA_LOCAL, NULL, true},
     {"/local/no-sources", "{}", AUTOFIX, "general", VIA_LOCAL, QUICK, false},
@@ -166,7 +171,10 @@ static void test_ties(void) {
     g_auto(Menu) menu = {0};
     menu_init(&menu, &catalog->config->presets, "ana");
     for (size_t i = 0; i < G_N_ELEMENTS(rows); i++) {
-        Choice choice = choice_make(&menu, rows[i].scores, NULL);
+        g_autoptr(Scores) scores = scores_new(&menu);
+        for (size_t j = 0; j < menu.offered_count; j++)
+            scores->presets[j].chance = rows[i].scores[j];
+        Choice choice = choice_make(&menu, scores);
         g_assert_cmpstr(choice.preset ? choice.preset->name : NULL, ==, rows[i].preset);
     }
 }

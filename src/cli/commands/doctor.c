@@ -77,6 +77,7 @@ static char *check_service(GPtrArray *checks, const Invocation *invocation, cons
     check_backends(checks, statuses);
     g_autoptr(Catalog) catalog = ingest_catalog(service->ingest);
     check_rules(checks, catalog->config, statuses);
+    check_presets(checks, service->models, &catalog->config->presets);
     check_llm(checks, &catalog->config->llm);
     char *report = review_analyse(service->store, catalog, error)
                        ? review_report(service->store, catalog, NULL, error)
@@ -108,6 +109,7 @@ static bool run_doctor(Invocation *invocation, GError **error) {
     if (config && !store) {
         g_autoptr(Models) models = models_new(&(ModelsOptions){.folder = config->settings.model_dir});
         check_models(checks, models);
+        check_presets(checks, models, &config->presets);
         check_llm(checks, &config->llm);
     }
     if (config)

@@ -1,0 +1,41 @@
+/* scores.h: what the local classifier made of one request, and on what evidence.
+ *
+ * Ownership: borrows from its Menu's table and listings. */
+#pragma once
+#include "frontdoor/classifier_weights.h"
+#include "frontdoor/menu.h"
+
+/* A source stands out, and is named, with this chance and this lead over the next. training/frontdoor.py
+ * prints what other bars would give. */
+#define SOURCE_BAR 0.45F
+#define SOURCE_LEAD 0.3F
+
+typedef struct {
+    float chance; /* without its sources' */
+    const char
+        *nearest;    /* its description or example that is most like the request; NULL if neither counted */
+    float cosine;    /* with that */
+    bool only_reads; /* it writes, and its own words did not count since the request asks for no change */
+    const char *rewords; /* the default preset whose score it takes, or NULL */
+} PresetScore;
+
+typedef struct {
+    float chance;
+    bool named;        /* by the request */
+    float head_cosine; /* with its name and head */
+    const Tool *tool;  /* the one most like the request, or NULL */
+    float tool_cosine;
+    float public_chance; /* that it serves the outside world's data */
+} SourceScore;
+
+typedef struct {
+    DoorReading reading;
+    PresetScore *presets; /* one for each offered preset */
+    SourceScore *sources; /* one for each reachable source */
+} Scores;
+
+Scores *scores_new(const Menu *menu); /* all zero */
+void scores_free(Scores *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Scores, scores_free)
+
+const DataSource *scores_outstanding(const Scores *self, const Menu *menu); /* or NULL */

@@ -1,0 +1,165 @@
+"""The front door's training data: labelled requests, invented sources and invented presets."""
+
+import random
+import re
+import subprocess
+import zlib
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from corpus import DATA, Row, Tool, rows
+from texts import BUILD, views
+
+FOLDER = DATA / "presets"
+LABELS = ["general", "coding", "review", "research", "explore", "data"]
+GENERAL, CODING, REVIEW, RESEARCH, EXPLORE, OWN_DATA = range(len(LABELS))
+UNKNOWN = -100  # a label that PyTorch's losses pass over
+FOLDS = 4
+FIRST_TOPIC_ROW, TOPIC_SIZE = 995, 6  # requests.jsonl ends with one request of each label on each topic
+TOOL_REQUESTS = 3000
+OPENERS = ["", "", "", "hey, ", "quick one: ", "hi team, ", "ok so ", "when you get a sec, ", "urgent: "]
+CLOSERS = ["", "", "", " thanks", " pls", ". need it before standup", " - asking for the team", " thx!"]
+BY_NAME = ["ask {name}: {request}", "{request} (check {name})", "according to {name}, {request}"]
+
+
+@dataclass
+class Example:
+    request: str
+    label: int  # of LABELS, or UNKNOWN
+    fold: int
+    origin: str
+    changes: bool | None = None  # it asks for a change to some system
+    source: int | None = None  # the one that it was written for
+    answered: bool = False  # by that source, which it otherwise only resembles
+    preset: int | None = None  # the added one that it was written for; with a label, it only resembles it
+
+    @property
+    def need(self) -> int:
+        """Without its source, a question about public data may need the web or only common knowledge."""
+        return UNKNOWN if self.answered and self.label == RESEARCH else self.label
+
+
+@dataclass
+class Source:
+    name: str
+    head: str
+    public: bool  # it serves the outside world's data
+    tools: list[str]  # as the index reads them
+    fold: int
+
+
+@dataclass
+class Preset:
+    name: str
+    writes: bool
+    overlaps: list[int]  # the labels of default presets that do some of its work
+    descriptions: list[str]
+    fold: int
+
+
+@dataclass
+class Data:
+    examples: list[Example] = field(default_factory=list)
+    sources: list[Source] = field(default_factory=list)
+    presets: list[Preset] = field(default_factory=list)
+    usage_notes: list[str] = field(default_factory=list)
+
+
+def lines(path: Path) -> list[str]:
+    return [line for line in path.read_text(encoding="utf-8").splitlines() if line and line[0] != "#"]
+
+
+def labelled(request: str, label: int, fold: int, origin: str) -> Example:
+    """`general` files issues, so some of its requests are changes."""
+    unsure = label == GENERAL and re.search(r"issue|ticket|bug", request.lower())
+    return Example(request, label, fold, origin, None if unsure else label == CODING)
+
+
+def read_tools() -> dict[str, list[str]]:
+    tools = {}
+    for line in lines(FOLDER / "source-tools.txt"):
+        servers, *entries = line.split(" | ")
+        pairs = [entry.split(": ", 1) for entry in entries]
+        for server in servers.split():
+            tools[server] = [views(server, Tool(name, text, [], [], [])).description for name, text in pairs]
+    return tools
+
+
+def add_source(data: Data, row: Row, tools: list[str], origin: str) -> None:
+    name, public, number = row["server"], row.get("public", False), len(data.sources)
+    rng, fold = random.Random(row["head"]), zlib.crc32(name.encode()) % FOLDS
+    data.sources.append(Source(name, " ".join(row["head"].split())[:280], public, tools, fold))
+    by_name = rng.choice(BY_NAME).format(name=name, request=rng.choice(row["requests"]))
+    label = RESEARCH if public else OWN_DATA
+    data.examples += [
+        Example(r, label, fold, origin, False, number, True) for r in [*row["requests"], by_name]
+    ]
+    data.examples += [Example(r, RESEARCH, fold, origin, False, number) for r in row["outside"]]
+
+
+def add_presets(data: Data) -> None:
+    text = lines(FOLDER / "added.txt")
+    for number in range(len(text) // 4):
+        title, descriptions, requests, others = text[4 * number : 4 * number + 4]
+        (name, credential, *overlaps), fold = title.split(), number % FOLDS
+        writes = credential == "write"
+        data.presets.append(
+            Preset(name, writes, [LABELS.index(o) for o in overlaps], descriptions.split(" | "), fold)
+        )
+        data.examples += [
+            Example(r, UNKNOWN, fold, "added", writes, preset=number) for r in requests.split(" | ")
+        ]
+        for other in others.removeprefix("~ ").split(" | "):
+            label, request = other.split(": ", 1)
+            data.examples.append(labelled(request, LABELS.index(label), fold, "near an added preset"))
+            data.examples[-1].preset = number
+
+
+def tool_requests() -> list[Example]:
+    """Requests for single tools, of which all that is known here is whether they change something."""
+    examples = [
+        Example(request, UNKNOWN, number % FOLDS, "tools", tool["effect"] != "read")
+        for number, server in enumerate(rows(*sorted(DATA.glob("servers/*"))))
+        if server.get("category") != "mixed" and "source" not in server
+        for tool in server["tools"]
+        for request in tool["requests"]
+    ]
+    return random.Random(0).sample(examples, TOOL_REQUESTS)
+
+
+def load() -> Data:
+    data, tools = Data(usage_notes=lines(FOLDER / "usage-notes.txt")), read_tools()
+    for path in sorted(FOLDER.glob("*.jsonl")):
+        for number, row in enumerate(rows(path)):
+            if "server" in row:
+                add_source(data, row, tools.get(row["server"], []), path.stem)
+                continue
+            topical = path.stem == "requests" and number >= FIRST_TOPIC_ROW
+            group = (number - FIRST_TOPIC_ROW) // TOPIC_SIZE if topical else number
+            data.examples.append(
+                labelled(row["request"], LABELS.index(row["label"]), group % FOLDS, path.stem)
+            )
+    chat = [row["request"] for row in rows(DATA / "intents/no-tool.jsonl") if row["kind"] == "chat"]
+    data.examples += [labelled(request, GENERAL, at % FOLDS, "chat") for at, request in enumerate(chat)]
+    add_presets(data)
+    data.examples += tool_requests()
+    return data
+
+
+def terms_of(texts: list[str]) -> dict[str, set[int]]:
+    """Each text's word stems, as the router's own code hashes them."""
+    lines = "".join(" ".join(text.split()) + "\n" for text in texts)
+    found = subprocess.run(
+        [BUILD / "bin/text_terms"], input=lines, encoding="utf-8", stdout=subprocess.PIPE, check=True
+    )
+    return {
+        text: set(map(int, line.split())) for text, line in zip(texts, found.stdout.splitlines(), strict=True)
+    }
+
+
+def restyle(request: str) -> str:
+    """The same request as someone else might type it, so that punctuation and manners decide nothing."""
+    rng, bare = random.Random(request), request.rstrip(".?!")
+    asks = re.match(r"(wh|how|is |are |do|did |can |could |has |any )", bare.lower())
+    ending = rng.choice(CLOSERS) or ("" if bare != request else "?" if asks else ".")
+    return rng.choice(OPENERS) + bare + ending
