@@ -5,6 +5,7 @@ import asyncio
 import json
 import os
 import resource
+import statistics
 import subprocess
 import time
 from pathlib import Path
@@ -28,18 +29,25 @@ def encode(case: Json, number: int, port: int) -> bytes:
     return head.encode() + body
 
 
-async def client(port: int, cases: list[Json], numbers: range) -> None:
+async def client(port: int, cases: list[Json], numbers: range, waits: list[float]) -> None:
     reader, writer = await asyncio.open_connection("127.0.0.1", port)
     for number in numbers:
+        start = time.perf_counter()
         writer.write(encode(cases[number % len(cases)], number, port))
         head = (await reader.readuntil(b"\r\n\r\n")).lower()
-        reply = json.loads(await reader.readexactly(int(head.split(b"content-length:")[1].split()[0])))
+        if b"content-length:" in head:
+            reply = json.loads(await reader.readexactly(int(head.split(b"content-length:")[1].split()[0])))
+        else:  # a long wait turns the reply into an event stream, which ends with its connection
+            reply = json.loads((await reader.read()).rpartition(b"\ndata: ")[2])
+            writer.close()
+            reader, writer = await asyncio.open_connection("127.0.0.1", port)
+        waits.append((time.perf_counter() - start) * 1e3)
         assert reply["id"] == number and "tools" in reply["result"]["structuredContent"], reply
     writer.close()
 
 
-async def failures(port: int, cases: list[Json], clients: int, each: int) -> list[str]:
-    runs = [client(port, cases, range(i * each, (i + 1) * each)) for i in range(clients)]
+async def failures(port: int, cases: list[Json], clients: int, each: int, waits: list[float]) -> list[str]:
+    runs = [client(port, cases, range(i * each, (i + 1) * each), waits) for i in range(clients)]
     ended = await asyncio.gather(
         *(asyncio.wait_for(run, PATIENCE_SECONDS) for run in runs), return_exceptions=True
     )
@@ -60,6 +68,7 @@ def main() -> None:
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
 
+    waits: list[float] = []
     with installation(read_servers(options.suite)) as ours:
         with running(ours.argv("stdio")) as host:
             host.wait_until_indexed()
@@ -71,7 +80,9 @@ def main() -> None:
                 port = next(int(line.rsplit(":", 1)[1]) for line in server.stderr if "listening on" in line)
                 start, used = time.perf_counter(), processor_seconds(server.pid)
                 failed = asyncio.run(
-                    failures(port, read_cases(options.suite / "cases.jsonl"), options.clients, options.each)
+                    failures(
+                        port, read_cases(options.suite / "cases.jsonl"), options.clients, options.each, waits
+                    )
                 )
                 seconds, used = time.perf_counter() - start, processor_seconds(server.pid) - used
             finally:
@@ -81,6 +92,8 @@ def main() -> None:
         "errors": len(failed),
         "first_error": failed[0] if failed else None,
         "searches_per_second": round(options.clients * options.each / seconds),
+        "p50_ms": round(statistics.median(waits)),
+        "p99_ms": round(statistics.quantiles(waits, n=100)[98]),
         "cores_busy": round(used / seconds, 2),
     }
     print(json.dumps(figures))

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -13,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parents[1]
-BINARY = str(ROOT / "build/switchboard")
+BINARY = os.environ.get("SWITCHBOARD_BINARY", str(ROOT / "build/switchboard"))
 RIVAL = [sys.executable, str(ROOT / "bench/rival.py")]
 CHARS_PER_TOKEN = 4
 UNGATED = {"allow_destructive": True, "allow_pii": True}
@@ -62,13 +63,18 @@ class Host:
     def find(self, case: Json, bare: bool = False) -> Json:
         return self.search(case, bare)["structuredContent"]
 
-    def wait_until_indexed(self) -> None:
+    def wait_until_indexed(self, pause: float = 0.2) -> None:
         while self.find({"request": "list files"}).get("indexing"):
-            time.sleep(0.2)
+            time.sleep(pause)
 
     def resident_mb(self) -> float:
         status = Path(f"/proc/{self.process.pid}/status").read_text()
         return round(int(status.split("VmRSS:")[1].split()[0]) / 1024, 1)
+
+    def private_mb(self) -> float:
+        """What it shares with no other process."""
+        lines = Path(f"/proc/{self.process.pid}/smaps_rollup").read_text().splitlines()
+        return round(sum(int(line.split()[1]) for line in lines if line.startswith("Private_")) / 1024, 1)
 
     def close(self) -> None:
         assert self.process.stdin
@@ -91,6 +97,7 @@ def read_servers(suite: Path) -> list[Json]:
 @dataclass
 class Installation:
     folder: Path
+    binary: str = BINARY
 
     def configure(self, entries: Json, **sections: object) -> None:
         (self.folder / "config.json").write_text(json.dumps({"mcpServers": entries, **sections}))
@@ -109,7 +116,7 @@ class Installation:
 
     def argv(self, *words: str) -> list[str]:
         return [
-            BINARY,
+            self.binary,
             *words,
             "--config",
             str(self.folder / "config.json"),
@@ -119,9 +126,9 @@ class Installation:
 
 
 @contextlib.contextmanager
-def installation(servers: Sequence[Json] = ()) -> Iterator[Installation]:
+def installation(servers: Sequence[Json] = (), binary: str = BINARY) -> Iterator[Installation]:
     with tempfile.TemporaryDirectory() as folder:
-        made = Installation(Path(folder))
+        made = Installation(Path(folder), binary)
         made.configure(made.stand_ins(servers))
         yield made
 

@@ -1,46 +1,72 @@
-"""Time a suite's first indexing and a warm start, and read memory after 1,000 searches."""
+"""Time a suite's first indexing, a warm start and a search, and read the memory of a second process.
+
+Other builds, such as the last release, are measured in turn with this one."""
 
 import argparse
+import contextlib
 import json
 import statistics
-import subprocess
 import time
+from collections.abc import Callable
 from pathlib import Path
 
-from driving import BINARY, installation, read_cases, read_servers, running
+from driving import (
+    BINARY,
+    Host,
+    Installation,
+    Json,
+    installation,
+    interleaved_p50,
+    read_cases,
+    read_servers,
+    running,
+)
+
+
+def first_index_s(installed: Installation) -> float:
+    start = time.perf_counter()
+    with running(installed.argv("stdio")) as host:
+        host.wait_until_indexed(pause=0.05)
+        return round(time.perf_counter() - start, 2)
+
+
+def warm_start_ms(installed: Installation, case: Json) -> float:
+    start = time.perf_counter()
+    with running(installed.argv("stdio")) as host:
+        answer = host.find(case)
+        assert not answer.get("indexing") and not answer.get("degraded"), answer
+        return (time.perf_counter() - start) * 1e3
+
+
+def searching(host: Host, cases: list[Json]) -> Callable[[int], object]:
+    return lambda turn: host.find(cases[turn % len(cases)])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suite", type=Path)
-    suite = parser.parse_args().suite
-    cases = read_cases(suite / "cases.jsonl")
+    parser.add_argument("builds", nargs="*", help="other builds' binaries")
+    options = parser.parse_args()
+    cases, servers = read_cases(options.suite / "cases.jsonl"), read_servers(options.suite)
 
-    with installation(read_servers(suite)) as ours:
-        start = time.perf_counter()
-        with running(ours.argv("stdio")) as host:
-            host.wait_until_indexed()
-            first_index = time.perf_counter() - start
-            for turn in range(1000):
-                host.find(cases[turn % len(cases)])
-            resident = host.resident_mb()
-        warm_starts = []
-        for _ in range(9):
-            start = time.perf_counter()
-            with running(ours.argv("stdio")) as host:
-                answer = host.find(cases[0])
-                warm_starts.append((time.perf_counter() - start) * 1e3)
-            assert answer["tools"] and not answer.get("indexing") and not answer.get("degraded"), answer
-
-    evaluated = json.loads(
-        subprocess.check_output([BINARY, "eval", "--json", suite / "catalog.json", suite / "cases.jsonl"])
-    )
-    figures = {
-        "first_index_s": round(first_index, 2),
-        "warm_start_ms": round(statistics.median(warm_starts)),
-        "retrieval_p50_ms": evaluated["retrieval_p50_ms"],
-        "resident_mb": resident,
-    }
+    with contextlib.ExitStack() as stack:
+        builds = {
+            each: stack.enter_context(installation(servers, each)) for each in [BINARY, *options.builds]
+        }
+        figures = {name: {"first_index_s": first_index_s(each)} for name, each in builds.items()}
+        starts = [{name: warm_start_ms(each, cases[0]) for name, each in builds.items()} for _ in range(9)]
+        for each in builds.values():  # a first process, with which the second shares what it can
+            stack.enter_context(running(each.argv("stdio"))).find(cases[0])
+        hosts = {name: stack.enter_context(running(each.argv("stdio"))) for name, each in builds.items()}
+        time.sleep(10)  # each backend is started once, to verify its stored listing
+        p50 = interleaved_p50({name: searching(host, cases) for name, host in hosts.items()}, len(cases))
+        for name, host in hosts.items():
+            figures[name] |= {
+                "warm_start_ms": round(statistics.median(start[name] for start in starts)),
+                "search_p50_ms": p50[name],
+                "resident_mb": host.resident_mb(),
+                "private_mb": host.private_mb(),
+            }
     print(json.dumps(figures))
 
 

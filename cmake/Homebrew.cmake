@@ -3,7 +3,7 @@
 find_program(BREW brew)
 if(BREW)
   execute_process(COMMAND ${BREW} --prefix OUTPUT_VARIABLE brew_prefix OUTPUT_STRIP_TRAILING_WHITESPACE)
-  foreach(folder opt/curl opt/libomp opt/libpq opt/sqlite .)
+  foreach(folder opt/curl opt/libpq opt/sqlite .)
     list(APPEND CMAKE_PREFIX_PATH ${brew_prefix}/${folder})
   endforeach()
 endif()

@@ -23,10 +23,6 @@ class Switchboard < Formula
     depends_on "gettext"
   end
 
-  on_intel do
-    depends_on "onednn"
-  end
-
   def install
     system "cmake", "-S", ".", "-B", "build", "-G", "Ninja", "-DWERROR=OFF", *std_cmake_args
     system "cmake", "--build", "build", "--target", "switchboard"

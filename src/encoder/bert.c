@@ -2,8 +2,10 @@
 
 #include "base/json/tree.h"
 #include "encoder/batch.h"
+#include "encoder/packed_cache.h"
 
 enum { MAX_WIDTH = 8192, MAX_LAYERS = 48, MAX_VOCABULARY = 1 << 20, MAX_POSITIONS = 8192 };
+enum { PACKED_FORMAT = 1 }; /* raise it with any change to how weights are quantised or laid out */
 
 typedef struct {
     Bert *bert;
@@ -106,37 +108,87 @@ static bool load_layer_norms(const Loading *loading, GError **error) {
 static bool load_linears(void *job, size_t index, Workspace *workspace, GError **error) {
     const Loading *loading = job;
     Layer *layer = &loading->bert->layers[index];
-    size_t width = loading->bert->width, inner = loading->bert->inner;
     const Norm *entry = index > 0 ? &layer[-1].output_norm : &loading->bert->embedding_norm;
     const struct {
         Linear *linear;
-        size_t inputs, outputs;
-        const Norm *before; /* that its input comes from, or NULL */
+        const float *sizes; /* the weights of the norm that its input comes from, or NULL */
         const char *parts[4];
     } linears[] = {
         {&layer->query_key_value,
-         width,
-         width,
-         entry,
+         entry->weight,
          {"attention.self.query", "attention.self.key", "attention.self.value"}},
-        {&layer->attention_out, width, width, NULL, {"attention.output.dense"}},
-        {&layer->expand, width, inner, &layer->attention_norm, {"intermediate.dense"}},
-        {&layer->contract, inner, width, NULL, {"output.dense"}},
+        {&layer->attention_out, NULL, {"attention.output.dense"}},
+        {&layer->expand, layer->attention_norm.weight, {"intermediate.dense"}},
+        {&layer->contract, NULL, {"output.dense"}},
     };
     g_autofree char *prefix = g_strdup_printf("encoder.layer.%zu.", index);
     for (size_t i = 0; i < G_N_ELEMENTS(linears); i++) {
         g_auto(GStrv) names = g_new0(char *, G_N_ELEMENTS(linears[i].parts));
         for (size_t part = 0; linears[i].parts[part]; part++)
             names[part] = g_strconcat(prefix, linears[i].parts[part], NULL);
-        if (!linear_load(linears[i].linear, &loading->weights, (const char *const *)names, linears[i].inputs,
-                         linears[i].outputs, linears[i].before ? linears[i].before->weight : NULL, workspace,
-                         error))
+        if (!linear_load(linears[i].linear, &loading->weights, (const char *const *)names, linears[i].sizes,
+                         workspace, error))
             return false;
     }
     return true;
 }
 
-Bert *bert_load(const char *folder, const Safetensors *adapter, CoreLimiter *cores, GError **error) {
+/* Points the Linears into `packed`, unless it is NULL. Returns the size that they take. */
+static size_t lay_out(Bert *self, GBytes *packed) {
+    size_t width = self->width, size = 0;
+    for (Layer *layer = self->layers; layer < self->layers + self->layer_count; layer++) {
+        const struct {
+            Linear *linear;
+            size_t inputs, outputs;
+        } shapes[] = {{&layer->query_key_value, width, 3 * width},
+                      {&layer->attention_out, width, width},
+                      {&layer->expand, width, self->inner},
+                      {&layer->contract, self->inner, width}};
+        for (size_t i = 0; i < G_N_ELEMENTS(shapes); i++) {
+            if (packed)
+                *shapes[i].linear = linear_at((char *)g_bytes_get_data(packed, NULL) + size, shapes[i].inputs,
+                                              shapes[i].outputs);
+            size += linear_size(shapes[i].inputs, shapes[i].outputs);
+        }
+    }
+    return size;
+}
+
+/* Takes `packed`. False if it is NULL. */
+static bool use_packed(Bert *self, GBytes *packed) {
+    if (!packed)
+        return false;
+    g_clear_pointer(&self->packed, g_bytes_unref);
+    self->packed = packed;
+    lay_out(self, packed);
+    return true;
+}
+
+static bool load_packed(Loading *loading, const char *cache_key, CoreLimiter *cores, GError **error) {
+    Bert *self = loading->bert;
+    size_t size = lay_out(self, NULL);
+    g_autofree char *key =
+        cache_key ? g_strdup_printf("%s-%d-%s", cache_key, PACKED_FORMAT, loading->weights.kernels->name)
+                  : NULL;
+    if (key && use_packed(self, packed_cache_map(key, size)))
+        return true;
+    /* A config that claims more than the file holds is refused before its memory is taken. */
+    if (!safetensors_expect(self->file, "encoder.layer.0.intermediate.dense.weight", self->inner, self->width,
+                            error))
+        return false;
+    void *memory = g_aligned_alloc(1, size, CACHE_LINE);
+    use_packed(self, g_bytes_new_with_free_func(memory, size, g_aligned_free, memory));
+    if (!core_limiter_run(cores, PRIORITY_SEARCH, load_linears, loading, self->layer_count, error))
+        return false;
+    if (key) {
+        packed_cache_put(key, self->packed);
+        use_packed(self, packed_cache_map(key, size));
+    }
+    return true;
+}
+
+Bert *bert_load(const char *folder, const Safetensors *adapter, const char *cache_key, CoreLimiter *cores,
+                GError **error) {
     g_autoptr(Bert) self = g_new0(Bert, 1);
     size_t positions = 0;
     if (!read_config(self, folder, &positions, error) || !keep_first_layers(self, adapter, error))
@@ -146,10 +198,9 @@ Bert *bert_load(const char *folder, const Safetensors *adapter, CoreLimiter *cor
     if (!self->file)
         return NULL;
     self->layers = g_new0(Layer, self->layer_count);
-    Loading loading = {self, {self->file, adapter}};
+    Loading loading = {self, {self->file, adapter, kernels_select()}};
     if (!weights_check_adapter(&loading.weights, error) || !load_embeddings(&loading, positions, error) ||
-        !load_layer_norms(&loading, error) ||
-        !core_limiter_run(cores, PRIORITY_SEARCH, load_linears, &loading, self->layer_count, error))
+        !load_layer_norms(&loading, error) || !load_packed(&loading, cache_key, cores, error))
         return NULL;
     return g_steal_pointer(&self);
 }
@@ -162,13 +213,10 @@ static void norm_clear(Norm *norm) {
 void bert_free(Bert *self) {
     for (size_t i = 0; self->layers && i < self->layer_count; i++) {
         Layer *layer = &self->layers[i];
-        linear_clear(&layer->query_key_value);
-        linear_clear(&layer->attention_out);
-        linear_clear(&layer->expand);
-        linear_clear(&layer->contract);
         norm_clear(&layer->attention_norm);
         norm_clear(&layer->output_norm);
     }
+    g_clear_pointer(&self->packed, g_bytes_unref);
     g_free(self->layers);
     norm_clear(&self->embedding_norm);
     g_free(self->types);

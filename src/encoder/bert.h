@@ -22,9 +22,11 @@ typedef struct {
     float *types;        /* [2, width]; a single text uses only the first */
     Norm embedding_norm;
     Layer *layers;
+    GBytes *packed; /* what the layers' Linears point into */
 } Bert;
 
-/* `adapter` may be NULL, and is not kept. */
-Bert *bert_load(const char *folder, const Safetensors *adapter, CoreLimiter *cores, GError **error);
+/* `adapter` may be NULL, and is not kept. `cache_key`, unless NULL, names both for packed_cache.h. */
+Bert *bert_load(const char *folder, const Safetensors *adapter, const char *cache_key, CoreLimiter *cores,
+                GError **error);
 void bert_free(Bert *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Bert, bert_free)

@@ -10,11 +10,17 @@ enum { MAX_HELPERS = 3 };
 
 struct CoreLimiter {
     unsigned count;
-    pthread_mutex_t lock;   /* guards the rest */
-    pthread_cond_t turn[2]; /* by Priority */
-    unsigned waiting[2];    /* by Priority */
-    GPtrArray *idle;        /* Workspace; a stack, so that the same few stay in use */
+    pthread_mutex_t lock; /* guards the rest */
+    GQueue waiting[2];    /* of Waiter, by Priority; empty while any workspace is idle */
+    GPtrArray *idle;      /* Workspace; a stack, so that the same few stay in use */
 };
+
+/* A workspace is handed to the longest waiter. If it were left for any thread to take, newcomers would always
+ * be first, and under load some searches would wait for many seconds. */
+typedef struct {
+    pthread_cond_t turn;
+    Workspace *workspace;
+} Waiter;
 
 typedef struct {
     CoreLimiter *cores;
@@ -30,8 +36,6 @@ CoreLimiter *core_limiter_new(unsigned count) {
     CoreLimiter *self = g_new0(CoreLimiter, 1);
     self->count = MAX(count, 1);
     pthread_mutex_init(&self->lock, NULL);
-    pthread_cond_init(&self->turn[PRIORITY_SEARCH], NULL);
-    pthread_cond_init(&self->turn[PRIORITY_INDEX], NULL);
     self->idle = g_ptr_array_new();
     for (unsigned i = 0; i < self->count; i++)
         g_ptr_array_add(self->idle, workspace_new());
@@ -43,8 +47,6 @@ void core_limiter_free(CoreLimiter *self) {
     for (unsigned i = 0; i < self->count; i++)
         workspace_free(self->idle->pdata[i]);
     g_ptr_array_unref(self->idle);
-    pthread_cond_destroy(&self->turn[PRIORITY_SEARCH]);
-    pthread_cond_destroy(&self->turn[PRIORITY_INDEX]);
     pthread_mutex_destroy(&self->lock);
     g_free(self);
 }
@@ -53,40 +55,36 @@ unsigned core_limiter_for_one_job(const CoreLimiter *self) {
     return MIN(self->count, MAX_HELPERS + 1);
 }
 
-/* With the lock held: workspaces that no waiting search is about to take. */
-static unsigned unclaimed(const CoreLimiter *self) {
-    return self->idle->len - MIN(self->idle->len, self->waiting[PRIORITY_SEARCH]);
-}
-
-/* With the lock held. */
-static void wake_next(CoreLimiter *self) {
-    if (self->idle->len > 0 && self->waiting[PRIORITY_SEARCH] > 0)
-        pthread_cond_signal(&self->turn[PRIORITY_SEARCH]);
-    else if (self->idle->len > 0)
-        pthread_cond_signal(&self->turn[PRIORITY_INDEX]);
+/* NULL unless a core is idle. */
+static Workspace *acquire_spare(CoreLimiter *self) {
+    LOCK(&self->lock);
+    return self->idle->len ? g_ptr_array_steal_index(self->idle, self->idle->len - 1) : NULL;
 }
 
 static Workspace *acquire(CoreLimiter *self, Priority priority) {
     LOCK(&self->lock);
-    self->waiting[priority]++;
-    while ((priority == PRIORITY_SEARCH ? self->idle->len : unclaimed(self)) == 0)
-        pthread_cond_wait(&self->turn[priority], &self->lock);
-    self->waiting[priority]--;
-    Workspace *workspace = g_ptr_array_steal_index(self->idle, self->idle->len - 1);
-    wake_next(self);
-    return workspace;
-}
-
-/* NULL unless a core is idle that no search wants. */
-static Workspace *acquire_spare(CoreLimiter *self) {
-    LOCK(&self->lock);
-    return unclaimed(self) > 0 ? g_ptr_array_steal_index(self->idle, self->idle->len - 1) : NULL;
+    if (self->idle->len)
+        return g_ptr_array_steal_index(self->idle, self->idle->len - 1);
+    Waiter waiter = {.turn = PTHREAD_COND_INITIALIZER};
+    GList link = {.data = &waiter};
+    g_queue_push_tail_link(&self->waiting[priority], &link);
+    while (!waiter.workspace)
+        pthread_cond_wait(&waiter.turn, &self->lock);
+    pthread_cond_destroy(&waiter.turn);
+    return waiter.workspace;
 }
 
 static void release(CoreLimiter *self, Workspace *workspace) {
     LOCK(&self->lock);
-    g_ptr_array_add(self->idle, workspace);
-    wake_next(self);
+    GList *link = g_queue_pop_head_link(
+        &self->waiting[self->waiting[PRIORITY_SEARCH].length ? PRIORITY_SEARCH : PRIORITY_INDEX]);
+    if (!link) {
+        g_ptr_array_add(self->idle, workspace);
+        return;
+    }
+    Waiter *next = link->data;
+    next->workspace = workspace;
+    pthread_cond_signal(&next->turn);
 }
 
 static bool has_parts(Run *run) {
@@ -117,7 +115,7 @@ static void help(void *data) {
 /* NULL if no core is spare. With too few threads, the caller does more of the parts itself. */
 static ThreadPool *start_helpers(Run *run) {
     pthread_mutex_lock(&run->cores->lock);
-    size_t spare = unclaimed(run->cores);
+    size_t spare = run->cores->idle->len;
     pthread_mutex_unlock(&run->cores->lock);
     size_t wanted = MIN(MIN(spare, run->parts - 1), MAX_HELPERS);
     ThreadPool *helpers = wanted ? thread_pool_new(wanted) : NULL;

@@ -83,6 +83,12 @@ char *digest_file(const char *path, GError **error) {
     return digest;
 }
 
+bool digest_is_known(const char *path) {
+    g_autofree char *identity = identify(path, NULL);
+    g_autofree char *digest = identity ? read_note(path, identity) : NULL;
+    return digest;
+}
+
 void digest_remember(const char *path, const char *digest) {
     g_autofree char *identity = identify(path, NULL);
     if (identity)

@@ -9,6 +9,9 @@
 /* In hex, for g_free(). */
 char *digest_file(const char *path, GError **error);
 
+/* Whether the file is as it was when it was last hashed. */
+bool digest_is_known(const char *path);
+
 /* Notes the digest of a file that was hashed as it was written. */
 void digest_remember(const char *path, const char *digest);
 

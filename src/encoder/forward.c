@@ -74,35 +74,29 @@ static void add_norm(const Pass *pass, float *states, const float *addends, size
 }
 
 /* A tile at a time, so that the wide activations never leave the cache. */
-static bool feed_forward(const Pass *pass, const Layer *layer, GError **error) {
-    for (size_t top = 0; top < pass->rows; top += MATMUL_MAX_ROWS) {
-        size_t rows = MIN(pass->rows - top, MATMUL_MAX_ROWS);
+static void feed_forward(const Pass *pass, const Layer *layer) {
+    for (size_t top = 0; top < pass->rows; top += LINEAR_MAX_ROWS) {
+        size_t rows = MIN(pass->rows - top, LINEAR_MAX_ROWS);
         float *states = pass->states + top * pass->bert->width;
-        if (!linear_apply(&layer->expand, states, rows, true, pass->wide, pass->workspace, error) ||
-            !linear_apply(&layer->contract, pass->wide, rows, false, pass->context, pass->workspace, error))
-            return false;
+        linear_apply(&layer->expand, states, rows, true, pass->wide, pass->workspace);
+        linear_apply(&layer->contract, pass->wide, rows, false, pass->context, pass->workspace);
         add_norm(pass, states, pass->context, rows, &layer->output_norm);
     }
-    return true;
 }
 
-static bool run_layer(const Pass *pass, const Layer *layer, GError **error) {
-    if (!linear_apply(&layer->query_key_value, pass->states, pass->rows, false, pass->wide, pass->workspace,
-                      error))
-        return false;
+static void run_layer(const Pass *pass, const Layer *layer) {
+    linear_apply(&layer->query_key_value, pass->states, pass->rows, false, pass->wide, pass->workspace);
     attend(pass);
-    if (!linear_apply(&layer->attention_out, pass->context, pass->rows, false, pass->context, pass->workspace,
-                      error))
-        return false;
+    linear_apply(&layer->attention_out, pass->context, pass->rows, false, pass->context, pass->workspace);
     add_norm(pass, pass->states, pass->context, pass->rows, &layer->attention_norm);
-    return feed_forward(pass, layer, error);
+    feed_forward(pass, layer);
 }
 
 const float *forward(const Bert *bert, const Batch *batch, size_t first, size_t end, Workspace *workspace,
                      GError **error) {
     Sequence last = batch_sequence(batch, end - 1);
     size_t rows = last.offset + last.length - batch_sequence(batch, first).offset;
-    size_t wide = MAX(rows * 3 * bert->width, MATMUL_MAX_ROWS * bert->inner);
+    size_t wide = MAX(rows * 3 * bert->width, LINEAR_MAX_ROWS * bert->inner);
     Pass pass = {
         .bert = bert,
         .batch = batch,
@@ -117,7 +111,6 @@ const float *forward(const Bert *bert, const Batch *batch, size_t first, size_t 
     if (!embed(&pass, error))
         return NULL;
     for (size_t i = 0; i < bert->layer_count; i++)
-        if (!run_layer(&pass, &bert->layers[i], error))
-            return NULL;
+        run_layer(&pass, &bert->layers[i]);
     return pass.states;
 }

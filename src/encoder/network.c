@@ -9,7 +9,7 @@
 
 /* A part of this many tokens takes a core a few milliseconds, which is how long a search can wait behind
  * indexing. Below the lesser size, streaming the weights to a second core costs more than it gains. */
-enum { PART_MAX_TOKENS = 256, PART_MIN_TOKENS = 24 };
+enum { PART_MAX_TOKENS = 256, PART_MIN_TOKENS = 10 };
 
 struct Network {
     Bert *bert;
@@ -68,11 +68,9 @@ Network *network_load(const NetworkSource *source, CoreLimiter *cores, GError **
         if (!adapter || !keep_heads(self, adapter, error))
             return NULL;
     }
-    self->bert = bert_load(source->folder, adapter, cores, error);
-    if (!self->bert)
-        return NULL;
     set_fingerprint(self, source);
-    return g_steal_pointer(&self);
+    self->bert = bert_load(source->folder, adapter, source->cached ? self->fingerprint : NULL, cores, error);
+    return self->bert ? g_steal_pointer(&self) : NULL;
 }
 
 void network_free(Network *self) {

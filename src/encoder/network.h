@@ -23,6 +23,7 @@ typedef struct {
     const char *digest;  /* identifies the files in `folder`, for the fingerprint */
     const void *adapter; /* NULL for none; only read while loading */
     size_t adapter_size;
+    bool cached; /* keep the packed weights in the user's cache */
 } NetworkSource;
 
 Network *network_load(const NetworkSource *source, CoreLimiter *cores, GError **error);
@@ -30,7 +31,7 @@ void network_free(Network *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Network, network_free)
 
 /* Returns rows of network_width() floats, for g_free(). A sequence's result does not depend on
- * the rest of its batch. Fails only if the weights file can no longer be read or oneDNN fails.
+ * the rest of its batch. Fails only if the weights file can no longer be read.
  * Give indexing batches any size: they yield to searches every few milliseconds. */
 float *network_run(const Network *self, const Batch *batch, NetworkOutput output, Priority priority,
                    GError **error);

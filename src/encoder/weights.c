@@ -70,9 +70,9 @@ bool weight_reader_read(const WeightReader *self, size_t first, size_t rows, flo
     if (!safetensors_read(self->weights->base, self->base, first, rows, out, error))
         return false;
     if (self->rank > 0)
-        kernels_select()->product((Rows){self->lora_b + first * self->rank, self->rank},
-                                  (Rows){self->lora_a, columns}, (Rows){out, columns}, rows, self->rank,
-                                  columns, true);
+        self->weights->kernels->product((Rows){self->lora_b + first * self->rank, self->rank},
+                                        (Rows){self->lora_a, columns}, (Rows){out, columns}, rows, self->rank,
+                                        columns, true);
     return !self->delta || add_delta(self, first, rows, out, error);
 }
 

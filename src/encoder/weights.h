@@ -13,6 +13,7 @@
 typedef struct {
     const Safetensors *base;
     const Safetensors *adapter; /* may be NULL */
+    const Kernels *kernels;
 } Weights;
 
 /* Refuses an adapter with a tensor that would have no effect. */

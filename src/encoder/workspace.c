@@ -1,19 +1,14 @@
 #include "encoder/workspace.h"
 
-enum { CACHE_LINE = 64 };
-
 Workspace *workspace_new(void) {
     Workspace *self = g_new0(Workspace, 1);
     self->kernels = kernels_select();
-    self->weight_limit = kernels_weight_limit();
-    self->matmul = matmul_new();
     return self;
 }
 
 void workspace_free(Workspace *self) {
     for (size_t i = 0; i < BUFFER_COUNT; i++)
         g_aligned_free(self->buffers[i].data);
-    matmul_free(self->matmul);
     g_free(self);
 }
 

@@ -5,7 +5,8 @@
 #pragma once
 #include "encoder/core_limiter.h"
 #include "encoder/kernels/kernels.h"
-#include "encoder/kernels/matmul.h"
+
+enum { CACHE_LINE = 64 };
 
 typedef enum {
     BUFFER_STATES,    /* [tokens, width] */
@@ -14,14 +15,11 @@ typedef enum {
     BUFFER_KEYS,      /* [head width, tokens] */
     BUFFER_SCORES,    /* [a few queries, tokens] */
     BUFFER_QUANTIZED, /* [tile, inputs] */
-    BUFFER_PRODUCTS,  /* [tile, outputs] */
     BUFFER_COUNT,
 } Buffer;
 
 struct Workspace {
     const Kernels *kernels;
-    int weight_limit;
-    Matmul *matmul;
     struct {
         void *data;
         size_t size;

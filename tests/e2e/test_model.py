@@ -169,3 +169,14 @@ def test_offline_uses_the_hubs_cache_and_no_network(sb, install, hub, real):
     link_model(real, sb.folder / f"hf/hub/models--{name}/snapshots/{pinned['revision']}")
     sb.run("model", "fetch")
     assert not hub.requests
+
+
+def test_packed_weights_are_shared_and_made_anew_if_changed(sb, hub, real):
+    link_model(real, hub.folder)
+    search = ("will it rain", "--step", "get the weather forecast", "--explain")
+    first = sb.json("find", *search)["explanation"]["searches"]
+    (packed,) = (sb.folder / "cache/switchboard/packed").iterdir()
+    written, inode = packed.read_bytes(), packed.stat().st_ino
+    assert sb.json("find", *search)["explanation"]["searches"] == first and packed.stat().st_ino == inode
+    packed.write_bytes(bytes(len(written)))
+    assert sb.json("find", *search)["explanation"]["searches"] == first and packed.read_bytes() == written

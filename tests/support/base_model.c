@@ -23,5 +23,5 @@ Tokenizer *base_model_tokenizer(void) {
 
 Network *base_model_network(const void *adapter, size_t size, CoreLimiter *cores, GError **error) {
     g_autofree char *folder = base_model_folder();
-    return network_load(&(NetworkSource){folder, "base", adapter, size}, cores, error);
+    return network_load(&(NetworkSource){folder, "base", adapter, size, false}, cores, error);
 }

@@ -127,7 +127,6 @@ static void test_shipped_adapter(void) {
 }
 
 #ifdef __x86_64__
-/* oneDNN reads its limit once, so each older processor is imitated in a process of its own. */
 static void test_older_processor(gconstpointer isa) {
     g_setenv("ONEDNN_MAX_CPU_ISA", isa, TRUE);
     g_test_trap_subprocess(g_str_equal(isa, "AVX2") ? "/golden/network/stock" : "/golden/network/toy-adapter",

@@ -17,5 +17,19 @@ TARGET static inline __m128i low_bytes(__m256i words) {
 #define LOW_BYTES(a) low_bytes((__m256i)(a))
 #include "encoder/kernels/body.h"
 
-const Kernels kernels_avx2 = KERNELS("avx2");
+#define MULTIPLY_ROWS 5
+#define MULTIPLY multiply
+#define MULTIPLY_TARGET TARGET
+#define DOT(sums, a, b) \
+    ((sums) +           \
+     (Words)_mm256_madd_epi16(_mm256_maddubs_epi16((__m256i)(a), (__m256i)(b)), _mm256_set1_epi16(1)))
+#include "encoder/kernels/multiply.h"
+
+#define MULTIPLY multiply_vnni
+#define MULTIPLY_TARGET __attribute__((target("avx2,fma,avxvnni")))
+#define DOT(sums, a, b) _mm256_dpbusd_avx_epi32((__m256i)(sums), (__m256i)(a), (__m256i)(b))
+#include "encoder/kernels/multiply.h"
+
+const Kernels kernels_avx2 = KERNELS("AVX2", 64, multiply);
+const Kernels kernels_avx2_vnni = KERNELS("AVX2_VNNI", 127, multiply_vnni);
 #endif

@@ -11,5 +11,19 @@
 #define LOW_BYTES(a) _mm512_cvtepi32_epi8((__m512i)(a))
 #include "encoder/kernels/body.h"
 
-const Kernels kernels_avx512 = KERNELS("avx512");
+#define MULTIPLY_ROWS 10
+#define MULTIPLY multiply
+#define MULTIPLY_TARGET __attribute__((target("avx512f,avx512bw")))
+#define DOT(sums, a, b) \
+    ((sums) +           \
+     (Words)_mm512_madd_epi16(_mm512_maddubs_epi16((__m512i)(a), (__m512i)(b)), _mm512_set1_epi16(1)))
+#include "encoder/kernels/multiply.h"
+
+#define MULTIPLY multiply_vnni
+#define MULTIPLY_TARGET __attribute__((target("avx512f,avx512vnni")))
+#define DOT(sums, a, b) _mm512_dpbusd_epi32((__m512i)(sums), (__m512i)(a), (__m512i)(b))
+#include "encoder/kernels/multiply.h"
+
+const Kernels kernels_avx512 = KERNELS("AVX512_CORE", 64, multiply);
+const Kernels kernels_avx512_vnni = KERNELS("AVX512_CORE_VNNI", 127, multiply_vnni);
 #endif

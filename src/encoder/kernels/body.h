@@ -1,6 +1,6 @@
 /* body.h: the kernels, written once over a vector of LANES floats.
  *
- * Each kernels_*.c defines LANES, TARGET, FMA, LARGER, SMALLER and LOW_BYTES, then includes this.
+ * Each instruction set's file defines LANES, TARGET, FMA, LARGER, SMALLER and LOW_BYTES, then includes this.
  * The `target_clones` attribute would need no such files, but it cannot vary the vector's width
  * and relies on ifuncs, which macOS lacks and sanitizers break. */
 #pragma once
@@ -20,6 +20,10 @@ typedef float Vector __attribute__((vector_size(LANES * 4)));
 typedef int32_t Words __attribute__((vector_size(LANES * 4)));
 typedef float LooseVector __attribute__((vector_size(LANES * 4), aligned(4), may_alias));
 typedef int32_t LooseWords __attribute__((vector_size(LANES * 4), aligned(4), may_alias));
+
+#ifndef LEAST_INPUT
+#define LEAST_INPUT 0 /* -128 where only signed bytes can be multiplied */
+#endif
 
 /* Adding this to a small float leaves it, rounded, in the low bits of the sum. */
 #define ROUNDER 0x1.8p23F
@@ -86,9 +90,9 @@ KERNEL Range quantize(const float *in, const float *factors, size_t width, uint8
     float step = (high - low) / 255 + FLT_MIN;
     Vector inverse = splat(1 / step);
     for (size_t i = 0; i < width; i += LANES)
-        store_low_bytes(out + i,
-                        FMA(FMA(load(in + i), load(factors + i), splat(-low)), inverse, splat(ROUNDER)));
-    return (Range){low, step};
+        store_low_bytes(out + i, FMA(FMA(load(in + i), load(factors + i), splat(-low)), inverse,
+                                     splat(ROUNDER + LEAST_INPUT)));
+    return (Range){low - LEAST_INPUT * step, step};
 }
 
 KERNEL float quantize_weights(const float *in, const float *factors, size_t width, int limit, int8_t *out,
@@ -118,15 +122,17 @@ INLINE Vector gelu_of(Vector x) {
     return x * FMA(sum, clamped, splat(0.5F));
 }
 
-KERNEL void dequantize(const int32_t *in, size_t width, Range range, const Channels *channels, bool gelu,
-                       float *out) {
-    const float *scale = channels->scale, *sum = channels->sum, *bias = channels->bias;
-    for (size_t i = 0; i < width; i += LANES) {
-        Vector products = __builtin_convertvector(*(const LooseWords *)(in + i), Vector);
-        Vector offset = FMA(splat(range.low), load(sum + i), load(bias + i));
-        Vector value = FMA(products, load(scale + i) * range.step, offset);
-        store(out + i, gelu ? gelu_of(value) : value);
-    }
+KERNEL void apply_gelu(float *values, size_t count) {
+    for (size_t i = 0; i < count; i += LANES)
+        store(values + i, gelu_of(load(values + i)));
+}
+
+/* Turns one vector of a Product's sums back into floats. */
+INLINE void finish(const Product *p, size_t row, size_t column, Words sums) {
+    Range range = p->ranges[row];
+    Vector offset = FMA(splat(range.low), load(p->channels.sum + column), load(p->channels.bias + column));
+    store(p->out + row * p->outputs + column,
+          FMA(__builtin_convertvector(sums, Vector), load(p->channels.scale + column) * range.step, offset));
 }
 
 KERNEL void add_norm(float *row, const float *addend, size_t width, const Norm *norm) {
@@ -243,5 +249,5 @@ KERNEL void transpose(Rows in, size_t rows, size_t columns, Rows out) {
         }
 }
 
-#define KERNELS(name) \
-    { name, quantize, quantize_weights, dequantize, add_norm, softmax, product, transpose }
+#define KERNELS(name, weight_limit, multiply) \
+    { name, weight_limit, multiply, quantize, quantize_weights, add_norm, softmax, product, transpose }

@@ -1,30 +1,36 @@
 #include "encoder/kernels/kernels.h"
 
 #ifdef __x86_64__
-#include <dnnl.h>
+#include <cpuid.h>
 
-/* oneDNN's names for instruction sets are bit masks, each holding those that it implies. */
-static bool has_isa(dnnl_cpu_isa_t isa) {
-    return (dnnl_get_effective_cpu_isa() & isa) == isa;
+/* Not every compiler's __builtin_cpu_supports() knows it. */
+static bool has_avx_vnni(void) {
+    unsigned a = 0, b = 0, c = 0, d = 0;
+    return __get_cpuid_count(7, 1, &a, &b, &c, &d) && (a & bit_AVXVNNI);
 }
 
 const Kernels *kernels_select(void) {
-    if (has_isa(dnnl_cpu_isa_avx512_core))
-        return &kernels_avx512;
-    return has_isa(dnnl_cpu_isa_avx2) ? &kernels_avx2 : &kernels_portable;
-}
-
-/* Without VNNI, two products are summed in 16 bits: 2 × 255 × 64 fits and 2 × 255 × 127 does not.
- * Taking that bit from the activations instead was less accurate. */
-int kernels_weight_limit(void) {
-    return has_isa(dnnl_cpu_isa_avx512_core_vnni) || has_isa(dnnl_cpu_isa_avx2_vnni) ? 127 : 64;
+    bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+    bool avx512 = __builtin_cpu_supports("avx512bw");
+    const struct {
+        const Kernels *kernels;
+        bool usable;
+    } sets[] = {{&kernels_portable, true},
+                {&kernels_avx2, avx2},
+                {&kernels_avx2_vnni, avx2 && has_avx_vnni()},
+                {&kernels_avx512, avx512},
+                {&kernels_avx512_vnni, avx512 && __builtin_cpu_supports("avx512vnni")}};
+    const char *limit = g_getenv("ONEDNN_MAX_CPU_ISA");
+    const Kernels *best = NULL;
+    for (size_t i = 0; i < G_N_ELEMENTS(sets); i++) {
+        best = sets[i].usable ? sets[i].kernels : best;
+        if (limit && g_ascii_strcasecmp(limit, sets[i].kernels->name) == 0)
+            break;
+    }
+    return best;
 }
 #else
 const Kernels *kernels_select(void) {
     return &kernels_portable;
-}
-
-int kernels_weight_limit(void) {
-    return 127;
 }
 #endif

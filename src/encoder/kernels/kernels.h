@@ -1,8 +1,9 @@
-/* kernels.h: the float arithmetic of a forward pass, compiled once for each instruction set.
+/* kernels.h: the arithmetic of a forward pass, compiled once for each instruction set.
  *
  * Every width is a multiple of KERNEL_BLOCK. Pointers need no alignment.
  * Threads: pure functions. */
 #pragma once
+#include <glib.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -32,15 +33,34 @@ typedef struct {
     size_t stride;
 } Rows;
 
+/* out[rows, outputs] = in[rows, inputs] · weightsᵀ, in floats, and then GELU if asked. */
+typedef struct {
+    const uint8_t *in;
+    const Range *ranges;   /* of each row */
+    const int8_t *weights; /* each at its packed_place() */
+    Channels channels;
+    size_t rows, inputs, outputs;
+    bool gelu;
+    float *out;
+} Product;
+
+/* Weights lie in panels of KERNEL_BLOCK outputs, and in a panel four inputs of each output lie together. */
+static inline size_t packed_place(size_t output, size_t input, size_t inputs) {
+    return (output / KERNEL_BLOCK * inputs + input / 4 * 4) * KERNEL_BLOCK + output % KERNEL_BLOCK * 4 +
+           input % 4;
+}
+
 typedef struct {
     const char *name;
-    /* Multiplies a row by `factors`, and spreads it over 0 to 255. */
+    /* The largest weight. Without VNNI, two products are summed in 16 bits: 2 × 255 × 64 fits and 2 × 255 ×
+     * 127 does not. Taking that bit from the activations instead was less accurate. */
+    int weight_limit;
+    void (*multiply)(const Product *product);
+    /* Multiplies a row by `factors`, and spreads it over a byte's 256 values. */
     Range (*quantize)(const float *in, const float *factors, size_t width, uint8_t *out);
     /* The same, over -limit to limit. Returns the scale, and the sum of `out` in `sum`. */
     float (*quantize_weights)(const float *in, const float *factors, size_t width, int limit, int8_t *out,
                               float *sum);
-    void (*dequantize)(const int32_t *in, size_t width, Range range, const Channels *channels, bool gelu,
-                       float *out);
     /* row = LayerNorm(row + addend) */
     void (*add_norm)(float *row, const float *addend, size_t width, const Norm *norm);
     /* row = softmax(scale * row), over `length` values. Overwrites the rest of the last block. */
@@ -51,13 +71,10 @@ typedef struct {
     void (*transpose)(Rows in, size_t rows, size_t columns, Rows out);
 } Kernels;
 
-/* The best set that oneDNN would use here, so that ONEDNN_MAX_CPU_ISA limits both. */
+/* The best set that this processor has, up to the one that ONEDNN_MAX_CPU_ISA names. */
 const Kernels *kernels_select(void);
-
-/* The largest weight whose products cannot saturate on this processor: 127 or 64. */
-int kernels_weight_limit(void);
 
 extern const Kernels kernels_portable; /* SSE2 or NEON */
 #ifdef __x86_64__
-extern const Kernels kernels_avx2, kernels_avx512;
+extern const Kernels kernels_avx2, kernels_avx2_vnni, kernels_avx512, kernels_avx512_vnni;
 #endif

@@ -1,6 +1,7 @@
 #include "encoder/kernels/linear.h"
 
 #include <math.h>
+#include <string.h>
 
 enum {
     LOAD_ROWS = 32, /* few enough to stay in the cache between being read, adapted and quantised */
@@ -57,38 +58,50 @@ static bool set_gains(Linear *self, const GPtrArray *parts, const float *sizes, 
     return true;
 }
 
-/* Fills the part's outputs, which start at `first`, in `quantized` and in the channels. */
+/* Fills the part's outputs, which start at `first`. */
 static bool quantize_part(Linear *self, const Part *part, size_t first, const float *inverse_gains,
-                          int8_t *quantized, Workspace *workspace, GError **error) {
+                          Workspace *workspace, GError **error) {
     G_STATIC_ASSERT(KERNEL_BLOCK % LOAD_ROWS == 0);
-    float *rows = workspace_buffer(workspace, BUFFER_PRODUCTS, LOAD_ROWS * self->inputs * sizeof(float));
+    const Kernels *kernels = workspace->kernels;
+    size_t inputs = self->inputs;
+    float *rows = workspace_buffer(workspace, BUFFER_WIDE, LOAD_ROWS * inputs * sizeof(float));
+    int8_t *quantized = workspace_buffer(workspace, BUFFER_QUANTIZED, inputs);
     for (size_t top = 0; top < part->weight.base->rows; top += LOAD_ROWS) {
         if (!weight_reader_read(&part->weight, top, LOAD_ROWS, rows, error))
             return false;
         for (size_t row = 0; row < LOAD_ROWS; row++) {
             size_t output = first + top + row;
             float sum = 0;
-            float scale = workspace->kernels->quantize_weights(rows + row * self->inputs, inverse_gains,
-                                                               self->inputs, workspace->weight_limit,
-                                                               quantized + output * self->inputs, &sum);
+            float scale = kernels->quantize_weights(rows + row * inputs, inverse_gains, inputs,
+                                                    kernels->weight_limit, quantized, &sum);
             self->channels.scale[output] = scale;
             self->channels.sum[output] = sum * scale;
+            for (size_t i = 0; i < inputs; i += 4)
+                memcpy(self->packed + packed_place(output, i, inputs), quantized + i, 4);
         }
     }
     return weight_reader_read(&part->bias, 0, 1, self->channels.bias + first, error);
 }
 
-bool linear_load(Linear *self, const Weights *weights, const char *const *names, size_t inputs,
-                 size_t outputs, const float *sizes, Workspace *workspace, GError **error) {
+size_t linear_size(size_t inputs, size_t outputs) {
+    return (inputs + 3 * outputs) * sizeof(float) + inputs * outputs;
+}
+
+Linear linear_at(void *memory, size_t inputs, size_t outputs) {
+    float *gains = memory, *scale = gains + inputs;
+    return (Linear){inputs,
+                    outputs,
+                    gains,
+                    (int8_t *)(scale + 3 * outputs),
+                    {scale, scale + outputs, scale + 2 * outputs}};
+}
+
+bool linear_load(Linear *self, const Weights *weights, const char *const *names, const float *sizes,
+                 Workspace *workspace, GError **error) {
+    size_t inputs = self->inputs, outputs = self->outputs / g_strv_length((char **)names);
     g_autoptr(GPtrArray) parts = open_parts(weights, names, inputs, outputs, error);
     if (!parts)
         return false;
-    self->inputs = inputs;
-    self->outputs = parts->len * outputs;
-    self->gains = g_new(float, inputs);
-    self->channels.scale = g_new(float, self->outputs);
-    self->channels.sum = g_new(float, self->outputs);
-    self->channels.bias = g_new(float, self->outputs);
     for (size_t i = 0; i < inputs; i++)
         self->gains[i] = 1;
     if (sizes && !set_gains(self, parts, sizes, error))
@@ -97,40 +110,24 @@ bool linear_load(Linear *self, const Weights *weights, const char *const *names,
     g_autofree float *inverse_gains = g_new(float, inputs);
     for (size_t i = 0; i < inputs; i++)
         inverse_gains[i] = 1 / self->gains[i];
-    int8_t *quantized = workspace_buffer(workspace, BUFFER_WIDE, self->outputs * inputs);
     for (guint p = 0; p < parts->len; p++)
-        if (!quantize_part(self, parts->pdata[p], p * outputs, inverse_gains, quantized, workspace, error))
+        if (!quantize_part(self, parts->pdata[p], p * outputs, inverse_gains, workspace, error))
             return false;
-    self->packed = matmul_pack(workspace->matmul, quantized, inputs, self->outputs, error);
-    return self->packed != NULL;
+    return true;
 }
 
-void linear_clear(Linear *self) {
-    g_aligned_free(self->packed);
-    g_free(self->gains);
-    g_free(self->channels.scale);
-    g_free(self->channels.sum);
-    g_free(self->channels.bias);
-}
-
-bool linear_apply(const Linear *self, const float *in, size_t rows, bool gelu, float *out,
-                  Workspace *workspace, GError **error) {
+void linear_apply(const Linear *self, const float *in, size_t rows, bool gelu, float *out,
+                  Workspace *workspace) {
     const Kernels *kernels = workspace->kernels;
     size_t inputs = self->inputs, outputs = self->outputs;
-    uint8_t *quantized = workspace_buffer(workspace, BUFFER_QUANTIZED, MATMUL_MAX_ROWS * inputs);
-    int32_t *products =
-        workspace_buffer(workspace, BUFFER_PRODUCTS, MATMUL_MAX_ROWS * outputs * sizeof(int32_t));
-    for (size_t top = 0; top < rows; top += MATMUL_MAX_ROWS) {
-        size_t tile = MIN(rows - top, MATMUL_MAX_ROWS);
-        Range ranges[MATMUL_MAX_ROWS];
+    uint8_t *quantized = workspace_buffer(workspace, BUFFER_QUANTIZED, LINEAR_MAX_ROWS * inputs);
+    for (size_t top = 0; top < rows; top += LINEAR_MAX_ROWS) {
+        size_t tile = MIN(rows - top, LINEAR_MAX_ROWS);
+        Range ranges[LINEAR_MAX_ROWS];
         for (size_t i = 0; i < tile; i++)
             ranges[i] =
                 kernels->quantize(in + (top + i) * inputs, self->gains, inputs, quantized + i * inputs);
-        if (!matmul_run(workspace->matmul, self->packed, inputs, outputs, quantized, tile, products, error))
-            return false;
-        for (size_t i = 0; i < tile; i++)
-            kernels->dequantize(products + i * outputs, outputs, ranges[i], &self->channels, gelu,
-                                out + (top + i) * outputs);
+        kernels->multiply(&(Product){quantized, ranges, self->packed, self->channels, tile, inputs, outputs,
+                                     gelu, out + top * outputs});
     }
-    return true;
 }
