@@ -1,5 +1,7 @@
 #include "base/platform.h"
 
+#include "base/error.h"
+
 #include <curl/curl.h>
 #include <fcntl.h>
 #include <glib-unix.h>
@@ -41,6 +43,7 @@ static void allow_more_files(void) {
 }
 
 void platform_init(void) {
+    sb_error_quark(); /* before there are threads, since ThreadSanitizer cannot see GLib's guard */
     fill_closed_streams();
     /* So that GLib passes arguments and output through unconverted. The second name is macOS's. */
     if (!setlocale(LC_CTYPE, "C.UTF-8"))

@@ -12,7 +12,9 @@ enum { POOL_SIZE = 8 };
 enum { WAIT_SLICE_MS = 500, CHECK_WAIT_MS = 3000 };
 enum { LEAST_FREE_BYTES = 256 << 10 }; /* about what one server's listing and vectors take */
 
-G_DEFINE_QUARK(switchboard_store_error, store_error)
+GQuark store_error_quark(void) {
+    return g_quark_from_static_string("switchboard-store");
+}
 
 bool store_error_is_passing(const GError *error) {
     return g_error_matches(error, STORE_ERROR, STORE_ERROR_BUSY) ||
@@ -65,7 +67,8 @@ void store_hurry(Store *self) {
 }
 
 void store_close(Store *self) {
-    g_clear_pointer(&self->watcher, store_watcher_stop);
+    if (self->watcher) /* left set, since its thread reads it until it has ended */
+        store_watcher_stop(self->watcher);
     lock_table_free(self->locks);
     db_pool_free(self->pool);
     for (StoreKey *key = self->key, *earlier; key; key = earlier) {
