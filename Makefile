@@ -40,7 +40,7 @@ lint:
 
 format:
 	@scripts/install-deps lint
-	@git ls-files '*.c' '*.h' | xargs clang-format -i
+	@git ls-files '*.c' '*.cpp' '*.h' | xargs clang-format -i
 	@.deps/venv/bin/ruff format -q
 
 # SUITES is the folder that holds the benchmark suites: see docs/performance.md.

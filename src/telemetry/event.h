@@ -34,8 +34,8 @@ typedef struct {
 
     /* An invoke's call to its backend, which is only ever a span. Its tool has the backend's own name. */
     bool to_backend;
-    const char *host; /* or NULL */
     int port, rpc_error;
+    const char *host; /* or NULL */
 
     gint64 routed_tokens, catalog_tokens;
     gint64 retrieval_micros, judge_micros;

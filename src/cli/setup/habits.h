@@ -11,9 +11,9 @@ typedef struct {
     EntryShape shape;
     Giving gives;
     bool passes_variables;
-    const char
-        *reference;   /* how a value in `env` starts that stands for a variable; NULL if none is needed */
     int result_bytes; /* the most of one result that reaches its model whole */
+    /* How a value in `env` starts that stands for a variable; NULL if none is needed. */
+    const char *reference;
     const char *timeout_key;
     double usual_timeout; /* in the unit of that key */
 } Habits;
