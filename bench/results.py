@@ -1,6 +1,6 @@
 """Kept results: tokens against a direct connection, cost by size, and the cost to a plain relay.
 
-docs/results.md has the method.
+docs/measurements.md has the figures.
 """
 
 import argparse

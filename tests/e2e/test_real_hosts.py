@@ -1,6 +1,12 @@
 """Hosts' own clients, connecting through the entry that `setup` wrote. They are large, and would call home,
 so this runs only when HOST_CLIENTS names the folder of their commands, and only where loopback is the whole
-network. docs/setup.md has the commands. A scripted model stands in for each host's paid one."""
+network. A scripted model stands in for each host's paid one. As root on Linux, after `make test`:
+
+    PATH=$PWD/.deps/node/bin:$PATH npm install --prefix .deps/hosts \\
+        @anthropic-ai/claude-code @openai/codex @google/gemini-cli opencode-ai
+    HOST_CLIENTS=$PWD/.deps/hosts/node_modules/.bin SWITCHBOARD_BINARY=$PWD/build/switchboard \\
+        unshare --net sh -c 'ip link set lo up && .deps/venv/bin/pytest tests/e2e/test_real_hosts.py'
+"""
 
 import json
 import os
