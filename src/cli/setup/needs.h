@@ -8,7 +8,7 @@
  * server of the config file. The caller frees it. */
 char *needs_identity(const ServerSpec *whole, const Registration *row);
 /* The variables that it takes from the environment by name. */
-GStrv needs_variables(const ServerSpec *whole, const Registration *row);
+GStrv needs_variables(const ServerSpec *spec, const Registration *row);
 /* It uses ${workspaceFolder} or the like. */
 bool needs_workspace(const Registration *row);
 /* What it asks for that Switchboard does not do; or NULL. An unset variable does not count: the host may have
