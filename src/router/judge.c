@@ -142,7 +142,7 @@ static StepDecision decide(const Rules *rules, const Search *search) {
     return decision;
 }
 
-static Doubt doubt_of(const Query *query, const Plan *plan, const StepDecision *decisions) {
+static Doubt doubt_of(const Scope *scope, const Query *query, const Plan *plan, const StepDecision *decisions) {
     bool answered = false;
     bool sure = false;
     bool vague = true;
@@ -154,7 +154,7 @@ static Doubt doubt_of(const Query *query, const Plan *plan, const StepDecision *
     if (query->widen)
         return answered ? DOUBT_NONE : DOUBT_EXHAUSTED;
     bool stumped = query->steps && !plan_has_steps(plan); /* the host could not put it into steps */
-    return !sure && (vague || stumped) ? DOUBT_VAGUE : DOUBT_NONE;
+    return !sure && (vague || stumped) && scope->count ? DOUBT_VAGUE : DOUBT_NONE;
 }
 
 static Rules rules_for(const Scope *scope, const Query *query, const Plan *plan, bool broad) {
@@ -177,7 +177,7 @@ Judgement judge_plan(const Scope *scope, const Query *query, const Plan *plan, b
         self.decisions[i] = decide(&rules, plan_search(plan, i));
         self.contested |= self.decisions[i].contested;
     }
-    self.doubt = doubt_of(query, plan, self.decisions);
+    self.doubt = doubt_of(scope, query, plan, self.decisions);
     for (guint i = 0; self.doubt && i < plan->searches->len; i++) {
         for (size_t c = 0; c < self.decisions[i].count; c++)
             self.decisions[i].chosen[c]->verdict = "the request is too unclear to choose it";

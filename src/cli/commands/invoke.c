@@ -106,7 +106,7 @@ static void await_server(Service *service, const Caller *caller, const char *too
     scope_tool(scope, tool_id, &server);
     if (!server)
         invocation_await_index(service, caller, NULL, 0);
-    else if (server->pending)
+    else if (server->pending && !server->listing)
         log_info("indexing %s", server->spec->id);
 }
 
