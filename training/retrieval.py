@@ -20,8 +20,7 @@ QUERY_TOKENS, TOOL_TOKENS, SHORT_TOKENS = 56, 72, 32
 IGNORED = -100
 ANCHOR_WEIGHT = 3.0
 REFUSAL_WEIGHT = 0.35  # more of it refuses paraphrases
-# The rate falls as if towards the end of EPOCHS, and then steeply, since the run stops after BATCHES.
-EPOCHS, BATCHES, RATE, CHECKPOINT_BATCHES = 5, 400, 1.2e-3, 20
+EPOCHS, RATE, CHECKPOINT_BATCHES = 7, 1.2e-3, 20
 
 
 def match_loss(encoder: Encoder, batch: Batch, queries: Encoded, tools: Encoded, short: Encoded) -> Tensor:
@@ -115,20 +114,20 @@ def tune(corpus: Corpus, checkpoint: Path, seed: int) -> Encoder:
         done, weights, moments = torch.load(checkpoint)
         encoder.load_state_dict(weights)
         optimizer.load_state_dict(moments)
-    for at, (epoch, group) in list(enumerate(plan))[done:BATCHES]:
+    for at, (epoch, group) in list(enumerate(plan))[done:]:
         for rates, scale in zip(optimizer.param_groups, (1, 3), strict=True):
-            rates["lr"] = RATE * scale * min((at + 1) / 15, 1.02 - at / len(plan), (BATCHES - at) / 150)
+            rates["lr"] = RATE * scale * min((at + 1) / 15, 1.02 - at / len(plan))
         loss = batch_loss(encoder, stock, sampler.batch(group, epoch, random.Random(f"{seed} {at}")))
         torch.autograd.backward(loss)
         torch.nn.utils.clip_grad_norm_(encoder.parameters(), 1.0)
         optimizer.step()
         optimizer.zero_grad()
         losses.append(loss.item())
-        if (at + 1) % CHECKPOINT_BATCHES == 0 or at + 1 == BATCHES:
+        if (at + 1) % CHECKPOINT_BATCHES == 0 or at + 1 == len(plan):
             torch.save((at + 1, encoder.state_dict(), optimizer.state_dict()), checkpoint.with_suffix(".new"))
             checkpoint.with_suffix(".new").replace(checkpoint)
             print(
-                f"batch {at + 1} of {BATCHES}: loss {fmean(losses):.3f}, {time.process_time():.0f} CPU s",
+                f"batch {at + 1} of {len(plan)}: loss {fmean(losses):.3f}, {time.process_time():.0f} CPU s",
                 flush=True,
             )
             losses = []

@@ -99,12 +99,22 @@ static void append_opening(GString *out, char *const *words) {
         append_word(out, " ", words[i]);
 }
 
+/* Generated descriptions end with how a call can fail, which would make each a match for a search about
+ * errors. */
+static bool heads_errors(const char *sentence, char *const *words) {
+    return words[0] && strchr(sentence, ':') &&
+           g_strv_contains(NAMES("error", "errors", "raises", "throws"), words[0]) &&
+           (!words[1] || (!words[2] && g_strv_contains(NAMES("responses", "codes", "handling"), words[1])));
+}
+
 static char *honest_text(const char *text, size_t max_chars) {
     g_autofree char *cut = text_cut(text, max_chars);
     GString *out = g_string_new(NULL);
     for (const char *at = cut; *at; at += sentence_length(at)) {
         g_autofree char *sentence = g_strndup(at, sentence_length(at));
         g_auto(GStrv) words = words_split(sentence);
+        if (out->len && heads_errors(sentence, words))
+            break;
         if (is_plea(words))
             continue;
         if (!is_keyword_list(words))

@@ -1,5 +1,7 @@
 #include "router/judge.h"
 
+#include "catalog/verbs.h"
+
 #include <math.h>
 
 /* The thresholds that decide a plain search are fitted, and come with the ranker. These say what the rest of
@@ -14,8 +16,10 @@ typedef struct {
     const Scope *scope;
     const Thresholds *fitted;
     float bar;
-    size_t breadth; /* how many tools one search may offer, */
-    float gap;      /* if they are this close to the best */
+    size_t breadth;    /* how many tools one search may offer, */
+    float gap;         /* if they are this close to the best */
+    bool only_readers; /* of two that change something, the wrong one does harm, so it is only an alternative
+                        */
 } Rules;
 
 static float likeness(const Candidate *a, const Candidate *b) {
@@ -69,6 +73,10 @@ static void choose_stand_in(const Rules *rules, const Search *search, StepDecisi
     }
 }
 
+static bool only_reads(const Candidate *candidate) {
+    return index_entry(candidate_index(candidate), candidate_place(candidate))->verbs == VERB_READ;
+}
+
 static void choose_others(const Rules *rules, const Search *search, StepDecision *decision) {
     const Candidate *best = decision->chosen[0];
     for (guint i = 1; i < search->candidates->len; i++) {
@@ -81,7 +89,8 @@ static void choose_others(const Rules *rules, const Search *search, StepDecision
             continue;
         }
         decision->contested |= gap < rules->fitted->margin;
-        if (decision->count < rules->breadth && gap < rules->gap && other->odds > rules->bar)
+        bool harmless = !rules->only_readers || (only_reads(best) && only_reads(other));
+        if (decision->count < rules->breadth && gap < rules->gap && other->odds > rules->bar && harmless)
             choose(decision, other, "chosen: too close to the best to rule out");
     }
 }
@@ -160,14 +169,18 @@ static Doubt doubt_of(const Scope *scope, const Query *query, const Plan *plan, 
 static Rules rules_for(const Scope *scope, const Query *query, const Plan *plan, bool broad) {
     const Thresholds *fitted = plan->thresholds;
     if (query->widen || broad)
-        return (Rules){scope, fitted, query->widen ? fitted->wide_bar : 0, BROAD_COUNT, WIDE_GAP};
+        return (Rules){scope, fitted, query->widen ? fitted->wide_bar : 0, BROAD_COUNT, WIDE_GAP, false};
     if (plan->judge == JUDGE_SPARSE)
-        return (Rules){scope, fitted, 0, SPARSE_COUNT, WIDE_GAP};
+        return (Rules){scope, fitted, 0, SPARSE_COUNT, WIDE_GAP, false};
     bool misread = plan->request->foreign && !plan->request->other_script && !plan_has_steps(plan);
     /* A step or a part is one action. A whole request may imply a second, or leave open which is meant. */
     bool whole = plan_search(plan, 0)->phrase == plan->request;
-    return (Rules){scope, fitted, misread && plan->judge == JUDGE_LOCAL ? FOREIGN_BAR : 0, whole ? 2 : 1,
-                   fitted->second_gap};
+    return (Rules){scope,
+                   fitted,
+                   misread && plan->judge == JUDGE_LOCAL ? FOREIGN_BAR : 0,
+                   whole ? 2 : 1,
+                   fitted->second_gap,
+                   true};
 }
 
 Judgement judge_plan(const Scope *scope, const Query *query, const Plan *plan, bool broad) {

@@ -90,11 +90,29 @@ static bool is_other_script(const char *text) {
     return lead > 0;
 }
 
+/* People call errors by their HTTP status, as in "404s" and "5xx", which the encoder reads as mere numbers.
+ */
+static char *with_statuses_spelled(const char *text) {
+    GString *out = g_string_new(NULL);
+    for (const char *at = text; *at; at++) {
+        bool starts = (*at == '4' || *at == '5') && (at == text || at[-1] == ' ');
+        bool plural = starts && at[1] && strchr("012", at[1]) && g_ascii_isdigit(at[2]) && at[3] == 's';
+        size_t length = plural ? 4 : starts && g_str_has_prefix(at + 1, "xx") ? 3 : 0;
+        if (length && !g_ascii_isalnum(at[length])) {
+            g_string_append(g_string_append_len(out, at, 3), " errors");
+            at += length - 1;
+        } else {
+            g_string_append_c(out, *at);
+        }
+    }
+    return g_string_free(out, FALSE);
+}
+
 Phrase *phrase_new(const char *text, bool is_step) {
     Phrase *self = g_new0(Phrase, 1);
     self->text = g_strstrip(g_utf8_make_valid(text, -1));
     self->body = is_step ? after_prefix(self->text) : self->text;
-    self->plain = is_step ? as_words(self->text, self->body) : g_strdup(self->text);
+    self->plain = is_step ? as_words(self->text, self->body) : with_statuses_spelled(self->text);
     self->other_script = is_other_script(self->body);
     self->verbs = verb_kinds(self->body, 1);
     self->object = is_step || self->verbs ? object_of(self->plain + (self->body - self->text)) : 0;
@@ -104,7 +122,7 @@ Phrase *phrase_new(const char *text, bool is_step) {
     self->mentions = g_array_new(FALSE, FALSE, sizeof(Mention));
     g_array_set_clear_func(self->mentions, mention_clear);
     self->boundaries = g_array_new(FALSE, FALSE, sizeof(Boundary));
-    self->terms = terms_of(self->text);
+    self->terms = terms_of(is_step ? self->text : self->plain);
     self->word_count = MIN(self->terms->len, MAX_TERMS);
     terms_add_joined(g_array_set_size(self->terms, self->word_count), self->text, true);
     g_array_set_size(self->terms, MIN(self->terms->len, self->word_count + MAX_MENTIONS));

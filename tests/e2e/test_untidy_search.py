@@ -42,6 +42,10 @@ SERVERS = {
     "ali_express": ("server", [tool("search_products", "Search for products by keyword.")]),
     "logs": ("server", [tool("search_logs", "Search application logs for errors by service and time.")]),
     "mail": ("server", [tool("send_email", "Send an email, with any attachments.", to={}, subject={})]),
+    "wiki": (
+        "server",
+        [tool("get_page", "Retrieve a page\nError Responses:\n400: Bad request\n502: Bad gateway")],
+    ),
     "weather": ("server", [tool("get_forecast", "Get the weather forecast for a city")]),
     "vm": (
         "server",
@@ -141,11 +145,7 @@ CASES = {
 }
 
 
-MISSED = ["terse", "a symptom", "the user's own names, bare"]
-MISS = pytest.mark.xfail(reason="a bare request of few words is refused against a one-line description")
-
-
-@pytest.mark.parametrize("kind", [pytest.param(kind, marks=[MISS] * (kind in MISSED)) for kind in CASES])
+@pytest.mark.parametrize("kind", CASES)
 def test_a_search_survives(host, kind):
     request, steps, wanted = CASES[kind]
     assert host.find_ids(request, steps) == wanted
