@@ -25,6 +25,7 @@ KINDS = COMMANDS + REMOTES
 PATIENCE = 60  # seconds; a call with no answer by then has none
 CALL_SECONDS = 1.0
 SLACK = {"threads": 3, "descriptors": 12}  # a connection holds three, and a poll may have one open
+STORE_DESCRIPTORS = 24  # its pools open connections as load asks for them, up to ten, with two each
 MODERN = "2026-07-28"
 META = {"io.modelcontextprotocol/protocolVersion": MODERN, "io.modelcontextprotocol/clientCapabilities": {}}
 HEADERS = (
@@ -144,10 +145,16 @@ class Site:
     def usage(self) -> dict[str, float]:
         folder = Path(f"/proc/{self.processes['router'].pid}")
         pages = int((folder / "statm").read_text().split()[1])
+        files = []
+        for link in (folder / "fd").iterdir():
+            with contextlib.suppress(FileNotFoundError):
+                files.append(link.readlink().name)
+        of_store = sum(name.startswith("switchboard.db") for name in files)
         return {
             "memory_mb": round(pages * os.sysconf("SC_PAGE_SIZE") / 2**20, 1),
             "threads": len(os.listdir(folder / "task")),
-            "descriptors": len(os.listdir(folder / "fd")),
+            "descriptors": len(files) - of_store,
+            "store_descriptors": of_store,
         }
 
     async def end_router(self, number: signal.Signals) -> dict[str, int]:
@@ -263,6 +270,7 @@ async def run(site: Site, options: argparse.Namespace) -> dict[str, Any]:
     slack = {**SLACK, "memory_mb": options.memory_slack}
     checks = {name: not count for name, count in violations.items()}
     checks |= {f"flat_{name}": usages[-1][name] <= max(u[name] for u in warm) + slack[name] for name in slack}
+    checks["bounded_store"] = all(usage["store_descriptors"] <= STORE_DESCRIPTORS for usage in usages)
     checks["after_term"] = term["status"] == 0 and term["children"] > 0 and not term["survivors"]
     checks["after_kill_9"] = kill["children"] > 0 and not kill["survivors"]
     return {

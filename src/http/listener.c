@@ -157,6 +157,7 @@ static void run_handler(Incoming *incoming) {
     connection_handle(incoming->connection, exchange);
     exchange->route->handle(&exchange->request);
     g_assert(exchange->replied);
+    share_clear(&exchange->share); /* before the reply, which the caller may follow with a request at once */
     exchange_release_body(exchange);
     exchange_begin_sending(exchange);
     connection_transfer(incoming->connection, exchange);

@@ -113,7 +113,7 @@ def test_the_replay_fails_a_reason_that_names_a_source_that_it_should_not(sb):
 
 @pytest.mark.skipif(b"san_init" in Path(BINARY).read_bytes(), reason="a sanitizer changes no figure")
 def test_the_teams_suites_keep_their_floor():
-    """The floors leave room for a refit; docs/front-door.md has the figures."""
+    """The floors leave room for a refit; docs/measurements.md has the figures."""
     command = [sys.executable, ROOT / "bench/front_door.py", "--binary", BINARY, "--json"]
     counts = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
     floors = {
