@@ -151,7 +151,8 @@ static StepDecision decide(const Rules *rules, const Search *search) {
     return decision;
 }
 
-static Doubt doubt_of(const Scope *scope, const Query *query, const Plan *plan, const StepDecision *decisions) {
+static Doubt doubt_of(const Scope *scope, const Query *query, const Plan *plan,
+                      const StepDecision *decisions) {
     bool answered = false;
     bool sure = false;
     bool vague = true;
