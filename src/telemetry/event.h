@@ -17,10 +17,6 @@ typedef struct {
     gint64 micros;
     gint64 at;          /* when it began; telemetry_record fills it in */
     TraceContext trace; /* from telemetry_trace, or empty */
-    bool failed, degraded;
-    bool retry;   /* find_more_tools, or a search with `exclude` */
-    bool widened; /* find_more_tools */
-    bool is_cut;  /* the request or a step was too long; event_copy fills it in */
 
     const char *request; /* of a search or route decision */
     /* Of a search, the judge; of an invoke, the server. It labels a metric. */
@@ -31,6 +27,11 @@ typedef struct {
     /* What a search would have offered but could not, each as "CAUSE:ID". The cause is `down`, `sign_in`,
      * `starting`, `held`, `broken` or `deny`. The id is a tool's, or a server's if it has listed none. */
     const char *const *blocked;
+
+    bool failed, degraded;
+    bool retry;   /* find_more_tools, or a search with `exclude` */
+    bool widened; /* find_more_tools */
+    bool is_cut;  /* the request or a step was too long; event_copy fills it in */
 
     /* An invoke's call to its backend, which is only ever a span. Its tool has the backend's own name. */
     bool to_backend;
