@@ -1,7 +1,8 @@
 """usage: sign_on.py [SUITE]
 
-Time `invoke` over HTTP with no token and no audit log, and as a company runs it: with a provider's token, 17
-access rules and the audit log. The backend does no work, so the router's share is as large as it can be.
+Time `invoke` over HTTP with no token and no audit log; with a provider's token and the audit log; and with 17
+access rules as well. The backend does no work, so the router's share is as large as it can be.
+The figures under `real` call the reference server's `echo` instead.
 With a suite, its catalog is served too. Two open routers show how far equal runs differ, and the ratios are
 against the faster.
 """
@@ -19,6 +20,7 @@ from pathlib import Path
 
 from driving import Json, installation, interleaved_p50, read_servers
 from issuer import running_issuer
+from relay import EVERYTHING
 
 ROUNDS = 3000
 GROUPS = ["sre", *(f"group-{each}" for each in range(20))]
@@ -53,7 +55,8 @@ class Client:
 @contextlib.contextmanager
 def router(servers: list[Json], token: str, sections: Json) -> Iterator[Client]:
     with installation() as ours, (ours.folder / "log").open("w") as log:
-        ours.configure(ours.stand_ins(servers), **sections)
+        real = {"command": EVERYTHING[0], "args": EVERYTHING[1:]}
+        ours.configure(ours.stand_ins(servers) | {"everything": real}, **sections)
         with subprocess.Popen(ours.argv("serve", "--listen", "127.0.0.1:0"), stderr=log) as process:
             try:
                 while not (port := re.search(r"listening on \S+:(\d+)", Path(log.name).read_text())):
@@ -71,6 +74,15 @@ def invoking(client: Client, tokens: list[str]) -> Callable[[int], object]:
     return lambda turn: client.call(tokens[turn % len(tokens)], "invoke", tool_id="echo.ping")
 
 
+def echoing(client: Client, token: str) -> Callable[[int], object]:
+    return lambda turn: client.call(token, "invoke", tool_id="everything.echo", args={"message": str(turn)})
+
+
+def compared(p50: dict[str, float]) -> Json:
+    base = min(p50["open"], p50["open_again"])
+    return {"p50_ms": p50, "against_open": {name: round(p50[name] / base, 3) for name in p50}}
+
+
 def main() -> None:
     # Waking a process on another core costs more than all that is measured here, and differs by router.
     if hasattr(os, "sched_setaffinity"):
@@ -81,25 +93,27 @@ def main() -> None:
     with contextlib.ExitStack() as stack:
         issuer = stack.enter_context(running_issuer())
         tokens = [issuer.token("ana", *GROUPS) for _ in range(ROUNDS + 1)]
-        company = {
-            "auth": issuer.auth(),
-            "access": [{"tools": ["echo.*"], "groups": ["sre"]}, *rules],
-        }
+        company = {"auth": issuer.auth()}
+        access = {"access": [{"tools": ["echo.*"], "groups": ["sre"]}, *rules]}
         unaudited = {"switchboard": {"audit": False}}
         setups: dict[str, tuple[list[str], Json]] = {
             "open": ([""], unaudited),
             "sign_in": (tokens[:1], {**company, **unaudited}),
             "sign_in_and_audit": (tokens[:1], company),
+            "with_access_rules": (tokens[:1], {**company, **access}),
             "a_new_token_each_call": (tokens[1:], company),
             "open_again": ([""], unaudited),
         }
-        actions = {
-            name: invoking(stack.enter_context(router(servers, used[-1], sections)), used)
+        clients = {
+            name: stack.enter_context(router(servers, used[-1], sections))
             for name, (used, sections) in setups.items()
         }
-        p50 = interleaved_p50(actions, ROUNDS)
-    base = min(p50["open"], p50["open_again"])
-    print(json.dumps({"p50_ms": p50, "against_open": {name: round(p50[name] / base, 3) for name in p50}}))
+        p50 = interleaved_p50({name: invoking(clients[name], setups[name][0]) for name in setups}, ROUNDS)
+        real = interleaved_p50(
+            {name: echoing(clients[name], setups[name][0][0]) for name in setups if "token" not in name},
+            ROUNDS,
+        )
+    print(json.dumps({**compared(p50), "real": compared(real)}))
 
 
 if __name__ == "__main__":

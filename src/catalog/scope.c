@@ -97,12 +97,12 @@ static bool shows_a_tool(const Server *server) {
     return false;
 }
 
-/* The server as `access` leaves it for the caller, or NULL. */
-static const Server *apply_access(Scope *self, const Server *server) {
+/* The server as `access` leaves it for the caller, or NULL. `naming` has the rules that name them. */
+static const Server *apply_access(Scope *self, GPtrArray *naming, const Server *server) {
     Server *view = NULL;
     for (guint r = 0; server->reserved && r < server->reserved->len; r++) {
         const Reserved *reserved = &g_array_index(server->reserved, Reserved, r);
-        if (is_named(self, reserved->rule))
+        if (g_ptr_array_find(naming, reserved->rule, NULL))
             continue;
         if (reserved->whole)
             return NULL;
@@ -115,11 +115,16 @@ static const Server *apply_access(Scope *self, const Server *server) {
 
 /* After gather, so that a server which is kept from the caller still holds its name. */
 static void narrow(Scope *self) {
+    const GPtrArray *rules = self->catalog->config->access.rules;
+    g_autoptr(GPtrArray) naming = g_ptr_array_sized_new(rules->len);
+    for (guint i = 0; i < rules->len; i++)
+        if (is_named(self, rules->pdata[i]))
+            g_ptr_array_add(naming, rules->pdata[i]);
     size_t gathered = self->count;
     self->count = 0;
     for (size_t i = 0; i < gathered; i++) {
         const Server *server = self->servers[i];
-        server = has_receiver(self, server->spec) ? apply_access(self, server) : NULL;
+        server = has_receiver(self, server->spec) ? apply_access(self, naming, server) : NULL;
         if (server)
             self->servers[self->count++] = server;
     }

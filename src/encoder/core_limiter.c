@@ -51,8 +51,9 @@ void core_limiter_free(CoreLimiter *self) {
     g_free(self);
 }
 
-unsigned core_limiter_for_one_job(const CoreLimiter *self) {
-    return MIN(self->count, MAX_HELPERS + 1);
+unsigned core_limiter_for_one_job(CoreLimiter *self) {
+    LOCK(&self->lock);
+    return CLAMP(self->idle->len, 1, MAX_HELPERS + 1);
 }
 
 /* NULL unless a core is idle. */

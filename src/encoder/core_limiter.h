@@ -23,5 +23,5 @@ typedef bool (*CoreTask)(void *job, size_t part, Workspace *workspace, GError **
 bool core_limiter_run(CoreLimiter *self, Priority priority, CoreTask task, void *job, size_t parts,
                       GError **error);
 
-/* The most cores that one job runs on. */
-unsigned core_limiter_for_one_job(const CoreLimiter *self);
+/* The cores that a job would get now. Dividing it further would only stream the weights more often. */
+unsigned core_limiter_for_one_job(CoreLimiter *self);

@@ -11,8 +11,10 @@ static bool fail_to_watch(GError **error) {
 }
 
 #ifdef HAVE_EPOLL
-/* The kernel gives out the turn, as a one-shot event, so a thread that stands by is not woken until there is
- * input for it. */
+/* A thread that finds the turn free takes it and polls, since a pipe wakes a poll on the writer's own core,
+ * and an epoll on a sleeping one. The others stand by in epoll, which is armed only while the turn is free.
+ * So they are woken for nothing but input that comes while every reader is at work. */
+#include <poll.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 
@@ -24,13 +26,13 @@ struct StdioTurn {
 };
 
 static bool watch(StdioTurn *self, int operation, int descriptor, uint32_t flags) {
-    struct epoll_event event = {EPOLLIN | flags, {.fd = descriptor}};
+    struct epoll_event event = {flags, {.fd = descriptor}};
     return epoll_ctl(self->epoll, operation, descriptor, &event) == 0;
 }
 
 static bool start(StdioTurn *self) {
     self->epoll = epoll_create1(EPOLL_CLOEXEC);
-    if (self->epoll < 0 || !watch(self, EPOLL_CTL_ADD, self->ended.fd, 0))
+    if (self->epoll < 0 || !watch(self, EPOLL_CTL_ADD, self->ended.fd, EPOLLIN))
         return false;
     if (watch(self, EPOLL_CTL_ADD, STDIN_FILENO, EPOLLONESHOT))
         return true;
@@ -45,19 +47,21 @@ static void stop(StdioTurn *self) {
 }
 
 bool stdio_turn_await(StdioTurn *self) {
-    struct epoll_event event;
-    while (epoll_wait(self->epoll, &event, 1, -1) < 0)
-        g_assert(errno == EINTR);
-    if (event.data.fd == self->ended.fd)
-        return false;
-    bool was_taken = atomic_exchange(&self->taken, true);
-    g_assert(!was_taken);
-    return true;
+    while (atomic_exchange(&self->taken, true)) {
+        struct epoll_event event;
+        if (epoll_wait(self->epoll, &event, 1, -1) == 1 && event.data.fd == self->ended.fd)
+            return false;
+    }
+    watch(self, EPOLL_CTL_MOD, self->input, EPOLLONESHOT);
+    struct pollfd ready[] = {{self->input, POLLIN, 0}, {self->ended.fd, POLLIN, 0}};
+    while (poll(ready, G_N_ELEMENTS(ready), -1) < 0 && errno == EINTR)
+        continue;
+    return !ready[1].revents;
 }
 
 bool stdio_turn_pass(StdioTurn *self, bool more) {
-    atomic_store(&self->taken, false);
-    return more && watch(self, EPOLL_CTL_MOD, self->input, EPOLLONESHOT);
+    atomic_store(&self->taken, !more);
+    return more && watch(self, EPOLL_CTL_MOD, self->input, EPOLLIN | EPOLLONESHOT);
 }
 
 #else

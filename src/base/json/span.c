@@ -150,6 +150,9 @@ char *span_string(Span value) {
 bool span_is_string(Span value, const char *text) {
     if (span_type(value) != SPAN_STRING)
         return false;
+    /* Most comparisons are of a key with other keys, and end here. */
+    if (*text && value.data[1] != *text && value.data[1] != '\\')
+        return false;
     if (!memchr(value.data, '\\', value.size))
         return strlen(text) == value.size - 2 && memcmp(value.data + 1, text, value.size - 2) == 0;
     g_autofree char *decoded = span_string(value);

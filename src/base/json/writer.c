@@ -5,7 +5,23 @@
 #include <math.h>
 #include <string.h>
 
+/* Keys, ids and names are nearly all that is written, and need neither mending nor escapes. */
+static bool append_if_plain(GString *out, const char *text) {
+    size_t size = 0;
+    while ((signed char)text[size] >= 0x20 && text[size] != '"' && text[size] != '\\')
+        size++;
+    if (text[size])
+        return false;
+    size_t start = out->len;
+    char *to = g_string_set_size(out, start + size + 2)->str + start;
+    to[0] = to[size + 1] = '"';
+    memcpy(to + 1, text, size);
+    return true;
+}
+
 static void append_quoted(GString *out, const char *text) {
+    if (append_if_plain(out, text))
+        return;
     g_autofree char *mended = g_utf8_validate(text, -1, NULL) ? NULL : g_utf8_make_valid(text, -1);
     g_string_append_c(out, '"');
     for (const char *p = mended ? mended : text; *p; p++) {
@@ -72,8 +88,9 @@ void write_cut(GString *out, const char *key, const char *text, size_t max_chars
 }
 
 void write_int(GString *out, const char *key, gint64 number) {
+    char text[24];
     begin(out, key);
-    g_string_append_printf(out, "%" G_GINT64_FORMAT, number);
+    g_string_append_len(out, text, g_snprintf(text, sizeof text, "%" G_GINT64_FORMAT, number));
 }
 
 void write_double(GString *out, const char *key, double number) {
