@@ -1,4 +1,4 @@
-"""Whole tasks on real servers, done by a model that knows nothing of the router. See docs/tasks.md.
+"""Whole tasks on real servers, done by a model that knows nothing of the router. See docs/accuracy.md.
 
 prepare  makes a run in a new folder, and prints the brief for the model
 score    checks the outcomes, and counts searches and tokens
