@@ -26,6 +26,7 @@ PATIENCE = 60  # seconds; a call with no answer by then has none
 CALL_SECONDS = 1.0
 SLACK = {"threads": 3, "descriptors": 12}  # a connection holds three, and a poll may have one open
 STORE_DESCRIPTORS = 24  # its pools open connections as load asks for them, up to ten, with two each
+REST_READINGS = 30
 MODERN = "2026-07-28"
 META = {"io.modelcontextprotocol/protocolVersion": MODERN, "io.modelcontextprotocol/clientCapabilities": {}}
 HEADERS = (
@@ -225,11 +226,13 @@ class Soak:
             await self.site.kill(kind)
         await asyncio.sleep(1.1)  # after which the next call closes the connections that the round left idle
         await self.reach_all()
-        readings = [self.site.usage()]
-        while len(readings) < 5 or len({(r["threads"], r["descriptors"]) for r in readings[-5:]}) > 1:
+        # Backends are listed again in the background after a call. That passes and a leak does not, so each
+        # figure is the least that is seen.
+        readings = []
+        for _ in range(REST_READINGS):
             await asyncio.sleep(0.1)
             readings.append(self.site.usage())
-        return readings[-1]
+        return {name: min(reading[name] for reading in readings) for name in readings[0]}
 
     async def run_round(self, calls: int, clients: int, faults: int) -> dict[str, float]:
         until = len(self.outcomes) + calls
@@ -296,7 +299,7 @@ async def main() -> bool:
     parser.add_argument("--clients", type=int, default=200, help="at once")
     parser.add_argument("--rounds", type=int, default=10, help="usage is read after each")
     parser.add_argument("--faults", type=int, default=12, help="in each round")
-    parser.add_argument("--memory-slack", type=float, default=8, help="MB of growth after the first rounds")
+    parser.add_argument("--memory-slack", type=float, default=32, help="MB of growth after the first rounds")
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:

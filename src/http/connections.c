@@ -1,13 +1,18 @@
 #include "http/connections.h"
 
+#include "base/platform.h"
+
 #include <errno.h>
 #include <sys/socket.h>
 
 #define SWEEP_SECONDS 0.2
+#define REST_SECONDS 0.6
+#define BURST_REQUESTS 100
 #define FIRST_REQUEST_SECONDS 2
 #define GIVE_WAY_SECONDS 2 /* for which a large reply may go unread while memory is short */
 
 struct HttpConnection {
+    Connections *all;
     GList link;
     int socket;
     pthread_mutex_t lock;
@@ -22,6 +27,8 @@ struct Connections {
     GQueue open;
     Cancel stop;
     pthread_t sweeper;
+    atomic_uint handled;      /* requests since the heap was last trimmed */
+    _Atomic Deadline rest_at; /* when the latest of them will be long past */
 };
 
 static bool has_hung_up(int socket) {
@@ -59,6 +66,11 @@ static void inspect(void *item, G_GNUC_UNUSED void *data) {
 static void *sweep(void *data) {
     Connections *self = data;
     while (cancel_sleep(&self->stop, deadline_in(SWEEP_SECONDS))) {
+        /* What a burst of requests has freed stays in the heap, among small things that outlive it. */
+        if (self->handled >= BURST_REQUESTS && deadline_passed(self->rest_at)) {
+            self->handled = 0;
+            platform_trim_memory();
+        }
         LOCK(&self->lock);
         g_queue_foreach(&self->open, inspect, NULL);
     }
@@ -79,7 +91,8 @@ void connections_free(Connections *self) {
 
 HttpConnection *connections_add(Connections *self, int socket, Deadline deadline) {
     HttpConnection *connection = g_new(HttpConnection, 1);
-    *connection = (HttpConnection){.link.data = connection,
+    *connection = (HttpConnection){.all = self,
+                                   .link.data = connection,
                                    .socket = socket,
                                    .lock = PTHREAD_MUTEX_INITIALIZER,
                                    .deadline = deadline,
@@ -133,5 +146,7 @@ void connection_transfer(HttpConnection *self, WebExchange *exchange) {
 }
 
 void connection_handle(HttpConnection *self, WebExchange *exchange) {
+    self->all->rest_at = deadline_in(REST_SECONDS);
+    self->all->handled++;
     set_state(self, exchange, true, NO_DEADLINE);
 }
