@@ -120,6 +120,12 @@ def test_every_process_tells_the_newest_sighting_and_whom_it_affects(sb):
                 for it in statuses + sb.json("mcp list")["backends"]
             }
 
+        # This comes before any user's call: a listing for that user follows it, and would meet the fault too.
+        for fault, status, state in (Reply(status=None), 1, "down"), (None, 0, "ready"):
+            backend.fault = fault
+            sb.run("invoke", "it.get_forecast", status=status)
+            eventually(lambda state=state: told() == {(state,)})
+
         backend.fault = Reply(status=401)
         fail(ana, "it.get_forecast")
         eventually(lambda: told() == {("sign_in", ("ana", "sign_in"))})
@@ -133,8 +139,3 @@ def test_every_process_tells_the_newest_sighting_and_whom_it_affects(sb):
         eventually(lambda: told() == {("ready", ("ana", "sign_in"))})
         succeed(ana, "it.get_forecast")
         eventually(lambda: told() == {("ready",)})
-
-        for fault, status, state in (Reply(status=None), 1, "down"), (None, 0, "ready"):
-            backend.fault = fault
-            sb.run("invoke", "it.get_forecast", status=status)
-            eventually(lambda state=state: told() == {(state,)})
