@@ -26,12 +26,10 @@ struct Index {
     float centre_step;
 };
 
-void index_embedding_key(const Listing *listing, const Tool *tool, char key[HASH_SIZE]) {
-    g_autofree char *service = aliases_service(listing);
-    g_auto(Views) views = views_of(service, tool);
-    g_autofree char *operations = g_strjoinv("\n", views.operations);
-    g_autofree char *all = g_strjoin("\n", EMBEDDING_FORM, views.service, views.name, views.description,
-                                     views.parameters, operations, NULL);
+static void hash_views(const Views *views, char key[HASH_SIZE]) {
+    g_autofree char *operations = g_strjoinv("\n", views->operations);
+    g_autofree char *all = g_strjoin("\n", EMBEDDING_FORM, views->service, views->name, views->description,
+                                     views->parameters, operations, NULL);
     hash_text(all, key);
 }
 
@@ -101,7 +99,7 @@ static void find_centre(Index *self) {
     self->centre_step = dense_quantize(sum, self->width, self->centre);
 }
 
-Index *index_new(const Listing *listing, GBytes *const *embeddings, GError **error) {
+Index *index_new(const Listing *listing) {
     g_autofree char *service = aliases_service(listing);
     Index *self = g_new(Index, 1);
     *self = (Index){.count = listing->count,
@@ -114,23 +112,34 @@ Index *index_new(const Listing *listing, GBytes *const *embeddings, GError **err
         self->entries[i] = (IndexEntry){.name_terms = sparse_add(self->sparse, i, tool->name, &views),
                                         .verbs = views.verbs,
                                         .deprecated = tool_is_deprecated(tool)};
-        if (embeddings && !add_embedding(self, i, embeddings[i])) {
-            fail(error, SB_ERROR_INVALID, "the stored embedding of %s is malformed", tool->id);
-            index_free(self);
-            return NULL;
-        }
+        hash_views(&views, self->entries[i].embedding_key);
     }
     sparse_seal(self->sparse);
+    return self;
+}
+
+static void drop_embeddings(Index *self) {
+    for (size_t i = 0; i < self->count; i++)
+        g_clear_pointer(&self->entries[i].embedding.passages, g_free);
+    self->width = self->rows = 0;
+}
+
+bool index_add_vectors(Index *self, GBytes *const *embeddings, GError **error) {
+    for (size_t i = 0; i < self->count; i++) {
+        if (!add_embedding(self, i, embeddings[i])) {
+            drop_embeddings(self);
+            return fail(error, SB_ERROR_INVALID, "the embedding of its tool number %zu is malformed", i + 1);
+        }
+    }
     if (self->width) {
         gather_rows(self);
         find_centre(self);
     }
-    return self;
+    return true;
 }
 
 void index_free(Index *self) {
-    for (size_t i = 0; i < self->count; i++)
-        g_free(self->entries[i].embedding.passages);
+    drop_embeddings(self);
     sparse_free(self->sparse);
     g_array_unref(self->about);
     g_free(self->vectors);

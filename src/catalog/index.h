@@ -4,24 +4,21 @@
  * without knowing their form.
  *
  * Ownership: an Index belongs to its Listing.
- * Threads:   immutable. */
+ * Threads:   immutable once its Listing is shared. */
 #pragma once
 #include "catalog/embedding.h"
 #include "catalog/listing.h"
 #include "catalog/sparse.h"
 #include "encoder/loader.h"
 
-/* Hashes all the text that a tool's embedding depends on. With the retrieval network's fingerprint, it is
- * the key under which the embedding is stored. */
-void index_embedding_key(const Listing *listing, const Tool *tool, char key[HASH_SIZE]);
-
 /* Embeds `count` of a listing's tools at indexing priority. Gives a GBytes for each, in order. */
 GPtrArray *index_embed(const ModelSet *models, const Listing *listing, const Tool *const *tools, size_t count,
                        GError **error);
 
-/* `embeddings` has one for each tool and is only read here. With NULL, the index has words alone. Fails if an
- * embedding is malformed. */
-Index *index_new(const Listing *listing, GBytes *const *embeddings, GError **error);
+/* With words alone. */
+Index *index_new(const Listing *listing);
+/* `embeddings` has one for each tool and is only read here. If one is malformed, none is added. */
+bool index_add_vectors(Index *self, GBytes *const *embeddings, GError **error);
 void index_free(Index *self);
 
 bool index_has_vectors(const Index *self);
@@ -32,6 +29,9 @@ typedef struct {
     unsigned verbs;
     bool deprecated;
     Embedding embedding; /* empty without vectors */
+    /* A hash of all the text that its embedding depends on. With the retrieval network's fingerprint, it is
+     * the key under which the embedding is stored. */
+    char embedding_key[HASH_SIZE];
 } IndexEntry;
 
 const IndexEntry *index_entry(const Index *self, size_t tool);

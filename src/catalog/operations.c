@@ -64,20 +64,26 @@ static void add_operation(const Walk *self, Span value, Span own_words, Span sha
 static void visit(Walk *self, Span schema, bool chooser, Span about, int depth) {
     if (depth > MAX_DEPTH || self->visits++ > MAX_VISITS)
         return;
-    Span description = span_get(schema, "description");
+    enum { DESCRIPTION, CONST, ENUM, ITEMS, UNIONS, MEMBERS = UNIONS + 3, FIELDS = MEMBERS + 3 };
+    Span field[FIELDS];
+    span_pick(schema,
+              NAMES("description", "const", "enum", "items", "anyOf", "oneOf", "allOf", "properties", "$defs",
+                    "definitions"),
+              field);
+    Span description = field[DESCRIPTION];
     if (chooser) {
-        add_operation(self, span_get(schema, "const"), description.data ? description : about, (Span){0});
-        for (SpanIter it = span_iter(span_get(schema, "enum")); span_next(&it);)
+        add_operation(self, field[CONST], description.data ? description : about, (Span){0});
+        for (SpanIter it = span_iter(field[ENUM]); span_next(&it);)
             add_operation(self, it.value, (Span){0}, description);
     }
-    for (const char *const *key = NAMES("anyOf", "oneOf", "allOf"); *key; key++)
-        for (SpanIter it = span_iter(span_get(schema, *key)); span_next(&it);)
+    for (size_t i = UNIONS; i < MEMBERS; i++)
+        for (SpanIter it = span_iter(field[i]); span_next(&it);)
             visit(self, it.value, chooser, span_get(it.value, "description"), depth + 1);
-    for (const char *const *key = NAMES("properties", "$defs", "definitions"); *key; key++)
-        for (SpanIter it = span_iter(span_get(schema, *key)); span_next(&it);)
+    for (size_t i = MEMBERS; i < FIELDS; i++)
+        for (SpanIter it = span_iter(field[i]); span_next(&it);)
             visit(self, it.value, chooses_the_job(it.key), about, depth + 1);
-    if (span_get(schema, "items").data)
-        visit(self, span_get(schema, "items"), chooser, about, depth + 1);
+    if (field[ITEMS].data)
+        visit(self, field[ITEMS], chooser, about, depth + 1);
 }
 
 GArray *operations_of(const Tool *tool) {

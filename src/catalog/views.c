@@ -73,14 +73,15 @@ static bool is_keyword_list(char *const *words) {
 static void append_plain(GString *out, const char *text) {
     bool spaced = true;
     for (const char *at = text; *at; at = g_utf8_next_char(at)) {
-        gunichar c = g_utf8_get_char(at);
-        if (!g_unichar_isalnum(c) && !(c < 128 && strchr(".,:;()'/?-", (int)c))) {
+        if (*at & 0x80 ? !g_unichar_isalnum(g_utf8_get_char(at))
+                       : !g_ascii_isalnum(*at) && !strchr(".,:;()'/?-", *at)) {
             spaced = true;
             continue;
         }
         if (spaced && out->len)
             g_string_append_c(out, ' ');
-        g_string_append_unichar(out, c);
+        for (const char *byte = at; byte < g_utf8_next_char(at); byte++)
+            g_string_append_c(out, *byte);
         spaced = false;
     }
 }

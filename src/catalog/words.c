@@ -20,22 +20,41 @@ static bool starts_word(const char *at, gunichar previous) {
     return !g_ascii_isupper(previous) || (g_ascii_islower(at[1]) && g_ascii_islower(at[2]));
 }
 
-GStrv words_split(const char *text) {
-    GPtrArray *words = g_ptr_array_new();
-    g_autoptr(GString) word = g_string_new(NULL);
-    gunichar previous = 0;
-    for (const char *at = text;; at = g_utf8_next_char(at)) {
-        gunichar c = g_utf8_get_char(at);
-        bool letter = g_unichar_isalnum(c) || (word->len && g_unichar_ismark(c));
-        if (word->len && (!letter || starts_word(at, previous))) {
-            g_ptr_array_add(words, g_strdup(word->str));
-            g_string_truncate(word, 0);
-        }
-        if (!c)
+/* The length of the ASCII word that starts here. */
+static size_t word_length(const char *at) {
+    size_t length = g_ascii_isalnum(*at);
+    while (length && g_ascii_isalnum(at[length]) &&
+           !(g_ascii_isupper(at[length]) && starts_word(at + length, (gunichar)at[length - 1])))
+        length++;
+    return length;
+}
+
+/* Moves `text` past the word that it starts with, and gives that in lower case. */
+static char *take_word(const char **text) {
+    const char *at = *text;
+    size_t length = word_length(at);
+    if (!(at[length] & 0x80)) { /* nearly every word, and several times as fast */
+        *text += length;
+        return g_ascii_strdown(at, (gssize)length);
+    }
+    GString *word = g_string_new(NULL);
+    for (gunichar previous = 0, c;; at = g_utf8_next_char(at), previous = c) {
+        c = g_utf8_get_char(at);
+        if (previous && (!(g_unichar_isalnum(c) || g_unichar_ismark(c)) || starts_word(at, previous)))
             break;
-        if (letter)
-            g_string_append_unichar(word, g_unichar_tolower(c));
-        previous = c;
+        g_string_append_unichar(word, g_unichar_tolower(c));
+    }
+    *text = at;
+    return g_string_free(word, FALSE);
+}
+
+GStrv words_split(const char *text) {
+    GPtrArray *words = g_ptr_array_sized_new(16);
+    while (*text) {
+        if (*text & 0x80 ? g_unichar_isalnum(g_utf8_get_char(text)) : g_ascii_isalnum(*text))
+            g_ptr_array_add(words, take_word(&text));
+        else
+            text = g_utf8_next_char(text);
     }
     g_ptr_array_add(words, NULL);
     return (GStrv)g_ptr_array_free(words, FALSE);
@@ -134,16 +153,9 @@ GArray *terms_of(const char *text) {
     for (char **word = words; *word; word++)
         if (!word_is_stop(*word) && !is_unspaced(g_utf8_get_char(*word)))
             add_term(terms, seen, term_of_word(stemmer, *word));
-    add_unspaced_terms(terms, seen, text);
+    if (!g_str_is_ascii(text))
+        add_unspaced_terms(terms, seen, text);
     return terms;
-}
-
-/* The length of the ASCII word that starts here. */
-static size_t word_length(const char *at) {
-    size_t length = g_ascii_isalnum(*at);
-    while (length && g_ascii_isalnum(at[length]) && !starts_word(at + length, (gunichar)at[length - 1]))
-        length++;
-    return length;
 }
 
 void terms_add_joined(GArray *terms, const char *text, bool prose) {

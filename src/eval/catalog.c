@@ -12,8 +12,8 @@ static bool index_listing(Listing *listing, const ModelSet *models, GError **err
     for (size_t i = 0; i < listing->count; i++)
         tools[i] = &listing->tools[i];
     g_autoptr(GPtrArray) embeddings = index_embed(models, listing, tools, listing->count, error);
-    listing->index = embeddings ? index_new(listing, (GBytes *const *)embeddings->pdata, error) : NULL;
-    return listing->index != NULL;
+    listing->index = index_new(listing);
+    return embeddings && index_add_vectors(listing->index, (GBytes *const *)embeddings->pdata, error);
 }
 
 Listing *eval_listing_read(const char *id, Span entry, const ModelSet *models, GError **error) {

@@ -4,27 +4,27 @@
 #include "store/tables/vectors.h"
 
 #define TOOLS_PER_BATCH 32 /* removal and shutdown wait for one batch at most */
+#define TOOLS_PER_SAVE 256 /* a multiple of that */
 
 struct Embeddings {
     Store *store;
+    const BackendKey *key;
     const ModelSet *models;
-    const Listing *listing;
+    Listing *listing;
     char *model;
-    GStrv keys;       /* one for each tool */
+    const char **keys; /* one for each tool */
     GHashTable *made; /* key to GBytes */
 };
 
-Embeddings *embeddings_load(Store *store, const ModelSet *models, const Listing *listing) {
+Embeddings *embeddings_load(Store *store, const BackendKey *key, const ModelSet *models, Listing *listing) {
     Embeddings *self = g_new(Embeddings, 1);
     /* The store keeps one set for each definition and model. Configs may give a definition different ids,
      * and so different embeddings, so the id is part of the model's name. */
     char *model = g_strconcat(network_fingerprint(models->retrieval), "/", listing->server_id, NULL);
-    *self = (Embeddings){store, models, listing, model, g_new0(char *, listing->count + 1), NULL};
-    for (size_t i = 0; i < listing->count; i++) {
-        self->keys[i] = g_malloc(HASH_SIZE);
-        index_embedding_key(listing, &listing->tools[i], self->keys[i]);
-    }
-    self->made = vectors_get(store, model, (const char *const *)self->keys, listing->count, NULL);
+    *self = (Embeddings){store, key, models, listing, model, g_new(const char *, listing->count + 1), NULL};
+    for (size_t i = 0; i < listing->count; i++)
+        self->keys[i] = index_entry(listing->index, i)->embedding_key;
+    self->made = vectors_get(store, model, self->keys, listing->count, NULL);
     if (!self->made)
         self->made = vectors_table_new();
     return self;
@@ -32,7 +32,7 @@ Embeddings *embeddings_load(Store *store, const ModelSet *models, const Listing 
 
 void embeddings_free(Embeddings *self) {
     g_hash_table_unref(self->made);
-    g_strfreev(self->keys);
+    g_free(self->keys);
     g_free(self->model);
     g_free(self);
 }
@@ -47,6 +47,7 @@ size_t embeddings_missing(const Embeddings *self) {
 static bool embed_missing(Embeddings *self, Cancel *cancel, GError **error) {
     const Listing *listing = self->listing;
     size_t embedded = 0;
+    bool saving = true; /* until the store fails, since each attempt may wait for it */
     for (size_t next = 0; next < listing->count;) {
         const Tool *batch[TOOLS_PER_BATCH];
         size_t count = 0;
@@ -64,29 +65,30 @@ static bool embed_missing(Embeddings *self, Cancel *cancel, GError **error) {
             g_hash_table_replace(self->made, g_strdup(self->keys[batch[i] - listing->tools]),
                                  g_bytes_ref(made->pdata[i]));
         embedded += count;
+        if (saving && embedded % TOOLS_PER_SAVE == 0)
+            saving = embeddings_save(self, NULL);
     }
     if (embedded)
         log_debug("server \"%s\": embedded %zu of %zu tools", listing->server_id, embedded, listing->count);
     return true;
 }
 
-static Index *build_index(const Embeddings *self, GError **error) {
+static bool add_to_index(const Embeddings *self, GError **error) {
     g_autofree GBytes **ordered = g_new(GBytes *, self->listing->count + 1);
     for (size_t i = 0; i < self->listing->count; i++)
         ordered[i] = g_hash_table_lookup(self->made, self->keys[i]);
-    return index_new(self->listing, ordered, error);
+    return index_add_vectors(self->listing->index, ordered, error);
 }
 
-Index *embeddings_index(Embeddings *self, Cancel *cancel, GError **error) {
+bool embeddings_index(Embeddings *self, Cancel *cancel, GError **error) {
     if (!embed_missing(self, cancel, error))
-        return NULL;
-    Index *index = build_index(self, NULL);
-    if (index)
-        return index;
+        return false;
+    if (add_to_index(self, NULL))
+        return true;
     g_hash_table_remove_all(self->made);
-    return embed_missing(self, cancel, error) ? build_index(self, error) : NULL;
+    return embed_missing(self, cancel, error) && add_to_index(self, error);
 }
 
-bool embeddings_save(const Embeddings *self, const BackendKey *key, GError **error) {
-    return vectors_put(self->store, key, self->model, self->made, error);
+bool embeddings_save(const Embeddings *self, GError **error) {
+    return vectors_put(self->store, self->key, self->model, self->made, error);
 }

@@ -8,6 +8,7 @@
 /* An unchanged listing is written again only to move its date, which need not be exact. */
 #define REDATE_AFTER G_TIME_SPAN_HOUR
 #define VERIFY_SECONDS 1.0 /* lets a host's first requests go before every command starts */
+#define QUICK_TOOLS 100 /* as many as are embedded in about half a second */
 
 typedef struct {
     Ingest *ingest;
@@ -16,7 +17,8 @@ typedef struct {
     StoreLock *lock;
     StoredListing *text; /* what to build from */
     bool save;           /* the store does not have it */
-    bool may_embed;
+    size_t may_embed;    /* with more tools to embed than this, it is first served by its words */
+    Deadline models_due; /* until then, a model that is loading is waited for */
     bool stale; /* the served listing's verdicts are */
 
     Listing *listing;
@@ -51,23 +53,22 @@ static void note_unsaved(Build *b, const GError *error) {
 
 static void add_vectors(Build *b) {
     Store *store = b->ingest->store;
-    g_autoptr(Embeddings) embeddings = embeddings_load(store, b->models, b->listing);
-    if (embeddings_missing(embeddings) && !b->may_embed)
+    BackendKey key = tracked_key(b->tracked);
+    g_autoptr(Embeddings) embeddings = embeddings_load(store, &key, b->models, b->listing);
+    if (embeddings_missing(embeddings) > b->may_embed)
         return;
     if (embeddings_missing(embeddings) && !b->lock) {
         take_lock(b);
         embeddings_free(embeddings); /* whoever held the lock has made them */
-        embeddings = embeddings_load(store, b->models, b->listing);
+        embeddings = embeddings_load(store, &key, b->models, b->listing);
     }
     bool any_new = embeddings_missing(embeddings);
     g_autoptr(GError) error = NULL;
-    b->listing->index = embeddings_index(embeddings, &b->tracked->removed, &error);
-    b->embedded = b->listing->index;
+    b->embedded = embeddings_index(embeddings, &b->tracked->removed, &error);
     b->embedding_failed = !b->embedded;
-    BackendKey key = tracked_key(b->tracked);
     if (!b->embedded && !error_is(error, SB_ERROR_CANCELLED))
         log_warn("server \"%s\" is searched by its words alone: %s", b->tracked->spec->id, error->message);
-    else if (b->embedded && (any_new || b->save) && !embeddings_save(embeddings, &key, &error))
+    else if (b->embedded && (any_new || b->save) && !embeddings_save(embeddings, &error))
         note_unsaved(b, error);
 }
 
@@ -119,10 +120,11 @@ static bool build(Build *b, GError **error) {
     if (!b->listing)
         return false;
     listing_set_server_info(b->listing, text->server_info);
+    b->listing->index = index_new(b->listing);
+    Models *models = b->ingest->models;
+    b->models = models_wait(models, models_downloading(models) ? 0 : b->models_due);
     if (b->models)
         add_vectors(b);
-    if (!b->listing->index && !(b->listing->index = index_new(b->listing, NULL, error)))
-        return false;
     add_verdicts(b);
     if (b->save)
         save_text(b);
@@ -174,8 +176,8 @@ static StoredListing *read_stored(Build *b) {
     return text;
 }
 
-bool indexer_warm(Ingest *self, TrackedBackend *tracked) {
-    g_auto(Build) b = {.ingest = self, .tracked = tracked, .models = models_get(self->models)};
+bool indexer_warm(Ingest *self, TrackedBackend *tracked, Deadline models_due) {
+    g_auto(Build) b = {.ingest = self, .tracked = tracked, .models_due = models_due};
     b.text = read_stored(&b);
     if (!b.text || !build(&b, NULL))
         return false;
@@ -213,6 +215,7 @@ static Need choose_text(Build *b) {
         b->save = true;
         tracked->embedding_failed = false;
     }
+    b->may_embed = tracked->listing ? SIZE_MAX : QUICK_TOOLS;
     bool lacks_vectors = b->models && !tracked->embedded && !tracked->embedding_failed;
     if (!b->text && tracked->listing && (lacks_vectors || tracked->unsaved || b->stale)) {
         b->text = text_of_locked(tracked);
@@ -241,7 +244,7 @@ static void give_up(Ingest *self, TrackedBackend *tracked, const GError *error) 
 }
 
 static void update(Ingest *self, TrackedBackend *tracked, guint tasks) {
-    g_auto(Build) b = {.ingest = self, .tracked = tracked, .may_embed = true};
+    g_auto(Build) b = {.ingest = self, .tracked = tracked};
     b.text = tasks & TASK_LOAD ? load(&b) : NULL;
     if (tasks & TASK_LOAD && !b.text) {
         LOCK(&self->lock);

@@ -13,6 +13,12 @@
 #define MAX_LISTERS 256
 #define MAX_INDEXERS 4
 #define MAX_REGISTRARS 64
+/* A cached model loads well within this, and without it every listing would be built twice. */
+#define MODEL_WAIT_SECONDS 0.1
+
+static guint indexer_count(void) {
+    return CLAMP(g_get_num_processors(), 2, MAX_INDEXERS);
+}
 
 static Caller *caller_copy(const Caller *caller) {
     Caller copy = {g_strdup(caller->user), g_strdup(caller->channel), g_strdup(caller->preset),
@@ -47,7 +53,7 @@ Ingest *ingest_new(const IngestOptions *options, GError **error) {
         .live = options->live,
         .only = options->only ? caller_copy(options->only) : NULL,
         .listers = {thread_pool_new(MAX_LISTERS), lister_run},
-        .indexers = {thread_pool_new(CLAMP(g_get_num_processors(), 2, MAX_INDEXERS)), indexer_run},
+        .indexers = {thread_pool_new(indexer_count()), indexer_run},
         .syncer = {thread_pool_new(1), store_sync_run},
         .registrars = thread_pool_new(MAX_REGISTRARS),
         .starting = PTHREAD_MUTEX_INITIALIZER,
@@ -81,18 +87,35 @@ static GPtrArray *all_tracked(Ingest *self) {
     return all;
 }
 
+typedef struct {
+    Ingest *ingest;
+    GPtrArray *backends;
+    Deadline models_due;
+    atomic_uint next;
+} WarmStart;
+
+static void warm_backends(void *data) {
+    WarmStart *start = data;
+    for (guint i; (i = atomic_fetch_add(&start->next, 1)) < start->backends->len;) {
+        TrackedBackend *tracked = start->backends->pdata[i];
+        if (!tracked->spec->disabled && indexer_warm(start->ingest, tracked, start->models_due)) {
+            LOCK(&start->ingest->lock);
+            tracked->tasks &= ~TASK_LOAD;
+        }
+    }
+}
+
 static void load_stored(Ingest *self) {
     g_autoptr(GError) error = NULL;
     if (!store_sync_listings(self, &error))
         log_warn("reading the stored catalog: %s", error->message);
     g_autoptr(GPtrArray) all_backends = all_tracked(self);
-    for (guint i = 0; i < all_backends->len; i++) {
-        TrackedBackend *tracked = all_backends->pdata[i];
-        if (!tracked->spec->disabled && indexer_warm(self, tracked)) {
-            LOCK(&self->lock);
-            tracked->tasks &= ~TASK_LOAD;
-        }
-    }
+    WarmStart start = {self, all_backends, deadline_in(MODEL_WAIT_SECONDS), 0};
+    guint threads = MIN(indexer_count(), all_backends->len);
+    g_autoptr(ThreadPool) helpers = thread_pool_new(UNLIMITED_THREADS);
+    while (threads-- > 1 && thread_pool_push(helpers, warm_backends, &start, NULL))
+        continue;
+    warm_backends(&start);
 }
 
 void ingest_start(Ingest *self) {
@@ -225,8 +248,8 @@ void ingest_load(Ingest *self, const ServerSpec *spec) {
         if (self->only && self->only->user)
             personal = tracked_ref(tracked_for_user_locked(found, self->only->user));
     }
-    if (!personal || !indexer_warm(self, personal))
-        indexer_warm(self, tracked);
+    if (!personal || !indexer_warm(self, personal, 0))
+        indexer_warm(self, tracked, 0);
     LOCK(&self->lock);
     tracked->awaited = false;
     publish_now_locked(self);

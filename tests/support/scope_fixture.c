@@ -24,7 +24,9 @@ static Listing *index_tools(const char *id, Span server, const ModelSet *models)
     g_autoptr(GPtrArray) embeddings =
         models ? index_embed(models, listing, tools, listing->count, &error) : NULL;
     g_assert_no_error(error);
-    listing->index = index_new(listing, embeddings ? (GBytes *const *)embeddings->pdata : NULL, &error);
+    listing->index = index_new(listing);
+    if (embeddings)
+        index_add_vectors(listing->index, (GBytes *const *)embeddings->pdata, &error);
     g_assert_no_error(error);
     return listing;
 }

@@ -129,10 +129,12 @@ static void test_quantized_cosine_is_close(void) {
 static void test_malformed_embedding_is_refused(void) {
     static const guint32 preamble[8] = {384, 70};
     g_autoptr(Listing) listing = listing_new("s", NULL, NULL, "[{\"name\":\"t\"}]", NULL);
+    listing->index = index_new(listing);
     for (size_t size = 0; size <= sizeof preamble; size += sizeof preamble / 2) {
         g_autoptr(GBytes) embedding = g_bytes_new(preamble, size);
         g_autoptr(GError) error = NULL;
-        g_assert_null(index_new(listing, &embedding, &error));
+        g_assert_false(index_add_vectors(listing->index, &embedding, &error));
+        g_assert_false(index_has_vectors(listing->index));
         g_assert_error(error, SB_ERROR, SB_ERROR_INVALID);
     }
 }
