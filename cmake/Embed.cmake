@@ -18,3 +18,9 @@ add_custom_command(
   DEPENDS ${embedded_files} ${CMAKE_BINARY_DIR}/embedded.xml
   VERBATIM)
 set_source_files_properties(${embedded_source} PROPERTIES COMPILE_OPTIONS -w)
+
+# Hashing the adapter would take every start several milliseconds.
+set(adapter ${CMAKE_SOURCE_DIR}/models/retrieval.safetensors)
+file(SHA256 ${adapter} adapter_digest)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${adapter})
+set_source_files_properties(src/encoder/loader.c PROPERTIES COMPILE_DEFINITIONS ADAPTER_DIGEST="${adapter_digest}")

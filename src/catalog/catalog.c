@@ -1,6 +1,7 @@
 #include "catalog/catalog.h"
 
 #include "catalog/aliases.h"
+#include "catalog/merged.h"
 #include "catalog/reserved.h"
 
 Server *server_new(const ServerSpec *spec, const char *user, const Listing *listing, bool pending,
@@ -44,10 +45,29 @@ static int by_tier(const void *a, const void *b) {
     return (int)(*(Server *const *)a)->spec->tier - (int)(*(Server *const *)b)->spec->tier;
 }
 
+static bool *find_namesakes(const GPtrArray *servers) {
+    bool *namesakes = g_new0(bool, servers->len + 1);
+    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+    for (guint i = 0; i < servers->len; i++) {
+        char *id = ((const Server *)servers->pdata[i])->spec->id;
+        bool *earlier = g_hash_table_lookup(seen, id);
+        if (earlier)
+            *earlier = namesakes[i] = true;
+        else
+            g_hash_table_insert(seen, id, &namesakes[i]);
+    }
+    return namesakes;
+}
+
 Catalog *catalog_new(const Config *config, GPtrArray *servers, GHashTable *similarity) {
     g_ptr_array_sort(servers, by_tier); /* stable */
     Catalog *self = g_new(Catalog, 1);
-    *self = (Catalog){.refs = 1, .config = config_ref(config), .servers = servers, .similarity = similarity};
+    *self = (Catalog){.refs = 1,
+                      .config = config_ref(config),
+                      .servers = servers,
+                      .similarity = similarity,
+                      .namesakes = find_namesakes(servers),
+                      .merged = merged_new()};
     return self;
 }
 
@@ -61,6 +81,8 @@ void catalog_unref(Catalog *self) {
     if (!ref_drop(&self->refs))
         return;
     g_clear_pointer(&self->similarity, g_hash_table_unref);
+    merged_free(self->merged);
+    g_free(self->namesakes);
     g_ptr_array_unref(self->servers);
     config_unref(self->config);
     g_free(self);

@@ -33,11 +33,15 @@ typedef struct {
     guint cluster; /* its place in the taxonomy; 0 if it has none yet */
 } Similarity;
 
+typedef struct MergedIndex MergedIndex; /* see merged.h */
+
 typedef struct {
     RefCount refs;
     Config *config;
     GPtrArray *servers;     /* of Server: org, channel, user; in a tier, the file's and then the registered */
     GHashTable *similarity; /* Tool pointer to Similarity; may be NULL */
+    bool *namesakes;        /* for each server, whether another has its id */
+    MergedIndex *merged;
 } Catalog;
 
 /* Takes `servers`, in registration order and with server_unref as free function, and `similarity`. */

@@ -162,6 +162,10 @@ Postings index_postings(const Index *self, Term term) {
     return sparse_find(self->sparse, term);
 }
 
+Postings index_all_postings(const Index *self) {
+    return sparse_all(self->sparse);
+}
+
 bool index_mentions(const Index *self, Term term) {
     for (guint i = 0; i < self->about->len; i++)
         if (g_array_index(self->about, Term, i) == term)

@@ -36,6 +36,7 @@ typedef struct {
 
 const IndexEntry *index_entry(const Index *self, size_t tool);
 Postings index_postings(const Index *self, Term term);
+Postings index_all_postings(const Index *self); /* by term, then by tool */
 /* Whether any tool uses the term, or what the server says of itself does. */
 bool index_mentions(const Index *self, Term term);
 

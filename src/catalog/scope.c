@@ -44,13 +44,14 @@ static void gather(Scope *self) {
         const Server *server = catalog->servers->pdata[i];
         if (!is_addressed_to(server, &self->caller) || is_dropped(server->spec, &catalog->config->presets))
             continue;
-        const Server **place = g_hash_table_lookup(places, server->spec->id);
-        if (!place) {
-            self->servers[self->count] = server;
-            g_hash_table_insert(places, server->spec->id, &self->servers[self->count++]);
-        } else if (server->user && g_str_equal(server->spec->fingerprint, (*place)->spec->fingerprint)) {
-            *place = server;
-        }
+        const Server **place = catalog->namesakes[i] ? g_hash_table_lookup(places, server->spec->id) : NULL;
+        if (place && !(server->user && g_str_equal(server->spec->fingerprint, (*place)->spec->fingerprint)))
+            continue;
+        place = place ? place : &self->servers[self->count++];
+        *place = server;
+        self->origins[place - self->servers] = i;
+        if (catalog->namesakes[i])
+            g_hash_table_insert(places, server->spec->id, place);
     }
 }
 
@@ -125,15 +126,18 @@ static void narrow(Scope *self) {
     for (size_t i = 0; i < gathered; i++) {
         const Server *server = self->servers[i];
         server = has_receiver(self, server->spec) ? apply_access(self, naming, server) : NULL;
-        if (server)
-            self->servers[self->count++] = server;
+        if (!server)
+            continue;
+        self->origins[self->count] = self->origins[i];
+        self->servers[self->count++] = server;
     }
 }
 
 Scope *scope_new(const Catalog *catalog, const Caller *caller) {
     Scope *self = g_new(Scope, 1);
     *self =
-        (Scope){catalog_ref(catalog), *caller, .servers = g_new(const Server *, catalog->servers->len + 1)};
+        (Scope){catalog_ref(catalog), *caller, .servers = g_new(const Server *, catalog->servers->len + 1),
+                .origins = g_new(guint32, catalog->servers->len + 1)};
     gather(self);
     if (!caller->manages)
         narrow(self);
@@ -144,6 +148,7 @@ void scope_free(Scope *self) {
     catalog_unref(self->catalog);
     g_clear_pointer(&self->views, g_ptr_array_unref);
     g_free(self->servers);
+    g_free(self->origins);
     g_free(self);
 }
 

@@ -28,6 +28,7 @@ typedef struct {
     Catalog *catalog;
     Caller caller;
     const Server **servers; /* in catalog order, each id once */
+    guint32 *origins;       /* their places in the catalog */
     size_t count;
     GPtrArray *views; /* its own copies of servers, with further tools hidden; or NULL */
 } Scope;

@@ -68,15 +68,10 @@ void sparse_seal(Sparse *self) {
     g_array_sort(self->postings, by_term); /* stable */
 }
 
-/* The first posting whose term is not below `term`. Terms are spread evenly, so the search starts where the
- * term should be and gallops: a search asks thousands of listings, and each probe is a cache miss. */
+/* The first posting whose term is not below `term`. */
 static size_t lower_bound(const Posting *postings, size_t count, Term term) {
-    size_t low = (size_t)(((guint64)term * count) >> 32);
-    size_t high = low;
-    for (size_t stride = 2; low > 0 && postings[low - 1].term >= term; stride *= 2)
-        low -= MIN(low, stride);
-    for (size_t stride = 2; high < count && postings[high].term < term; stride *= 2)
-        high = MIN(count, high + stride);
+    size_t low = 0;
+    size_t high = count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
         if (postings[middle].term < term)
@@ -87,8 +82,12 @@ static size_t lower_bound(const Posting *postings, size_t count, Term term) {
     return low;
 }
 
+Postings sparse_all(const Sparse *self) {
+    return (Postings){(const Posting *)(const void *)self->postings->data, self->postings->len};
+}
+
 Postings sparse_find(const Sparse *self, Term term) {
-    const Posting *postings = (const Posting *)(const void *)self->postings->data;
+    const Posting *postings = sparse_all(self).items;
     size_t first = lower_bound(postings, self->postings->len, term);
     size_t end = first;
     while (end < self->postings->len && postings[end].term == term)

@@ -40,6 +40,7 @@ size_t sparse_add(Sparse *self, guint32 tool, const char *name, const Views *vie
 void sparse_seal(Sparse *self);
 void sparse_free(Sparse *self);
 
+Postings sparse_all(const Sparse *self);
 Postings sparse_find(const Sparse *self, Term term);
 /* NULL if the tool does not use the term. */
 const Posting *postings_of_tool(Postings postings, guint32 tool);

@@ -26,7 +26,7 @@ static char *words_without(const char *identifier, char *const *unwanted) {
     g_auto(GStrv) words = words_split(cut);
     GString *out = g_string_new(NULL);
     for (char **word = words; *word; word++)
-        if (!list_has(unwanted, *word))
+        if (!list_has(unwanted, *word) && g_strcmp0(*word, word[1]) != 0) /* as in "user/{user_id}" */
             append_word(out, " ", *word);
     return g_string_free(out, FALSE);
 }

@@ -81,7 +81,7 @@ bool word_is_stop(const char *word) {
 /* A term's lowest bits say what kind it is. */
 enum { NOT_ASCII = 1, LONE_CHARACTER = 2, KIND_BITS = 3 };
 
-/* FNV-1a, then mixed, since the sparse index expects terms to be spread evenly. */
+/* FNV-1a, then mixed, since the merged index expects terms to be spread evenly. */
 static Term term_of_bytes(const guchar *text, size_t length) {
     guint32 hash = 2166136261U;
     guint32 bits = 0;
@@ -211,8 +211,9 @@ static bool spells_from(const char *text, const char *at, const char *word) {
 }
 
 bool text_spells(const char *text, const char *word) {
-    for (const char *at = text; *at; at++)
-        if (g_ascii_tolower(*at) == *word && is_word_edge(text, at) && spells_from(text, at, word))
+    const char initials[] = {*word, g_ascii_toupper(*word), '\0'};
+    for (const char *at = text; (at = strpbrk(at, initials)); at++)
+        if (is_word_edge(text, at) && spells_from(text, at, word))
             return true;
     return false;
 }

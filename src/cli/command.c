@@ -86,6 +86,11 @@ Service *invocation_service_for(const Invocation *self, const Caller *caller, GE
     return service_open(&options, error);
 }
 
+bool option_check_seconds(const char *option, double seconds, GError **error) {
+    return (seconds > 0 && seconds <= 86400) ||
+           fail(error, SB_ERROR_USAGE, "%s must be above 0 and at most a day", option);
+}
+
 Store *invocation_store(const Invocation *self, GError **error) {
     ServiceOptions options = invocation_service_options(self);
     return store_open(&options.store, error);

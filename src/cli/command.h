@@ -53,6 +53,9 @@ bool invocation_parse(Invocation *self, const GOptionEntry *options, int min_arg
 void invocation_clear(Invocation *self);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Invocation, invocation_clear)
 
+/* For an option that is a time limit, such as "--wait". */
+bool option_check_seconds(const char *option, double seconds, GError **error);
+
 Store *invocation_store(const Invocation *self, GError **error);
 /* The same, but a missing store is an error rather than made. */
 Store *invocation_existing_store(const Invocation *self, GError **error);

@@ -66,7 +66,8 @@ static bool load_folder(Models *self, const char *folder, bool adapt, GError **e
     self->tokenizer = digest ? load_tokenizer(folder, error) : NULL;
     if (!self->tokenizer)
         return false;
-    NetworkSource retrieval = {.folder = folder, .digest = digest, .cached = true};
+    g_autofree char *both = g_strconcat(digest, "+", adapt ? ADAPTER_DIGEST : "", NULL);
+    NetworkSource retrieval = {.folder = folder, .digest = both, .cached = true};
     if (adapt)
         retrieval.adapter = embedded_file("/models/retrieval.safetensors", &retrieval.adapter_size);
     self->retrieval = network_load(&retrieval, self->cores, error);

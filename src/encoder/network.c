@@ -50,14 +50,6 @@ static bool keep_heads(Network *self, const Safetensors *adapter, GError **error
     return true;
 }
 
-static void set_fingerprint(Network *self, const NetworkSource *source) {
-    char adapter[HASH_SIZE] = "";
-    if (source->adapter)
-        hash_bytes(source->adapter, source->adapter_size, adapter);
-    g_autofree char *both = g_strconcat(source->digest, "+", adapter, NULL);
-    hash_text(both, self->fingerprint);
-}
-
 Network *network_load(const NetworkSource *source, CoreLimiter *cores, GError **error) {
     g_autoptr(Network) self = g_new0(Network, 1);
     self->cores = cores;
@@ -68,7 +60,7 @@ Network *network_load(const NetworkSource *source, CoreLimiter *cores, GError **
         if (!adapter || !keep_heads(self, adapter, error))
             return NULL;
     }
-    set_fingerprint(self, source);
+    hash_text(source->digest, self->fingerprint);
     self->bert = bert_load(source->folder, adapter, source->cached ? self->fingerprint : NULL, cores, error);
     return self->bert ? g_steal_pointer(&self) : NULL;
 }

@@ -20,7 +20,7 @@ typedef enum {
 
 typedef struct {
     const char *folder;  /* holds config.json and model.safetensors */
-    const char *digest;  /* identifies the files in `folder`, for the fingerprint */
+    const char *digest;  /* identifies those files and the adapter, for the fingerprint */
     const void *adapter; /* NULL for none; only read while loading */
     size_t adapter_size;
     bool cached; /* keep the packed weights in the user's cache */

@@ -1,6 +1,7 @@
 #include "router/candidates.h"
 
 #include "base/text.h"
+#include "catalog/merged.h"
 #include "router/naming.h"
 
 #include <math.h>
@@ -109,27 +110,31 @@ static void best_offer(Best *self, const Candidate *candidate) {
     self->count = MIN(self->count + 1, self->capacity);
 }
 
-/* Looks every term up in every listing, and sets the terms' rarity. Gives [servers, terms]. */
-static Postings *look_up(const Scope *scope, Search *search) {
-    const GArray *terms = search->phrase->terms;
-    Postings *found = g_new0(Postings, scope->count * terms->len + 1);
-    search->rarity = g_new0(float, terms->len + 1);
-    float tools = 0;
+/* The first stage's score for every tool in scope. */
+typedef struct {
+    size_t *firsts; /* for each server, where its tools' scores begin; and then their end */
+    float *scores;
+    float *shares; /* for each server, how much BM25 counts */
+} Scores;
+
+static Scores scores_new(const Scope *scope) {
+    Scores self = {g_new(size_t, scope->count + 1), .shares = g_new0(float, scope->count + 1)};
+    size_t tools = 0;
     for (size_t s = 0; s < scope->count; s++) {
-        const Index *index = index_of(scope->servers[s]);
-        tools += index ? (float)scope->servers[s]->listing->count : 0;
-        for (guint t = 0; index && t < terms->len; t++) {
-            found[s * terms->len + t] = index_postings(index, g_array_index(terms, Term, t));
-            search->rarity[t] += (float)found[s * terms->len + t].count;
-        }
+        self.firsts[s] = tools;
+        tools += index_of(scope->servers[s]) ? scope->servers[s]->listing->count : 0;
     }
-    /* A small catalog says little of which words are rare, so it is padded with tools that lack them all. */
-    tools = MAX(tools, 100);
-    for (guint t = 0; t < terms->len; t++)
-        search->rarity[t] = logf(1 + (tools - search->rarity[t] + 0.5F) / (search->rarity[t] + 0.5F)) /
-                            (term_is_lone_character(g_array_index(terms, Term, t)) ? 2.0F : 1.0F);
-    return found;
+    self.firsts[scope->count] = tools;
+    self.scores = g_new0(float, tools + 1);
+    return self;
 }
+
+static void scores_clear(Scores *self) {
+    g_free(self->firsts);
+    g_free(self->scores);
+    g_free(self->shares);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Scores, scores_clear)
 
 /* A step says what to do and its request says to what. One scan serves both. The values are for g_free(). */
 static Vector blend(const Phrase *phrase, const Phrase *request) {
@@ -142,62 +147,101 @@ static Vector blend(const Phrase *phrase, const Phrase *request) {
     return (Vector){values, phrase->vector.width, dense_quantize(sum, phrase->width, values)};
 }
 
-static void score_listing(Search *search, Vector vector, const Listing *listing, float naming,
-                          const Postings *found, float *scores) {
-    const Phrase *phrase = search->phrase;
-    search->sparse_only |= !index_compares(listing->index, vector);
-    bool dense = index_compares(listing->index, vector) && !phrase->other_script;
-    if (dense)
-        index_scan(listing->index, vector, scores);
-    for (size_t i = 0; i < listing->count; i++)
-        scores[i] = dense ? scores[i] - COSINE_FLOOR + NAMING_BONUS * naming : 0;
-    Postings spelled = index_postings(listing->index, phrase->spelling);
-    for (size_t i = 0; i < spelled.count; i++)
-        scores[spelled.items[i].tool] += 1 + naming; /* more than any cosine */
-    for (guint t = 0; t < phrase->terms->len; t++) {
-        float share = search->rarity[t] * (dense ? BM25_SHARE : BM25_SHARE_ALONE);
-        for (size_t i = 0; i < found[t].count; i++)
-            scores[found[t].items[i].tool] += share * found[t].items[i].weight;
+static float naming_at(const Search *search, size_t server_place) {
+    return MAX(search->namings[server_place], search->request_namings[server_place] / 2);
+}
+
+static void score_meaning(const Scope *scope, Search *search, Scores *all) {
+    Vector vector = blend(search->phrase, search->request);
+    for (size_t s = 0; s < scope->count; s++) {
+        size_t count = all->firsts[s + 1] - all->firsts[s];
+        if (!count)
+            continue;
+        const Index *index = index_of(scope->servers[s]);
+        bool dense = index_compares(index, vector) && !search->phrase->other_script;
+        search->sparse_only |= !index_compares(index, vector);
+        all->shares[s] = dense ? BM25_SHARE : BM25_SHARE_ALONE;
+        if (!dense)
+            continue;
+        float *scores = all->scores + all->firsts[s];
+        index_scan(index, vector, scores);
+        for (size_t i = 0; i < count; i++)
+            scores[i] += NAMING_BONUS * naming_at(search, s) - COSINE_FLOOR;
+    }
+    g_free((void *)vector.values);
+}
+
+static void score_spelling(const Scope *scope, const Search *search, Scores *all) {
+    g_autoptr(GArray) uses = merged_uses(scope, search->phrase->spelling);
+    for (guint i = 0; i < uses->len; i++) {
+        Use use = g_array_index(uses, Use, i);
+        all->scores[all->firsts[use.server] + use.tool] += 1 + naming_at(search, use.server); /* > a cosine */
     }
 }
 
-static void retrieve(const Gathering *self, const Postings *found) {
+/* Sets the terms' rarity on the way. */
+static void score_words(const Scope *scope, Search *search, Scores *all) {
+    /* A small catalog says little of which words are rare, so it is padded with tools that lack them all. */
+    float tools = (float)MAX(all->firsts[scope->count], 100);
+    for (guint t = 0; t < search->phrase->terms->len; t++) {
+        Term term = g_array_index(search->phrase->terms, Term, t);
+        g_autoptr(GArray) uses = merged_uses(scope, term);
+        search->rarity[t] = logf(1 + (tools - (float)uses->len + 0.5F) / ((float)uses->len + 0.5F)) /
+                            (term_is_lone_character(term) ? 2.0F : 1.0F);
+        for (guint i = 0; i < uses->len; i++) {
+            Use use = g_array_index(uses, Use, i);
+            all->scores[all->firsts[use.server] + use.tool] +=
+                search->rarity[t] * all->shares[use.server] * use.weight;
+        }
+    }
+}
+
+static void shortlist(const Gathering *self, const Scores *all) {
     Best usable = {.capacity = SHORT_LIST};
     Best unusable = {.capacity = UNUSABLE_LIST};
-    g_autoptr(GArray) scores = g_array_new(FALSE, FALSE, sizeof(float));
-    Search *search = self->search;
-    Vector vector = blend(search->phrase, search->request);
     for (size_t s = 0; s < self->scope->count; s++) {
-        const Server *server = self->scope->servers[s];
-        if (!index_of(server) || !server->listing->count)
-            continue;
-        float *score = &g_array_index(g_array_set_size(scores, server->listing->count), float, 0);
-        float naming = MAX(search->namings[s], search->request_namings[s] / 2);
-        score_listing(search, vector, server->listing, naming, found + s * search->phrase->terms->len, score);
-        for (size_t i = 0; i < server->listing->count; i++) {
+        for (size_t at = all->firsts[s]; at < all->firsts[s + 1]; at++) {
             Candidate candidate;
-            if (score[i] <= best_bar(&usable) || !describe(self, s, &server->listing->tools[i], &candidate))
+            if (all->scores[at] <= best_bar(&usable) ||
+                !describe(self, s, &self->scope->servers[s]->listing->tools[at - all->firsts[s]], &candidate))
                 continue;
-            candidate.retrieval = score[i];
+            candidate.retrieval = all->scores[at];
             best_offer(candidate_is_usable(&candidate) ? &usable : &unusable, &candidate);
         }
     }
-    g_free((void *)vector.values);
     g_array_append_vals(self->search->candidates, usable.items, usable.count);
     g_array_append_vals(self->search->candidates, unusable.items, unusable.count);
 }
 
-/* `name` is a tool's id, or the name of a tool on any server. Returns how many it marked. */
+typedef struct {
+    const Server *server;
+    const Tool *tool;
+} Bearer;
+
+/* The tool that has `name` as its id, or else those of any server that have it as their name. */
+static GArray *bearers_of(const Scope *scope, const char *name) {
+    GArray *bearers = g_array_new(FALSE, FALSE, sizeof(Bearer));
+    Bearer bearer;
+    bearer.tool = scope_tool(scope, name, &bearer.server);
+    if (bearer.tool)
+        return g_array_append_val(bearers, bearer);
+    g_autoptr(GArray) uses = merged_uses(scope, term_of_spelling(name));
+    for (guint i = 0; i < uses->len; i++) {
+        Use use = g_array_index(uses, Use, i);
+        bearer = (Bearer){scope->servers[use.server], &scope->servers[use.server]->listing->tools[use.tool]};
+        if (g_str_equal(bearer.tool->name, name) && !server_policy(bearer.server, bearer.tool)->hidden)
+            g_array_append_val(bearers, bearer);
+    }
+    return bearers;
+}
+
+/* Returns how many it marked. */
 static size_t enlist_named(const Gathering *self, const char *name) {
-    const Server *owner = NULL;
-    const Tool *by_id = scope_tool(self->scope, name, &owner);
+    g_autoptr(GArray) bearers = bearers_of(self->scope, name);
     size_t count = 0;
-    for (size_t s = 0; s < self->scope->count && count < MAX_NAMED; s++) {
-        const Server *server = self->scope->servers[s];
-        if (!server->listing || (by_id && server != owner))
-            continue;
-        const Tool *tool = by_id ? by_id : listing_find(server->listing, name);
-        Candidate *candidate = tool ? enlist(self, server, tool) : NULL;
+    for (guint i = 0; i < bearers->len && count < MAX_NAMED; i++) {
+        Bearer bearer = g_array_index(bearers, Bearer, i);
+        Candidate *candidate = enlist(self, bearer.server, bearer.tool);
         if (candidate) {
             candidate->named = true;
             count++;
@@ -207,14 +251,8 @@ static size_t enlist_named(const Gathering *self, const char *name) {
 }
 
 bool is_tool_name(const Scope *scope, const char *text) {
-    const Server *server = NULL;
-    bool found = scope_tool(scope, text, &server) != NULL;
-    for (size_t s = 0; s < scope->count && !found; s++) {
-        server = scope->servers[s];
-        const Tool *tool = server->listing ? listing_find(server->listing, text) : NULL;
-        found = tool && !server_policy(server, tool)->hidden;
-    }
-    return found;
+    g_autoptr(GArray) bearers = bearers_of(scope, text);
+    return bearers->len;
 }
 
 /* "search" in a sentence is a word, but `search_code` or `searchCode` can only be a name. */
@@ -253,12 +291,14 @@ static void enlist_advised(const Gathering *self) {
     }
 }
 
-Search *search_new(const Scope *scope, const Query *query, const Phrase *phrase, const Phrase *request) {
+Search *search_new(const Scope *scope, const Query *query, const Phrase *phrase, const Phrase *request,
+                   const float *request_namings) {
     Search *search = g_new(Search, 1);
     *search = (Search){.phrase = phrase,
                        .request = request,
                        .namings = naming_measure(phrase, scope),
-                       .request_namings = naming_measure(request, scope),
+                       .request_namings = request_namings,
+                       .rarity = g_new(float, phrase->terms->len + 1),
                        .candidates = g_array_new(FALSE, FALSE, sizeof(Candidate))};
     g_autoptr(GHashTable) excluded = g_hash_table_new(NULL, NULL);
     for (char *const *id = query->exclude; id && *id; id++) {
@@ -266,10 +306,14 @@ Search *search_new(const Scope *scope, const Query *query, const Phrase *phrase,
         g_hash_table_add(excluded, (void *)scope_tool(scope, *id, &server));
     }
     Gathering gathering = {scope, query, search, excluded};
-    g_autofree Postings *found = look_up(scope, search);
+    g_auto(Scores) scores = scores_new(scope);
     search->exact = enlist_named(&gathering, phrase->text) > 0;
+    if (!search->exact)
+        score_meaning(scope, search, &scores);
+    score_words(scope, search, &scores);
     if (!search->exact) {
-        retrieve(&gathering, found);
+        score_spelling(scope, search, &scores);
+        shortlist(&gathering, &scores);
         enlist_identifiers(&gathering);
         enlist_advised(&gathering);
     }
@@ -279,7 +323,6 @@ Search *search_new(const Scope *scope, const Query *query, const Phrase *phrase,
 void search_free(Search *self) {
     g_free(self->rarity);
     g_free(self->namings);
-    g_free(self->request_namings);
     g_array_unref(self->candidates);
     g_free(self);
 }

@@ -3,7 +3,7 @@
  * Tools that are withheld or out of reach are listed too, marked, so that a note can say why the best one
  * is missing. Hidden and excluded ones never are.
  *
- * Ownership: a Search borrows its phrases, and points into its Scope. */
+ * Ownership: a Search borrows its phrases and `request_namings`, and points into its Scope. */
 #pragma once
 #include "router/phrase.h"
 #include "router/router.h"
@@ -76,13 +76,15 @@ typedef struct Search {
     float vague;   /* the probability that it does not say what is wanted */
     float *rarity; /* for each of the phrase's terms, its inverse document frequency in scope */
     /* For each server in scope, how surely the phrase names it, and the request. */
-    float *namings, *request_namings;
+    float *namings;
+    const float *request_namings;
     GArray *candidates; /* of Candidate; best first once judged */
     bool exact;         /* the phrase is nothing but a name, and the candidates are the tools that bear it */
     bool sparse_only;   /* some tools had to be searched by their words alone */
 } Search;
 
-Search *search_new(const Scope *scope, const Query *query, const Phrase *phrase, const Phrase *request);
+Search *search_new(const Scope *scope, const Query *query, const Phrase *phrase, const Phrase *request,
+                   const float *request_namings);
 void search_free(Search *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Search, search_free)
 

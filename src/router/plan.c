@@ -49,7 +49,8 @@ typedef struct {
 } Planning;
 
 static Search *ranked_search(Planning *self, const Phrase *phrase, bool one_of_several) {
-    Search *search = search_new(self->scope, self->query, phrase, self->plan->request);
+    Search *search =
+        search_new(self->scope, self->query, phrase, self->plan->request, self->plan->request_namings);
     gint64 began = g_get_monotonic_time();
     search->one_of_several = one_of_several;
     features_measure(search, self->scope, self->models);
@@ -103,6 +104,7 @@ Plan *plan_new(const Scope *scope, const Query *query, char *const *steps, const
                    .thresholds = ranker_thresholds(ranker)};
     self->degraded = !choose_phrases(self, scope, steps, models);
     self->judge = self->degraded ? JUDGE_SPARSE : self->request->codes.count ? JUDGE_LOCAL : JUDGE_DENSE;
+    self->request_namings = naming_measure(self->request, scope);
     Planning planning = {self, scope, query, models, ranker, 0};
     guint count = self->phrases->len; /* parts of steps are added behind these */
     for (guint i = 0; i < MAX(count, 1); i++) {
@@ -124,6 +126,7 @@ void plan_free(Plan *self) {
     g_ptr_array_unref(self->searches);
     g_ptr_array_unref(self->phrases);
     phrase_free(self->request);
+    g_free(self->request_namings);
     g_free(self);
 }
 

@@ -6,9 +6,10 @@
 
 typedef struct {
     Phrase *request;
-    GPtrArray *phrases;  /* of Phrase: the steps, and the parts of those or of the request */
-    GPtrArray *searches; /* of Search, in execution order */
-    JudgeKind judge;     /* the best local one that the models allow */
+    float *request_namings; /* see naming_measure() */
+    GPtrArray *phrases;     /* of Phrase: the steps, and the parts of those or of the request */
+    GPtrArray *searches;    /* of Search, in execution order */
+    JudgeKind judge;        /* the best local one that the models allow */
     const Thresholds *thresholds;
     bool degraded;
     gint64 retrieval_micros;

@@ -47,6 +47,19 @@ def test_a_restart_embeds_nothing_and_waits_for_no_backend(sb):
     assert embedded(sb.log()) == 0
 
 
+def test_a_large_server_is_searched_by_its_words_while_it_is_embedded_and_saved(sb):
+    text = "Gives the rows of table {} that changed since a date, with who changed each of them and why"
+    tools = [WEATHER, *(tool(f"rows_{number}", text.format(number)) for number in range(3000))]
+    with ListedHttp(tools) as server:
+        sb.configure({"big": server.entry})
+        host = sb.stdio()
+        answer = eventually(lambda: (found := host.find("weather forecast"))["tools"] and found)
+        assert answer["tools"][0]["tool_id"] == "big.get_forecast"
+        assert answer["indexing"] and answer["degraded"]
+        saved = eventually(lambda: sb.query("SELECT count(*) FROM vectors")[0][0])
+        assert saved < len(tools)
+
+
 def test_configs_that_share_a_store_keep_their_own_backends_and_vectors(sb, install):
     other = install("other")
     other.state_dir, other.env = sb.state_dir, sb.env

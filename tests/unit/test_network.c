@@ -90,7 +90,6 @@ static void test_adapter_extras(void) {
     const float *head = network_head(toy, "head.toy.weight", &count);
     g_assert_cmpmem(head, count * sizeof(float), expected, sizeof expected);
     g_assert_null(network_head(stock, "head.toy.weight", &count));
-    g_assert_cmpstr(network_fingerprint(toy), !=, network_fingerprint(stock));
 }
 
 typedef struct {

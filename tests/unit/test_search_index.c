@@ -1,6 +1,8 @@
 /* The parts of the index that need no model: words, views, the sparse index and the vector arithmetic. */
 #include "catalog/dense.h"
 #include "catalog/index.h"
+#include "catalog/merged.h"
+#include "support/scope_fixture.h"
 
 #include <math.h>
 
@@ -11,6 +13,7 @@ static void test_words(void) {
         {"listURLs", "list urls"},
         {"Créer_Fichier", "créer fichier"},
         {"搜索news", "搜 索 news"},
+        {"caféAuLait", "caféau lait"},
         {" -- ", ""},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
@@ -139,6 +142,52 @@ static void test_malformed_embedding_is_refused(void) {
     }
 }
 
+/* Servers of one to three tools with random words. Every seventh has never been listed. */
+static GString *random_catalog(GRand *random, int servers, int words) {
+    GString *json = g_string_new("{\"servers\":[");
+    for (int s = 0; s < servers; s++) {
+        g_string_append_printf(json, "%s{\"id\":\"s%d\"", s ? "," : "", s);
+        for (int t = 0, tools = s % 7 ? g_rand_int_range(random, 1, 4) : 0; t < tools; t++)
+            g_string_append_printf(json, "%s{\"name\":\"t%d\",\"description\":\"w%d and w%d\"}%s",
+                                   t ? "," : ",\"tools\":[", t, g_rand_int_range(random, 0, words),
+                                   g_rand_int_range(random, 0, words), t + 1 == tools ? "]" : "");
+        g_string_append_c(json, '}');
+    }
+    return g_string_append(json, "]}");
+}
+
+static size_t compare_uses(const Scope *scope, Term term) {
+    g_autoptr(GArray) uses = merged_uses(scope, term);
+    size_t at = 0;
+    for (guint32 s = 0; s < scope->count; s++) {
+        const Listing *listing = scope->servers[s]->listing;
+        Postings own = listing ? index_postings(listing->index, term) : (Postings){0};
+        for (size_t i = 0; i < own.count; i++, at++) {
+            Use expected = {s, own.items[i].tool, own.items[i].weight};
+            g_assert_cmpuint(at, <, uses->len);
+            g_assert_cmpmem(&g_array_index(uses, Use, at), sizeof(Use), &expected, sizeof(Use));
+        }
+    }
+    g_assert_cmpuint(at, ==, uses->len);
+    return at;
+}
+
+static void test_merged_agrees_with_each_listing_in_scope(void) {
+    enum { SERVERS = 200, WORDS = 60 };
+    g_autoptr(GRand) random = g_rand_new_with_seed(7);
+    g_autoptr(GString) catalog = random_catalog(random, SERVERS, WORDS);
+    const char *config = "{\"access\":[{\"tools\":[\"s3*.*\"],\"users\":[\"ana\"]}]}";
+    g_autoptr(Scope) scope = fixture_scope(span_of(catalog->str), config, NULL);
+    g_assert_cmpuint(scope->count, <, SERVERS);
+    size_t compared = 0;
+    for (int word = 0; word <= WORDS; word++) {
+        g_autofree char *text = g_strdup_printf("w%d", word);
+        g_autoptr(GArray) terms = terms_of(text);
+        compared += compare_uses(scope, g_array_index(terms, Term, 0));
+    }
+    g_assert_cmpuint(compared, >, SERVERS);
+}
+
 int main(int argc, char **argv) {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/index/words", test_words);
@@ -147,6 +196,7 @@ int main(int argc, char **argv) {
     g_test_add_func("/index/pleas-and-stuffing", test_pleas_and_stuffing_are_dropped);
     g_test_add_func("/index/deprecation", test_deprecation);
     g_test_add_func("/index/sparse", test_sparse_agrees_with_a_plain_search);
+    g_test_add_func("/index/merged", test_merged_agrees_with_each_listing_in_scope);
     g_test_add_func("/index/cosine", test_quantized_cosine_is_close);
     g_test_add_func("/index/malformed-embedding", test_malformed_embedding_is_refused);
     return g_test_run();

@@ -30,8 +30,7 @@ static bool check_options(const Options *options, GError **error) {
     for (char **host = options->hosts; host && *host; host++)
         if (host_app_named(*host) == &host_app_unknown)
             return fail(error, SB_ERROR_USAGE, "unknown host \"%s\"; the hosts are: %s", *host, known->str);
-    return (options->wait > 0 && options->wait <= 86400) ||
-           fail(error, SB_ERROR_USAGE, "--wait must be above 0 and at most a day");
+    return option_check_seconds("--wait", options->wait, error);
 }
 
 typedef enum { ANSWER_NONE, ANSWER_NO, ANSWER_YES } Reply;

@@ -22,8 +22,8 @@ static bool run_stdio(Invocation *invocation, GError **error) {
     g_auto(Signals) signals = {0};
     if (!invocation_parse(invocation, options, 0, 0, error) || !signals_watch(&signals, error))
         return false;
-    if (!(client_seconds > 0 && client_seconds <= 86400))
-        return fail(error, SB_ERROR_USAGE, "--client-timeout must be above 0 and at most a day");
+    if (!option_check_seconds("--client-timeout", client_seconds, error))
+        return false;
     if (folder && chdir(folder) != 0)
         return fail(error, SB_ERROR_NOT_FOUND, "--folder %s: %s", folder, g_strerror(errno));
     Identity identity = identity_local(who.user, who.channel);

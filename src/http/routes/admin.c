@@ -40,28 +40,24 @@ static void add_backend(WebRequest *request) {
     backends_api_add(request, NULL);
 }
 
-static void show_backend(WebRequest *request) {
+static void act_on_backend(WebRequest *request, void (*act)(WebRequest *, const StatusQuery *)) {
     g_autofree char *id = spec_id_for(request->tail);
     StatusQuery query;
     g_autoptr(GPtrArray) found = locate(request, id, &query);
     if (found)
-        backends_api_show(request, &query);
+        act(request, &query);
+}
+
+static void show_backend(WebRequest *request) {
+    act_on_backend(request, backends_api_show);
 }
 
 static void change_backend(WebRequest *request) {
-    g_autofree char *id = spec_id_for(request->tail);
-    StatusQuery query;
-    g_autoptr(GPtrArray) found = locate(request, id, &query);
-    if (found)
-        backends_api_change(request, &query);
+    act_on_backend(request, backends_api_change);
 }
 
 static void remove_backend(WebRequest *request) {
-    g_autofree char *id = spec_id_for(request->tail);
-    StatusQuery query;
-    g_autoptr(GPtrArray) found = locate(request, id, &query);
-    if (found)
-        backends_api_remove(request, &query);
+    act_on_backend(request, backends_api_remove);
 }
 
 const Route admin_routes[] = {
