@@ -6,11 +6,10 @@ import json
 import os
 import resource
 import statistics
-import subprocess
 import time
 from pathlib import Path
 
-from driving import UNGATED, Json, installation, read_cases, read_servers, running
+from driving import UNGATED, Json, installation, read_cases, read_servers, running, serving
 
 MODERN = "2026-07-28"
 META = {"io.modelcontextprotocol/protocolVersion": MODERN, "io.modelcontextprotocol/clientCapabilities": {}}
@@ -72,21 +71,11 @@ def main() -> None:
     with installation(read_servers(options.suite)) as ours:
         with running(ours.argv("stdio")) as host:
             host.wait_until_indexed()
-        with subprocess.Popen(
-            ours.argv("serve", "--listen", "127.0.0.1:0"), stderr=subprocess.PIPE, text=True
-        ) as server:
-            try:
-                assert server.stderr
-                port = next(int(line.rsplit(":", 1)[1]) for line in server.stderr if "listening on" in line)
-                start, used = time.perf_counter(), processor_seconds(server.pid)
-                failed = asyncio.run(
-                    failures(
-                        port, read_cases(options.suite / "cases.jsonl"), options.clients, options.each, waits
-                    )
-                )
-                seconds, used = time.perf_counter() - start, processor_seconds(server.pid) - used
-            finally:
-                server.terminate()
+        cases = read_cases(options.suite / "cases.jsonl")
+        with serving(ours) as (port, pid):
+            start, used = time.perf_counter(), processor_seconds(pid)
+            failed = asyncio.run(failures(port, cases, options.clients, options.each, waits))
+            seconds, used = time.perf_counter() - start, processor_seconds(pid) - used
     figures = {
         "clients": options.clients,
         "errors": len(failed),

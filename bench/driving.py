@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 ROOT = Path(__file__).resolve().parents[1]
 BINARY = os.environ.get("SWITCHBOARD_BINARY", str(ROOT / "build/switchboard"))
@@ -131,6 +131,27 @@ def installation(servers: Sequence[Json] = (), binary: str = BINARY) -> Iterator
         made = Installation(Path(folder), binary)
         made.configure(made.stand_ins(servers))
         yield made
+
+
+class Served(NamedTuple):
+    port: int
+    pid: int
+
+
+@contextlib.contextmanager
+def serving(ours: Installation, **variables: str) -> Iterator[Served]:
+    argv = ours.argv("serve", "--listen", "127.0.0.1:0")
+    with subprocess.Popen(argv, env=os.environ | variables, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            assert server.stderr
+            port = next(int(line.rsplit(":", 1)[1]) for line in server.stderr if "listening on" in line)
+            yield Served(port, server.pid)
+        finally:
+            server.terminate()
+
+
+def searching(host: Host, cases: list[Json]) -> Callable[[int], object]:
+    return lambda turn: host.find(cases[turn % len(cases)])
 
 
 def interleaved_p50(

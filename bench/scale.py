@@ -4,16 +4,11 @@ import argparse
 import contextlib
 import json
 import time
-from collections.abc import Callable
 from pathlib import Path
 
-from driving import Host, Json, installation, interleaved_p50, read_cases, read_servers, running
+from driving import Host, Json, installation, interleaved_p50, read_cases, read_servers, running, searching
 
 SETTLE_SECONDS = 5  # for the catalog-wide pass that follows indexing
-
-
-def searching(host: Host, cases: list[Json]) -> Callable[[int], object]:
-    return lambda turn: host.find(cases[turn % len(cases)])
 
 
 def main() -> None:

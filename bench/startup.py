@@ -7,12 +7,10 @@ import contextlib
 import json
 import statistics
 import time
-from collections.abc import Callable
 from pathlib import Path
 
 from driving import (
     BINARY,
-    Host,
     Installation,
     Json,
     installation,
@@ -20,6 +18,7 @@ from driving import (
     read_cases,
     read_servers,
     running,
+    searching,
 )
 
 
@@ -36,10 +35,6 @@ def warm_start_ms(installed: Installation, case: Json) -> float:
         answer = host.find(case)
         assert not answer.get("indexing") and not answer.get("degraded"), answer
         return (time.perf_counter() - start) * 1e3
-
-
-def searching(host: Host, cases: list[Json]) -> Callable[[int], object]:
-    return lambda turn: host.find(cases[turn % len(cases)])
 
 
 def main() -> None:
