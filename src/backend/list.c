@@ -4,10 +4,14 @@
 #include "backend/oauth/accounts.h"
 #include "backend/pages.h"
 #include "backend/pool.h"
+#include "backend/transport/process.h"
 #include "base/json/writer.h"
 #include "protocol/server_info.h"
 
 #define MAX_READINGS 3
+/* Beyond this many processes, one that has listed some tools is not kept for more. Each makes the next start
+ * and stop dearer, so a few hundred would never clear. */
+#define MAX_LINGERING 64
 #define MAX_ASYNC_LISTS 64 /* of one entry. Each takes a thread, for a minute if the backend hangs. */
 
 static bool run_listing(PoolEntry *entry, const Work *work, GError **error) {
@@ -58,7 +62,8 @@ static bool attempt_tools(BackendSession *session, void *data, Failure *failure,
     if (deadline_passed(settles) || !span_get(span_of(session->capabilities), "tools").data)
         settles = 0;
     /* A user's process would take a place that a call may want. Everyone's tells of late tools instead. */
-    session->warm_up.lingers_until = setup->user ? 0 : settles;
+    bool crowded = count && process_count() > MAX_LINGERING;
+    session->warm_up.lingers_until = setup->user || crowded ? 0 : settles;
     *listing->listed = (ToolList){
         .count = count,
         .settles = settles,

@@ -164,6 +164,22 @@ def test_a_failed_start_is_explained(site, host):
     assert "cannot reach the database" in listing and "hunter2" not in listing + site.log()
 
 
+def test_a_command_is_found_and_run_as_a_shell_would(sb):
+    entry, programs = faulty_server(), sb.folder / "project/bin"
+    programs.mkdir(parents=True)
+    for name, mode in ("script", 0o700), ("locked", 0o600):
+        (programs / name).write_text(f'exec "{entry["command"]}" "$@"\n')  # with no "#!"
+        (programs / name).chmod(mode)
+    local = entry | {"cwd": str(programs.parent), "env": {"PATH": "/nowhere::bin"}}
+    lost = entry | {"cwd": str(sb.folder / "gone")}
+    host = sb.configure(
+        {name: local | {"command": name} for name in ("script", "locked")} | {"lost": lost}
+    ).stdio()
+    succeed(host, "script.act")
+    assert "cannot run locked: Permission denied" in fail(host, "locked.act")
+    assert "gone, is not a folder" in fail(host, "lost.act")
+
+
 def test_slow_starters_give_up_their_turn(sb):
     slow = {f"slow{i}": {"command": "sleep", "args": [str(600 + i)]} for i in range(8)}
     host = sb.configure(slow | {"plain": faulty_server()}).stdio()
@@ -330,7 +346,8 @@ def test_running_out_of_descriptors_fails_one_start_and_leaks_nothing(sb):
     eventually(lambda: not descendants(pid))
     limits = resource.prlimit(pid, resource.RLIMIT_NOFILE)
     in_use = len(os.listdir(f"/proc/{pid}/fd"))
-    for spare in range(0, 8, 2):  # each fails at a later step of the start
+    # Each fails at a later step of the start. That needs nine, and the last process may still hold four.
+    for spare in 0, 2, 4:
         resource.prlimit(pid, resource.RLIMIT_NOFILE, (in_use + spare, limits[1]))
         assert "not run" in fail(host, "it.act")
         eventually(lambda: not descendants(pid))

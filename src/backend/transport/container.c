@@ -1,5 +1,6 @@
 #include "backend/transport/container.h"
 
+#include "backend/transport/spawn.h"
 #include "base/hash.h"
 #include "base/text.h"
 
@@ -100,8 +101,7 @@ static GStrv label_script(GStrv argv, const char *label) {
     return NULL;
 }
 
-GStrv container_watch(Container *self, char *const *argv, GStrv env, const char *folder,
-                      GSpawnChildSetupFunc prepare, GError **error) {
+GStrv container_watch(Container *self, char *const *argv, GStrv env, const char *folder, GError **error) {
     /* We write a line once the command has had its time to end. Without one we have died, and it has not. */
     static const char script[] =
         "trap '' HUP INT TERM; read -r _ || PATH=/usr/bin:/bin sleep 1; "
@@ -119,10 +119,9 @@ GStrv container_watch(Container *self, char *const *argv, GStrv env, const char 
     g_strv_builder_add_many(builder, "/bin/sh", "-c", script, label, NULL);
     g_strv_builder_addv(builder, (const char **)engine);
     g_auto(GStrv) watcher = g_strv_builder_end(builder);
-    GSpawnFlags flags = G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_STDERR_TO_DEV_NULL | G_SPAWN_CLOEXEC_PIPES;
-    bool started = g_spawn_async_with_pipes(folder, watcher, env, flags, prepare, NULL, &self->watcher,
-                                            &self->lifeline, &self->output, NULL, error);
-    return started ? g_steal_pointer(&command) : NULL;
+    self->watcher = spawn_program(
+        &(Spawn){watcher, env, folder, .input = &self->lifeline, .output = &self->output}, error);
+    return self->watcher ? g_steal_pointer(&command) : NULL;
 }
 
 void container_end(Container *self) {

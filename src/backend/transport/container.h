@@ -17,9 +17,7 @@ typedef struct {
 } Container;
 
 /* Gives the command to run in place of `argv`: a labelled one if it starts a container, else a copy. `env`
- * and `folder` are the command's, since they choose the engine. `prepare` runs in the watcher before its
- * exec. */
-GStrv container_watch(Container *self, char *const *argv, GStrv env, const char *folder,
-                      GSpawnChildSetupFunc prepare, GError **error);
+ * and `folder` are the command's, since they choose the engine. */
+GStrv container_watch(Container *self, char *const *argv, GStrv env, const char *folder, GError **error);
 /* After the command has ended. It waits a few seconds at most for the engine. */
 void container_end(Container *self);

@@ -22,12 +22,12 @@ GStrv descendants_mark(ProcessTag self G_GNUC_UNUSED, GStrv env) {
     return env;
 }
 
-void descendants_join(ProcessTag self) {
+ProcessTag descendants_wear(ProcessTag self) {
     struct rlimit locks;
     if (getrlimit(RLIMIT_LOCKS, &locks) != 0)
-        return;
-    locks.rlim_cur = self ? self : locks.rlim_max;
-    setrlimit(RLIMIT_LOCKS, &locks);
+        return NO_PROCESS_TAG;
+    setrlimit(RLIMIT_LOCKS, &(struct rlimit){self ? self : locks.rlim_max, locks.rlim_max});
+    return locks.rlim_cur;
 }
 
 bool descendants_signal(ProcessTag self, GPid group, int number) {
@@ -54,7 +54,8 @@ GStrv descendants_mark(ProcessTag self, GStrv env) {
     return self ? g_environ_setenv(env, "SWITCHBOARD_TAG", tag, TRUE) : env;
 }
 
-void descendants_join(ProcessTag self G_GNUC_UNUSED) {
+ProcessTag descendants_wear(ProcessTag self G_GNUC_UNUSED) {
+    return NO_PROCESS_TAG;
 }
 
 bool descendants_signal(ProcessTag self, GPid group, int number) {

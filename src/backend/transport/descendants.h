@@ -20,7 +20,8 @@ extern const char descendants_shell_members[];
 ProcessTag descendants_new_tag(void);
 /* Takes the environment that a backend will get, and returns it with anything that the tag needs. */
 GStrv descendants_mark(ProcessTag self, GStrv env);
-/* For a child, between fork and exec. With NO_PROCESS_TAG, it gives up any that it has inherited. */
-void descendants_join(ProcessTag self);
+/* Makes it this process's own, which children then inherit, or with NO_PROCESS_TAG gives up any. Returns the
+ * one that it had. */
+ProcessTag descendants_wear(ProcessTag self);
 /* Signals the members that are outside `group`. False if there was no descriptor to look for them with. */
 bool descendants_signal(ProcessTag self, GPid group, int number);

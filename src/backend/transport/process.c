@@ -1,5 +1,6 @@
 #include "backend/transport/process.h"
 
+#include "backend/transport/spawn.h"
 #include "base/backoff.h"
 #include "base/cancel.h"
 
@@ -13,6 +14,8 @@
 #define GRACE_SECONDS 0.6 /* twice: hosts give us two seconds in all */
 #define DEPTH_VARIABLE "SWITCHBOARD_DEPTH"
 #define MAX_DEPTH 3
+
+static atomic_int running;
 
 /* All that a backend gets of our environment. docs/configuration.md lists them. */
 static const char *const inherited[] = {
@@ -62,22 +65,7 @@ static GStrv environment_for(const ServerSpec *spec, gint64 depth) {
     return g_environ_setenv(env, DEPTH_VARIABLE, deeper, TRUE);
 }
 
-/* Runs in the child. The leader comes first, when `leader` is 0, which makes a new group. It has no
- * tag, so that it finishes its work even if we are another Switchboard's backend. */
-static void join_group(void *data) {
-    const Process *self = data;
-    sigset_t none;
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
-    signal(SIGXFSZ, SIG_DFL);
-    setpgid(0, self->leader);
-    descendants_join(self->leader ? self->tag : NO_PROCESS_TAG);
-}
-
-static void lead_new_group(void *data G_GNUC_UNUSED) {
-    join_group(&(Process){0});
-}
-
+/* It has no tag, so that it finishes its work even if we are another Switchboard's backend. */
 static bool start_leader(Process *self, GError **error) {
     g_autofree char *script = g_strdup_printf("trap '' TERM HUP INT; read -r _; kill -TERM 0; sleep 1; "
                                               "kill -KILL ${1:+$(%s)} 0",
@@ -85,10 +73,8 @@ static bool start_leader(Process *self, GError **error) {
     g_autofree char *tag = self->tag ? g_strdup_printf("%" G_GUINT64_FORMAT, self->tag) : NULL;
     const char *argv[] = {"/bin/sh", "-c", script, "switchboard-supervisor", tag, NULL};
     const char *env[] = {"PATH=/usr/bin:/bin", NULL};
-    GSpawnFlags flags = G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_STDOUT_TO_DEV_NULL | G_SPAWN_STDERR_TO_DEV_NULL |
-                        G_SPAWN_CLOEXEC_PIPES;
-    return g_spawn_async_with_pipes("/", (char **)argv, (char **)env, flags, join_group, self, &self->leader,
-                                    &self->lifeline, NULL, NULL, error);
+    self->leader = spawn_program(&(Spawn){(char **)argv, (char **)env, "/", .input = &self->lifeline}, error);
+    return self->leader;
 }
 
 static void reap(GPid pid) {
@@ -113,12 +99,12 @@ static void kill_group(Process *self) {
 static bool explain_failure(const ServerSpec *spec, GStrv env, const GError *cause, GError **error) {
     const char *program = spec->argv[0];
     const char *path = g_environ_getenv(env, "PATH");
-    if (g_error_matches(cause, G_SPAWN_ERROR, G_SPAWN_ERROR_NOENT) && strchr(program, ' '))
+    if (error_is(cause, SB_ERROR_NOT_FOUND) && strchr(program, ' '))
         return fail(error, SB_ERROR_UNAVAILABLE,
                     "its \"command\" (%.*s ...) was not found; it must be the program alone, with the rest "
                     "in \"args\"",
                     (int)strcspn(program, " "), program);
-    if (g_error_matches(cause, G_SPAWN_ERROR, G_SPAWN_ERROR_NOENT) && !strchr(program, '/'))
+    if (error_is(cause, SB_ERROR_NOT_FOUND) && !strchr(program, '/'))
         return fail(error, SB_ERROR_UNAVAILABLE, "command '%s' was not found in PATH=%s", program,
                     path ? path : "");
     return fail(error, SB_ERROR_UNAVAILABLE, "%s", cause->message);
@@ -133,15 +119,16 @@ bool process_start(Process *self, const ServerSpec *spec, GError **error) {
     g_autoptr(GError) cause = NULL;
     if (!start_leader(self, &cause))
         return fail(error, SB_ERROR_UNAVAILABLE, "cannot start a supervisor: %s", cause->message);
-    GSpawnFlags flags = G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_SEARCH_PATH_FROM_ENVP | G_SPAWN_CLOEXEC_PIPES;
-    g_auto(GStrv) argv = spec->keep_daemons ? g_strdupv(spec->argv)
-                                            : container_watch(&self->container, spec->argv, env, spec->folder,
-                                                              lead_new_group, &cause);
-    if (!argv || !g_spawn_async_with_pipes(spec->folder, argv, env, flags, join_group, self, &self->pid,
-                                           &self->input, &self->output, &self->errors, &cause)) {
+    g_auto(GStrv) argv = spec->keep_daemons
+                             ? g_strdupv(spec->argv)
+                             : container_watch(&self->container, spec->argv, env, spec->folder, &cause);
+    Spawn spawn = {argv,      env,          spec->folder,  self->leader,
+                   self->tag, &self->input, &self->output, &self->errors};
+    if (!argv || !(self->pid = spawn_program(&spawn, &cause))) {
         kill_group(self);
         return explain_failure(spec, env, cause, error);
     }
+    running++;
     g_unix_set_fd_nonblocking(self->input, TRUE, NULL);
     g_unix_set_fd_nonblocking(self->output, TRUE, NULL);
     g_unix_set_fd_nonblocking(self->errors, TRUE, NULL);
@@ -193,4 +180,9 @@ void process_stop(Process *self) {
     kill_group(self);
     close(self->output);
     close(self->errors);
+    running--;
+}
+
+int process_count(void) {
+    return running;
 }

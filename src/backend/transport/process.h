@@ -28,3 +28,5 @@ char *process_describe_end(const Process *self);
 /* Closes its input, then sends the group TERM, then KILL. Takes little more than a second, and
  * then whatever its container's engine needs. */
 void process_stop(Process *self);
+/* Of those started and not yet stopped. Any thread may ask. */
+int process_count(void);

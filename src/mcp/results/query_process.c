@@ -3,6 +3,7 @@
  */
 #include "mcp/results/query_process.h"
 
+#include "backend/transport/descendants.h"
 #include "base/json/writer.h"
 #include "base/platform.h"
 #include "mcp/results/content.h"
@@ -83,6 +84,7 @@ static ResultQuery read_query(Span line) {
 }
 
 int query_process_main(void) {
+    descendants_wear(NO_PROCESS_TAG); /* the router wears a backend's while it starts one */
     g_autoptr(GString) request = g_string_new(NULL);
     const char *end = receive_all(STDIN_FILENO, request, NO_DEADLINE) ? strchr(request->str, '\n') : NULL;
     Span line = {0};
