@@ -23,7 +23,7 @@ static double time_batch(const ModelSet *set, char **queries, size_t count, size
     for (size_t i = first; batch_token_count(batch) < tokens; i++)
         batch_add(batch, queries[i % count], MAX_TOKENS);
     g_autoptr(GError) error = NULL;
-    g_autofree float *vectors = network_run(set->retrieval, batch, NETWORK_MEAN, PRIORITY_SEARCH, &error);
+    g_autofree float *vectors = network_run(set->retrieval, batch, PRIORITY_SEARCH, &error);
     g_assert_no_error(error);
     return millis_since(start);
 }

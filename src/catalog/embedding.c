@@ -54,7 +54,7 @@ bool embeddings_make(const Tokenizer *tokenizer, const Network *network, const V
         for (char **operation = views[tool].operations; *operation; operation++)
             batch_add(batch, *operation, OPERATION_TOKENS);
     }
-    g_autofree float *states = network_run(network, batch, NETWORK_TOKENS, PRIORITY_INDEX, error);
+    g_autofree float *states = network_run(network, batch, PRIORITY_INDEX, error);
     for (size_t tool = 0, first = 0; states && tool < count; tool++) {
         size_t texts = VIEW_COUNT + g_strv_length(views[tool].operations);
         g_ptr_array_add(out, pack(network, batch, states, first, texts));

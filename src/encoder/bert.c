@@ -167,9 +167,9 @@ static bool use_packed(Bert *self, GBytes *packed) {
 static bool load_packed(Loading *loading, const char *cache_key, CoreLimiter *cores, GError **error) {
     Bert *self = loading->bert;
     size_t size = lay_out(self, NULL);
-    g_autofree char *key =
-        cache_key ? g_strdup_printf("%s-%d-%s", cache_key, PACKED_FORMAT, loading->weights.kernels->name)
-                  : NULL;
+    g_autofree char *key = cache_key ? g_strdup_printf("%s-%d%s", cache_key, PACKED_FORMAT,
+                                                       loading->weights.kernels->narrow_sums ? "-narrow" : "")
+                                     : NULL;
     if (key && use_packed(self, packed_cache_map(key, size)))
         return true;
     /* A config that claims more than the file holds is refused before its memory is taken. */

@@ -3,13 +3,11 @@
 #include "base/hash.h"
 #include "encoder/forward.h"
 
-#include <float.h>
-#include <math.h>
-#include <string.h>
+#include <stdatomic.h>
 
 /* A part of this many tokens takes a core a few milliseconds, which is how long a search can wait behind
  * indexing. Below the lesser size, streaming the weights to a second core costs more than it gains. */
-enum { PART_MAX_TOKENS = 256, PART_MIN_TOKENS = 10 };
+enum { PART_MAX_TOKENS = 256, PART_MIN_TOKENS = 6, SPIN_MICROS = 200 };
 
 struct Network {
     Bert *bert;
@@ -24,11 +22,10 @@ typedef struct {
 } Head;
 
 typedef struct {
-    const Bert *bert;
-    const Batch *batch;
-    NetworkOutput output;
-    const size_t *bounds; /* part i is sequences bounds[i] up to bounds[i + 1] */
-    float *result;
+    Forward whole;
+    const size_t *bounds; /* when run apart, part i is sequences bounds[i] up to bounds[i + 1] */
+    size_t shares;        /* when run in step, each stage is this many parts */
+    atomic_size_t ended;  /* of those */
 } Job;
 
 static void head_free(gpointer data) {
@@ -71,44 +68,27 @@ void network_free(Network *self) {
     g_free(self);
 }
 
-static void unit_mean(const float *states, size_t rows, size_t width, float *out) {
-    for (size_t row = 0; row < rows; row++)
-        for (size_t i = 0; i < width; i++)
-            out[i] += states[row * width + i];
-    float squares = FLT_MIN;
-    for (size_t i = 0; i < width; i++)
-        squares += out[i] * out[i];
-    float inverse = 1 / sqrtf(squares);
-    for (size_t i = 0; i < width; i++)
-        out[i] *= inverse;
-}
-
-static bool run_part(void *data, size_t part, Workspace *workspace, GError **error) {
+static bool run_sequences(void *data, size_t part, Workspace *workspace, GError **error) {
     const Job *job = data;
-    size_t first = job->bounds[part], end = job->bounds[part + 1], width = job->bert->width;
-    const float *states = forward(job->bert, job->batch, first, end, workspace, error);
-    if (!states)
-        return false;
-    for (size_t s = first; s < end; s++) {
-        Sequence sequence = batch_sequence(job->batch, s);
-        size_t rows = sequence.length;
-        float *out = job->result + (job->output == NETWORK_TOKENS ? sequence.offset : s) * width;
-        if (job->output == NETWORK_MEAN)
-            unit_mean(states, rows, width, out);
-        else
-            memcpy(out, states, rows * width * sizeof(float));
-        states += rows * width;
-    }
+    Forward own = job->whole;
+    size_t width = own.bert->width;
+    own.first = job->bounds[part];
+    own.end = job->bounds[part + 1];
+    own.states += batch_sequence(own.batch, own.first).offset * width;
+    size_t rows = forward_tokens(&own);
+    own.projections[0] = own.projections[1] =
+        workspace_buffer(workspace, BUFFER_PROJECTIONS, rows * 3 * width * sizeof(float));
+    for (size_t stage = 0; stage < forward_stages(own.bert); stage++)
+        if (!forward_stage(&own, stage, 0, rows, workspace, error))
+            return false;
     return true;
 }
 
-/* Cuts a batch between sequences into parts of about equal size: one for each core, if none is then too
- * large or too small. Returns the first sequence of each part, and then the batch's size. */
-static GArray *divide(const Batch *batch, size_t cores) {
+/* Cuts the batch between sequences, into parts of about equal size that need nothing of each other. */
+static bool run_apart(const Network *self, Job *job, size_t parts, Priority priority, GError **error) {
+    const Batch *batch = job->whole.batch;
     size_t tokens = batch_token_count(batch), size = batch_size(batch);
-    size_t rounds = tokens / (cores * PART_MAX_TOKENS) + 1;
-    size_t parts = CLAMP(tokens / PART_MIN_TOKENS, 1, rounds * cores);
-    GArray *bounds = g_array_new(FALSE, FALSE, sizeof(size_t));
+    g_autoptr(GArray) bounds = g_array_new(FALSE, FALSE, sizeof(size_t));
     for (size_t s = 0, current = SIZE_MAX; s < size; s++) {
         Sequence sequence = batch_sequence(batch, s);
         size_t part = (sequence.offset + sequence.length / 2) * parts / tokens;
@@ -116,19 +96,49 @@ static GArray *divide(const Batch *batch, size_t cores) {
             g_array_append_val(bounds, s);
         current = part;
     }
-    g_array_append_val(bounds, size);
-    return bounds;
+    job->bounds = &g_array_index(g_array_append_val(bounds, size), size_t, 0);
+    return core_limiter_run(self->cores, priority, run_sequences, job, bounds->len - 1, error);
 }
 
-float *network_run(const Network *self, const Batch *batch, NetworkOutput output, Priority priority,
-                   GError **error) {
-    size_t rows = output == NETWORK_TOKENS ? batch_token_count(batch) : batch_size(batch);
-    g_autofree float *result = g_new0(float, MAX(rows, 1) * self->bert->width);
-    g_autoptr(GArray) bounds = divide(batch, core_limiter_for_one_job(self->cores));
-    Job job = {self->bert, batch, output, &g_array_index(bounds, size_t, 0), result};
-    if (!core_limiter_run(self->cores, priority, run_part, &job, bounds->len - 1, error))
+/* Parts are taken in order, so those that this waits for are running, and end sooner than a sleeping thread
+ * wakes. It sleeps only if they have lost their core. */
+static void await_parts(const Job *job, size_t count) {
+    for (gint64 until = g_get_monotonic_time() + SPIN_MICROS; atomic_load(&job->ended) < count;)
+        if (g_get_monotonic_time() > until)
+            g_usleep(1);
+}
+
+static bool run_share(void *data, size_t part, Workspace *workspace, GError **error) {
+    Job *job = data;
+    size_t stage = part / job->shares, share = part % job->shares, tokens = forward_tokens(&job->whole);
+    size_t top = share * tokens / job->shares, end = (share + 1) * tokens / job->shares;
+    await_parts(job, stage * job->shares);
+    bool done = forward_stage(&job->whole, stage, top, end - top, workspace, error);
+    atomic_fetch_add(&job->ended, 1);
+    return done;
+}
+
+/* A search is a few sequences of unlike lengths, so only equal shares of its tokens keep all cores busy. */
+static bool run_in_step(const Network *self, Job *job, size_t shares, GError **error) {
+    size_t size = forward_tokens(&job->whole) * 3 * self->bert->width;
+    g_autofree float *projections = g_new0(float, 2 * size);
+    job->whole.projections[0] = projections;
+    job->whole.projections[1] = projections + size;
+    job->shares = shares;
+    return core_limiter_run(self->cores, PRIORITY_SEARCH, run_share, job, shares * forward_stages(self->bert),
+                            error);
+}
+
+float *network_run(const Network *self, const Batch *batch, Priority priority, GError **error) {
+    size_t tokens = batch_token_count(batch), cores = core_limiter_for_one_job(self->cores);
+    size_t rounds = tokens / (cores * PART_MAX_TOKENS) + 1;
+    size_t parts = CLAMP(tokens / PART_MIN_TOKENS, 1, rounds * cores);
+    g_autofree float *states = g_new0(float, MAX(tokens, 1) * self->bert->width);
+    Job job = {.whole = {self->bert, batch, 0, batch_size(batch), states}};
+    bool in_step = priority == PRIORITY_SEARCH && parts > 1 && tokens <= PART_MAX_TOKENS;
+    if (!(in_step ? run_in_step(self, &job, parts, error) : run_apart(self, &job, parts, priority, error)))
         return NULL;
-    return g_steal_pointer(&result);
+    return g_steal_pointer(&states);
 }
 
 size_t network_width(const Network *self) {

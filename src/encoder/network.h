@@ -13,11 +13,6 @@
 
 typedef struct Network Network;
 
-typedef enum {
-    NETWORK_MEAN,   /* a row a sequence: the mean of its token states, scaled to unit length */
-    NETWORK_TOKENS, /* a row a token; see Sequence.offset */
-} NetworkOutput;
-
 typedef struct {
     const char *folder;  /* holds config.json and model.safetensors */
     const char *digest;  /* identifies those files and the adapter, for the fingerprint */
@@ -30,11 +25,10 @@ Network *network_load(const NetworkSource *source, CoreLimiter *cores, GError **
 void network_free(Network *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Network, network_free)
 
-/* Returns rows of network_width() floats, for g_free(). A sequence's result does not depend on
- * the rest of its batch. Fails only if the weights file can no longer be read.
- * Give indexing batches any size: they yield to searches every few milliseconds. */
-float *network_run(const Network *self, const Batch *batch, NetworkOutput output, Priority priority,
-                   GError **error);
+/* Returns a row of network_width() floats for each token (see Sequence.offset), for g_free(). A sequence's
+ * result does not depend on the rest of its batch. Fails only if the weights file can no longer be read. Give
+ * indexing batches any size: they yield to searches every few milliseconds. */
+float *network_run(const Network *self, const Batch *batch, Priority priority, GError **error);
 
 size_t network_width(const Network *self);
 size_t network_vocabulary_size(const Network *self);

@@ -9,12 +9,12 @@
 enum { CACHE_LINE = 64 };
 
 typedef enum {
-    BUFFER_STATES,    /* [tokens, width] */
-    BUFFER_WIDE,      /* [tokens, 3 × width] in attention; [tile, inner] after it */
-    BUFFER_CONTEXT,   /* [tokens, width] */
-    BUFFER_KEYS,      /* [head width, tokens] */
-    BUFFER_SCORES,    /* [a few queries, tokens] */
-    BUFFER_QUANTIZED, /* [tile, inputs] */
+    BUFFER_PROJECTIONS, /* [tokens, 3 × width] */
+    BUFFER_WIDE,        /* [tile, inner] */
+    BUFFER_CONTEXT,     /* [tokens, width] */
+    BUFFER_KEYS,        /* [head width, tokens] */
+    BUFFER_SCORES,      /* [a few queries, tokens] */
+    BUFFER_QUANTIZED,   /* [tile, inputs] */
     BUFFER_COUNT,
 } Buffer;
 

@@ -38,7 +38,7 @@ EncodedText *encoded_text_new(const DoorWeights *weights, const ModelSet *models
                               GError **error) {
     g_autoptr(Batch) batch = batch_new(models->tokenizer);
     Sequence sequence = batch_sequence(batch, batch_add(batch, text, MAX_TOKENS));
-    g_autofree float *states = network_run(models->retrieval, batch, NETWORK_TOKENS, PRIORITY_SEARCH, error);
+    g_autofree float *states = network_run(models->retrieval, batch, PRIORITY_SEARCH, error);
     if (!states)
         return NULL;
     uint32_t ids[MAX_TOKENS] = {0};

@@ -247,7 +247,7 @@ bool phrases_read(const ModelSet *models, Phrase *const *phrases, size_t count, 
     g_autoptr(Batch) batch = batch_new(models->tokenizer);
     for (size_t i = 0; i < count; i++)
         batch_add(batch, phrases[i]->plain, phrases[i]->is_step ? MAX_STEP_TOKENS : MAX_CODED_TOKENS);
-    g_autofree float *states = network_run(models->retrieval, batch, NETWORK_TOKENS, PRIORITY_SEARCH, error);
+    g_autofree float *states = network_run(models->retrieval, batch, PRIORITY_SEARCH, error);
     for (size_t i = 0; states && i < count; i++) {
         Sequence sequence = batch_sequence(batch, i);
         size_t offset = sequence.offset * network_width(models->retrieval);

@@ -2,6 +2,7 @@
 #include "base/embedded.h"
 #include "base/json/tree.h"
 #include "base/platform.h"
+#include "catalog/token_codes.h"
 #include "encoder/kernels/kernels.h"
 #include "encoder/safetensors.h"
 #include "support/base_model.h"
@@ -101,8 +102,12 @@ static void check_network(const char *name, const char *adapter, size_t size) {
     g_autoptr(Tokenizer) tokenizer = base_model_tokenizer();
     g_autoptr(Batch) batch = golden_batch(tokenizer);
     size_t width = network_width(network);
-    g_autofree float *means = network_run(network, batch, NETWORK_MEAN, PRIORITY_SEARCH, NULL);
-    g_autofree float *states = network_run(network, batch, NETWORK_TOKENS, PRIORITY_SEARCH, NULL);
+    g_autofree float *states = network_run(network, batch, PRIORITY_SEARCH, NULL);
+    g_autofree float *means = g_new(float, batch_size(batch) * width);
+    for (size_t s = 0; s < batch_size(batch); s++) {
+        Sequence sequence = batch_sequence(batch, s);
+        states_mean(states + sequence.offset * width, sequence.length, width, means + s * width);
+    }
     g_autofree float *firsts = first_rows(states, batch, width);
     compare(means, batch_size(batch), width, golden, "mean", MIN_COSINE);
     compare(firsts, batch_size(batch), width, golden, "cls", MIN_TOKEN_COSINE);

@@ -12,7 +12,7 @@ enum { LEAST = 0 };
 #endif
 
 static void check_height(const Kernels *kernels, size_t rows) {
-    int limit = kernels->weight_limit;
+    int limit = kernels->narrow_sums ? MAX_NARROW_WEIGHT / (NARROW_RUN / 2) : INT8_MAX;
     int8_t weights[OUTPUTS * INPUTS];
     Input in[MAX_ROWS][INPUTS];
     Range ranges[MAX_ROWS];
@@ -50,8 +50,16 @@ static void test_exact(void) {
     }
 }
 
+static void test_narrow_weight(void) {
+    /* The second run's first halves, at 16, 17, 20 and 29, hold 90 and -110; its second halves 100. */
+    const int8_t weights[2 * NARROW_RUN] = {50, 50, [16] = 90, -70, 100, [20] = -30, [29] = -10};
+    g_assert_cmpint(narrow_weight(weights, NARROW_RUN), ==, 100);
+    g_assert_cmpint(narrow_weight(weights, sizeof weights), ==, 110);
+}
+
 int main(int argc, char **argv) {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/multiply/exact", test_exact);
+    g_test_add_func("/multiply/narrow-weight", test_narrow_weight);
     return g_test_run();
 }

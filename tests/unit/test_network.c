@@ -47,17 +47,19 @@ static void *embed_random_batches(void *data) {
     g_autoptr(GRand) random = g_rand_new_with_seed(shared->seed++);
     size_t width = network_width(shared->network);
     for (int round = 0; round < 4; round++) {
-        int picks[40], count = g_rand_int_range(random, 0, G_N_ELEMENTS(picks));
+        int picks[40], count = g_rand_int_range(random, 0, round % 2 ? 6 : (int)G_N_ELEMENTS(picks));
         g_autoptr(Batch) batch = batch_new(shared->tokenizer);
         for (int i = 0; i < count; i++) {
             picks[i] = g_rand_int_range(random, 0, G_N_ELEMENTS(texts));
             batch_add(batch, texts[picks[i]], 64);
         }
         Priority priority = g_rand_boolean(random) ? PRIORITY_SEARCH : PRIORITY_INDEX;
-        g_autofree float *rows = network_run(shared->network, batch, NETWORK_MEAN, priority, NULL);
-        for (int i = 0; i < count; i++)
-            g_assert_cmpmem(rows + i * width, width * sizeof(float), shared->alone[picks[i]],
-                            width * sizeof(float));
+        g_autofree float *rows = network_run(shared->network, batch, priority, NULL);
+        for (int i = 0; i < count; i++) {
+            Sequence sequence = batch_sequence(batch, i);
+            size_t size = sequence.length * width * sizeof(float);
+            g_assert_cmpmem(rows + sequence.offset * width, size, shared->alone[picks[i]], size);
+        }
     }
     return NULL;
 }
@@ -70,8 +72,9 @@ static void test_same_in_any_batch_and_thread(void) {
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++) {
         g_autoptr(Batch) batch = batch_new(tokenizer);
         batch_add(batch, texts[i], 64);
-        shared.alone[i] = network_run(network, batch, NETWORK_MEAN, PRIORITY_SEARCH, NULL);
+        shared.alone[i] = network_run(network, batch, PRIORITY_INDEX, NULL);
     }
+    embed_random_batches(&shared); /* with cores to spare, which then share its sequences */
     pthread_t threads[5];
     for (size_t i = 0; i < G_N_ELEMENTS(threads); i++)
         g_assert_true(thread_start(&threads[i], embed_random_batches, &shared, NULL));

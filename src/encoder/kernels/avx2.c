@@ -20,9 +20,8 @@ TARGET static inline __m128i low_bytes(__m256i words) {
 #define MULTIPLY_ROWS 5
 #define MULTIPLY multiply
 #define MULTIPLY_TARGET TARGET
-#define DOT(sums, a, b) \
-    ((sums) +           \
-     (Words)_mm256_madd_epi16(_mm256_maddubs_epi16((__m256i)(a), (__m256i)(b)), _mm256_set1_epi16(1)))
+#define DOT(sums, a, b) _mm256_add_epi16((__m256i)(sums), _mm256_maddubs_epi16((__m256i)(a), (__m256i)(b)))
+#define WIDEN(sums) _mm256_madd_epi16((__m256i)(sums), _mm256_set1_epi16(1))
 #include "encoder/kernels/multiply.h"
 
 #define MULTIPLY multiply_vnni
@@ -30,6 +29,6 @@ TARGET static inline __m128i low_bytes(__m256i words) {
 #define DOT(sums, a, b) _mm256_dpbusd_avx_epi32((__m256i)(sums), (__m256i)(a), (__m256i)(b))
 #include "encoder/kernels/multiply.h"
 
-const Kernels kernels_avx2 = KERNELS("AVX2", 64, multiply);
-const Kernels kernels_avx2_vnni = KERNELS("AVX2_VNNI", 127, multiply_vnni);
+const Kernels kernels_avx2 = KERNELS("AVX2", true, multiply);
+const Kernels kernels_avx2_vnni = KERNELS("AVX2_VNNI", false, multiply_vnni);
 #endif

@@ -14,9 +14,8 @@
 #define MULTIPLY_ROWS 10
 #define MULTIPLY multiply
 #define MULTIPLY_TARGET __attribute__((target("avx512f,avx512bw")))
-#define DOT(sums, a, b) \
-    ((sums) +           \
-     (Words)_mm512_madd_epi16(_mm512_maddubs_epi16((__m512i)(a), (__m512i)(b)), _mm512_set1_epi16(1)))
+#define DOT(sums, a, b) _mm512_add_epi16((__m512i)(sums), _mm512_maddubs_epi16((__m512i)(a), (__m512i)(b)))
+#define WIDEN(sums) _mm512_madd_epi16((__m512i)(sums), _mm512_set1_epi16(1))
 #include "encoder/kernels/multiply.h"
 
 #define MULTIPLY multiply_vnni
@@ -24,6 +23,6 @@
 #define DOT(sums, a, b) _mm512_dpbusd_epi32((__m512i)(sums), (__m512i)(a), (__m512i)(b))
 #include "encoder/kernels/multiply.h"
 
-const Kernels kernels_avx512 = KERNELS("AVX512_CORE", 64, multiply);
-const Kernels kernels_avx512_vnni = KERNELS("AVX512_CORE_VNNI", 127, multiply_vnni);
+const Kernels kernels_avx512 = KERNELS("AVX512_CORE", true, multiply);
+const Kernels kernels_avx512_vnni = KERNELS("AVX512_CORE_VNNI", false, multiply_vnni);
 #endif

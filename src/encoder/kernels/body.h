@@ -249,5 +249,5 @@ KERNEL void transpose(Rows in, size_t rows, size_t columns, Rows out) {
         }
 }
 
-#define KERNELS(name, weight_limit, multiply) \
-    { name, weight_limit, multiply, quantize, quantize_weights, add_norm, softmax, product, transpose }
+#define KERNELS(name, narrow_sums, multiply) \
+    { name, narrow_sums, multiply, quantize, quantize_weights, add_norm, softmax, product, transpose }

@@ -1,5 +1,20 @@
 #include "encoder/kernels/kernels.h"
 
+/* One half takes the first two of every four inputs, and the other the rest. */
+int narrow_weight(const int8_t *weights, size_t inputs) {
+    int most = 0;
+    for (size_t run = 0; run < inputs; run += NARROW_RUN) {
+        int sums[2] = {0}, sizes[2] = {0};
+#pragma GCC unroll 16
+        for (size_t i = 0; i < NARROW_RUN; i++) {
+            sums[i / 2 % 2] += weights[run + i];
+            sizes[i / 2 % 2] += ABS(weights[run + i]);
+        }
+        most = MAX(most, MAX(sizes[0] + ABS(sums[0]), sizes[1] + ABS(sums[1])) / 2);
+    }
+    return most;
+}
+
 #ifdef __x86_64__
 #include <cpuid.h>
 

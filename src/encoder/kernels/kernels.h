@@ -8,7 +8,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { KERNEL_BLOCK = 32 };
+enum { KERNEL_BLOCK = 32, NARROW_RUN = 16, MAX_NARROW_WEIGHT = INT16_MAX / UINT8_MAX };
 
 /* A quantised row stands for `low + step * value`. */
 typedef struct {
@@ -50,11 +50,14 @@ static inline size_t packed_place(size_t output, size_t input, size_t inputs) {
            input % 4;
 }
 
+/* The most that the weights of one sign add up to in any 16-bit sum of an output. */
+int narrow_weight(const int8_t *weights, size_t inputs);
+
 typedef struct {
     const char *name;
-    /* The largest weight. Without VNNI, two products are summed in 16 bits: 2 × 255 × 64 fits and 2 × 255 ×
-     * 127 does not. Taking that bit from the activations instead was less accurate. */
-    int weight_limit;
+    /* Without VNNI, it is much faster to sum each run of NARROW_RUN inputs in two 16-bit halves. The weights
+     * must then be small enough for that whatever the inputs are: see narrow_weight(). */
+    bool narrow_sums;
     void (*multiply)(const Product *product);
     /* Multiplies a row by `factors`, and spreads it over a byte's 256 values. */
     Range (*quantize)(const float *in, const float *factors, size_t width, uint8_t *out);

@@ -58,6 +58,18 @@ static bool set_gains(Linear *self, const GPtrArray *parts, const float *sizes, 
     return true;
 }
 
+/* Kernels.quantize_weights, as finely as the kernels' sums allow. */
+static float quantize_row(const Kernels *kernels, const float *row, const float *factors, size_t inputs,
+                          int8_t *out, float *sum) {
+    for (int limit = INT8_MAX;;) {
+        float scale = kernels->quantize_weights(row, factors, inputs, limit, out, sum);
+        int weight = kernels->narrow_sums ? narrow_weight(out, inputs) : 0;
+        if (weight <= MAX_NARROW_WEIGHT)
+            return scale;
+        limit = limit * MAX_NARROW_WEIGHT / weight;
+    }
+}
+
 /* Fills the part's outputs, which start at `first`. */
 static bool quantize_part(Linear *self, const Part *part, size_t first, const float *inverse_gains,
                           Workspace *workspace, GError **error) {
@@ -72,8 +84,7 @@ static bool quantize_part(Linear *self, const Part *part, size_t first, const fl
         for (size_t row = 0; row < LOAD_ROWS; row++) {
             size_t output = first + top + row;
             float sum = 0;
-            float scale = kernels->quantize_weights(rows + row * inputs, inverse_gains, inputs,
-                                                    kernels->weight_limit, quantized, &sum);
+            float scale = quantize_row(kernels, rows + row * inputs, inverse_gains, inputs, quantized, &sum);
             self->channels.scale[output] = scale;
             self->channels.sum[output] = sum * scale;
             for (size_t i = 0; i < inputs; i += 4)

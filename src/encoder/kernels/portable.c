@@ -46,4 +46,4 @@ INLINE Words dot(__m128i a, __m128i b) {
 #define MULTIPLY_TARGET
 #include "encoder/kernels/multiply.h"
 
-const Kernels kernels_portable = KERNELS("SSE41", 127, multiply);
+const Kernels kernels_portable = KERNELS("SSE41", false, multiply);
