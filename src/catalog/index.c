@@ -12,16 +12,10 @@ enum {
 };
 
 struct Index {
-    size_t count;
     IndexEntry *entries;
     Sparse *sparse;
     GArray *about; /* of Term: what the server says of itself */
-    size_t width;  /* 0 without vectors */
-    /* The first stage scans a row for each description and each operation, so those lie together. */
-    size_t rows;
-    int8_t *vectors; /* [rows, width] */
-    float *steps;
-    guint32 *owners; /* each row's tool, in rising order */
+    Scan scan;
     int8_t *centre;
     float centre_step;
 };
@@ -54,29 +48,30 @@ GPtrArray *index_embed(const ModelSet *models, const Listing *listing, const Too
 static bool add_embedding(Index *self, size_t tool, GBytes *bytes) {
     Embedding *embedding = &self->entries[tool].embedding;
     if (!embedding_read(bytes, embedding) ||
-        (self->width && embedding->passages->vector.width != self->width))
+        (self->scan.width && embedding->passages->vector.width != self->scan.width))
         return false;
-    self->width = embedding->passages->vector.width;
-    self->rows += 1 + embedding->count - VIEW_COUNT;
+    self->scan.width = embedding->passages->vector.width;
+    self->scan.rows += 1 + embedding->count - VIEW_COUNT;
     return true;
 }
 
 static void gather_rows(Index *self) {
-    self->vectors = g_malloc_n(self->rows, self->width);
-    self->steps = g_new(float, self->rows);
-    self->owners = g_new(guint32, self->rows);
+    self->scan.vectors = g_malloc_n(self->scan.rows, self->scan.width);
+    self->scan.steps = g_new(float, self->scan.rows);
+    self->scan.owners = g_new(guint32, self->scan.rows);
     size_t row = 0;
-    for (size_t tool = 0; tool < self->count; tool++) {
+    for (size_t tool = 0; tool < self->scan.tools; tool++) {
         const Embedding *embedding = &self->entries[tool].embedding;
         for (size_t i = 0; i < embedding->count; i++) {
             if (i != VIEW_DESCRIPTION && i < VIEW_COUNT)
                 continue;
-            memcpy(self->vectors + row * self->width, embedding->passages[i].vector.values, self->width);
-            self->steps[row] = embedding->passages[i].vector.step;
-            self->owners[row++] = tool;
+            memcpy(self->scan.vectors + row * self->scan.width, embedding->passages[i].vector.values,
+                   self->scan.width);
+            self->scan.steps[row] = embedding->passages[i].vector.step;
+            self->scan.owners[row++] = tool;
         }
     }
-    g_assert(row == self->rows);
+    g_assert(row == self->scan.rows);
 }
 
 static GArray *terms_about(const Listing *listing) {
@@ -89,20 +84,27 @@ static GArray *terms_about(const Listing *listing) {
 }
 
 static void find_centre(Index *self) {
-    g_autofree float *sum = g_new0(float, self->width);
-    for (size_t tool = 0; tool < self->count; tool++) {
+    g_autofree float *sum = g_new0(float, self->scan.width);
+    for (size_t tool = 0; tool < self->scan.tools; tool++) {
         Vector vector = index_vector(self, tool, VIEW_DESCRIPTION);
-        for (size_t i = 0; i < self->width; i++)
+        for (size_t i = 0; i < self->scan.width; i++)
             sum[i] += (float)vector.values[i] * vector.step;
     }
-    self->centre = g_malloc(self->width);
-    self->centre_step = dense_quantize(sum, self->width, self->centre);
+    self->centre = g_malloc(self->scan.width);
+    self->centre_step = dense_quantize(sum, self->scan.width, self->centre);
+}
+
+static size_t count_required(const Tool *tool) {
+    size_t count = 0;
+    for (SpanIter it = span_iter(span_get(tool->input_schema, "required")); span_next(&it);)
+        count++;
+    return count;
 }
 
 Index *index_new(const Listing *listing) {
     g_autofree char *service = aliases_service(listing);
     Index *self = g_new(Index, 1);
-    *self = (Index){.count = listing->count,
+    *self = (Index){.scan = {.tools = listing->count},
                     .entries = g_new0(IndexEntry, listing->count),
                     .sparse = sparse_new(),
                     .about = terms_about(listing)};
@@ -110,6 +112,7 @@ Index *index_new(const Listing *listing) {
         const Tool *tool = &listing->tools[i];
         g_auto(Views) views = views_of(service, tool);
         self->entries[i] = (IndexEntry){.name_terms = sparse_add(self->sparse, i, tool->name, &views),
+                                        .required = count_required(tool),
                                         .verbs = views.verbs,
                                         .deprecated = tool_is_deprecated(tool)};
         hash_views(&views, self->entries[i].embedding_key);
@@ -119,19 +122,19 @@ Index *index_new(const Listing *listing) {
 }
 
 static void drop_embeddings(Index *self) {
-    for (size_t i = 0; i < self->count; i++)
+    for (size_t i = 0; i < self->scan.tools; i++)
         g_clear_pointer(&self->entries[i].embedding.passages, g_free);
-    self->width = self->rows = 0;
+    self->scan.width = self->scan.rows = 0;
 }
 
 bool index_add_vectors(Index *self, GBytes *const *embeddings, GError **error) {
-    for (size_t i = 0; i < self->count; i++) {
+    for (size_t i = 0; i < self->scan.tools; i++) {
         if (!add_embedding(self, i, embeddings[i])) {
             drop_embeddings(self);
             return fail(error, SB_ERROR_INVALID, "the embedding of its tool number %zu is malformed", i + 1);
         }
     }
-    if (self->width) {
+    if (self->scan.width) {
         gather_rows(self);
         find_centre(self);
     }
@@ -142,16 +145,16 @@ void index_free(Index *self) {
     drop_embeddings(self);
     sparse_free(self->sparse);
     g_array_unref(self->about);
-    g_free(self->vectors);
-    g_free(self->steps);
-    g_free(self->owners);
+    g_free(self->scan.vectors);
+    g_free(self->scan.steps);
+    g_free(self->scan.owners);
     g_free(self->centre);
     g_free(self->entries);
     g_free(self);
 }
 
 bool index_has_vectors(const Index *self) {
-    return self->width || !self->count;
+    return self->scan.width || !self->scan.tools;
 }
 
 const IndexEntry *index_entry(const Index *self, size_t tool) {
@@ -174,7 +177,7 @@ bool index_mentions(const Index *self, Term term) {
 }
 
 bool index_compares(const Index *self, Vector vector) {
-    return self->width && self->width == vector.width;
+    return self->scan.width && self->scan.width == vector.width;
 }
 
 Vector index_vector(const Index *self, size_t tool, View view) {
@@ -182,7 +185,7 @@ Vector index_vector(const Index *self, size_t tool, View view) {
 }
 
 Vector index_centre(const Index *self) {
-    return (Vector){self->centre, self->width, self->centre_step};
+    return (Vector){self->centre, self->scan.width, self->centre_step};
 }
 
 float vector_cosine(Vector a, Vector b) {
@@ -191,10 +194,14 @@ float vector_cosine(Vector a, Vector b) {
     return (float)product * a.step * b.step;
 }
 
-void index_scan(const Index *self, Vector vector, float *cosines) {
+Scan index_scan(const Index *self) {
+    return self->scan;
+}
+
+void scan_cosines(const Scan *self, Vector vector, float *cosines) {
     enum { ROWS = 256 };
     int32_t products[ROWS];
-    for (size_t tool = 0; tool < self->count; tool++)
+    for (size_t tool = 0; tool < self->tools; tool++)
         cosines[tool] = -1;
     for (size_t first = 0; first < self->rows; first += ROWS) {
         size_t rows = MIN(self->rows - first, ROWS);

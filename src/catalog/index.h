@@ -25,7 +25,7 @@ bool index_has_vectors(const Index *self);
 
 /* What the judge reads of one tool. */
 typedef struct {
-    size_t name_terms;
+    size_t name_terms, required; /* of its arguments */
     unsigned verbs;
     bool deprecated;
     Embedding embedding; /* empty without vectors */
@@ -46,6 +46,16 @@ Vector index_vector(const Index *self, size_t tool, View view);
 /* The mean of its tools: what the server is about. */
 Vector index_centre(const Index *self);
 float vector_cosine(Vector a, Vector b);
-/* Writes the cosine of `vector` with every tool's description view, or its best operation if that is nearer.
- */
-void index_scan(const Index *self, Vector vector, float *cosines);
+
+/* What the first stage scans: a row for each tool's description view, and one for each of its operations. */
+typedef struct {
+    size_t tools, rows;
+    size_t width;    /* 0 without vectors */
+    int8_t *vectors; /* [rows, width] */
+    float *steps;
+    guint32 *owners; /* each row's tool, in rising order */
+} Scan;
+
+Scan index_scan(const Index *self); /* borrowed */
+/* Writes the cosine of `vector` with each tool's nearest row. */
+void scan_cosines(const Scan *self, Vector vector, float *cosines);

@@ -25,6 +25,7 @@ void sparse_free(Sparse *self) {
 static GArray *joined_terms(const char *name, const Views *views) {
     GArray *terms = g_array_new(FALSE, FALSE, sizeof(Term));
     terms_add_joined(terms, name, false);
+    terms_add_joined(terms, views->name, false);
     terms_add_joined(terms, views->service, false);
     terms_add_joined(terms, views->description, true);
     Term spellings[] = {term_of_spelling(name), term_of_spelling(views->name)};

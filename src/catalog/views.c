@@ -13,6 +13,7 @@ enum {
     MAX_DETAIL_CHARS = 160,
     MAX_PARAMETERS = 24,
     MAX_CHOICES = 12,
+    SHORTEST_PART = 3,
     KEYWORD_RUN = 12, /* prose does not go this many words without a stop word */
 };
 
@@ -170,6 +171,34 @@ static void read_operations(Views *self, const Tool *tool) {
     self->operation_names = g_string_free(names, FALSE);
 }
 
+/* The place of the first of two neighbours that spell `word` together, but for a plural; or NULL. */
+static char *const *parts_of(const char *word, char *const *words) {
+    for (; words[0] && words[1]; words++) {
+        size_t first = strlen(words[0]);
+        size_t second = strlen(words[1]) - g_str_has_suffix(words[1], "s");
+        if (MIN(first, second) >= SHORTEST_PART && strncmp(word, words[0], first) == 0 &&
+            strncmp(word + first, words[1], second) == 0 &&
+            g_strv_contains(NAMES("", "s"), word + first + second))
+            return words;
+    }
+    return NULL;
+}
+
+/* Takes `name`, and parts the words that it runs together and the description does not, as "keyvault". */
+static char *parted_as_described(char *name, const char *description) {
+    g_auto(GStrv) own = g_strsplit(name, " ", -1);
+    g_autofree char *opening = text_cut(description, MAX_DETAIL_CHARS);
+    g_auto(GStrv) described = words_split(opening);
+    GString *out = g_string_new(NULL);
+    for (char **word = own; *word; word++) {
+        char *const *parts = parts_of(*word, described);
+        append_word(out, " ", parts ? parts[0] : "");
+        append_word(out, " ", *word + (parts ? strlen(parts[0]) : 0));
+    }
+    g_free(name);
+    return g_string_free(out, FALSE);
+}
+
 Views views_of(const char *service, const Tool *tool) {
     Views self = {.service = words_without(service, (char *const *)NAMES("mcp", "server"))};
     g_auto(GStrv) service_words = g_strsplit(self.service, " ", -1);
@@ -180,6 +209,7 @@ Views views_of(const char *service, const Tool *tool) {
     }
     bool titled_only = text_is_blank(tool->description) && tool->title;
     self.description = honest_text(titled_only ? tool->title : tool->description, MAX_DESCRIPTION_CHARS);
+    self.name = parted_as_described(self.name, self.description);
     self.verbs = verb_kinds(tool->name, G_MAXUINT) | verb_kinds(self.description, 1);
     read_parameters(&self, tool->input_schema);
     read_operations(&self, tool);

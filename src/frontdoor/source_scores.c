@@ -35,7 +35,8 @@ static bool may_use(const Listing *listing, const Policy *policies, size_t tool)
 static void read_tool_vectors(Evidence *self, const Policy *policies, Vector request) {
     const Listing *listing = self->source->listing;
     g_autofree float *cosines = g_new(float, listing->count);
-    index_scan(listing->index, request, cosines);
+    Scan scan = index_scan(listing->index);
+    scan_cosines(&scan, request, cosines);
     for (size_t i = 0; i < listing->count; i++) {
         if (!may_use(listing, policies, i))
             continue;

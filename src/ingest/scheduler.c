@@ -60,7 +60,9 @@ static void poll_due_locked(Ingest *self) {
         tracked->due = next_poll;
         bool neglected =
             tracked->listed_at < day_ago && (!tracked->tried_at || now - tracked->tried_at > G_TIME_SPAN_DAY);
-        bool must = !tracked->listing || tracked->unverified || tracked->holding || neglected;
+        /* With neither a listing nor an error, it has answered, and waits its turn to be indexed. */
+        bool must =
+            (!tracked->listing && tracked->error) || tracked->unverified || tracked->holding || neglected;
         tracked_request_locked(self, tracked, must ? TASK_LIST : TASK_LIST_IF_RUNNING, false);
     }
 }

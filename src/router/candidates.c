@@ -112,17 +112,19 @@ static void best_offer(Best *self, const Candidate *candidate) {
 
 /* The first stage's score for every tool in scope. */
 typedef struct {
+    Scan *scans;    /* for each server */
     size_t *firsts; /* for each server, where its tools' scores begin; and then their end */
     float *scores;
     float *shares; /* for each server, how much BM25 counts */
 } Scores;
 
 static Scores scores_new(const Scope *scope) {
-    Scores self = {g_new(size_t, scope->count + 1), .shares = g_new0(float, scope->count + 1)};
+    Scores self = {merged_scans(scope), g_new(size_t, scope->count + 1),
+                   .shares = g_new0(float, scope->count + 1)};
     size_t tools = 0;
     for (size_t s = 0; s < scope->count; s++) {
         self.firsts[s] = tools;
-        tools += index_of(scope->servers[s]) ? scope->servers[s]->listing->count : 0;
+        tools += self.scans[s].tools;
     }
     self.firsts[scope->count] = tools;
     self.scores = g_new0(float, tools + 1);
@@ -130,6 +132,7 @@ static Scores scores_new(const Scope *scope) {
 }
 
 static void scores_clear(Scores *self) {
+    g_free(self->scans);
     g_free(self->firsts);
     g_free(self->scores);
     g_free(self->shares);
@@ -154,18 +157,16 @@ static float naming_at(const Search *search, size_t server_place) {
 static void score_meaning(const Scope *scope, Search *search, Scores *all) {
     Vector vector = blend(search->phrase, search->request);
     for (size_t s = 0; s < scope->count; s++) {
-        size_t count = all->firsts[s + 1] - all->firsts[s];
-        if (!count)
-            continue;
-        const Index *index = index_of(scope->servers[s]);
-        bool dense = index_compares(index, vector) && !search->phrase->other_script;
-        search->sparse_only |= !index_compares(index, vector);
+        const Scan *scan = &all->scans[s];
+        bool compares = scan->width && scan->width == vector.width;
+        bool dense = compares && !search->phrase->other_script;
+        search->sparse_only |= scan->tools && !compares;
         all->shares[s] = dense ? BM25_SHARE : BM25_SHARE_ALONE;
         if (!dense)
             continue;
         float *scores = all->scores + all->firsts[s];
-        index_scan(index, vector, scores);
-        for (size_t i = 0; i < count; i++)
+        scan_cosines(scan, vector, scores);
+        for (size_t i = 0; i < scan->tools; i++)
             scores[i] += NAMING_BONUS * naming_at(search, s) - COSINE_FLOOR;
     }
     g_free((void *)vector.values);

@@ -20,6 +20,7 @@ typedef enum {
     FEATURE_BM25,
     FEATURE_WORDS_COVERED,
     FEATURE_NAME_COVERED,
+    FEATURE_NAME_UNSAID, /* how many of its words the phrase lacks */
     FEATURE_VERB_COVERED,
     FEATURE_VERB_IS_OTHER,
     FEATURE_OBJECT_COVERED,
@@ -45,6 +46,8 @@ typedef enum {
     FEATURE_ONE_OF_SEVERAL,
     FEATURE_PHRASE_LENGTH,
     FEATURE_TOOL_LENGTH,
+    FEATURE_REQUIRED_ARGUMENTS,
+    FEATURE_SERVER_SIZE,
     /* Known once the candidates are ranked, and so only used to weigh the odds. */
     FEATURE_FIT,
     FEATURE_LEAD, /* over the best other tool of its server */

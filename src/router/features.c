@@ -17,6 +17,7 @@ const char *feature_name(Feature feature) {
         [FEATURE_BM25] = "bm25",
         [FEATURE_WORDS_COVERED] = "words_covered",
         [FEATURE_NAME_COVERED] = "name_covered",
+        [FEATURE_NAME_UNSAID] = "name_unsaid",
         [FEATURE_VERB_COVERED] = "verb_covered",
         [FEATURE_VERB_IS_OTHER] = "verb_is_other",
         [FEATURE_OBJECT_COVERED] = "object_covered",
@@ -39,6 +40,8 @@ const char *feature_name(Feature feature) {
         [FEATURE_ONE_OF_SEVERAL] = "one_of_several",
         [FEATURE_PHRASE_LENGTH] = "phrase_length",
         [FEATURE_TOOL_LENGTH] = "tool_length",
+        [FEATURE_REQUIRED_ARGUMENTS] = "required_arguments",
+        [FEATURE_SERVER_SIZE] = "server_size",
         [FEATURE_FIT] = "fit",
         [FEATURE_LEAD] = "lead",
     };
@@ -141,6 +144,7 @@ static void measure_words(const Search *search, const GArray *prefix, const Inde
         f[FEATURE_WORDS_COVERED] += use ? rarity * MIN(use->weight * 1.5F, 1) : 0;
         f[FEATURE_WORDS_UNKNOWN_TO_SERVER] += uses.count ? 0 : rarity;
     }
+    f[FEATURE_NAME_UNSAID] = log1pf(MAX(1 - f[FEATURE_NAME_COVERED], 0) * (float)entry->name_terms);
     f[FEATURE_BM25] = log1pf(f[FEATURE_BM25] / 4);
     f[FEATURE_WORDS_COVERED] /= MAX(total, 0.01F);
     f[FEATURE_WORDS_NAME_OTHER] /= MAX(total, 0.01F);
@@ -247,6 +251,8 @@ void features_measure(Search *search, const Scope *scope, const ModelSet *models
             measure_meaning(search, &fit, &entry->embedding, candidate);
         f[FEATURE_CHAT] = suspicion(search->request->intent[INTENT_CHAT]);
         f[FEATURE_VAGUE] = suspicion(search->vague);
+        f[FEATURE_REQUIRED_ARGUMENTS] = log1pf((float)MIN(entry->required, 6));
+        f[FEATURE_SERVER_SIZE] = logf((float)MIN(candidate->server->listing->count, 100));
         f[FEATURE_IS_STEP] = search->phrase->is_step;
         f[FEATURE_ONE_OF_SEVERAL] = search->one_of_several;
         f[FEATURE_PHRASE_LENGTH] = log1pf((float)MIN(search->phrase->word_count, 20));

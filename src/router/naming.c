@@ -1,5 +1,7 @@
 #include "router/naming.h"
 
+#include "catalog/merged.h"
+
 #define FAINT_BRAND 0.2F
 #define PERHAPS 0.5F
 
@@ -23,7 +25,14 @@ static float naming_of(const Phrase *phrase, const Server *server) {
 float *naming_measure(const Phrase *phrase, const Scope *scope) {
     float *namings = g_new0(float, scope->count + 1);
     size_t by_id = scope->count;
-    for (size_t s = 0; (*phrase->prefix || phrase->mentions->len) && s < scope->count; s++) {
+    g_autofree bool *maybe = g_new0(bool, scope->count + 1);
+    if (*phrase->prefix)
+        merged_mark_named(scope, phrase->prefix, maybe);
+    for (guint i = 0; i < phrase->mentions->len; i++)
+        merged_mark_named(scope, g_array_index(phrase->mentions, Mention, i).word, maybe);
+    for (size_t s = 0; s < scope->count; s++) {
+        if (!maybe[s])
+            continue;
         namings[s] = naming_of(phrase, scope->servers[s]);
         g_autofree char *id = namings[s] == 1 ? words_joined(scope->servers[s]->spec->id) : NULL;
         if (id && g_str_equal(id, phrase->prefix))

@@ -38,7 +38,7 @@ static const Case signatures[] = {
 static void test_signature(gconstpointer data) {
     const Case *c = data;
     g_autofree char *schema = json_of(c->given);
-    g_autofree char *signature = signature_of(span_of(schema));
+    g_autofree char *signature = signature_of(span_of(schema), span_of("{\"properties\":{\"tenant\":{}}}"));
     g_assert_cmpstr(signature, ==, c->expected);
 }
 

@@ -103,7 +103,7 @@ static void check_network(const char *name, const char *adapter, size_t size) {
     g_autoptr(Batch) batch = golden_batch(tokenizer);
     size_t width = network_width(network);
     g_autofree float *states = network_run(network, batch, PRIORITY_SEARCH, NULL);
-    g_autofree float *means = g_new(float, batch_size(batch) * width);
+    g_autofree float *means = g_new0(float, batch_size(batch) * width);
     for (size_t s = 0; s < batch_size(batch); s++) {
         Sequence sequence = batch_sequence(batch, s);
         states_mean(states + sequence.offset * width, sequence.length, width, means + s * width);

@@ -1,4 +1,5 @@
 /* The parts of the index that need no model: words, views, the sparse index and the vector arithmetic. */
+#include "base/text.h"
 #include "catalog/dense.h"
 #include "catalog/index.h"
 #include "catalog/merged.h"
@@ -188,6 +189,34 @@ static void test_merged_agrees_with_each_listing_in_scope(void) {
     g_assert_cmpuint(compared, >, SERVERS);
 }
 
+static void test_merged_rules_out_only_servers_that_are_not_named(void) {
+    static const char *const pieces[] = {"git", "Hub", "postgres", "ql", "db", "mail", "X", "7", "cosmos"};
+    enum { SERVERS = 150 };
+    g_autoptr(GRand) random = g_rand_new_with_seed(11);
+    g_autoptr(GString) catalog = g_string_new("{\"servers\":[");
+    for (int s = 0; s < SERVERS; s++) {
+        g_string_append_printf(catalog, "%s{\"id\":\"s%d", s ? "," : "", s);
+        for (int i = 0; i < 3; i++)
+            g_string_append_printf(catalog, "%s%s", g_rand_boolean(random) ? "-" : "",
+                                   pieces[g_rand_int_range(random, 0, G_N_ELEMENTS(pieces))]);
+        g_string_append(catalog, "\"}");
+    }
+    g_autoptr(Scope) scope = fixture_scope(span_of(g_string_append(catalog, "]}")->str), "{}", NULL);
+    for (const char *const *word = NAMES("github", "postgresql", "postgre", "cosmosdb", "mail"); *word;
+         word++) {
+        bool maybe[SERVERS] = {0};
+        merged_mark_named(scope, *word, maybe);
+        size_t named = 0, marked = 0;
+        for (size_t s = 0; s < SERVERS; s++) {
+            bool spelled = text_spells(scope->servers[s]->aliases, *word);
+            g_assert_true(maybe[s] || !spelled);
+            named += spelled;
+            marked += maybe[s];
+        }
+        g_assert_true(named > 0 && marked < SERVERS / 2);
+    }
+}
+
 int main(int argc, char **argv) {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/index/words", test_words);
@@ -197,6 +226,7 @@ int main(int argc, char **argv) {
     g_test_add_func("/index/deprecation", test_deprecation);
     g_test_add_func("/index/sparse", test_sparse_agrees_with_a_plain_search);
     g_test_add_func("/index/merged", test_merged_agrees_with_each_listing_in_scope);
+    g_test_add_func("/index/merged-names", test_merged_rules_out_only_servers_that_are_not_named);
     g_test_add_func("/index/cosine", test_quantized_cosine_is_close);
     g_test_add_func("/index/malformed-embedding", test_malformed_embedding_is_refused);
     return g_test_run();

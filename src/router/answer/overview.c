@@ -1,6 +1,7 @@
 #include "router/answer/overview.h"
 
 #include "base/text.h"
+#include "catalog/merged.h"
 #include "router/answer/notes.h"
 #include "router/candidates.h"
 
@@ -40,8 +41,12 @@ static size_t match_name(char *const *words, const char *name) {
 static size_t take_servers(const Scope *scope, char *const *words, GPtrArray *servers) {
     size_t longest = 0;
     g_autoptr(GPtrArray) best = g_ptr_array_new();
+    g_autofree bool *maybe = g_new0(bool, scope->count + 1);
+    merged_mark_named(scope, words[0], maybe);
     for (int by_product = 0; by_product < 2 && !longest; by_product++)
         for (size_t s = 0; s < scope->count; s++) {
+            if (!maybe[s])
+                continue;
             const Server *server = scope->servers[s];
             Product product = by_product && server->listing ? server->listing->product : (Product){0};
             size_t length = 0;

@@ -170,7 +170,10 @@ static char *render_instructions(const Answer *answer, const Rendering *self) {
 static void write_alternative(GString *out, const Scope *scope, const Alternative *alternative) {
     const Tool *tool = alternative->hit.tool;
     g_autofree char *description = first_sentence(tool);
-    g_autofree char *args = signature_of(tool->input_schema);
+    /* Neighbours are often related, so the sibling is from half the list away. */
+    const Listing *listing = alternative->hit.server->listing;
+    const Tool *sibling = &listing->tools[(tool - listing->tools + listing->count / 2) % listing->count];
+    g_autofree char *args = signature_of(tool->input_schema, sibling->input_schema);
     write_object(out, NULL);
     write_string(out, "tool_id", tool->id);
     write_string(out, "description", description);

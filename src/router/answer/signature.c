@@ -19,6 +19,7 @@ enum {
 typedef struct {
     Span root;
     GString *out;
+    Span sibling_properties;
 } Signature;
 
 /* Follows references to the root's own definitions. The count of hops ends a cycle. */
@@ -72,14 +73,20 @@ static bool is_required(Span schema, Span key) {
     return false;
 }
 
-/* The required members, and then the others. False if there was no room for all. */
+static bool sibling_has(const Signature *self, Span key) {
+    g_autofree char *name = span_string(key);
+    return name && span_get(self->sibling_properties, name).data;
+}
+
+/* The required members, then the tool's own options, and then those that a sibling has too, such as a
+ * tenant or a number of retries. False if there was no room for all. */
 static bool append_members(const Signature *self, Span schema, int depth) {
     GString *out = self->out;
     size_t start = out->len;
-    for (int pass = 0; pass < 2; pass++)
+    for (int pass = 0; pass < 3; pass++)
         for (SpanIter it = span_iter(span_get(schema, "properties")); span_next(&it) && it.in_object;) {
             bool required = is_required(schema, it.key);
-            if (required != (pass == 0))
+            if (pass != (required ? 0 : 1 + (pass && !depth && sibling_has(self, it.key))))
                 continue;
             g_string_append(out, out->len > start ? ", " : "");
             if (out->len > MAX_BYTES ||
@@ -125,8 +132,8 @@ static void append_type(const Signature *self, Span schema, int depth, bool requ
     }
 }
 
-char *signature_of(Span schema) {
-    Signature self = {schema, g_string_new(NULL)};
+char *signature_of(Span schema, Span sibling) {
+    Signature self = {schema, g_string_new(NULL), span_get(sibling, "properties")};
     schema = resolve(&self, schema);
     if (!span_get(schema, "properties").data && branches_of(schema).data)
         append_choices(&self, branches_of(schema), true, 0, true);

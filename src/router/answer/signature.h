@@ -5,4 +5,5 @@
 #pragma once
 #include "base/json/span.h"
 
-char *signature_of(Span schema); /* the caller frees it */
+/* `sibling` is the schema of an unrelated tool of the same server, or empty. The caller frees the result. */
+char *signature_of(Span schema, Span sibling);
