@@ -11,7 +11,7 @@
 #define MAX_READINGS 3
 /* Beyond this many processes, one that has listed some tools is not kept for more. Each makes the next start
  * and stop dearer, so a few hundred would never clear. */
-#define MAX_LINGERING 64
+#define MAX_LINGERING 128
 #define MAX_ASYNC_LISTS 64 /* of one entry. Each takes a thread, for a minute if the backend hangs. */
 
 static bool run_listing(PoolEntry *entry, const Work *work, GError **error) {
@@ -27,6 +27,7 @@ typedef struct {
     Cancel *cancel;
     ToolList *listed;
     bool personal; /* the user was signed in at the start; a sign-out meanwhile must not make it public */
+    bool again; /* it was listed moments ago, so more tools are expected of it */
 } ToolListing;
 
 static bool has_own_sign_in(GrantCache *sign_ins, const ServerSpec *spec, const char *user) {
@@ -62,7 +63,7 @@ static bool attempt_tools(BackendSession *session, void *data, Failure *failure,
     if (deadline_passed(settles) || !span_get(span_of(session->capabilities), "tools").data)
         settles = 0;
     /* A user's process would take a place that a call may want. Everyone's tells of late tools instead. */
-    bool crowded = count && process_count() > MAX_LINGERING;
+    bool crowded = count && !listing->again && process_count() > MAX_LINGERING;
     session->warm_up.lingers_until = setup->user || crowded ? 0 : settles;
     *listing->listed = (ToolList){
         .count = count,
@@ -90,10 +91,12 @@ bool backends_list_tools(Backends *self, const ServerSpec *spec, const char *use
     if (!entry)
         return false;
     *listed = (ToolList){0};
-    ToolListing listing = {cancel, listed, has_own_sign_in(self->core.sign_ins, spec, user)};
+    ToolListing listing = {cancel, listed, has_own_sign_in(self->core.sign_ins, spec, user), !deadline_passed(entry->settles)};
     GError *cause = NULL;
-    if (run_listing(entry, &(Work){false, true, cancel, attempt_tools, &listing}, &cause))
+    if (run_listing(entry, &(Work){false, true, cancel, attempt_tools, &listing}, &cause)) {
+        entry->settles = listed->settles;
         return true;
+    }
     if (!cancel_requested(cancel))
         keep_cause(entry, cause);
     g_propagate_error(error, cause);

@@ -62,6 +62,7 @@ struct PoolEntry {
     Connection *connection;
     Era era;
     Deadline last_used, next_retry;
+    _Atomic Deadline settles; /* see ToolList; as of its last listing */
     guint retries;
     bool refused[WANT_KINDS]; /* and noted in the store */
 };

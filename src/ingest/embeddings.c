@@ -66,7 +66,7 @@ static bool embed_missing(Embeddings *self, Cancel *cancel, GError **error) {
                                  g_bytes_ref(made->pdata[i]));
         embedded += count;
         if (saving && embedded % TOOLS_PER_SAVE == 0)
-            saving = embeddings_save(self, NULL);
+            saving = vectors_add(self->store, self->key, self->model, self->made, NULL);
     }
     if (embedded)
         log_debug("server \"%s\": embedded %zu of %zu tools", listing->server_id, embedded, listing->count);

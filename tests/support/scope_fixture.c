@@ -38,11 +38,14 @@ Scope *fixture_scope(Span catalog_json, const char *config_text, const ModelSet 
     GPtrArray *servers = g_ptr_array_new_with_free_func((GDestroyNotify)server_unref);
     for (SpanIter it = span_iter(span_get(catalog_json, "servers")); span_next(&it);) {
         g_autofree char *id = span_string(span_get(it.value, "id"));
-        g_autoptr(ServerSpec) spec = spec_parse(id, "{\"command\":\"true\"}", &(SpecOrigin){0}, &error);
+        g_autofree char *owner = span_string(span_get(it.value, "owner"));
+        SpecOrigin origin = {.tier = owner ? TIER_USER : TIER_ORG, .owner = owner};
+        g_autoptr(ServerSpec) spec = spec_parse(id, "{\"command\":\"true\"}", &origin, &error);
+        g_autofree char *user = span_string(span_get(it.value, "user"));
         g_assert_no_error(error);
         Span tools = span_get(it.value, "tools");
         g_autoptr(Listing) listing = tools.data ? index_tools(spec->id, it.value, models) : NULL;
-        g_ptr_array_add(servers, server_new(spec, NULL, listing, false, config));
+        g_ptr_array_add(servers, server_new(spec, user, listing, false, config));
     }
     g_autoptr(Catalog) catalog = catalog_new(config, servers, NULL);
     return scope_new(catalog, &(Caller){0});

@@ -19,6 +19,7 @@ typedef struct {
 
 static const Case signatures[] = {
     {"none", "{'type':'object'}", ""},
+    {"shared-options-last", "{'properties':{'tenant':{},'a':{}}}", "a?: any, tenant?: any"},
     {"required-first", "{'properties':{'a':{'type':'integer'},'b':{'type':'string'}},'required':['b']}",
      "b: string, a?: integer"},
     {"choices", "{'properties':{'a':{'enum':['x',2]},'b':{'type':['string','null']},'c':{}}}",

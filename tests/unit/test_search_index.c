@@ -143,11 +143,14 @@ static void test_malformed_embedding_is_refused(void) {
     }
 }
 
-/* Servers of one to three tools with random words. Every seventh has never been listed. */
+/* Servers of one to three tools with random words. Every seventh has never been listed. Some are one
+ * user's, and some are a user's own listing of the server before. */
 static GString *random_catalog(GRand *random, int servers, int words) {
     GString *json = g_string_new("{\"servers\":[");
     for (int s = 0; s < servers; s++) {
-        g_string_append_printf(json, "%s{\"id\":\"s%d\"", s ? "," : "", s);
+        g_string_append_printf(json, "%s{\"id\":\"s%d\"", s ? "," : "", s - (s % 5 == 4));
+        if (s % 5 == 4 || s % 5 == 1)
+            g_string_append_printf(json, ",\"%s\":\"%s\"", s % 5 == 4 ? "user" : "owner", s % 2 ? "bo" : "cy");
         for (int t = 0, tools = s % 7 ? g_rand_int_range(random, 1, 4) : 0; t < tools; t++)
             g_string_append_printf(json, "%s{\"name\":\"t%d\",\"description\":\"w%d and w%d\"}%s",
                                    t ? "," : ",\"tools\":[", t, g_rand_int_range(random, 0, words),
@@ -178,13 +181,18 @@ static void test_merged_agrees_with_each_listing_in_scope(void) {
     g_autoptr(GRand) random = g_rand_new_with_seed(7);
     g_autoptr(GString) catalog = random_catalog(random, SERVERS, WORDS);
     const char *config = "{\"access\":[{\"tools\":[\"s3*.*\"],\"users\":[\"ana\"]}]}";
-    g_autoptr(Scope) scope = fixture_scope(span_of(catalog->str), config, NULL);
-    g_assert_cmpuint(scope->count, <, SERVERS);
+    g_autoptr(Scope) anyone = fixture_scope(span_of(catalog->str), config, NULL);
+    g_autoptr(Scope) scope = scope_new(anyone->catalog, &(Caller){.user = "bo"});
+    g_assert_true(anyone->count < scope->count && scope->count < SERVERS);
+    g_autofree Scan *scans = merged_scans(scope);
+    for (size_t s = 0; s < scope->count; s++)
+        g_assert_cmpuint(scans[s].tools, ==, scope->servers[s]->listing ? scope->servers[s]->listing->count : 0);
     size_t compared = 0;
     for (int word = 0; word <= WORDS; word++) {
         g_autofree char *text = g_strdup_printf("w%d", word);
         g_autoptr(GArray) terms = terms_of(text);
         compared += compare_uses(scope, g_array_index(terms, Term, 0));
+        compared += compare_uses(anyone, g_array_index(terms, Term, 0));
     }
     g_assert_cmpuint(compared, >, SERVERS);
 }

@@ -142,6 +142,19 @@ static void test_replaced_model(TestStore *t) {
     g_assert_cmpint(test_store_count(t->store, "listing_vectors WHERE model = 'older/a'"), ==, 1);
 }
 
+static void test_added_vectors(TestStore *t) {
+    BackendKey key = {"used", NULL, 0};
+    g_autoptr(GHashTable) vectors = vectors_table_new();
+    for (const char *const *hash = (const char *const[]){"old", "new", NULL}; *hash; hash++) {
+        g_hash_table_remove_all(vectors);
+        g_hash_table_insert(vectors, g_strdup(*hash), g_bytes_new("v", 1));
+        ASSERT_OK(vectors_add(t->store, &key, "m", vectors, &error));
+    }
+    g_assert_cmpint(test_store_count(t->store, "vectors"), ==, 2);
+    ASSERT_OK(vectors_put(t->store, &key, "m", vectors, &error));
+    g_assert_cmpint(test_store_count(t->store, "vectors"), ==, 1);
+}
+
 static void test_full_ephemeral(TestStore *t) {
     g_autofree char *text = g_strnfill(1000, 'x');
     EphemeralOptions expiry = {.kind = "page", .seconds = 600, .max_bytes = 2500};
@@ -283,6 +296,7 @@ int main(int argc, char **argv) {
     test_store_add("/removal/user", test_user_removal);
     test_store_add("/pruning", test_pruning);
     test_store_add("/replaced-model", test_replaced_model);
+    test_store_add("/added-vectors", test_added_vectors);
     test_store_add("/full-shelf", test_full_ephemeral);
     test_store_add("/vectors-follow-listings", test_vectors_follow_listings);
     test_store_add_sqlite("/no-secret-on-disk", test_no_secret_on_disk);

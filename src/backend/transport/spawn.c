@@ -14,7 +14,7 @@
 #ifndef POSIX_SPAWN_CLOEXEC_DEFAULT /* macOS's way to close the other descriptors */
 #define POSIX_SPAWN_CLOEXEC_DEFAULT 0
 #endif
-enum { STREAMS = 3 };
+enum { STREAMS = 3, MAX_DESCRIPTORS = 1 << 16 };
 
 typedef struct {
     const Spawn *spawn;
@@ -67,6 +67,10 @@ static bool connect_streams(Launch *self, int *const *wanted, GError **error) {
     }
 #ifdef HAVE_SPAWN_CLOSEFROM
     posix_spawn_file_actions_addclosefrom_np(&self->actions, STREAMS);
+#elif !POSIX_SPAWN_CLOEXEC_DEFAULT
+    for (int other = STREAMS, end = (int)MIN(sysconf(_SC_OPEN_MAX), MAX_DESCRIPTORS); other < end; other++)
+        if (fcntl(other, F_GETFD) == 0)
+            posix_spawn_file_actions_addclose(&self->actions, other);
 #endif
     return true;
 }
@@ -83,9 +87,12 @@ static int run_file(Launch *self, const char *path, char *const *argv) {
     return failure;
 }
 
-/* As a shell does, it takes a file with no "#!" for a script. */
-static int run_program(Launch *self, const char *path) {
-    int failure = run_file(self, path, self->spawn->argv);
+/* As a shell does, it takes a file with no "#!" for a script. The path is made absolute, because macOS's
+ * posix_spawn calls a relative one missing after a change of folder. */
+static int run_program(Launch *self, const char *file) {
+    g_autofree char *folder = g_canonicalize_filename(self->spawn->folder ? self->spawn->folder : ".", NULL);
+    g_autofree char *path = g_path_is_absolute(file) ? g_strdup(file) : g_build_filename(folder, file, NULL);
+    int failure = access(path, X_OK) == 0 ? run_file(self, path, self->spawn->argv) : errno;
     if (failure != ENOEXEC)
         return failure;
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
@@ -102,7 +109,7 @@ static int run_from_path(Launch *self, const char *program) {
     int failure = ENOENT;
     for (char **folder = folders; *folder && (failure == ENOENT || failure == EACCES); folder++) {
         g_autofree char *file = g_build_filename(**folder ? *folder : ".", program, NULL);
-        int result = *file == '/' && access(file, F_OK) != 0 ? ENOENT : run_program(self, file);
+        int result = run_program(self, file);
         failure = result == ENOENT || result == ENOTDIR ? failure : result;
     }
     return failure;

@@ -173,7 +173,8 @@ static void write_alternative(GString *out, const Scope *scope, const Alternativ
     /* Neighbours are often related, so the sibling is from half the list away. */
     const Listing *listing = alternative->hit.server->listing;
     const Tool *sibling = &listing->tools[(tool - listing->tools + listing->count / 2) % listing->count];
-    g_autofree char *args = signature_of(tool->input_schema, sibling->input_schema);
+    bool hidden = server_policy(alternative->hit.server, sibling)->hidden;
+    g_autofree char *args = signature_of(tool->input_schema, hidden ? (Span){0} : sibling->input_schema);
     write_object(out, NULL);
     write_string(out, "tool_id", tool->id);
     write_string(out, "description", description);

@@ -64,7 +64,7 @@ static void note_written(Sql *sql, const char *model) {
              SQL_TEXT(setting), SQL_TEXT(now));
 }
 
-bool vectors_put(Store *store, const BackendKey *key, const char *model, GHashTable *vectors,
+static bool write_vectors(Store *store, const BackendKey *key, const char *model, GHashTable *vectors, bool whole,
                  GError **error) {
     g_autoptr(Sql) sql = store_write_for(store, key);
     g_autoptr(GHashTable) stale = hashes_in_use(sql, key, model);
@@ -86,8 +86,16 @@ bool vectors_put(Store *store, const BackendKey *key, const char *model, GHashTa
                     (void *)new_vectors->data, new_vectors->len, 3);
     sql_insert_rows(sql, "INSERT INTO listing_vectors (definition, user_id, model, hash)", "",
                     (void *)new_links->data, new_links->len, 4);
-    for (g_hash_table_iter_init(&iter, stale); g_hash_table_iter_next(&iter, &hash, NULL);)
+    for (g_hash_table_iter_init(&iter, stale); whole && g_hash_table_iter_next(&iter, &hash, NULL);)
         unlink_vector(sql, key, model, hash);
     note_written(sql, model);
     return sql_finish(sql, error);
+}
+
+bool vectors_put(Store *store, const BackendKey *key, const char *model, GHashTable *vectors, GError **error) {
+    return write_vectors(store, key, model, vectors, true, error);
+}
+
+bool vectors_add(Store *store, const BackendKey *key, const char *model, GHashTable *vectors, GError **error) {
+    return write_vectors(store, key, model, vectors, false, error);
 }

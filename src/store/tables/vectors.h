@@ -17,3 +17,5 @@ GHashTable *vectors_get(Store *store, const char *model, const char *const *hash
 /* Makes `vectors` the whole set that the listing uses with this model: give the reused ones too.
  * Those it used before are deleted, unless another listing uses them. */
 bool vectors_put(Store *store, const BackendKey *key, const char *model, GHashTable *vectors, GError **error);
+/* The same, but it keeps those too, since the stored listing may still be the one that uses them. */
+bool vectors_add(Store *store, const BackendKey *key, const char *model, GHashTable *vectors, GError **error);
