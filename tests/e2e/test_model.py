@@ -1,5 +1,6 @@
 """Getting the model: downloads and their faults, local folders, and searching while there is none."""
 
+import hashlib
 import os
 import pty
 import shutil
@@ -7,8 +8,9 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import eventually, scripted_server, tool
+from harness import ROOT, eventually, scripted_server, tool
 from harness.fake_http import FakeHttp, Reply
+from harness.support import BINARY
 
 WEIGHTS = "model.safetensors"
 TOOLS = [tool("list_files", "List the files in a folder"), tool("get_forecast", "Get the weather forecast")]
@@ -180,3 +182,8 @@ def test_packed_weights_are_shared_and_made_anew_if_changed(sb, hub, real):
     assert sb.json("find", *search)["explanation"]["searches"] == first and packed.stat().st_ino == inode
     packed.write_bytes(bytes(len(written)))
     assert sb.json("find", *search)["explanation"]["searches"] == first and packed.read_bytes() == written
+
+
+def test_what_is_cached_is_keyed_by_the_adapter_that_was_built_in():
+    digest = hashlib.sha256((ROOT / "models/retrieval.safetensors").read_bytes()).hexdigest()
+    assert digest.encode() in Path(BINARY).read_bytes()

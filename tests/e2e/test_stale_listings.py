@@ -5,8 +5,15 @@ import sys
 
 import pytest
 from harness import eventually, scripted_server
+from harness.backends import descendants
 from harness.listed import INVOICE, TRANSLATE, WEATHER, ListedHttp, offers, tools_file
 
+ECHO_ID = """
+while read -r line; do
+  id=${line#*'"id":'}
+  [ "$id" = "$line" ] || printf 'REPLY' "${id%%,*}"
+done
+"""
 LATE = """
 import json, sys, threading
 early, late, announces = json.loads(sys.argv[1])
@@ -67,6 +74,23 @@ def test_a_rebuilt_command_is_listed_soon_after_a_restart(sb):
     tools_file(tools, [WEATHER, INVOICE])
     host = sb.stdio()
     eventually(lambda: offers(host, "app.list_invoices"))
+
+
+def test_a_removed_tool_goes_though_many_processes_are_running(sb):
+    tools = tools_file(sb.folder / "tools.json", [WEATHER, INVOICE])
+    sb.configure({"app": scripted_server(tools)}).run("mcp", "list")
+    tools_file(tools, [WEATHER])
+    sb.query("UPDATE listings SET listed_at = 1")
+    hello = {"protocolVersion": "2025-11-25", "capabilities": {"tools": {}}}
+    # It answers everything alike, and lists no tool, so it is kept running for a minute.
+    reply = '{"jsonrpc":"2.0","id":%s,"result":' + json.dumps(hello | {"tools": []}) + "}\\n"
+    script = sb.folder / "idle.sh"
+    script.write_text(ECHO_ID.replace("REPLY", reply))
+    crowd = {f"idle{n}": {"command": "sh", "args": [str(script), str(n)]} for n in range(130)}
+    host = sb.configure(crowd).stdio()
+    eventually(lambda: len(descendants(host.process.pid)) >= 2 * len(crowd))
+    sb.configure(crowd | {"app": scripted_server(tools)})
+    eventually(lambda: offers(host, "app.get_forecast") and not offers(host, "app.list_invoices"))
 
 
 def test_a_backend_is_asked_before_a_tool_is_denied(sb):
