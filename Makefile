@@ -46,7 +46,7 @@ format:
 # SUITES is the folder that holds the benchmark suites: see docs/performance.md.
 bench: build
 	@scripts/install-deps bench
-	@cmake --build build -j $(JOBS) --target bench_embed
+	@cmake --build build -j $(JOBS) --target bench_embed avx2_only
 	@bench/run "$(SUITES)"
 
 package: build

@@ -1,4 +1,4 @@
-"""Time a query's embedding beside ONNX Runtime, on one thread each, and print one JSON object.
+"""Time a query's embedding beside ONNX Runtime, on one core each, and print one JSON object.
 
 Both sides tokenize, run all-MiniLM-L6-v2 and pool. ONNX Runtime runs the published float weights, and a copy
 that its own tool has quantised to int8. The model that Switchboard serves is timed too, under `served`.
@@ -7,6 +7,7 @@ Needs onnxruntime, onnx, tokenizers and huggingface_hub.
 
 import argparse
 import json
+import os
 import shutil
 import statistics
 import subprocess
@@ -62,6 +63,7 @@ def main() -> None:
     parser.add_argument("--build", type=Path, default=Path("build"))
     parser.add_argument("--rounds", type=int, default=50)
     options = parser.parse_args()
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
 
     served = json.loads(subprocess.check_output([options.build / "switchboard", "model", "fetch", "--json"]))
     vocabulary, *_ = [Path(hf_hub_download(MODEL, name)) for name in FILES]

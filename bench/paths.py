@@ -80,7 +80,7 @@ def tool_actions(host: Host, tool_id: str, case: Json) -> dict[str, Action]:
 
 def fetch(port: int, headers: dict[str, str], method: str, path: str, body: Json | None = None) -> bytes:
     with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port)) as connection:
-        connection.request(method, path, body and json.dumps(body), headers)
+        connection.request(method, path, json.dumps(body) if body else None, headers)
         reply = connection.getresponse()
         data = reply.read()
         assert reply.status < 300, (path, data)
@@ -101,7 +101,7 @@ def route_actions(port: int, token: str, tool_id: str, case: Json) -> dict[str, 
         (user, "/servers"),
     ]
     search = {"name": "find_tools", "arguments": {"request": case["request"], "steps": case["steps"]}}
-    posts = [
+    posts: list[tuple[dict[str, str], str, Json]] = [
         (user, "/route", {"user": "ana", "request": QUESTION}),
         (user, "/mcp", {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": search}),
         (page, "/dashboard/try", {"request": case["request"]}),

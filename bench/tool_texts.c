@@ -1,5 +1,6 @@
 /* tool_texts: for each line {"service", "tool"} of standard input, prints the texts that the encoder reads of
- * that tool, as a JSON array. Training asks here, so that it learns from the very texts that serve. */
+ * that tool, as a JSON array. Training asks here, so that it learns from the very texts that serve.
+ * A last one has its parameters for a description, as an example of a text that is no prose. */
 #include "base/json/writer.h"
 #include "catalog/listing.h"
 #include "catalog/views.h"
@@ -20,6 +21,9 @@ static void print_texts(Span row) {
         g_autofree char *text = views_text(&views, view);
         write_string(out, NULL, text);
     }
+    Views undescribed = {.service = views.service, .name = views.name, .description = views.parameters};
+    g_autofree char *with_parameters = views_text(&undescribed, VIEW_DESCRIPTION);
+    write_string(out, NULL, with_parameters);
     write_array_end(out);
     puts(out->str);
     fflush(stdout);

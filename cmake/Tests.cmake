@@ -51,3 +51,5 @@ file(GLOB benchmarks CONFIGURE_DEPENDS bench/*.c)
 foreach(source ${benchmarks})
   add_program(${source})
 endforeach()
+
+add_library(avx2_only MODULE EXCLUDE_FROM_ALL bench/preload/avx2_only.c)
