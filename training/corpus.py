@@ -4,7 +4,7 @@ import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -60,6 +60,7 @@ class Server:
 @dataclass
 class Corpus:
     servers: list[Server]
+    listed: list[Server]
     unlabelled: list[Server]
     no_tool: list[Row]
     multi: list[Multi]
@@ -184,10 +185,29 @@ def unlabelled_servers(public: Path) -> list[Server]:
     return servers
 
 
+def listed_servers(public: Path) -> list[Server]:
+    """Real servers' own definitions, with the texts that data/listed has for them."""
+    written = list(rows(*sorted(DATA.glob("listed/*"))))
+    sets = {source: public_servers(public / source) for source in {row["source"] for row in written}}
+    servers = []
+    for row in written:
+        product, real = row["product"].lower(), {t.name: t for t in sets[row["source"]][row["server"]]}
+        prefixes = [product, row["category"].lower()]
+        tools = [
+            replace(real[t["name"]], requests=t["requests"], steps=[f"{p}: {t['step']}" for p in prefixes])
+            for t in row["tools"]
+        ]
+        absent = [
+            {**case, "step": f"{product}: {case['step']}", "kind": "no-action"} for case in row["absent"]
+        ]
+        servers.append(Server(product, product, tools, absent))
+    return servers
+
+
 def product_words(corpus: Corpus) -> list[str]:
     """The words of products' names. A rival that the judge's data names only once is left out, so that the
     judge meets unknown products too."""
-    names = {server.product for server in corpus.servers + corpus.unlabelled}
+    names = {server.product for server in corpus.servers + corpus.listed + corpus.unlabelled}
     names |= {split_step(row["step"])[0] for server in corpus.servers for row in server.absent}
     names |= {split_step(step)[0] for multi in corpus.multi for step in multi.labels}
     rivals = Counter(name.lower() for row in rows(*DATA.glob("real/*.jsonl")) for name in row["guess"])
@@ -201,20 +221,22 @@ def load(public: Path, catalog_path: Path, benchmarks: list[Path]) -> Corpus:
     server_rows = [*public_rows(), *rows(*sorted(DATA.glob("servers/*")))]
     add_extras(server_rows)
     servers = [read_server(row, catalog) for row in server_rows]
-    before = sum(len(server.tools) for server in servers)
-    for server in servers:
+    listed = listed_servers(public)
+    before = sum(len(server.tools) for server in servers + listed)
+    for server in servers + listed:
         server.tools = [
             tool for tool in server.tools if server.name not in NEAR_COPIES and not copies.is_copy(tool)
         ]
         server.multi = [m for m in server.multi if all(span in m.request for span in m.spans)]
-    kept = sum(len(server.tools) for server in servers)
-    print(f"{kept} tools on {len(servers)} servers; {before - kept} dropped as copies of benchmark tools")
+    kept = sum(len(server.tools) for server in servers + listed)
+    print(f"{kept} tools on {len(servers + listed)} servers; {before - kept} dropped as copies of suites'")
     for source in SPOKEN_SETS:
         servers += [Server(name, "", tools) for name, tools in public_servers(public / source).items()]
     intents = list(rows(*sorted(DATA.glob("intents/*"))))
     multi = [read_multi(row) for row in intents if row.get("parts")]
     return Corpus(
         [server for server in servers if server.tools],
+        [server for server in listed if server.tools],
         unlabelled_servers(public),
         [row for row in intents if row.get("kind") in ("chat", "vague")],
         [m for m in multi if all(span in m.request for span in m.spans)],

@@ -4,10 +4,12 @@ import random
 import re
 import subprocess
 import zlib
+from collections import Counter
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
-from corpus import DATA, Row, Tool, rows
+from corpus import DATA, Row, Tool, rows, words
 from texts import BUILD, views
 
 FOLDER = DATA / "presets"
@@ -15,8 +17,9 @@ LABELS = ["general", "coding", "review", "research", "explore", "data"]
 GENERAL, CODING, REVIEW, RESEARCH, EXPLORE, OWN_DATA = range(len(LABELS))
 UNKNOWN = -100  # a label that PyTorch's losses pass over
 FOLDS = 4
+TUNING = -1  # the fold of what the encoder is tuned on, which is never left out, and so never scored
 FIRST_TOPIC_ROW, TOPIC_SIZE = 995, 6  # requests.jsonl ends with one request of each label on each topic
-TOOL_REQUESTS = 3000
+TOOL_REQUESTS, COMMON_WORDS = 3000, 120
 OPENERS = ["", "", "", "hey, ", "quick one: ", "hi team, ", "ok so ", "when you get a sec, ", "urgent: "]
 CLOSERS = ["", "", "", " thanks", " pls", ". need it before standup", " - asking for the team", " thx!"]
 BY_NAME = ["ask {name}: {request}", "{request} (check {name})", "according to {name}, {request}"]
@@ -64,6 +67,11 @@ class Data:
     presets: list[Preset] = field(default_factory=list)
     usage_notes: list[str] = field(default_factory=list)
 
+    @cached_property
+    def common_words(self) -> set[str]:
+        counts = Counter(word for example in self.examples for word in words(example.request))
+        return {word for word, _ in counts.most_common(COMMON_WORDS)}
+
 
 def lines(path: Path) -> list[str]:
     return [line for line in path.read_text(encoding="utf-8").splitlines() if line and line[0] != "#"]
@@ -75,19 +83,22 @@ def labelled(request: str, label: int, fold: int, origin: str) -> Example:
     return Example(request, label, fold, origin, None if unsure else label == CODING)
 
 
+def tool_texts(server: str, tools: dict[str, str]) -> list[str]:
+    return [views(server, Tool(name, text, [], [], [])).description for name, text in tools.items()]
+
+
 def read_tools() -> dict[str, list[str]]:
     tools = {}
     for line in lines(FOLDER / "source-tools.txt"):
         servers, *entries = line.split(" | ")
-        pairs = [entry.split(": ", 1) for entry in entries]
         for server in servers.split():
-            tools[server] = [views(server, Tool(name, text, [], [], [])).description for name, text in pairs]
+            tools[server] = tool_texts(server, dict(entry.split(": ", 1) for entry in entries))
     return tools
 
 
-def add_source(data: Data, row: Row, tools: list[str], origin: str) -> None:
+def add_source(data: Data, row: Row, tools: list[str], fold: int, origin: str) -> None:
     name, public, number = row["server"], row.get("public", False), len(data.sources)
-    rng, fold = random.Random(row["head"]), zlib.crc32(name.encode()) % FOLDS
+    rng = random.Random(row["head"])
     data.sources.append(Source(name, " ".join(row["head"].split())[:280], public, tools, fold))
     by_name = rng.choice(BY_NAME).format(name=name, request=rng.choice(row["requests"]))
     label = RESEARCH if public else OWN_DATA
@@ -97,22 +108,23 @@ def add_source(data: Data, row: Row, tools: list[str], origin: str) -> None:
     data.examples += [Example(r, RESEARCH, fold, origin, False, number) for r in row["outside"]]
 
 
-def add_presets(data: Data) -> None:
-    text = lines(FOLDER / "added.txt")
-    for number in range(len(text) // 4):
-        title, descriptions, requests, others = text[4 * number : 4 * number + 4]
-        (name, credential, *overlaps), fold = title.split(), number % FOLDS
-        writes = credential == "write"
-        data.presets.append(
-            Preset(name, writes, [LABELS.index(o) for o in overlaps], descriptions.split(" | "), fold)
-        )
-        data.examples += [
-            Example(r, UNKNOWN, fold, "added", writes, preset=number) for r in requests.split(" | ")
-        ]
-        for other in others.removeprefix("~ ").split(" | "):
-            label, request = other.split(": ", 1)
-            data.examples.append(labelled(request, LABELS.index(label), fold, "near an added preset"))
-            data.examples[-1].preset = number
+def add_preset(data: Data, row: Row, fold: int) -> None:
+    writes, number = row["credential"] == "write", len(data.presets)
+    overlaps = [LABELS.index(label) for label in row.get("overlaps", [])]
+    data.presets.append(Preset(row["preset"], writes, overlaps, row["descriptions"], fold))
+    data.examples += [Example(r, UNKNOWN, fold, "added", writes, preset=number) for r in row["requests"]]
+    for near in row["near"]:
+        data.examples.append(labelled(near["request"], LABELS.index(near["label"]), fold, "near a preset"))
+        data.examples[-1].preset = number
+
+
+def add_tuning_data(data: Data) -> None:
+    for row in rows(FOLDER / "tuning/sources.jsonl"):
+        add_source(data, row, tool_texts(row["server"], row["tools"]), TUNING, "sources")
+    for row in rows(FOLDER / "tuning/presets.jsonl"):
+        add_preset(data, row, TUNING)
+    for row in rows(FOLDER / "tuning/requests.jsonl"):
+        data.examples.append(labelled(row["request"], LABELS.index(row["label"]), TUNING, "requests"))
 
 
 def tool_requests() -> list[Example]:
@@ -132,7 +144,11 @@ def load() -> Data:
     for path in sorted(FOLDER.glob("*.jsonl")):
         for number, row in enumerate(rows(path)):
             if "server" in row:
-                add_source(data, row, tools.get(row["server"], []), path.stem)
+                fold = zlib.crc32(row["server"].encode()) % FOLDS
+                add_source(data, row, tools.get(row["server"], []), fold, path.stem)
+                continue
+            if "preset" in row:
+                add_preset(data, row, number % FOLDS)
                 continue
             topical = path.stem == "requests" and number >= FIRST_TOPIC_ROW
             group = (number - FIRST_TOPIC_ROW) // TOPIC_SIZE if topical else number
@@ -141,7 +157,7 @@ def load() -> Data:
             )
     chat = [row["request"] for row in rows(DATA / "intents/no-tool.jsonl") if row["kind"] == "chat"]
     data.examples += [labelled(request, GENERAL, at % FOLDS, "chat") for at, request in enumerate(chat)]
-    add_presets(data)
+    add_tuning_data(data)
     data.examples += tool_requests()
     return data
 

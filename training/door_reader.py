@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import torch
-from door_data import CODING, FOLDS, GENERAL, LABELS, OWN_DATA, UNKNOWN, Example
+from door_data import CODING, FOLDS, GENERAL, LABELS, OWN_DATA, TUNING, UNKNOWN, Example
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
@@ -167,5 +167,5 @@ def fit(examples: list[Example], texts: list[Text]) -> tuple[dict[str, Tensor], 
         for unseen in (folds == fold).nonzero()[:, 0].split(512):
             logits = readers[-1](inputs.batch(unseen)).detach()
             chances[unseen] = torch.cat([logits[:, :-1].softmax(1), logits[:, -1:].sigmoid()], 1)
-    report(examples, chances)
+    report([e for e in examples if e.fold != TUNING], chances[folds != TUNING])
     return reader_tensors(readers, grams), chances

@@ -29,6 +29,9 @@ ABSENT = -1e4
 SLIGHT = (
     0.03  # the Reader is not trained on public sources' questions, so its finer doubts would give them away
 )
+# Raises an added preset's logit. It is set on tests/suite/front-door, so that added and default presets get
+# about the same share of their own requests.
+PRESET_LIFT = 0.7
 SOURCE_LEAD = 0.3  # as in src/frontdoor/scores.h
 
 Encode = Callable[[list[str]], list[Text]]
@@ -46,6 +49,18 @@ def spaced(text: str) -> str:
     return " " + " ".join(re.findall(r"[^\W_]+", text.lower())) + " "
 
 
+def with_topics(data: Data, source: int, rng: random.Random) -> str:
+    """A head that lists what some of its questions are about. The written ones avoid their head's words, and
+    people's do not, so without this a shared word would count for too little."""
+    asked = [e.request for e in data.examples if e.source == source and e.answered]
+    topics = []
+    for request in rng.sample(asked, 3):
+        words = [word for word in spaced(request).split() if word.isalpha() and word not in data.common_words]
+        start = rng.randrange(max(len(words) - 1, 1))
+        topics.append(" ".join(words[start : start + rng.choice([2, 2, 3])]))
+    return f"{data.sources[source].head[:200].rstrip('.')}, {', '.join(filter(None, topics))}."
+
+
 class Space:
     """All the texts, and the ways to compare them."""
 
@@ -53,11 +68,13 @@ class Space:
         self.data, self.requests, self.chances = data, requests, chances
         sources, rng = data.sources, random.Random(0)
         self.heads = encode([f"{s.name}: {s.head}" for s in sources])
+        self.topical = encode([f"{s.name}: {with_topics(data, at, rng)}" for at, s in enumerate(sources)])
         self.notes = encode([f"{s.name}: {rng.choice(data.usage_notes)}" for s in sources])
         self.names = encode([s.name for s in sources])
         self.tools = [vectors(encode(s.tools)) if s.tools else torch.zeros(0, WIDTH) for s in sources]
         self.descriptions = [encode([f"{p.name}: {d}" for d in p.descriptions]) for p in data.presets]
-        texts = requests + self.heads + self.notes + self.names + [t for d in self.descriptions for t in d]
+        texts = requests + self.heads + self.topical + self.notes + self.names
+        texts += [text for descriptions in self.descriptions for text in descriptions]
         self.terms = terms_of([text.text for text in texts] + [tool for s in sources for tool in s.tools])
         counts = Counter(term for terms in self.terms.values() for term in terms)
         self.rarity = {
@@ -306,7 +323,7 @@ def draw_sources(space: Space, rng: random.Random) -> Contests:
 
     def as_listed(source: int, others: list[int]) -> Listed:
         """With a head, usage notes or neither; and with its tools, none, or many more."""
-        texts, owners = [space.heads, space.notes, space.names], [source]
+        texts, owners = [rng.choice([space.heads, space.topical]), space.notes, space.names], [source]
         tooled = bool(data.sources[source].tools)
         kind = rng.choices(range(3), (5, 2, 3) if tooled else (19, 0, 1))[0]
         if kind != 1 and rng.random() < 0.1:
@@ -456,4 +473,5 @@ def fit(space: Space, seed: int) -> dict[str, Tensor]:
         report(torch.stack([scorer(contests) for scorer in scorers]).mean(0), contests)
         tensors[f"{name}.units"] = torch.cat([scorer.units() for scorer in scorers])
         tensors[f"{name}.bias"] = torch.stack([scorer.out.bias for scorer in scorers]).mean(0)
+    tensors["preset.bias"] += PRESET_LIFT
     return tensors

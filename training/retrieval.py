@@ -3,12 +3,14 @@
 import random
 import re
 import time
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import fmean
 
 import torch
 from batches import Batch, Sampler, Text
 from corpus import Corpus
+from door_tuning import DoorLoss
 from texts import views
 from tokenizers import Encoding
 from torch import Tensor
@@ -20,7 +22,8 @@ QUERY_TOKENS, TOOL_TOKENS, SHORT_TOKENS = 56, 72, 32
 IGNORED = -100
 ANCHOR_WEIGHT = 3.0
 REFUSAL_WEIGHT = 0.35  # more of it refuses paraphrases
-EPOCHS, RATE, CHECKPOINT_BATCHES = 7, 1.2e-3, 20
+DOOR_WEIGHT, DOOR_SHARE = 0.5, 0.75  # of the loss, and of the batches that have it
+RATE, CHECKPOINT_BATCHES = 1.2e-3, 20
 
 
 def match_loss(encoder: Encoder, batch: Batch, queries: Encoded, tools: Encoded, short: Encoded) -> Tensor:
@@ -101,34 +104,56 @@ def start_heads(encoder: Encoder, corpus: Corpus) -> None:
     encoder.head.load_state_dict(start, strict=False)
 
 
-def tune(corpus: Corpus, checkpoint: Path, seed: int) -> Encoder:
+@dataclass
+class Phase:
+    corpus: Corpus
+    epochs: int
+    rate: float
+    door: DoorLoss | None = None
+
+
+def run_phase(encoder: Encoder, stock: Encoder, phase: Phase, checkpoint: Path, seed: int) -> None:
     """Goes on from `checkpoint` if there is one."""
-    encoder, stock = Encoder(), Encoder()
-    start_heads(encoder, corpus)
-    sampler = Sampler(corpus, stock)
-    plan = sampler.plan(random.Random(seed), EPOCHS)
-    groups = [{"params": encoder.adapted.parameters()}, {"params": encoder.head.parameters()}]
+    sampler = Sampler(phase.corpus, stock)
+    plan = sampler.plan(random.Random(seed), phase.epochs)
+    others = [phase.door] if phase.door else []
+    model, heads = torch.nn.ModuleList([encoder, *others]), torch.nn.ModuleList([encoder.head, *others])
+    groups = [{"params": encoder.adapted.parameters()}, {"params": heads.parameters()}]
     optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=0.02, fused=True)
     done, losses = 0, []
     if checkpoint.exists():
         done, weights, moments = torch.load(checkpoint)
-        encoder.load_state_dict(weights)
+        model.load_state_dict(weights)
         optimizer.load_state_dict(moments)
     for at, (epoch, group) in list(enumerate(plan))[done:]:
         for rates, scale in zip(optimizer.param_groups, (1, 3), strict=True):
-            rates["lr"] = RATE * scale * min((at + 1) / 15, 1.02 - at / len(plan))
-        loss = batch_loss(encoder, stock, sampler.batch(group, epoch, random.Random(f"{seed} {at}")))
+            rates["lr"] = phase.rate * scale * min((at + 1) / 15, 1.02 - at / len(plan))
+        rng = random.Random(f"{seed} {at}")
+        loss = batch_loss(encoder, stock, sampler.batch(group, epoch, rng))
+        if phase.door and rng.random() < DOOR_SHARE:
+            loss = loss + DOOR_WEIGHT * phase.door(encoder, rng)
         torch.autograd.backward(loss)
-        torch.nn.utils.clip_grad_norm_(encoder.parameters(), 1.0)
+        torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
         optimizer.step()
         optimizer.zero_grad()
         losses.append(loss.item())
         if (at + 1) % CHECKPOINT_BATCHES == 0 or at + 1 == len(plan):
-            torch.save((at + 1, encoder.state_dict(), optimizer.state_dict()), checkpoint.with_suffix(".new"))
+            torch.save((at + 1, model.state_dict(), optimizer.state_dict()), checkpoint.with_suffix(".new"))
             checkpoint.with_suffix(".new").replace(checkpoint)
             print(
                 f"batch {at + 1} of {len(plan)}: loss {fmean(losses):.3f}, {time.process_time():.0f} CPU s",
                 flush=True,
             )
             losses = []
+
+
+def tune(corpus: Corpus, checkpoints: Path, seed: int) -> Encoder:
+    """First the written servers alone, then everything. Tuning on everything from the start did as well on
+    the judge's cases, and worse on the suites."""
+    encoder, stock = Encoder(), Encoder()
+    start_heads(encoder, corpus)
+    run_phase(encoder, stock, Phase(corpus, 7, RATE), checkpoints / "encoder-1.pt", seed)
+    everything = replace(corpus, servers=corpus.servers + corpus.listed)
+    second = Phase(everything, 2, RATE / 2, DoorLoss(stock))
+    run_phase(encoder, stock, second, checkpoints / "encoder-2.pt", seed + 1)
     return encoder

@@ -14,7 +14,7 @@ from texts import BUILD
 
 ROOT = BUILD.parent
 MODELS = ROOT / "models"
-CHECKPOINT = BUILD / "training/encoder.pt"
+CHECKPOINTS = BUILD / "training"
 SEED = 0
 LENDS_TOOLS = "mcp-large"  # the suite that holds the public tools' text. No other may be trained on.
 
@@ -34,8 +34,8 @@ def benchmarks(options: argparse.Namespace) -> list[Path]:
 def tune_encoder(options: argparse.Namespace) -> None:
     build("tool_texts")
     data = corpus.load(options.public, options.suites / LENDS_TOOLS / "catalog.json", benchmarks(options))
-    CHECKPOINT.parent.mkdir(exist_ok=True)
-    retrieval.tune(data, CHECKPOINT, SEED).save(MODELS / "retrieval.safetensors")
+    CHECKPOINTS.mkdir(exist_ok=True)
+    retrieval.tune(data, CHECKPOINTS, SEED).save(MODELS / "retrieval.safetensors")
     (MODELS / "products.txt").write_text("\n".join(["", *corpus.product_words(data), ""]), encoding="utf-8")
 
 
