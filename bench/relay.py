@@ -28,10 +28,10 @@ async def with_official_client(router: list[str]) -> float:
     ]
     times: list[list[float]] = [[] for _ in calls]
     async with contextlib.AsyncExitStack() as stack:
-        quiet, sessions = stack.enter_context(open(os.devnull, "w")), []
+        sessions = []
         for (command, *args), _, _ in calls:
             server = StdioServerParameters(command=command, args=args, env=dict(os.environ))
-            streams = await stack.enter_async_context(stdio_client(server, quiet))
+            streams = await stack.enter_async_context(stdio_client(server))
             sessions.append(await stack.enter_async_context(ClientSession(*streams)))
             await sessions[-1].initialize()
         for _ in range(10):

@@ -27,7 +27,7 @@ typedef struct {
     Cancel *cancel;
     ToolList *listed;
     bool personal; /* the user was signed in at the start; a sign-out meanwhile must not make it public */
-    bool again; /* it was listed moments ago, so more tools are expected of it */
+    bool again;    /* it was listed moments ago, so more tools are expected of it */
 } ToolListing;
 
 static bool has_own_sign_in(GrantCache *sign_ins, const ServerSpec *spec, const char *user) {
@@ -91,7 +91,8 @@ bool backends_list_tools(Backends *self, const ServerSpec *spec, const char *use
     if (!entry)
         return false;
     *listed = (ToolList){0};
-    ToolListing listing = {cancel, listed, has_own_sign_in(self->core.sign_ins, spec, user), !deadline_passed(entry->settles)};
+    ToolListing listing = {cancel, listed, has_own_sign_in(self->core.sign_ins, spec, user),
+                           !deadline_passed(entry->settles)};
     GError *cause = NULL;
     if (run_listing(entry, &(Work){false, true, cancel, attempt_tools, &listing}, &cause)) {
         entry->settles = listed->settles;

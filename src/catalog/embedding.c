@@ -44,7 +44,7 @@ static GBytes *pack(const Network *network, const Batch *batch, const float *sta
 
 bool embeddings_make(const Tokenizer *tokenizer, const Network *network, const Views *views, size_t count,
                      GPtrArray *out, GError **error) {
-    static const size_t max_tokens[VIEW_COUNT] = {32, 80, 40};
+    static const size_t max_tokens[VIEW_COUNT] = {32, 80};
     g_autoptr(Batch) batch = batch_new(tokenizer);
     for (size_t tool = 0; tool < count; tool++) {
         for (View view = 0; view < VIEW_COUNT; view++) {

@@ -7,7 +7,7 @@
 #include "catalog/token_codes.h"
 #include "catalog/views.h"
 
-#define EMBEDDING_FORM "3" /* part of the storage key: change it with the layout or the token limits */
+#define EMBEDDING_FORM "4" /* part of the storage key: change it with the layout or the token limits */
 
 /* One text of a tool, as the encoder read it. */
 typedef struct {

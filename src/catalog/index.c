@@ -22,8 +22,8 @@ struct Index {
 
 static void hash_views(const Views *views, char key[HASH_SIZE]) {
     g_autofree char *operations = g_strjoinv("\n", views->operations);
-    g_autofree char *all = g_strjoin("\n", EMBEDDING_FORM, views->service, views->name, views->description,
-                                     views->parameters, operations, NULL);
+    g_autofree char *all =
+        g_strjoin("\n", EMBEDDING_FORM, views->service, views->name, views->description, operations, NULL);
     hash_text(all, key);
 }
 

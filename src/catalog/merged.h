@@ -1,8 +1,8 @@
 /* merged.h: what a search reads of every server, laid out together. To ask each of thousands of listings
  * costs several cache misses every time.
  *
- * It holds only the servers that are everyone's. Each caller sees few of those of channels and users, and would
- * have to pass over the rest. The calls below answer for any server of a scope, held or not.
+ * It holds only the servers that are everyone's. Each caller sees few of those of channels and users, and
+ * would have to pass over the rest. The calls below answer for any server of a scope, held or not.
  *
  * Ownership: a MergedIndex belongs to its Catalog.
  * Threads:   any. The first to read it builds it, since most snapshots are never searched. */

@@ -188,7 +188,8 @@ static char *const *parts_of(const char *word, char *const *words) {
 static char *parted_as_described(char *name, const char *description) {
     g_auto(GStrv) own = g_strsplit(name, " ", -1);
     g_autofree char *opening = text_cut(description, MAX_DETAIL_CHARS);
-    g_auto(GStrv) described = words_split(opening);
+    g_autofree char *lower = g_ascii_strdown(opening, -1); /* so that "JavaScript" stays one word */
+    g_auto(GStrv) described = words_split(lower);
     GString *out = g_string_new(NULL);
     for (char **word = own; *word; word++) {
         char *const *parts = parts_of(*word, described);
@@ -227,9 +228,8 @@ void views_clear(Views *self) {
 }
 
 char *views_text(const Views *self, View view) {
-    const char *rest = view == VIEW_DESCRIPTION ? self->description : self->parameters;
     return g_strconcat(self->service, *self->service ? ": " : "", self->name, view == VIEW_NAME ? NULL : ". ",
-                       rest, NULL);
+                       self->description, NULL);
 }
 
 /* "Deprecated: use x" and "this tool is deprecated" count; "lists deprecated APIs" does not. */

@@ -7,14 +7,14 @@
 #pragma once
 #include "catalog/tool.h"
 
-typedef enum { VIEW_NAME, VIEW_DESCRIPTION, VIEW_PARAMETERS, VIEW_COUNT } View;
+typedef enum { VIEW_NAME, VIEW_DESCRIPTION, VIEW_COUNT } View;
 
 typedef struct {
     char *service;     /* the server's id and product as words; may be empty */
     char *name;        /* the tool's name as words, less the service's */
     char *description; /* plain, and cut to a length */
-    char *parameters;  /* their names as words, with the choices of each enum */
-    char *details;     /* the parameters' descriptions, for the sparse index alone */
+    char *parameters;  /* their names as words, with the choices of each enum; for the sparse index alone */
+    char *details;     /* the parameters' descriptions; the same */
     GStrv operations;  /* for a tool that does several jobs, what the encoder reads of each */
     char *operation_names;
     unsigned verbs; /* the VerbKinds of its name, its operations and its description */

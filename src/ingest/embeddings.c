@@ -13,7 +13,7 @@ struct Embeddings {
     Listing *listing;
     char *model;
     const char **keys; /* one for each tool */
-    GHashTable *made; /* key to GBytes */
+    GHashTable *made;  /* key to GBytes */
 };
 
 Embeddings *embeddings_load(Store *store, const BackendKey *key, const ModelSet *models, Listing *listing) {

@@ -15,7 +15,7 @@ void embeddings_free(Embeddings *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Embeddings, embeddings_free)
 
 size_t embeddings_missing(const Embeddings *self);
-/* Embeds what is missing, and adds all to the listing's index. Stored ones that prove malformed are made anew.
- * A long job saves as it goes, so that short runs add up. */
+/* Embeds what is missing, and adds all to the listing's index. Stored ones that prove malformed are made
+ * anew. A long job saves as it goes, so that short runs add up. */
 bool embeddings_index(Embeddings *self, Cancel *cancel, GError **error);
 bool embeddings_save(const Embeddings *self, GError **error);

@@ -8,7 +8,7 @@
 /* An unchanged listing is written again only to move its date, which need not be exact. */
 #define REDATE_AFTER G_TIME_SPAN_HOUR
 #define VERIFY_SECONDS 1.0 /* lets a host's first requests go before every command starts */
-#define QUICK_TOOLS 100 /* as many as are embedded in about half a second */
+#define QUICK_TOOLS 100    /* as many as are embedded in about half a second */
 
 typedef struct {
     Ingest *ingest;
@@ -19,7 +19,7 @@ typedef struct {
     bool save;           /* the store does not have it */
     size_t may_embed;    /* with more tools to embed than this, it is first served by its words */
     Deadline models_due; /* until then, a model that is loading is waited for */
-    bool stale; /* the served listing's verdicts are */
+    bool stale;          /* the served listing's verdicts are */
 
     Listing *listing;
     bool embedded, embedding_failed, unsaved;

@@ -11,7 +11,6 @@ const char *feature_name(Feature feature) {
         [FEATURE_COSINE] = "cosine",
         [FEATURE_NAME_ALIGNMENT] = "name_alignment",
         [FEATURE_ALIGNMENT] = "alignment",
-        [FEATURE_PARAMETER_ALIGNMENT] = "parameter_alignment",
         [FEATURE_QUERY_GAP] = "query_gap",
         [FEATURE_TOOL_GAP] = "tool_gap",
         [FEATURE_BM25] = "bm25",
@@ -183,7 +182,6 @@ static void measure_meaning(const Search *search, const Head *fit, const Embeddi
     const Phrase *phrase = search->phrase;
     Match name = match_of(fit, phrase, &tool->passages[VIEW_NAME]);
     Match whole = match_of(fit, phrase, &tool->passages[VIEW_DESCRIPTION]);
-    Match parameters = match_of(fit, phrase, &tool->passages[VIEW_PARAMETERS]);
     for (size_t i = VIEW_COUNT; i < tool->count; i++) {
         Match operation = match_of(fit, phrase, &tool->passages[i]);
         name = better(name, operation);
@@ -196,7 +194,6 @@ static void measure_meaning(const Search *search, const Head *fit, const Embeddi
     f[FEATURE_NAME_ALIGNMENT] = name.alignment;
     f[FEATURE_COSINE] = fit->weight ? whole.cosine : MAX(whole.cosine, name.cosine);
     f[FEATURE_ALIGNMENT] = whole.alignment;
-    f[FEATURE_PARAMETER_ALIGNMENT] = parameters.alignment;
     f[FEATURE_REQUEST_COSINE] = request.cosine;
     f[FEATURE_REQUEST_ALIGNMENT] = request.alignment;
     f[FEATURE_SERVER_COSINE] =

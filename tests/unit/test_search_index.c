@@ -37,11 +37,26 @@ static void test_views(void) {
                  .input_schema =
                      span_of("{\"properties\":{\"channelId\":{},\"mode\":{\"enum\":[\"as_bot\",1]}}}")};
     g_auto(Views) views = views_of("slack-mcp-server", &tool);
-    const char *expected[VIEW_COUNT] = {"slack: post message", "slack: post message. Post a message.",
-                                        "slack: post message. channel id, mode as bot"};
+    const char *expected[VIEW_COUNT] = {"slack: post message", "slack: post message. Post a message."};
+    g_assert_cmpstr(views.parameters, ==, "channel id, mode as bot");
     for (View view = 0; view < VIEW_COUNT; view++) {
         g_autofree char *text = views_text(&views, view);
         g_assert_cmpstr(text, ==, expected[view]);
+    }
+}
+
+static void test_names_read_as_words(void) {
+    static const char *const cases[][3] = {
+        {"keyvault_get", "Gets a Key Vault.", "key vault get"},
+        {"list_eventhubs", "Lists each event hub.", "list event hubs"},
+        {"run_javascript", "Runs JavaScript.", "run javascript"},
+        {"get_database", "Gets the data of a base.", "get database"},
+        {"GET_user-user_id-posts", "", "get user id posts"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_auto(Views) views =
+            views_of("", &(Tool){.name = (char *)cases[i][0], .description = (char *)cases[i][1]});
+        g_assert_cmpstr(views.name, ==, cases[i][2]);
     }
 }
 
@@ -150,7 +165,8 @@ static GString *random_catalog(GRand *random, int servers, int words) {
     for (int s = 0; s < servers; s++) {
         g_string_append_printf(json, "%s{\"id\":\"s%d\"", s ? "," : "", s - (s % 5 == 4));
         if (s % 5 == 4 || s % 5 == 1)
-            g_string_append_printf(json, ",\"%s\":\"%s\"", s % 5 == 4 ? "user" : "owner", s % 2 ? "bo" : "cy");
+            g_string_append_printf(json, ",\"%s\":\"%s\"", s % 5 == 4 ? "user" : "owner",
+                                   s % 2 ? "bo" : "cy");
         for (int t = 0, tools = s % 7 ? g_rand_int_range(random, 1, 4) : 0; t < tools; t++)
             g_string_append_printf(json, "%s{\"name\":\"t%d\",\"description\":\"w%d and w%d\"}%s",
                                    t ? "," : ",\"tools\":[", t, g_rand_int_range(random, 0, words),
@@ -186,7 +202,8 @@ static void test_merged_agrees_with_each_listing_in_scope(void) {
     g_assert_true(anyone->count < scope->count && scope->count < SERVERS);
     g_autofree Scan *scans = merged_scans(scope);
     for (size_t s = 0; s < scope->count; s++)
-        g_assert_cmpuint(scans[s].tools, ==, scope->servers[s]->listing ? scope->servers[s]->listing->count : 0);
+        g_assert_cmpuint(scans[s].tools, ==,
+                         scope->servers[s]->listing ? scope->servers[s]->listing->count : 0);
     size_t compared = 0;
     for (int word = 0; word <= WORDS; word++) {
         g_autofree char *text = g_strdup_printf("w%d", word);
@@ -230,6 +247,7 @@ int main(int argc, char **argv) {
     g_test_add_func("/index/words", test_words);
     g_test_add_func("/index/terms", test_terms_are_stemmed_and_distinct);
     g_test_add_func("/index/views", test_views);
+    g_test_add_func("/index/names", test_names_read_as_words);
     g_test_add_func("/index/pleas-and-stuffing", test_pleas_and_stuffing_are_dropped);
     g_test_add_func("/index/deprecation", test_deprecation);
     g_test_add_func("/index/sparse", test_sparse_agrees_with_a_plain_search);

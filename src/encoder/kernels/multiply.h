@@ -11,7 +11,7 @@
 #define MULTIPLY_TILE G_PASTE(MULTIPLY, _tile)
 #define MULTIPLY_INLINE \
     MULTIPLY_TARGET     \
-        __attribute__((no_sanitize("thread", "address", "undefined"), always_inline)) static inline
+    __attribute__((no_sanitize("thread", "address", "undefined"), always_inline)) static inline
 
 /* Adds the products of four inputs of each row. `ahead` is fetched on the way. */
 MULTIPLY_INLINE void MULTIPLY_STEP(Words sums[][2], size_t rows, const uint8_t *in, size_t inputs,

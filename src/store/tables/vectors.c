@@ -64,8 +64,8 @@ static void note_written(Sql *sql, const char *model) {
              SQL_TEXT(setting), SQL_TEXT(now));
 }
 
-static bool write_vectors(Store *store, const BackendKey *key, const char *model, GHashTable *vectors, bool whole,
-                 GError **error) {
+static bool write_vectors(Store *store, const BackendKey *key, const char *model, GHashTable *vectors,
+                          bool whole, GError **error) {
     g_autoptr(Sql) sql = store_write_for(store, key);
     g_autoptr(GHashTable) stale = hashes_in_use(sql, key, model);
     g_autoptr(GArray) new_vectors = g_array_new(FALSE, FALSE, sizeof(SqlValue[3]));
@@ -92,10 +92,12 @@ static bool write_vectors(Store *store, const BackendKey *key, const char *model
     return sql_finish(sql, error);
 }
 
-bool vectors_put(Store *store, const BackendKey *key, const char *model, GHashTable *vectors, GError **error) {
+bool vectors_put(Store *store, const BackendKey *key, const char *model, GHashTable *vectors,
+                 GError **error) {
     return write_vectors(store, key, model, vectors, true, error);
 }
 
-bool vectors_add(Store *store, const BackendKey *key, const char *model, GHashTable *vectors, GError **error) {
+bool vectors_add(Store *store, const BackendKey *key, const char *model, GHashTable *vectors,
+                 GError **error) {
     return write_vectors(store, key, model, vectors, false, error);
 }
