@@ -181,6 +181,12 @@ const ModelSet *models_wait(Models *self, Deadline deadline) {
     return models_get(self);
 }
 
+const ModelSet *models_wait_for_load(Models *self, Deadline deadline) {
+    while (self->state == MODELS_LOADING && !models_downloading(self) && !deadline_passed(deadline))
+        models_wait(self, MIN(deadline, deadline_in(0.05)));
+    return models_get(self);
+}
+
 const ModelSet *models_require(Models *self, const char *complaint, GError **error) {
     g_autofree char *cause = NULL;
     if (models_wait(self, NO_DEADLINE) || models_state(self, &cause) == MODELS_READY)

@@ -38,6 +38,9 @@ const ModelSet *models_get(Models *self);
 /* Waits while LOADING, until `deadline` at most. NULL unless READY. */
 const ModelSet *models_wait(Models *self, Deadline deadline);
 
+/* The same, but not for a download, also if one begins during the wait. */
+const ModelSet *models_wait_for_load(Models *self, Deadline deadline);
+
 /* Waits for as long as LOADING lasts. A failure is an error that reads "<complaint>: <cause>". */
 const ModelSet *models_require(Models *self, const char *complaint, GError **error);
 

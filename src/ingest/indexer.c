@@ -121,8 +121,7 @@ static bool build(Build *b, GError **error) {
         return false;
     listing_set_server_info(b->listing, text->server_info);
     b->listing->index = index_new(b->listing);
-    Models *models = b->ingest->models;
-    b->models = models_wait(models, models_downloading(models) ? 0 : b->models_due);
+    b->models = models_wait_for_load(b->ingest->models, b->models_due);
     if (b->models)
         add_vectors(b);
     add_verdicts(b);

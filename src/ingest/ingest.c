@@ -13,8 +13,9 @@
 #define MAX_LISTERS 256
 #define MAX_INDEXERS 4
 #define MAX_REGISTRARS 64
-/* A cached model loads well within this, and without it every listing would be built twice. */
-#define MODEL_WAIT_SECONDS 0.1
+/* A cached model loads within this on a slow machine too. Without it every listing would be built twice, and
+ * the first search might go by words alone. */
+#define MODEL_WAIT_SECONDS 3
 
 static guint indexer_count(void) {
     return CLAMP(g_get_num_processors(), 2, MAX_INDEXERS);

@@ -42,15 +42,6 @@ typedef struct {
     GString *note;
 } Finding;
 
-/* A download that begins during the wait ends it. */
-static const ModelSet *await_models(Models *models) {
-    Deadline deadline = deadline_in(LOAD_WAIT_SECONDS);
-    while (models_state(models, NULL) == MODELS_LOADING && !models_downloading(models) &&
-           !deadline_passed(deadline))
-        models_wait(models, deadline_in(0.05));
-    return models_get(models);
-}
-
 static bool holds_tool(const GArray *hits, const Tool *tool) {
     for (guint i = 0; i < hits->len; i++)
         if (g_array_index(hits, Hit, i).tool == tool)
@@ -154,7 +145,8 @@ static void conclude(Finding *self) {
 }
 
 static void search(Router *self, const Scope *scope, const Query *query, Answer *answer, GString *note) {
-    Finding finding = {self, scope, query, await_models(self->models), .answer = answer, .note = note};
+    const ModelSet *models = models_wait_for_load(self->models, deadline_in(LOAD_WAIT_SECONDS));
+    Finding finding = {self, scope, query, models, .answer = answer, .note = note};
     gint64 began = g_get_monotonic_time();
     finding.plan = plan_new(scope, query, query->steps, finding.models, self->ranker);
     answer->retrieval_micros = finding.plan->retrieval_micros;

@@ -27,7 +27,8 @@ def start(sb):
     hosts = []
 
     def run(entry, cwd="/", **variables):
-        kept = {name: value for name, value in sb.env.items() if name in ("HOME", "PATH") or "SAN_" in name}
+        needed = ("HOME", "PATH", "G_SLICE")  # without the last, a sanitizer mistakes GLib's reuse for a race
+        kept = {name: value for name, value in sb.env.items() if name in needed or "SAN_" in name}
         process = subprocess.Popen(
             [entry["command"], *entry["args"]],
             stdin=subprocess.PIPE,
