@@ -263,7 +263,7 @@ def fit_thresholds(examples: Examples, fits: Tensor, odds: Tensor) -> dict[str, 
 
 
 def report(examples: Examples, fits: Tensor, odds: Tensor, thresholds: dict[str, float]) -> None:
-    print("on products that neither the encoder nor the judge was fitted to:")
+    print("on servers that neither the encoder nor the judge was fitted to:")
     for mode, bar in (("step", "step_bar"), ("bare", "request_bar")):
         choice = torch.where(odds > thresholds[bar], fits.argmax(1), -1)
         for kind in sorted(set(examples.kinds)):
