@@ -116,17 +116,20 @@ static void mark_changes(StoreWatcher *self, GHashTable *stamps, bool recovered)
         mark_locked(self, STORE_TOPIC_RECOVERED);
 }
 
+/* Callbacks use the Store's own pool, which may meet an outage that ours misses, and refuses callers for a
+ * while after one. So the store is only back once that pool reaches it. */
 static void look(StoreWatcher *self) {
     g_autoptr(GError) error = NULL;
-    GHashTable *stamps = read_stamps(self->pool, &error);
     bool was_unavailable = self->unavailable;
+    bool recovering = db_pool_take_outage(self->store->pool) || was_unavailable;
+    GHashTable *stamps = read_stamps(recovering ? self->store->pool : self->pool, &error);
     self->unavailable = !stamps;
     if (!stamps && !was_unavailable)
         log_warn("%s", error->message);
     if (stamps && was_unavailable)
         log_info("the store is back");
     if (stamps)
-        mark_changes(self, stamps, was_unavailable);
+        mark_changes(self, stamps, recovering);
 }
 
 static bool stopped_within(StoreWatcher *self, int timeout_ms) {

@@ -6,6 +6,7 @@
 #include "support/store_rows.h"
 
 #include <signal.h>
+#include <stdio.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -295,6 +296,32 @@ static void test_outage(TestStore *t) {
     g_assert_cmpint(test_store_count(t->store, "settings"), ==, 1);
 }
 
+typedef struct {
+    Store *store;
+    atomic_int rereads;
+} Rereader;
+
+static void reread(const char *topic, void *data) {
+    Rereader *self = data;
+    g_autofree char *value = NULL;
+    self->rereads +=
+        g_str_equal(topic, STORE_TOPIC_RECOVERED) && setting_get(self->store, "name", &value, NULL);
+}
+
+/* So short that the watching thread may miss it, and be done before other callers may try again. */
+static void test_short_outage(TestStore *t) {
+    Rereader rereader = {.store = t->store};
+    g_autoptr(StoreWatch) watch = store_watch(t->store, reread, &rereader);
+    g_autofree char *away = g_strconcat(store_location(t->store), ".away", NULL);
+    for (int i = 0; i < 3; i++) {
+        g_assert_cmpint(rename(store_location(t->store), away), ==, 0);
+        ASSERT_FAILS(setting_put(t->store, "name", "value", &error), STORE_ERROR_UNAVAILABLE);
+        int before = rereader.rereads;
+        g_assert_cmpint(rename(away, store_location(t->store)), ==, 0);
+        ASSERT_SOON(rereader.rereads > before);
+    }
+}
+
 static void test_dropped_and_slow_connections(TestStore *t) {
     g_autoptr(Store) other = test_store_open(&t->options);
     test_store_int(other, "SELECT COUNT(pg_terminate_backend(pid, 10000)) FROM pg_stat_activity"
@@ -332,6 +359,7 @@ int main(int argc, char **argv) {
     test_store_add("/kill", test_kill);
     test_store_add("/removal-races-ingest", test_removal_races_ingest);
     test_store_add_postgres("/outage", test_outage);
+    test_store_add_sqlite("/short-outage", test_short_outage);
     test_store_add_postgres("/password-stays-secret", test_password_stays_secret);
     test_store_add_postgres("/dropped-and-slow-connections", test_dropped_and_slow_connections);
     return test_store_run();

@@ -20,6 +20,7 @@ struct DbPool {
     bool writing;
     char *outage; /* why the database is unavailable; NULL while it is not */
     gint64 retry_at;
+    bool had_outage; /* since db_pool_take_outage */
     bool logs_writes;
     Deadline counts_as_locked; /* 0 unless writers have found it busy since the last commit */
     Deadline next_warning;     /* 0 unless a warning stands */
@@ -87,12 +88,20 @@ static void set_outage(DbPool *self, const char *reason) {
     self->outage = g_strdup(reason);
     self->retry_at = g_get_monotonic_time() + RETRY_AFTER;
     if (reason) {
+        self->had_outage = true;
         stale = self->idle;
         g_queue_init(&self->idle);
     }
     pthread_cond_broadcast(&self->changed);
     pthread_mutex_unlock(&self->lock);
     close_all(&stale);
+}
+
+bool db_pool_take_outage(DbPool *self) {
+    LOCK(&self->lock);
+    bool had_outage = self->had_outage;
+    self->had_outage = false;
+    return had_outage;
 }
 
 static DbConnection *connect_anew(DbPool *self, GError **error) {

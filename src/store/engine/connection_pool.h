@@ -23,6 +23,8 @@ void db_pool_end_turn(DbPool *self);
 void db_pool_put(DbPool *self, DbConnection *connection, bool reusable);
 void db_pool_note_failure(DbPool *self, const GError *failure);
 void db_pool_note_commit(DbPool *self, bool changed_rows);
+/* Whether it has found the database unavailable since the last call. */
+bool db_pool_take_outage(DbPool *self);
 /* From now on it warns, at intervals, for as long as writes fail on a full, read-only or locked database. */
 void db_pool_log_failed_writes(DbPool *self);
 
