@@ -5,6 +5,7 @@ Sequences are sorted by length and packed, so that the matrix products see littl
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import torch
 from huggingface_hub import snapshot_download
@@ -15,7 +16,7 @@ from torch.nn import functional
 
 BASE = "sentence-transformers/all-MiniLM-L12-v2"
 REVISION = "a50ef00143b4d5391434df20ae11632588ac25be"
-LAYERS, WIDTH, HEADS, RANK = 12, 384, 12, 24
+LAYERS, WIDTH, INNER, HEADS, RANK = 12, 384, 1536, 12, 24
 CODE_WIDTH = 64  # of a token's code, which the alignment compares
 FOCI = 2  # weightings of a text's tokens, on each side of the alignment
 MATRICES = {
@@ -24,6 +25,7 @@ MATRICES = {
     "up": ["intermediate.dense"],
     "down": ["output.dense"],
 }
+KEPT, SHIFT = "encoder.layer.{}.intermediate.dense.weight.kept", "encoder.layer.{}.output.dense.bias.delta"
 
 
 @dataclass
@@ -35,6 +37,13 @@ class Encoded:
     def __getitem__(self, rows: slice) -> "Encoded":
         longest = int(self.mask[rows].sum(1).max())
         return Encoded(self.states[rows, :longest], self.mask[rows, :longest], self.vectors[rows])
+
+
+class Pruning(NamedTuple):
+    """Which neurons of each layer's feed-forward part stay, and what stands in for the rest."""
+
+    kept: Tensor  # [LAYERS, INNER], of bool
+    shifts: Tensor  # [LAYERS, WIDTH], added to that part's output
 
 
 def fastest_type() -> torch.dtype:
@@ -66,14 +75,11 @@ class Encoder(nn.Module):
         self.tokenizer = Tokenizer.from_file(str(folder / files[1]))
         self.tokenizer.no_padding()
         self.tokenizer.encode_special_tokens = True
+        self.pruning = Pruning(torch.ones(LAYERS, INNER, dtype=torch.bool), torch.zeros(LAYERS, WIDTH))
         self.adapted = nn.ModuleDict()
         for layer in range(LAYERS):
-            for key, names in MATRICES.items():
-                weight, bias = (
-                    torch.cat([self.base[f"encoder.layer.{layer}.{name}.{part}"] for name in names])
-                    for part in ("weight", "bias")
-                )
-                self.adapted[f"{key}{layer}"] = Adapted(weight, bias, dtype)
+            for key in MATRICES:
+                self.adapted[f"{key}{layer}"] = Adapted(*self.linear(layer, key), dtype)
         self.head = nn.ModuleDict({
             "code": nn.Linear(WIDTH, CODE_WIDTH),
             "query_focus": nn.Linear(WIDTH, FOCI),
@@ -83,6 +89,23 @@ class Encoder(nn.Module):
             "boundary": nn.Linear(WIDTH, 3),
             "intent": nn.Linear(WIDTH, 3),
         })  # fmt: skip
+
+    def linear(self, layer: int, key: str) -> tuple[Tensor, Tensor]:
+        """The base model's weight and bias."""
+        weight, bias = (
+            torch.cat([self.base[f"encoder.layer.{layer}.{name}.{part}"] for name in MATRICES[key]])
+            for part in ("weight", "bias")
+        )
+        return weight, bias
+
+    def prune(self, pruning: Pruning) -> "Encoder":
+        """Only before any tuning."""
+        self.pruning = pruning
+        for layer, (kept, shift) in enumerate(zip(*pruning, strict=True)):
+            up, down = self.linear(layer, "up"), self.linear(layer, "down")
+            self.adapted[f"up{layer}"] = Adapted(up[0][kept], up[1][kept], self.dtype)
+            self.adapted[f"down{layer}"] = Adapted(down[0][:, kept], down[1] + shift, self.dtype)
+        return self
 
     def tokenize(self, texts: list[str], limit: int) -> list[Encoding]:
         self.tokenizer.enable_truncation(limit)
@@ -162,22 +185,33 @@ class Encoder(nn.Module):
         return logits
 
     def save(self, path: Path) -> None:
+        """In the base model's shapes, with zeros for the neurons that are gone."""
         tensors = {f"head.{name}": value for name, value in self.head.state_dict().items()}
-        for layer in range(LAYERS):
+        for layer, (kept, shift) in enumerate(zip(*self.pruning, strict=True)):
+            tensors |= {KEPT.format(layer): kept, SHIFT.format(layer): shift}
             for key, names in MATRICES.items():
-                adapted = self.adapted[f"{key}{layer}"].state_dict()
-                for name, b in zip(names, adapted["b"].chunk(len(names)), strict=True):
-                    tensors[f"encoder.layer.{layer}.{name}.weight.lora_a"] = adapted["a"]
-                    tensors[f"encoder.layer.{layer}.{name}.weight.lora_b"] = b
+                a, b = self.adapted[f"{key}{layer}"].state_dict().values()
+                if key == "up":
+                    b = torch.zeros(INNER, RANK).masked_scatter(kept[:, None], b)
+                if key == "down":
+                    a = torch.zeros(RANK, INNER).masked_scatter(kept, a)
+                for name, part in zip(names, b.chunk(len(names)), strict=True):
+                    tensors[f"encoder.layer.{layer}.{name}.weight.lora_a"] = a
+                    tensors[f"encoder.layer.{layer}.{name}.weight.lora_b"] = part
         save_file({name: value.half().contiguous() for name, value in tensors.items()}, path)
 
     def restore(self, path: Path) -> "Encoder":
         tensors = load_file(path)
+        kept, shifts = (
+            torch.stack([tensors[name.format(n)] for n in range(LAYERS)]) for name in (KEPT, SHIFT)
+        )
+        self.prune(Pruning(kept.bool(), shifts.float()))
         state = {name: value for name, value in tensors.items() if name.startswith("head.")}
-        for layer in range(LAYERS):
+        for layer, neurons in enumerate(self.pruning.kept):
             for key, names in MATRICES.items():
                 stems = [f"encoder.layer.{layer}.{name}.weight" for name in names]
-                state[f"adapted.{key}{layer}.a"] = tensors[f"{stems[0]}.lora_a"]
-                state[f"adapted.{key}{layer}.b"] = torch.cat([tensors[f"{stem}.lora_b"] for stem in stems])
+                a, b = tensors[f"{stems[0]}.lora_a"], torch.cat([tensors[f"{stem}.lora_b"] for stem in stems])
+                state[f"adapted.{key}{layer}.a"] = a[:, neurons] if key == "down" else a
+                state[f"adapted.{key}{layer}.b"] = b[neurons] if key == "up" else b
         self.load_state_dict(state)
         return self

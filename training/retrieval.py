@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import fmean
 
+import pruning
 import torch
 from batches import Batch, Sampler, Text
 from corpus import Corpus
@@ -16,7 +17,7 @@ from tokenizers import Encoding
 from torch import Tensor
 from torch.nn import functional
 
-from encoder import CODE_WIDTH, FOCI, Encoded, Encoder
+from encoder import CODE_WIDTH, FOCI, Encoded, Encoder, Pruning
 
 QUERY_TOKENS, TOOL_TOKENS, SHORT_TOKENS = 56, 72, 32
 IGNORED = -100
@@ -24,6 +25,7 @@ ANCHOR_WEIGHT = 3.0
 REFUSAL_WEIGHT = 0.35  # more of it refuses paraphrases
 DOOR_WEIGHT, DOOR_SHARE = 0.5, 0.75  # of the loss, and of the batches that have it
 RATE, CHECKPOINT_BATCHES = 1.2e-3, 20
+PRUNING_TOOLS = 1200
 
 
 def match_loss(encoder: Encoder, batch: Batch, queries: Encoded, tools: Encoded, short: Encoded) -> Tensor:
@@ -90,6 +92,18 @@ def batch_loss(encoder: Encoder, stock: Encoder, batch: Batch) -> Tensor:
     return loss + 1.5 * tag_loss(encoder, texts + batch.tools, tokens, encoded[: len(tokens)])
 
 
+def choose_neurons(stock: Encoder, corpus: Corpus, checkpoint: Path, seed: int) -> Pruning:
+    """By texts of every kind and topic. The choice is kept, since the other checkpoints' shapes rest on it."""
+    if not checkpoint.exists():
+        rng = random.Random(seed)
+        tools = [(server, tool) for server in corpus.servers + corpus.listed for tool in server.tools]
+        texts = [row["request"] for row in rng.sample(corpus.no_tool, PRUNING_TOOLS // 3)]
+        for server, tool in rng.sample(tools, PRUNING_TOOLS):
+            texts += [views(server.name, tool).description, *tool.requests[:1], *tool.steps[:1]]
+        torch.save(tuple(pruning.choose(stock, texts)), checkpoint)
+    return Pruning(*torch.load(checkpoint))
+
+
 @torch.no_grad()
 def start_heads(encoder: Encoder, corpus: Corpus) -> None:
     """Codes start as the states' principal components, and the fit as cosine less gaps."""
@@ -150,9 +164,10 @@ def run_phase(encoder: Encoder, stock: Encoder, phase: Phase, checkpoint: Path, 
 def tune(corpus: Corpus, checkpoints: Path, seed: int) -> Encoder:
     """First the written servers alone, then everything. Tuning on everything from the start did as well on
     the judge's cases, and worse on the suites."""
-    encoder, stock = Encoder(), Encoder()
+    stock = Encoder()
+    encoder = Encoder().prune(choose_neurons(stock, corpus, checkpoints / "pruning.pt", seed))
     start_heads(encoder, corpus)
-    run_phase(encoder, stock, Phase(corpus, 7, RATE), checkpoints / "encoder-1.pt", seed)
+    run_phase(encoder, stock, Phase(corpus, 8, RATE), checkpoints / "encoder-1.pt", seed)
     everything = replace(corpus, servers=corpus.servers + corpus.listed)
     second = Phase(everything, 2, RATE / 2, DoorLoss(stock))
     run_phase(encoder, stock, second, checkpoints / "encoder-2.pt", seed + 1)

@@ -94,11 +94,14 @@ static bool load_embeddings(const Loading *loading, size_t positions, GError **e
     return self->types && load_norm(loading, "", "embeddings", &self->embedding_norm, error);
 }
 
-static bool load_layer_norms(const Loading *loading, GError **error) {
+/* All but their Linears. */
+static bool load_layers(const Loading *loading, GError **error) {
     for (size_t i = 0; i < loading->bert->layer_count; i++) {
         Layer *layer = &loading->bert->layers[i];
         g_autofree char *prefix = g_strdup_printf("encoder.layer.%zu.", i);
-        if (!load_norm(loading, prefix, "attention.output", &layer->attention_norm, error) ||
+        g_autofree char *expand = g_strconcat(prefix, "intermediate.dense.weight", NULL);
+        if (!weights_kept_rows(&loading->weights, expand, loading->bert->inner, &layer->neurons, error) ||
+            !load_norm(loading, prefix, "attention.output", &layer->attention_norm, error) ||
             !load_norm(loading, prefix, "output", &layer->output_norm, error))
             return false;
     }
@@ -109,27 +112,21 @@ static bool load_linears(void *job, size_t index, Workspace *workspace, GError *
     const Loading *loading = job;
     Layer *layer = &loading->bert->layers[index];
     const Norm *entry = index > 0 ? &layer[-1].output_norm : &loading->bert->embedding_norm;
+    Selection all = select_all(loading->bert->width);
     const struct {
         Linear *linear;
-        const float *sizes; /* the weights of the norm that its input comes from, or NULL */
-        const char *parts[4];
+        LinearSource source; /* an input's sizes are the weights of the norm that it comes from */
     } linears[] = {
         {&layer->query_key_value,
-         entry->weight,
-         {"attention.self.query", "attention.self.key", "attention.self.value"}},
-        {&layer->attention_out, NULL, {"attention.output.dense"}},
-        {&layer->expand, layer->attention_norm.weight, {"intermediate.dense"}},
-        {&layer->contract, NULL, {"output.dense"}},
+         {all, all, entry->weight, {"attention.self.query", "attention.self.key", "attention.self.value"}}},
+        {&layer->attention_out, {all, all, NULL, {"attention.output.dense"}}},
+        {&layer->expand, {all, layer->neurons, layer->attention_norm.weight, {"intermediate.dense"}}},
+        {&layer->contract, {layer->neurons, all, NULL, {"output.dense"}}},
     };
     g_autofree char *prefix = g_strdup_printf("encoder.layer.%zu.", index);
-    for (size_t i = 0; i < G_N_ELEMENTS(linears); i++) {
-        g_auto(GStrv) names = g_new0(char *, G_N_ELEMENTS(linears[i].parts));
-        for (size_t part = 0; linears[i].parts[part]; part++)
-            names[part] = g_strconcat(prefix, linears[i].parts[part], NULL);
-        if (!linear_load(linears[i].linear, &loading->weights, (const char *const *)names, linears[i].sizes,
-                         workspace, error))
+    for (size_t i = 0; i < G_N_ELEMENTS(linears); i++)
+        if (!linear_load(linears[i].linear, &loading->weights, prefix, &linears[i].source, workspace, error))
             return false;
-    }
     return true;
 }
 
@@ -142,8 +139,8 @@ static size_t lay_out(Bert *self, GBytes *packed) {
             size_t inputs, outputs;
         } shapes[] = {{&layer->query_key_value, width, 3 * width},
                       {&layer->attention_out, width, width},
-                      {&layer->expand, width, self->inner},
-                      {&layer->contract, self->inner, width}};
+                      {&layer->expand, width, layer->neurons.count},
+                      {&layer->contract, layer->neurons.count, width}};
         for (size_t i = 0; i < G_N_ELEMENTS(shapes); i++) {
             if (packed)
                 *shapes[i].linear = linear_at((char *)g_bytes_get_data(packed, NULL) + size, shapes[i].inputs,
@@ -200,7 +197,7 @@ Bert *bert_load(const char *folder, const Safetensors *adapter, const char *cach
     self->layers = g_new0(Layer, self->layer_count);
     Loading loading = {self, {self->file, adapter, kernels_select()}};
     if (!weights_check_adapter(&loading.weights, error) || !load_embeddings(&loading, positions, error) ||
-        !load_layer_norms(&loading, error) || !load_packed(&loading, cache_key, cores, error))
+        !load_layers(&loading, error) || !load_packed(&loading, cache_key, cores, error))
         return NULL;
     return g_steal_pointer(&self);
 }
@@ -213,6 +210,7 @@ static void norm_clear(Norm *norm) {
 void bert_free(Bert *self) {
     for (size_t i = 0; self->layers && i < self->layer_count; i++) {
         Layer *layer = &self->layers[i];
+        g_free(layer->neurons.indices);
         norm_clear(&layer->attention_norm);
         norm_clear(&layer->output_norm);
     }

@@ -8,8 +8,9 @@ typedef struct {
     Linear query_key_value; /* width -> 3 × width */
     Linear attention_out;   /* width -> width */
     Norm attention_norm;
-    Linear expand;   /* width -> inner */
-    Linear contract; /* inner -> width */
+    Selection neurons; /* of `inner`, those that the adapter keeps */
+    Linear expand;     /* width -> neurons */
+    Linear contract;   /* neurons -> width */
     Norm output_norm;
 } Layer;
 

@@ -1,7 +1,8 @@
 /* network.h: a BERT encoder with int8 weights, optionally changed by an adapter.
  *
  * An adapter is a safetensors file, F16 or F32. For a base tensor T, `T.lora_a` [r, in] and
- * `T.lora_b` [out, r] add B·A, and `T.delta` adds a full difference. Tensors named `head.*` are
+ * `T.lora_b` [out, r] add B·A, and `T.delta` adds a full difference. Where T is a layer's
+ * `intermediate.dense.weight`, the zeros of `T.kept` [out] remove those neurons. Tensors named `head.*` are
  * for the caller, and the metadata `layers` keeps only the first N layers. Any other tensor is an
  * error, since ignoring it would give a network that was never trained.
  *

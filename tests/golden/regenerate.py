@@ -85,6 +85,7 @@ def write_toy_adapter(path: Path) -> None:
         tensors[f"{name}.lora_b"] = (torch.randn(outputs, 3) * 0.1).half()
     for name in ["embeddings.LayerNorm.bias", "encoder.layer.2.output.dense.bias"]:
         tensors[f"{name}.delta"] = torch.randn(384) * 0.3
+    tensors["encoder.layer.1.intermediate.dense.weight.kept"] = (torch.randperm(1536) < 800).half()
     save_file(tensors, path, metadata={"layers": "3"})
 
 
@@ -100,6 +101,11 @@ def apply_adapter(model: Any, path: Path) -> None:
             elif kind == "lora_a":
                 weights[target] += (
                     adapter.get_tensor(f"{target}.lora_b").float() @ adapter.get_tensor(key).float()
+                )
+        for key in adapter.keys():  # noqa: SIM118
+            if key.endswith(".kept"):
+                weights[key.replace("intermediate", "output").removesuffix(".kept")] *= adapter.get_tensor(
+                    key
                 )
         layers = (adapter.metadata() or {}).get("layers")
     if layers:

@@ -105,6 +105,8 @@ static const BadAdapter bad_adapters[] = {
     {"word-embeddings", "embeddings.word_embeddings.weight.lora_a", "1", "changes nothing"},
     {"half-a-pair", "encoder.layer.0.attention.self.key.weight.lora_a", "1", "key.weight.lora_b of 384 by 1"},
     {"wrong-shape", "encoder.layer.0.intermediate.dense.bias.delta", "1", "of 1 by 1536"},
+    {"mask-of-another-shape", "encoder.layer.0.intermediate.dense.weight.kept", "1", "of 1 by 1536"},
+    {"mask-of-another-matrix", "encoder.layer.0.output.dense.weight.kept", "1", "changes nothing"},
     {"too-many-layers", "head.bias", "99", "'layers' must be"},
 };
 
