@@ -185,13 +185,18 @@ def unlabelled_servers(public: Path) -> list[Server]:
     return servers
 
 
+def written_for_real(public: Path, folder: str) -> list[tuple[Row, list[Tool]]]:
+    """Each line of a folder of data/, with the tools of the public server that it was written for."""
+    written = list(rows(*sorted(DATA.glob(f"{folder}/*.jsonl"))))
+    sets = {source: public_servers(public / source) for source in {row["source"] for row in written}}
+    return [(row, sets[row["source"]][row["server"]]) for row in written]
+
+
 def listed_servers(public: Path) -> list[Server]:
     """Real servers' own definitions, with the texts that data/listed has for them."""
-    written = list(rows(*sorted(DATA.glob("listed/*"))))
-    sets = {source: public_servers(public / source) for source in {row["source"] for row in written}}
     servers = []
-    for row in written:
-        product, real = row["product"].lower(), {t.name: t for t in sets[row["source"]][row["server"]]}
+    for row, definitions in written_for_real(public, "listed"):
+        product, real = row["product"].lower(), {t.name: t for t in definitions}
         prefixes = [product, row["category"].lower()]
         tools = [
             replace(real[t["name"]], requests=t["requests"], steps=[f"{p}: {t['step']}" for p in prefixes])

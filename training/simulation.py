@@ -9,7 +9,7 @@ from pathlib import Path
 import mess
 import torch
 from batches import JOINS, mentions
-from corpus import DATA, CopyFilter, Row, Tool, public_servers, rows, split_step, words
+from corpus import DATA, CopyFilter, Row, Tool, rows, split_step, words, written_for_real
 from texts import views
 
 from encoder import Encoder
@@ -53,10 +53,8 @@ class Simulation:
 
 def read_products(public: Path, copies: CopyFilter) -> list[Product]:
     products = []
-    written = list(rows(*sorted(DATA.glob("real/*.jsonl"))))
-    sets = {source: public_servers(public / source) for source in {row["source"] for row in written}}
-    for row in written:
-        tools = [tool for tool in sets[row["source"]][row["server"]] if not copies.is_copy(tool)]
+    for row, definitions in written_for_real(public, "real"):
+        tools = [tool for tool in definitions if not copies.is_copy(tool)]
         names = {None, *(tool.name for tool in tools)}
         cases = [case for case in row["cases"] if set(case["tools"]) <= names]
         needed = {name for case in cases for name in case["tools"]}

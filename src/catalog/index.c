@@ -176,8 +176,12 @@ bool index_mentions(const Index *self, Term term) {
     return sparse_find(self->sparse, term).count > 0;
 }
 
+bool scan_compares(const Scan *self, Vector vector) {
+    return self->width && self->width == vector.width;
+}
+
 bool index_compares(const Index *self, Vector vector) {
-    return self->scan.width && self->scan.width == vector.width;
+    return scan_compares(&self->scan, vector);
 }
 
 Vector index_vector(const Index *self, size_t tool, View view) {

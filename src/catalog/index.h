@@ -57,5 +57,6 @@ typedef struct {
 } Scan;
 
 Scan index_scan(const Index *self); /* borrowed */
+bool scan_compares(const Scan *self, Vector vector);
 /* Writes the cosine of `vector` with each tool's nearest row. */
 void scan_cosines(const Scan *self, Vector vector, float *cosines);

@@ -13,7 +13,6 @@
 typedef struct {
     Ingest *ingest;
     TrackedBackend *tracked;
-    const ModelSet *models; /* NULL: words alone */
     StoreLock *lock;
     StoredListing *text; /* what to build from */
     bool save;           /* the store does not have it */
@@ -51,16 +50,16 @@ static void note_unsaved(Build *b, const GError *error) {
     b->unsaved = true;
 }
 
-static void add_vectors(Build *b) {
+static void add_vectors(Build *b, const ModelSet *models) {
     Store *store = b->ingest->store;
     BackendKey key = tracked_key(b->tracked);
-    g_autoptr(Embeddings) embeddings = embeddings_load(store, &key, b->models, b->listing);
+    g_autoptr(Embeddings) embeddings = embeddings_load(store, &key, models, b->listing);
     if (embeddings_missing(embeddings) > b->may_embed)
         return;
     if (embeddings_missing(embeddings) && !b->lock) {
         take_lock(b);
         embeddings_free(embeddings); /* whoever held the lock has made them */
-        embeddings = embeddings_load(store, &key, b->models, b->listing);
+        embeddings = embeddings_load(store, &key, models, b->listing);
     }
     bool any_new = embeddings_missing(embeddings);
     g_autoptr(GError) error = NULL;
@@ -121,9 +120,9 @@ static bool build(Build *b, GError **error) {
         return false;
     listing_set_server_info(b->listing, text->server_info);
     b->listing->index = index_new(b->listing);
-    b->models = models_wait_for_load(b->ingest->models, b->models_due);
-    if (b->models)
-        add_vectors(b);
+    const ModelSet *models = models_wait_for_load(b->ingest->models, b->models_due);
+    if (models)
+        add_vectors(b, models);
     add_verdicts(b);
     if (b->save)
         save_text(b);
@@ -207,6 +206,7 @@ typedef enum { NEED_NOTHING, NEED_DATE, NEED_BUILD } Need;
 /* Settles what to build from, and compares it with what is being served. */
 static Need choose_text(Build *b) {
     TrackedBackend *tracked = b->tracked;
+    bool has_model = models_get(b->ingest->models) != NULL;
     LOCK(&b->ingest->lock);
     if (tracked->fresh) {
         g_clear_pointer(&b->text, stored_listing_free);
@@ -215,7 +215,7 @@ static Need choose_text(Build *b) {
         tracked->embedding_failed = false;
     }
     b->may_embed = tracked->listing ? SIZE_MAX : QUICK_TOOLS;
-    bool lacks_vectors = b->models && !tracked->embedded && !tracked->embedding_failed;
+    bool lacks_vectors = has_model && !tracked->embedded && !tracked->embedding_failed;
     if (!b->text && tracked->listing && (lacks_vectors || tracked->unsaved || b->stale)) {
         b->text = text_of_locked(tracked);
         b->save = tracked->unsaved;
@@ -250,7 +250,6 @@ static void update(Ingest *self, TrackedBackend *tracked, guint tasks) {
         tracked_request_locked(self, tracked, TASK_LIST, false);
     }
     b.stale = tasks & TASK_REVIEW && verdicts_are_stale(self, tracked);
-    b.models = models_get(self->models);
     g_autoptr(GError) error = NULL;
     Need need = choose_text(&b);
     if (need == NEED_DATE && b.save)

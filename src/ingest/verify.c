@@ -121,18 +121,20 @@ void verify_scope(Ingest *self, const Scope *scope, Deadline deadline, Cancel *c
     g_autoptr(GPtrArray) awaited = g_ptr_array_new_with_free_func((GDestroyNotify)tracked_unref);
     {
         LOCK(&self->lock);
-        for (size_t i = 0; i < scope->count; i++) {
-            const ServerSpec *spec = scope->servers[i]->spec;
-            TrackedBackend *shared = tracked_find_locked(self, spec);
-            if (!shared)
+        Deadline now = deadline_in(0);
+        for (guint i = 0; i < self->all_backends->len; i++) {
+            TrackedBackend *shared = self->all_backends->pdata[i];
+            bool in_use = shared->callers || now < shared->next_recheck; /* few are, even of thousands */
+            const Server *server = in_use ? scope_server(scope, shared->spec->id) : NULL;
+            if (!server || tracked_find_locked(self, server->spec) != shared)
                 continue;
-            const char *key = caller_key(spec, scope->caller.user);
+            const char *key = caller_key(server->spec, scope->caller.user);
             bool called = take_caller_locked(shared, key);
             if (called)
                 tracked_request_locked(self, tracked_for_key_locked(shared, key), TASK_LIST_IF_RUNNING, true);
             /* The scheduler may have taken the call just now, and its listing be under way. */
             TrackedBackend *tracked = existing_for_key_locked(shared, key);
-            if (called || (!deadline_passed(shared->next_recheck) && is_busy_locked(tracked)))
+            if (called || (now < shared->next_recheck && is_busy_locked(tracked)))
                 g_ptr_array_add(awaited, tracked_ref(tracked));
         }
     }

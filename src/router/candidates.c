@@ -158,7 +158,7 @@ static void score_meaning(const Scope *scope, Search *search, Scores *all) {
     Vector vector = blend(search->phrase, search->request);
     for (size_t s = 0; s < scope->count; s++) {
         const Scan *scan = &all->scans[s];
-        bool compares = scan->width && scan->width == vector.width;
+        bool compares = scan_compares(scan, vector);
         bool dense = compares && !search->phrase->other_script;
         search->sparse_only |= scan->tools && !compares;
         all->shares[s] = dense ? BM25_SHARE : BM25_SHARE_ALONE;

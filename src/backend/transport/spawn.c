@@ -87,11 +87,17 @@ static int run_file(Launch *self, const char *path, char *const *argv) {
     return failure;
 }
 
-/* As a shell does, it takes a file with no "#!" for a script. The path is made absolute, because macOS's
- * posix_spawn calls a relative one missing after a change of folder. */
+/* macOS's posix_spawn calls a relative path missing after a change of folder. */
+static char *absolute_path(const Spawn *spawn, const char *file) {
+    if (g_path_is_absolute(file))
+        return g_strdup(file);
+    g_autofree char *folder = g_canonicalize_filename(spawn->folder ? spawn->folder : ".", NULL);
+    return g_build_filename(folder, file, NULL);
+}
+
+/* As a shell does, it takes a file with no "#!" for a script. */
 static int run_program(Launch *self, const char *file) {
-    g_autofree char *folder = g_canonicalize_filename(self->spawn->folder ? self->spawn->folder : ".", NULL);
-    g_autofree char *path = g_path_is_absolute(file) ? g_strdup(file) : g_build_filename(folder, file, NULL);
+    g_autofree char *path = absolute_path(self->spawn, file);
     int failure = access(path, X_OK) == 0 ? run_file(self, path, self->spawn->argv) : errno;
     if (failure != ENOEXEC)
         return failure;

@@ -1,7 +1,6 @@
 #include "router/answer/notes.h"
 
 #include "base/text.h"
-#include "protocol/server_info.h"
 #include "router/features.h"
 
 enum { NEAREST = 3, QUOTED_CHARS = 80, MAX_ID_CHARS = 200, UNLISTED_SHOWN = 5 };
@@ -58,8 +57,7 @@ static void report_server(const Writing *self, const Server *server, const char 
 }
 
 static bool is_partly_listed(const Query *query, const Server *server) {
-    return server->listing && listing_offers(server->listing, CAPABILITY_PARTIAL) &&
-           query_reach(query, server) == REACH_OK;
+    return server->listing && server->listing->partial && query_reach(query, server) == REACH_OK;
 }
 
 static void report_partial(GString *note, const Server *server) {

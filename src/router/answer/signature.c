@@ -78,16 +78,24 @@ static bool sibling_has(const Signature *self, Span key) {
     return name && span_get(self->sibling_properties, name).data;
 }
 
-/* The required members, then the tool's own options, and then those that a sibling has too, such as a
- * tenant or a number of retries. False if there was no room for all. */
+/* In the order shown. A shared option is one that a sibling has too, such as a tenant or a number of retries. */
+typedef enum { MEMBER_REQUIRED, MEMBER_OWN_OPTION, MEMBER_SHARED_OPTION, MEMBER_KINDS } MemberKind;
+
+static MemberKind member_kind(const Signature *self, Span schema, Span name, int depth) {
+    if (is_required(schema, name))
+        return MEMBER_REQUIRED;
+    return !depth && sibling_has(self, name) ? MEMBER_SHARED_OPTION : MEMBER_OWN_OPTION;
+}
+
+/* False if there was no room for all. */
 static bool append_members(const Signature *self, Span schema, int depth) {
     GString *out = self->out;
     size_t start = out->len;
-    for (int pass = 0; pass < 3; pass++)
+    for (MemberKind kind = 0; kind < MEMBER_KINDS; kind++)
         for (SpanIter it = span_iter(span_get(schema, "properties")); span_next(&it) && it.in_object;) {
-            bool required = is_required(schema, it.key);
-            if (pass != (required ? 0 : 1 + (pass && !depth && sibling_has(self, it.key))))
+            if (member_kind(self, schema, it.key, depth) != kind)
                 continue;
+            bool required = kind == MEMBER_REQUIRED;
             g_string_append(out, out->len > start ? ", " : "");
             if (out->len > MAX_BYTES ||
                 (!required && out->len - start > (depth ? NESTED_BYTES : OPTIONAL_BYTES)))
