@@ -39,8 +39,8 @@ typedef struct {
     const Weights *weights;
     const Tensor *base, *delta;
     Selection rows, columns; /* borrowed */
-    float *lora_a; /* [rank, columns] */
-    float *lora_b; /* [rows, rank] */
+    float *lora_a;           /* [rank, columns] */
+    float *lora_b;           /* [rows, rank] */
     size_t rank;
 } WeightReader;
 

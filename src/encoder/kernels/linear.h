@@ -22,7 +22,8 @@ Linear linear_at(void *memory, size_t inputs, size_t outputs);
 typedef struct {
     Selection inputs, outputs; /* of each part */
     const float *sizes;        /* the typical size of each input, or NULL */
-    /* Ends with NULL. Each names a weight and a bias. Several are stacked, with their outputs side by side. */
+    /* Ends with NULL. Each names a weight and a bias. Several are stacked, with their outputs side by side.
+     */
     const char *parts[4];
 } LinearSource;
 

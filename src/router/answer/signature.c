@@ -78,7 +78,8 @@ static bool sibling_has(const Signature *self, Span key) {
     return name && span_get(self->sibling_properties, name).data;
 }
 
-/* In the order shown. A shared option is one that a sibling has too, such as a tenant or a number of retries. */
+/* In the order shown. A shared option is one that a sibling has too, such as a tenant or a number of retries.
+ */
 typedef enum { MEMBER_REQUIRED, MEMBER_OWN_OPTION, MEMBER_SHARED_OPTION, MEMBER_KINDS } MemberKind;
 
 static MemberKind member_kind(const Signature *self, Span schema, Span name, int depth) {
