@@ -18,7 +18,6 @@ GENERAL, CODING, REVIEW, RESEARCH, EXPLORE, OWN_DATA = range(len(LABELS))
 UNKNOWN = -100  # a label that PyTorch's losses pass over
 FOLDS = 4
 TUNING = -1  # the fold of what the encoder is tuned on, which is never left out, and so never scored
-FIRST_TOPIC_ROW, TOPIC_SIZE = 995, 6  # requests.jsonl ends with one request of each label on each topic
 TOOL_REQUESTS, COMMON_WORDS = 3000, 120
 OPENERS = ["", "", "", "hey, ", "quick one: ", "hi team, ", "ok so ", "when you get a sec, ", "urgent: "]
 CLOSERS = ["", "", "", " thanks", " pls", ". need it before standup", " - asking for the team", " thx!"]
@@ -49,6 +48,7 @@ class Source:
     public: bool  # it serves the outside world's data
     tools: list[str]  # as the index reads them
     fold: int
+    group: int | None  # the organisation that has it, if it was written beside its others
 
 
 @dataclass
@@ -99,7 +99,7 @@ def read_tools() -> dict[str, list[str]]:
 def add_source(data: Data, row: Row, tools: list[str], fold: int, origin: str) -> None:
     name, public, number = row["server"], row.get("public", False), len(data.sources)
     rng = random.Random(row["head"])
-    data.sources.append(Source(name, " ".join(row["head"].split())[:280], public, tools, fold))
+    data.sources.append(Source(name, " ".join(row["head"].split())[:280], public, tools, fold, row.get("group")))
     by_name = rng.choice(BY_NAME).format(name=name, request=rng.choice(row["requests"]))
     label = RESEARCH if public else OWN_DATA
     data.examples += [
@@ -118,13 +118,12 @@ def add_preset(data: Data, row: Row, fold: int) -> None:
         data.examples[-1].preset = number
 
 
-def add_tuning_data(data: Data) -> None:
-    for row in rows(FOLDER / "tuning/sources.jsonl"):
-        add_source(data, row, tool_texts(row["server"], row["tools"]), TUNING, "sources")
-    for row in rows(FOLDER / "tuning/presets.jsonl"):
-        add_preset(data, row, TUNING)
-    for row in rows(FOLDER / "tuning/requests.jsonl"):
-        data.examples.append(labelled(row["request"], LABELS.index(row["label"]), TUNING, "requests"))
+def fold_of(path: Path, number: int, row: Row) -> int:
+    """The rows of a group are about one organisation or topic, so they stay together."""
+    if path.parent != FOLDER:
+        return TUNING
+    group: int = row.get("group", zlib.crc32(row["server"].encode()) if "server" in row else number)
+    return group % FOLDS
 
 
 def tool_requests() -> list[Example]:
@@ -141,23 +140,18 @@ def tool_requests() -> list[Example]:
 
 def load() -> Data:
     data, tools = Data(usage_notes=lines(FOLDER / "usage-notes.txt")), read_tools()
-    for path in sorted(FOLDER.glob("*.jsonl")):
+    for path in sorted(FOLDER.rglob("*.jsonl")):
         for number, row in enumerate(rows(path)):
+            fold = fold_of(path, number, row)
             if "server" in row:
-                fold = zlib.crc32(row["server"].encode()) % FOLDS
-                add_source(data, row, tools.get(row["server"], []), fold, path.stem)
-                continue
-            if "preset" in row:
-                add_preset(data, row, number % FOLDS)
-                continue
-            topical = path.stem == "requests" and number >= FIRST_TOPIC_ROW
-            group = (number - FIRST_TOPIC_ROW) // TOPIC_SIZE if topical else number
-            data.examples.append(
-                labelled(row["request"], LABELS.index(row["label"]), group % FOLDS, path.stem)
-            )
+                own = tool_texts(row["server"], row.get("tools", {}))
+                add_source(data, row, own or tools.get(row["server"], []), fold, path.stem)
+            elif "preset" in row:
+                add_preset(data, row, fold)
+            else:
+                data.examples.append(labelled(row["request"], LABELS.index(row["label"]), fold, path.stem))
     chat = [row["request"] for row in rows(DATA / "intents/no-tool.jsonl") if row["kind"] == "chat"]
     data.examples += [labelled(request, GENERAL, at % FOLDS, "chat") for at, request in enumerate(chat)]
-    add_tuning_data(data)
     data.examples += tool_requests()
     return data
 
