@@ -339,7 +339,10 @@ def draw_sources(space: Space, rng: random.Random) -> Contests:
         plain = [r for r in space.rows(fold, (GENERAL, RESEARCH)) if data.examples[r].source is None]
         for _ in range(TEAMS // FOLDS):
             count = rng.randint(1, SLOTS)
-            drawn = draw_unlike(pool, count + 6, alike, rng)
+            # One organisation's sources share its words, and so are the hardest to tell apart.
+            group = data.sources[rng.choice(pool)].group
+            kin = [number for number in pool if data.sources[number].group == group]
+            drawn = draw_unlike(kin, count + 6, alike, rng) if group is None else rng.sample(kin, len(kin))
             team, lacking, spare = drawn[:count], drawn[count : count + 3], drawn[count + 3 :]
             rows = rng.sample(own := [r for s in team for r in written[s]], min(len(own), 70))
             unserved = [r for s in lacking for r in written[s] if data.examples[r].need != UNKNOWN]
