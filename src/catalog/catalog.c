@@ -3,6 +3,7 @@
 #include "catalog/aliases.h"
 #include "catalog/merged.h"
 #include "catalog/reserved.h"
+#include "protocol/server_info.h"
 
 Server *server_new(const ServerSpec *spec, const char *user, const Listing *listing, bool pending,
                    const Config *config) {
@@ -45,18 +46,33 @@ static int by_tier(const void *a, const void *b) {
     return (int)(*(Server *const *)a)->spec->tier - (int)(*(Server *const *)b)->spec->tier;
 }
 
-static bool *find_namesakes(const GPtrArray *servers) {
-    bool *namesakes = g_new0(bool, servers->len + 1);
+static ServerSummary summary_of(const Server *server) {
+    const ServerSpec *spec = server->spec;
+    const Listing *listing = server->listing;
+    return (ServerSummary){.prompt_chars = listing ? listing->prompt_chars : 0,
+                           .common = spec->tier == TIER_ORG && !server->user && !spec->disabled &&
+                                     !spec->agents && !server->reserved,
+                           .pending = server->pending,
+                           .listed = listing != NULL,
+                           .partial = listing && listing_offers(listing, CAPABILITY_PARTIAL),
+                           .has_general_tools = listing && listing->general->len};
+}
+
+static ServerSummary *summarise(const GPtrArray *servers) {
+    ServerSummary *all = g_new(ServerSummary, servers->len + 1);
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
     for (guint i = 0; i < servers->len; i++) {
-        char *id = ((const Server *)servers->pdata[i])->spec->id;
-        bool *earlier = g_hash_table_lookup(seen, id);
-        if (earlier)
-            *earlier = namesakes[i] = true;
-        else
-            g_hash_table_insert(seen, id, &namesakes[i]);
+        const Server *server = servers->pdata[i];
+        all[i] = summary_of(server);
+        ServerSummary *earlier = g_hash_table_lookup(seen, server->spec->id);
+        if (!earlier) {
+            g_hash_table_insert(seen, server->spec->id, &all[i]);
+            continue;
+        }
+        earlier->has_namesake = all[i].has_namesake = true;
+        earlier->common = all[i].common = false;
     }
-    return namesakes;
+    return all;
 }
 
 Catalog *catalog_new(const Config *config, GPtrArray *servers, GHashTable *similarity) {
@@ -66,7 +82,7 @@ Catalog *catalog_new(const Config *config, GPtrArray *servers, GHashTable *simil
                       .config = config_ref(config),
                       .servers = servers,
                       .similarity = similarity,
-                      .namesakes = find_namesakes(servers),
+                      .summaries = summarise(servers),
                       .merged = merged_new()};
     return self;
 }
@@ -82,7 +98,7 @@ void catalog_unref(Catalog *self) {
         return;
     g_clear_pointer(&self->similarity, g_hash_table_unref);
     merged_free(self->merged);
-    g_free(self->namesakes);
+    g_free(self->summaries);
     g_ptr_array_unref(self->servers);
     config_unref(self->config);
     g_free(self);

@@ -33,6 +33,15 @@ typedef struct {
     guint cluster; /* its place in the taxonomy; 0 if it has none yet */
 } Similarity;
 
+/* What each request asks of every server. These lie side by side, since to ask thousands of Servers would
+ * cost several cache misses each. */
+typedef struct {
+    size_t prompt_chars;
+    bool has_namesake; /* another has its id */
+    bool common;       /* it is the org's, and whole in the scope of every caller but a run */
+    bool pending, listed, partial, has_general_tools;
+} ServerSummary;
+
 typedef struct MergedIndex MergedIndex; /* see merged.h */
 
 typedef struct {
@@ -40,7 +49,7 @@ typedef struct {
     Config *config;
     GPtrArray *servers;     /* of Server: org, channel, user; in a tier, the file's and then the registered */
     GHashTable *similarity; /* Tool pointer to Similarity; may be NULL */
-    bool *namesakes;        /* for each server, whether another has its id */
+    ServerSummary *summaries; /* one for each server */
     MergedIndex *merged;
 } Catalog;
 

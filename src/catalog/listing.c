@@ -2,7 +2,6 @@
 
 #include "base/json/writer.h"
 #include "catalog/index.h"
-#include "protocol/server_info.h"
 
 #include <string.h>
 
@@ -81,7 +80,6 @@ Listing *listing_new(const char *server_id, const char *instructions, const char
         return NULL;
     }
     read_tools(self, array);
-    self->partial = listing_offers(self, CAPABILITY_PARTIAL);
     listing_hash(instructions, capabilities, tools_json, NULL, self->content_hash);
     return g_steal_pointer(&self);
 }

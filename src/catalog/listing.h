@@ -19,7 +19,6 @@ typedef struct {
     char *server_id;
     char *instructions; /* or NULL */
     char *capabilities; /* JSON, or NULL */
-    bool partial;       /* by `capabilities`: its list could not be read whole */
     char *server_info;  /* JSON, or NULL; `product` is read from it */
     Product product;
     char *tools_json; /* the array that the tools' spans point into */

@@ -42,15 +42,17 @@ static void gather(Scope *self) {
     g_autoptr(GHashTable) places = g_hash_table_new(g_str_hash, g_str_equal);
     for (guint i = 0; i < catalog->servers->len; i++) {
         const Server *server = catalog->servers->pdata[i];
-        if (!is_addressed_to(server, &self->caller) || is_dropped(server->spec, &catalog->config->presets))
+        const ServerSummary *summary = &catalog->summaries[i];
+        if (!summary->common &&
+            (!is_addressed_to(server, &self->caller) || is_dropped(server->spec, &catalog->config->presets)))
             continue;
-        const Server **place = catalog->namesakes[i] ? g_hash_table_lookup(places, server->spec->id) : NULL;
+        const Server **place = summary->has_namesake ? g_hash_table_lookup(places, server->spec->id) : NULL;
         if (place && !(server->user && g_str_equal(server->spec->fingerprint, (*place)->spec->fingerprint)))
             continue;
         place = place ? place : &self->servers[self->count++];
         *place = server;
         self->origins[place - self->servers] = i;
-        if (catalog->namesakes[i])
+        if (summary->has_namesake)
             g_hash_table_insert(places, server->spec->id, place);
     }
 }
@@ -125,7 +127,8 @@ static void narrow(Scope *self) {
     self->count = 0;
     for (size_t i = 0; i < gathered; i++) {
         const Server *server = self->servers[i];
-        server = has_receiver(self, server->spec) ? apply_access(self, naming, server) : NULL;
+        if (self->caller.preset || !scope_summary(self, i)->common)
+            server = has_receiver(self, server->spec) ? apply_access(self, naming, server) : NULL;
         if (!server)
             continue;
         self->origins[self->count] = self->origins[i];
@@ -141,6 +144,11 @@ Scope *scope_new(const Catalog *catalog, const Caller *caller) {
     gather(self);
     if (!caller->manages)
         narrow(self);
+    for (size_t i = 0; i < self->count; i++) {
+        self->prompt_chars += scope_summary(self, i)->prompt_chars;
+        self->any_pending |= scope_summary(self, i)->pending;
+        self->any_listed |= scope_summary(self, i)->listed;
+    }
     return self;
 }
 
@@ -165,11 +173,4 @@ const Tool *scope_tool(const Scope *self, const char *tool_id, const Server **se
     *server = id ? scope_server(self, id) : NULL;
     const Tool *tool = *server && (*server)->listing ? listing_find((*server)->listing, dot + 1) : NULL;
     return tool && !server_policy(*server, tool)->hidden ? tool : NULL;
-}
-
-size_t scope_prompt_chars(const Scope *self) {
-    size_t chars = 0;
-    for (size_t i = 0; i < self->count; i++)
-        chars += self->servers[i]->listing ? self->servers[i]->listing->prompt_chars : 0;
-    return chars;
 }

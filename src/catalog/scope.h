@@ -30,6 +30,8 @@ typedef struct {
     const Server **servers; /* in catalog order, each id once */
     guint32 *origins;       /* their places in the catalog */
     size_t count;
+    size_t prompt_chars; /* of its listings together */
+    bool any_pending, any_listed;
     GPtrArray *views; /* its own copies of servers, with further tools hidden; or NULL */
 } Scope;
 
@@ -46,8 +48,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Scope, scope_free)
 const Server *scope_server(const Scope *self, const char *id); /* NULL if out of scope */
 /* NULL if there is no such tool in scope, or it is hidden. Sets `server` whenever the id names one. */
 const Tool *scope_tool(const Scope *self, const char *tool_id, const Server **server);
-/* The sum of its listings' `prompt_chars`. */
-size_t scope_prompt_chars(const Scope *self);
+
+static inline const ServerSummary *scope_summary(const Scope *self, size_t place) {
+    return &self->catalog->summaries[self->origins[place]];
+}
 
 /* Whether a run of `preset` receives the server, by its `agents` and its tier. */
 bool preset_receives(const Preset *preset, const ServerSpec *spec);

@@ -109,7 +109,7 @@ char *eval_search(Router *router, const Scope *scope, const GPtrArray *cases, bo
     write_string(out, "mode", bare ? "bare" : "steps");
     write_int(out, "tools", (gint64)count_tools(scope));
     eval_tally_write(&tally, out);
-    write_costs(out, &costs, cases->len, scope_prompt_chars(scope));
+    write_costs(out, &costs, cases->len, scope->prompt_chars);
     write_baseline(out, scope, cases, bare);
     if (misses)
         write_span(out, "misses", span_of(missed->str));

@@ -15,18 +15,13 @@ Scope *wait_ready_scope(HostRequest *request) {
     Deadline deadline = deadline_in(WAIT_SECONDS);
     for (;;) {
         g_autoptr(Scope) scope = service_scope(request->service, &request->peer.identity->caller);
-        bool pending = false;
-        bool ready = false;
-        for (size_t i = 0; i < scope->count; i++) {
-            pending |= scope->servers[i]->pending;
-            ready |= scope->servers[i]->listing != NULL;
-        }
-        if (pending && ready) {
+        if (scope->any_pending && scope->any_listed) {
             deadline = MIN(deadline, deadline_in(STRAGGLER_SECONDS));
             deadline = MIN(deadline,
                            request_table_started_at(request->requests) + WAIT_SECONDS * G_TIME_SPAN_SECOND);
         }
-        if (!pending || !ingest_wait(request->service->ingest, scope->catalog, deadline, &request->cancel))
+        if (!scope->any_pending ||
+            !ingest_wait(request->service->ingest, scope->catalog, deadline, &request->cancel))
             return g_steal_pointer(&scope);
     }
 }

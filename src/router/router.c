@@ -186,8 +186,7 @@ Answer *router_find(Router *self, const Scope *scope, const Query *query) {
         search(self, scope, query, answer, note);
     if (overview)
         list(overview, scope, query, answer, note);
-    for (size_t s = 0; s < scope->count; s++)
-        answer->indexing |= scope->servers[s]->pending;
+    answer->indexing = scope->any_pending;
     render_answer(answer,
                   &(Rendering){scope, query, self->briefings,
                                overview && overview->named && overview->page == 1 ? overview->servers : NULL,

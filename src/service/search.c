@@ -154,7 +154,7 @@ static void record(const Searching *search, const Query *query, CallContext cont
                    .degraded = answer->degraded,
                    .retry = query->widen || (query->exclude && *query->exclude),
                    .routed_tokens = search_tokens(answer_chars(answer)),
-                   .catalog_tokens = search_tokens(scope_prompt_chars(scope)),
+                   .catalog_tokens = search_tokens(scope->prompt_chars),
                    .retrieval_micros = answer->retrieval_micros,
                    .judge_micros = answer->judge_micros};
     telemetry_record(search->service->telemetry, &scope->catalog->config->settings, &event);

@@ -81,10 +81,10 @@ static void offer_general(const Gathering *self, const Search *search, int step,
     for (int shells = 0; shells < 2; shells++)
         for (size_t s = 0; s < self->scope->count && *offered < MAX_GENERAL; s++) {
             const Server *server = self->scope->servers[s];
-            const GArray *general = server->listing ? server->listing->general : NULL;
-            if (!general || !general->len ||
+            if (!scope_summary(self->scope, s)->has_general_tools ||
                 (!shells && server != nearest && !phrase_names_server(search->phrase, server)))
                 continue;
+            const GArray *general = server->listing->general;
             for (guint i = 0; i < general->len && *offered < MAX_GENERAL; i++) {
                 GeneralTool each = g_array_index(general, GeneralTool, i);
                 if (!shells || each.kind == GENERAL_SHELL)

@@ -1,6 +1,7 @@
 #include "router/answer/notes.h"
 
 #include "base/text.h"
+#include "protocol/server_info.h"
 #include "router/features.h"
 
 enum { NEAREST = 3, QUOTED_CHARS = 80, MAX_ID_CHARS = 200, UNLISTED_SHOWN = 5 };
@@ -57,7 +58,8 @@ static void report_server(const Writing *self, const Server *server, const char 
 }
 
 static bool is_partly_listed(const Query *query, const Server *server) {
-    return server->listing && server->listing->partial && query_reach(query, server) == REACH_OK;
+    return server->listing && listing_offers(server->listing, CAPABILITY_PARTIAL) &&
+           query_reach(query, server) == REACH_OK;
 }
 
 static void report_partial(GString *note, const Server *server) {
@@ -92,7 +94,8 @@ static void report_unlisted(const Writing *self, const Search *search, bool unse
     for (int pass = 0; pass < (unserved ? 2 : 1) && !shown; pass++)
         for (size_t s = 0; s < self->scope->count && shown < UNLISTED_SHOWN; s++) {
             const Server *server = self->scope->servers[s];
-            if (server->listing || (pass == 0 && !phrase_names_server(search->phrase, server)))
+            if (scope_summary(self->scope, s)->listed ||
+                (pass == 0 && !phrase_names_server(search->phrase, server)))
                 continue;
             report_server(self, server, "Not searched: the server", false);
             shown++;
@@ -140,7 +143,7 @@ void notes_write(GString *note, const Scope *scope, const Query *query, const Pl
     for (guint i = 0; i < plan->searches->len; i++)
         retry_passed_over(&writing, plan_search(plan, i), &judgement->decisions[i]);
     for (size_t s = 0, shown = 0; any_unserved && s < scope->count && shown < UNLISTED_SHOWN; s++)
-        if (is_partly_listed(query, scope->servers[s])) {
+        if (scope_summary(scope, s)->partial && is_partly_listed(query, scope->servers[s])) {
             report_partial(note, scope->servers[s]);
             shown++;
         }
