@@ -28,15 +28,25 @@ struct Ranker {
     Thresholds thresholds;
 };
 
-/* The file names the feature of each column. One that it lacks weighs nothing, so a new feature can be
+/* The feature of each of the file's columns. One that it lacks weighs nothing, so a new feature can be
  * measured before the weights are fitted to it. */
-static Unit read_unit(Span row, Span names) {
+static GArray *read_columns(Span file) {
+    GArray *columns = g_array_new(FALSE, FALSE, sizeof(Feature));
+    for (SpanIter name = span_iter(span_get(file, "features")); span_next(&name);) {
+        Feature feature = 0;
+        while (feature < FEATURE_COUNT && !span_is_string(name.value, feature_name(feature)))
+            feature++;
+        g_array_append_val(columns, feature);
+    }
+    return columns;
+}
+
+static Unit read_unit(Span row, const GArray *columns) {
     Unit unit = {0};
     SpanIter value = span_iter(row);
-    for (SpanIter name = span_iter(names); span_next(&name) && span_next(&value);)
-        for (Feature feature = 0; feature < FEATURE_COUNT; feature++)
-            if (span_is_string(name.value, feature_name(feature)))
-                unit.weights[feature] = (float)span_number(value.value, 0);
+    for (guint i = 0; i < columns->len && span_next(&value); i++)
+        if (g_array_index(columns, Feature, i) < FEATURE_COUNT)
+            unit.weights[g_array_index(columns, Feature, i)] = (float)span_number(value.value, 0);
     unit.bias = span_next(&value) ? (float)span_number(value.value, 0) : 0;
     unit.output = span_next(&value) ? (float)span_number(value.value, 0) : 0;
     return unit;
@@ -44,10 +54,10 @@ static Unit read_unit(Span row, Span names) {
 
 static Scorer read_scorer(Span file, const char *name) {
     Span rows = span_get(file, name);
-    Span names = span_get(file, "features");
-    Scorer self = {read_unit(span_get(rows, "direct"), names), g_array_new(FALSE, FALSE, sizeof(Unit))};
+    g_autoptr(GArray) columns = read_columns(file);
+    Scorer self = {read_unit(span_get(rows, "direct"), columns), g_array_new(FALSE, FALSE, sizeof(Unit))};
     for (SpanIter it = span_iter(span_get(rows, "units")); span_next(&it);) {
-        Unit unit = read_unit(it.value, names);
+        Unit unit = read_unit(it.value, columns);
         g_array_append_val(self.units, unit);
     }
     return self;
