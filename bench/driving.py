@@ -7,6 +7,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -145,6 +146,7 @@ def serving(ours: Installation, **variables: str) -> Iterator[Served]:
         try:
             assert server.stderr
             port = next(int(line.rsplit(":", 1)[1]) for line in server.stderr if "listening on" in line)
+            threading.Thread(target=server.stderr.read, daemon=True).start()  # a full pipe would block it
             yield Served(port, server.pid)
         finally:
             server.terminate()

@@ -5,12 +5,9 @@ Usage: bench/hot_add.py [--binary build/switchboard] [--rounds 5]. Prints one JS
 
 import argparse
 import json
-import os
-import re
 import secrets
 import statistics
 import subprocess
-import tempfile
 import threading
 import time
 import urllib.request
@@ -18,7 +15,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
 
-from driving import UNGATED
+from driving import UNGATED, installation, serving
 
 TOOLS = 50
 REVISION = "2026-07-28"
@@ -127,20 +124,13 @@ def time_one(url: str, token: str, backend: Backend, product: str) -> float:
     return elapsed * 1000
 
 
-def measure(binary: str, folder: Path, backend: Backend, rounds: int) -> list[float]:
-    (folder / "config.json").write_text("{}")
+def measure(binary: str, backend: Backend, rounds: int) -> list[float]:
     token = secrets.token_urlsafe(24)
     subprocess.run([binary, "model", "fetch"], check=True, stdout=subprocess.DEVNULL)
-    command = [binary, "serve", "--listen", "127.0.0.1:0", "--config", "config.json", "--state-dir", "state"]
-    environment = {**os.environ, "ROUTER_ADMIN_TOKEN": token}
-    with subprocess.Popen(command, cwd=folder, env=environment, stderr=subprocess.PIPE, text=True) as router:
-        try:
-            matches = (re.search(r"listening on (\S+)", line) for line in router.stderr or [])
-            url = next(match[1] for match in matches if match)
-            time_one(url, token, backend, "warmup")  # includes loading the model
-            return [time_one(url, token, backend, f"product{number}") for number in range(rounds)]
-        finally:
-            router.terminate()
+    with installation(binary=binary) as ours, serving(ours, ROUTER_ADMIN_TOKEN=token) as served:
+        url = f"http://127.0.0.1:{served.port}"
+        time_one(url, token, backend, "warmup")  # includes loading the model
+        return [time_one(url, token, backend, f"product{number}") for number in range(rounds)]
 
 
 def main() -> None:
@@ -148,9 +138,9 @@ def main() -> None:
     parser.add_argument("--binary", type=Path, default=Path(__file__).parents[1] / "build/switchboard")
     parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder, Backend(("127.0.0.1", 0), Handler) as backend:
+    with Backend(("127.0.0.1", 0), Handler) as backend:
         threading.Thread(target=backend.serve_forever, daemon=True).start()
-        times = measure(str(options.binary.resolve()), Path(folder), backend, options.rounds)
+        times = measure(str(options.binary.resolve()), backend, options.rounds)
         backend.shutdown()
     figures = {"live_ms_p50": round(statistics.median(times), 1), "live_ms_max": round(max(times), 1)}
     print(json.dumps({"tools": TOOLS, "rounds": options.rounds, **figures}))

@@ -12,13 +12,12 @@ import json
 import os
 import re
 import socket
-import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from driving import Json, installation, interleaved_p50, read_servers
+from driving import Json, installation, interleaved_p50, read_servers, serving
 from issuer import running_issuer
 from relay import EVERYTHING
 
@@ -54,20 +53,14 @@ class Client:
 
 @contextlib.contextmanager
 def router(servers: list[Json], token: str, sections: Json) -> Iterator[Client]:
-    with installation() as ours, (ours.folder / "log").open("w") as log:
+    with installation() as ours:
         real = {"command": EVERYTHING[0], "args": EVERYTHING[1:]}
         ours.configure(ours.stand_ins(servers) | {"everything": real}, **sections)
-        with subprocess.Popen(ours.argv("serve", "--listen", "127.0.0.1:0"), stderr=log) as process:
-            try:
-                while not (port := re.search(r"listening on \S+:(\d+)", Path(log.name).read_text())):
-                    assert process.poll() is None, Path(log.name).read_text()
-                    time.sleep(0.05)
-                client = Client(int(port[1]))
-                while b'"indexing"' in client.call(token, "find_tools", request="list files"):
-                    time.sleep(0.2)
-                yield client
-            finally:
-                process.terminate()
+        with serving(ours) as served:
+            client = Client(served.port)
+            while b'"indexing"' in client.call(token, "find_tools", request="list files"):
+                time.sleep(0.2)
+            yield client
 
 
 def invoking(client: Client, tokens: list[str]) -> Callable[[int], object]:

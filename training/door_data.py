@@ -99,7 +99,9 @@ def read_tools() -> dict[str, list[str]]:
 def add_source(data: Data, row: Row, tools: list[str], fold: int, origin: str) -> None:
     name, public, number = row["server"], row.get("public", False), len(data.sources)
     rng = random.Random(row["head"])
-    data.sources.append(Source(name, " ".join(row["head"].split())[:280], public, tools, fold, row.get("group")))
+    data.sources.append(
+        Source(name, " ".join(row["head"].split())[:280], public, tools, fold, row.get("group"))
+    )
     by_name = rng.choice(BY_NAME).format(name=name, request=rng.choice(row["requests"]))
     label = RESEARCH if public else OWN_DATA
     data.examples += [

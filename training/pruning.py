@@ -1,4 +1,4 @@
-"""Chooses the feed-forward neurons that the encoder can do without. A search's time is mostly their products."""
+"""Chooses the feed-forward neurons that the encoder can do without. Their products are most of its work."""
 
 import torch
 from torch import Tensor

@@ -93,7 +93,7 @@ def batch_loss(encoder: Encoder, stock: Encoder, batch: Batch) -> Tensor:
 
 
 def choose_neurons(stock: Encoder, corpus: Corpus, checkpoint: Path, seed: int) -> Pruning:
-    """By texts of every kind and topic. The choice is kept, since the other checkpoints' shapes rest on it."""
+    """By texts of every kind and topic. The choice is kept, since the checkpoints' shapes rest on it."""
     if not checkpoint.exists():
         rng = random.Random(seed)
         tools = [(server, tool) for server in corpus.servers + corpus.listed for tool in server.tools]
