@@ -3,6 +3,8 @@
 import os
 import signal
 import time
+import uuid
+from dataclasses import replace
 
 from harness import eventually, scripted_server, tool
 from harness.backends import descendants, fail, faulty_server, pid_of, succeed
@@ -24,6 +26,21 @@ class Switchable(FakeHttp):
         if not request.body:
             return Reply(status=405)
         return self.fault or answer_mcp(request.json(), [WEATHER], lambda _: "sunny")
+
+
+class WithSessions(Switchable):
+    """Spares the sessions in `spared` its fault."""
+
+    def __init__(self):
+        super().__init__()
+        self.sessions, self.spared = set(), set()
+
+    def route(self, request):
+        session = request.headers["Mcp-Session-Id"] or uuid.uuid4().hex
+        spared = request.body and session in self.spared
+        reply = answer_mcp(request.json(), [WEATHER], None) if spared else super().route(request)
+        self.sessions.add(session)
+        return replace(reply, headers={**reply.headers, "Mcp-Session-Id": session})
 
 
 def test_a_twin_is_chosen_and_with_none_the_note_names_the_backend(sb):
@@ -106,7 +123,7 @@ def test_searches_retry_with_backoff_and_removal_ends_that(sb, tmp_path):
 
 
 def test_every_process_tells_the_newest_sighting_and_whom_it_affects(sb):
-    with Switchable() as backend:
+    with WithSessions() as backend:
         tokens = [sb.run("token", "create", "--user", user).stdout.strip() for user in ("ana", "bo")]
         serving, bystander = sb.configure({"it": {"url": backend.url}}).serve(), sb.serve()
         ana, bo = (serving.host(token).wait_indexed() for token in tokens)
@@ -126,7 +143,8 @@ def test_every_process_tells_the_newest_sighting_and_whom_it_affects(sb):
             sb.run("invoke", "it.get_forecast", status=status)
             eventually(lambda state=state: told() == {(state,)})
 
-        backend.fault = Reply(status=401)
+        # The fault is ana's alone. Everyone's sessions list again a few seconds after they began.
+        backend.spared, backend.fault = set(backend.sessions), Reply(status=401)
         fail(ana, "it.get_forecast")
         eventually(lambda: told() == {("sign_in", ("ana", "sign_in"))})
         assert "sign_in for user ana, " in sb.run("mcp", "list").stdout
