@@ -6,7 +6,11 @@
 #define ROUND_TRIP_SECONDS 5
 #define ASKS_AGAIN_SECONDS 1 /* some servers ask only within a call, or only once */
 #define ASKS_AGAIN_POLL_SECONDS 0.005
-#define APPLY_SECONDS 0.2 /* nothing tells when a server has checked the folders and put them to use */
+/* Nothing tells when a server has checked the folders and put them to use. One that is slow to answer, as on
+ * a busy machine, is given longer. */
+#define APPLY_SECONDS 0.2
+#define APPLY_ROUND_TRIPS 10
+#define LONGEST_APPLY_SECONDS 3
 
 static void announce(void *data) {
     BackendSession *session = data;
@@ -58,8 +62,10 @@ static void await_applied(BackendSession *session, guint version, Cancel *cancel
     while (session->roots.given < version && !deadline_passed(deadline) &&
            cancel_sleep(cancel, deadline_in(ASKS_AGAIN_POLL_SECONDS)))
         continue;
+    gint64 began = g_get_monotonic_time();
     round_trip(session, cancel);
-    if (cancel_sleep(cancel, deadline_in(APPLY_SECONDS)))
+    Deadline applied = deadline_in(APPLY_SECONDS) + APPLY_ROUND_TRIPS * (g_get_monotonic_time() - began);
+    if (cancel_sleep(cancel, MIN(applied, deadline_in(LONGEST_APPLY_SECONDS))))
         session->roots.applied = version;
 }
 
