@@ -87,22 +87,29 @@ def test_a_head_sharpens_routing_and_routing_never_reaches_a_backend(sb, tmp_pat
     assert (cold["preset"], cold["via"], cold["sources"]) == ("general", "local", sources)
     assert not log.exists()
 
+    def after_listings(count):
+        """Each start of Switchboard lists a backend, and does so again once that has warmed up."""
+        eventually(lambda: len(received(log, "tools/list")) == count)
+        return log.read_text()
+
     serving = sb.serve()
     serving.host().wait_indexed()
-    discovery = log.read_text()
+    discovery = after_listings(2)
     warm = {"preset": "general", "reason": "lake can answer this", "sources": sources, "via": "local"}
     assert route(serving) == warm | {"footer": FOOTER} == sb.json("route", "--user", "ana", AUTOFIX)
     text = sb.run("route", "--user", "ana", AUTOFIX).stdout
     assert text == f"general: lake can answer this (via local)\n  lake → general\n{FOOTER}\n"
+    assert log.read_text() == discovery
 
-    # Neither a run that connects nor a restart lists it again within five minutes.
+    # Nor does a run that connects list it again.
     serving.stop()
     token = sb.run("token", "create", "--service", "bot").stdout.strip()
     serving = sb.serve()
+    discovery = after_listings(4)
     answer = eventually(lambda: (each := route(serving, token=token))["reason"] == warm["reason"] and each)
     run = serving.host(answer["run_token"]).wait_indexed()
     assert run.find_ids("run SQL on the lake") == ["lake.query"]
-    assert log.read_text() == discovery and len(received(log, "tools/list")) == 1
+    assert log.read_text() == discovery
 
 
 def test_a_head_from_one_users_sign_in_is_shown_for_that_user_alone(sb, mock):
