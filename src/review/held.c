@@ -11,6 +11,7 @@ static void held_free(void *data) {
                      self->hash,       self->reason, self->body,      self->diff};
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         g_free(texts[i]);
+    g_clear_pointer(&self->copies, g_ptr_array_unref);
     g_free(self);
 }
 
@@ -38,12 +39,34 @@ static void add_backend(Sql *sql, const ReviewedBackend *backend, GPtrArray *fou
     }
 }
 
+static char *version_of(const Held *held) {
+    return g_strjoin("/", held->definition, held->hash, held->name, NULL);
+}
+
+/* Each user's own process may tell of a change before everyone's does. It is still one version to read. */
+static void fold_copies(GPtrArray *found) {
+    g_autoptr(GHashTable) everyones = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (guint i = 0; i < found->len; i++)
+        if (!((const Held *)found->pdata[i])->user)
+            g_hash_table_insert(everyones, version_of(found->pdata[i]), found->pdata[i]);
+    for (guint i = found->len; i-- > 0;) {
+        g_autofree char *version = version_of(found->pdata[i]);
+        Held *original = g_hash_table_lookup(everyones, version);
+        if (!original || original == found->pdata[i])
+            continue;
+        if (!original->copies)
+            original->copies = g_ptr_array_new_with_free_func(held_free);
+        g_ptr_array_add(original->copies, g_ptr_array_steal_index(found, i));
+    }
+}
+
 GPtrArray *held_list(Store *store, const Catalog *catalog, GError **error) {
     g_autoptr(GPtrArray) found = g_ptr_array_new_with_free_func(held_free);
     g_autoptr(Sql) sql = store_snapshot(store);
     g_autoptr(GPtrArray) backends = report_backends(sql, catalog);
     for (guint i = 0; i < backends->len; i++)
         add_backend(sql, backends->pdata[i], found);
+    fold_copies(found);
     return sql_finish(sql, error) ? g_steal_pointer(&found) : NULL;
 }
 
@@ -56,15 +79,20 @@ static void record_approval(Sql *sql, const Held *held, AuditActor actor) {
                                       .target = held->id, .details = details->str});
 }
 
+static void approve(Sql *sql, const Held *held, AuditActor actor) {
+    BackendKey key = {.definition = held->definition, .user = held->user};
+    if (!review_approve(sql, &key, held->name, held->hash))
+        sql_fail(sql, STORE_ERROR_INVALID, "a definition changed again just now, so nothing was approved");
+    record_approval(sql, held, actor);
+}
+
 bool held_approve(Store *store, const GPtrArray *versions, AuditActor actor, GError **error) {
     g_autoptr(Sql) sql = store_write(store);
     for (guint i = 0; i < versions->len; i++) {
         const Held *held = versions->pdata[i];
-        BackendKey key = {.definition = held->definition, .user = held->user};
-        if (!review_approve(sql, &key, held->name, held->hash))
-            sql_fail(sql, STORE_ERROR_INVALID,
-                     "a definition changed again just now, so nothing was approved");
-        record_approval(sql, held, actor);
+        approve(sql, held, actor);
+        for (guint c = 0; held->copies && c < held->copies->len; c++)
+            approve(sql, held->copies->pdata[c], actor);
     }
     return sql_finish(sql, error);
 }

@@ -9,8 +9,9 @@ typedef struct {
     char *definition, *user, *server_id; /* of its backend; `user` is NULL in everyone's listing */
     char *id;                            /* the tool's, or the server's alone for its instructions */
     char *name, *hash, *reason;
-    char *body; /* JSON */
-    char *diff; /* against the version last served, and not one that was itself held */
+    char *body;        /* JSON */
+    char *diff;        /* against the version last served, and not one that was itself held */
+    GPtrArray *copies; /* of Held: in everyone's listing, the same version in users' own; or NULL */
 } Held;
 
 /* Of Held, for the backends of `catalog`. A tool whose definition is malformed cannot be approved, and is

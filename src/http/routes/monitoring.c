@@ -112,14 +112,17 @@ static void write_queue(GString *out, QueueHealth health) {
     write_object_end(out);
 }
 
+/* A tool counts once, in however many users' listings it is. */
 static gint64 count_held(const Catalog *catalog) {
-    gint64 count = 0;
+    g_autoptr(GHashTable) held = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (guint s = 0; s < catalog->servers->len; s++) {
-        const Listing *listing = ((const Server *)catalog->servers->pdata[s])->listing;
+        const Server *server = catalog->servers->pdata[s];
+        const Listing *listing = server->listing;
         for (size_t i = 0; listing && i < listing->count; i++)
-            count += listing->tools[i].status == TOOL_HELD;
+            if (listing->tools[i].status == TOOL_HELD)
+                g_hash_table_add(held, g_strconcat(server->spec->definition, listing->tools[i].id, NULL));
     }
-    return count;
+    return g_hash_table_size(held);
 }
 
 void monitoring_reply_stats(WebRequest *request) {
