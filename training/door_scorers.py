@@ -342,7 +342,12 @@ def draw_sources(space: Space, rng: random.Random) -> Contests:
             # One organisation's sources share its words, and so are the hardest to tell apart.
             group = data.sources[rng.choice(pool)].group
             kin = [number for number in pool if data.sources[number].group == group]
-            drawn = draw_unlike(kin, count + 6, alike, rng) if group is None else rng.sample(kin, len(kin))
+            if group is None:
+                drawn = draw_unlike(kin, count + 6, alike, rng)
+            else:
+                count = min(count, len(kin) - 1)
+                drawn = rng.sample(kin, len(kin)) + rng.sample(sorted(set(pool) - set(kin)), 5)
+                drawn = drawn[: count + 6]
             team, lacking, spare = drawn[:count], drawn[count : count + 3], drawn[count + 3 :]
             rows = rng.sample(own := [r for s in team for r in written[s]], min(len(own), 70))
             unserved = [r for s in lacking for r in written[s] if data.examples[r].need != UNKNOWN]

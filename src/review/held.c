@@ -40,7 +40,7 @@ static void add_backend(Sql *sql, const ReviewedBackend *backend, GPtrArray *fou
 }
 
 static char *version_of(const Held *held) {
-    return g_strjoin("/", held->definition, held->hash, held->name, NULL);
+    return g_strjoin("/", held->definition, held->hash, held->name, held->reason, NULL);
 }
 
 /* Each user's own process may tell of a change before everyone's does. It is still one version to read. */

@@ -117,12 +117,16 @@ static void mark_changes(StoreWatcher *self, GHashTable *stamps, bool recovered)
 }
 
 /* Callbacks use the Store's own pool, which may meet an outage that ours misses, and refuses callers for a
- * while after one. So the store is only back once that pool reaches it. */
+ * while after one. So the store is only back once both reach it. */
 static void look(StoreWatcher *self) {
     g_autoptr(GError) error = NULL;
     bool was_unavailable = self->unavailable;
     bool recovering = db_pool_take_outage(self->store->pool) || was_unavailable;
-    GHashTable *stamps = read_stamps(recovering ? self->store->pool : self->pool, &error);
+    GHashTable *stamps = read_stamps(self->pool, &error);
+    if (stamps && recovering) {
+        g_hash_table_unref(stamps);
+        stamps = read_stamps(self->store->pool, &error);
+    }
     self->unavailable = !stamps;
     if (!stamps && !was_unavailable)
         log_warn("%s", error->message);

@@ -450,7 +450,8 @@ def test_a_change_that_a_user_meets_first_is_held_once(sb):
     eventually(lambda: len(sb.query("SELECT 1 FROM tool_reviews WHERE reason IS NOT NULL")) == 2)
     (held,) = served.admin("GET", "/dashboard/held").json()["held"]
     assert not held.get("user") and served.admin("GET", "/admin/stats").json()["held_tools"] == 1
-    assert served.admin("POST", "/dashboard/approve", held).status == 200
+    as_first_shown = held | {"user": "ana"}
+    assert served.admin("POST", "/dashboard/approve", as_first_shown).status == 200
     eventually(lambda: works(host, "weather.get_forecast"))
     assert sb.json("mcp approve") == []
 

@@ -9,8 +9,8 @@
 /* Nothing tells when a server has checked the folders and put them to use. One that is slow to answer, as on
  * a busy machine, is given longer. */
 #define APPLY_SECONDS 0.2
-#define APPLY_ROUND_TRIPS 10
-#define LONGEST_APPLY_SECONDS 3
+#define APPLY_ROUND_TRIPS 5
+#define LONGEST_APPLY_SECONDS 2
 
 static void announce(void *data) {
     BackendSession *session = data;

@@ -132,11 +132,15 @@ static void remove_backend(WebRequest *request) {
     backends_api_remove(request, &query);
 }
 
+/* A user's copy may have been folded into everyone's since the admin read it. */
 static bool is_named_by(const Held *held, Span body) {
     g_autofree char *user = span_string(span_get(body, "user"));
-    return span_is_string(span_get(body, "tool_id"), held->id) &&
+    bool theirs = g_strcmp0(user, held->user) == 0;
+    for (guint i = 0; held->copies && i < held->copies->len; i++)
+        theirs |= g_strcmp0(user, ((const Held *)held->copies->pdata[i])->user) == 0;
+    return theirs && span_is_string(span_get(body, "tool_id"), held->id) &&
            span_is_string(span_get(body, "version"), held->hash) &&
-           span_is_string(span_get(body, "backend"), held->definition) && g_strcmp0(user, held->user) == 0;
+           span_is_string(span_get(body, "backend"), held->definition);
 }
 
 /* The body names the very version that the admin has read, so one that has replaced it stays held. */

@@ -143,7 +143,7 @@ void notes_write(GString *note, const Scope *scope, const Query *query, const Pl
     for (guint i = 0; i < plan->searches->len; i++)
         retry_passed_over(&writing, plan_search(plan, i), &judgement->decisions[i]);
     for (size_t s = 0, shown = 0; any_unserved && s < scope->count && shown < UNLISTED_SHOWN; s++)
-        if (scope_summary(scope, s)->partial && is_partly_listed(query, scope->servers[s])) {
+        if (scope_summary(scope, s)->partial && query_reach(query, scope->servers[s]) == REACH_OK) {
             report_partial(note, scope->servers[s]);
             shown++;
         }
