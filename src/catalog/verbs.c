@@ -12,8 +12,9 @@ static unsigned kinds_of(const char *word) {
         {VERB_READ,
          " get list read fetch retrieve show view search find query lookup look describe check browse "
          "count download inspect see "},
-        {VERB_CREATE, " create make new insert post send upload register submit generate "},
-        {VERB_UPDATE, " update edit change modify patch rename replace "},
+        {VERB_CREATE,
+         " create make new insert post send upload register submit generate copy duplicate clone "},
+        {VERB_UPDATE, " update edit change modify patch rename replace move "},
         {VERB_CREATE | VERB_UPDATE, " add set write put save upsert attach append assign "},
         {VERB_DELETE, " delete remove drop erase destroy clear purge revoke "},
         {VERB_READ | VERB_CREATE | VERB_UPDATE | VERB_DELETE, " manage "},

@@ -151,6 +151,12 @@ static StepDecision decide(const Rules *rules, const Search *search) {
     return decision;
 }
 
+/* A step that spells a tool's name leaves nothing to ask about. */
+static bool is_sure(const Search *search, const Thresholds *fitted) {
+    bool spelled = search->phrase->is_step && search->candidates->len && search_candidate(search, 0)->named;
+    return search->exact || spelled || best_odds(search) > fitted->sure;
+}
+
 static Doubt doubt_of(const Scope *scope, const Query *query, const Plan *plan,
                       const StepDecision *decisions) {
     bool answered = false;
@@ -159,7 +165,7 @@ static Doubt doubt_of(const Scope *scope, const Query *query, const Plan *plan,
     for (guint i = 0; i < plan->searches->len; i++) {
         answered |= decisions[i].count || decisions[i].blocked;
         vague &= plan_search(plan, i)->vague > plan->thresholds->vague;
-        sure |= plan_search(plan, i)->exact || best_odds(plan_search(plan, i)) > plan->thresholds->sure;
+        sure |= is_sure(plan_search(plan, i), plan->thresholds);
     }
     if (query->widen)
         return answered ? DOUBT_NONE : DOUBT_EXHAUSTED;
