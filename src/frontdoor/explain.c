@@ -24,7 +24,7 @@ static GArray *rank(const RouteDecision *decision, bool sources) {
     GArray *ranks = g_array_new(FALSE, FALSE, sizeof(Rank));
     for (size_t i = 0; i < (sources ? menu->reachable_count : menu->offered_count); i++) {
         Rank each = {i,
-                     sources ? decision->scores->sources[i].chance : choice_total(menu, decision->scores, i)};
+                     sources ? decision->scores->sources[i].share : choice_total(menu, decision->scores, i)};
         g_array_append_val(ranks, each);
     }
     g_array_sort(ranks, likeliest_first);
@@ -141,8 +141,9 @@ char *route_explanation_text(const RouteDecision *decision) {
     for (guint i = 0; i < presets->len; i++)
         append_preset(out, decision, g_array_index(presets, Rank, i));
     if (sources->len)
-        g_string_append_printf(out, "\nSources, of which one is named from %.2f with a lead of %.2f:\n",
-                               SOURCE_BAR, SOURCE_LEAD);
+        g_string_append_printf(
+            out, "\nSources, if no workspace is needed. One is named from %.2f with a lead of %.2f:\n",
+            SOURCE_BAR, SOURCE_LEAD);
     for (guint i = 0; i < MIN(sources->len, SOURCES_SHOWN); i++)
         append_source(out, decision, g_array_index(sources, Rank, i));
     if (sources->len > SOURCES_SHOWN)

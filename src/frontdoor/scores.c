@@ -14,13 +14,14 @@ void scores_free(Scores *self) {
 }
 
 const DataSource *scores_outstanding(const Scores *self, const Menu *menu) {
-    const DataSource *best = NULL;
+    size_t best = 0;
     float first = 0, second = 0;
     for (size_t i = 0; i < menu->reachable_count; i++) {
-        float chance = self->sources[i].chance;
-        second = MAX(second, MIN(first, chance));
-        best = chance > first ? &menu->sources[i] : best;
-        first = MAX(first, chance);
+        float share = self->sources[i].share;
+        second = MAX(second, MIN(first, share));
+        best = share > first ? i : best;
+        first = MAX(first, share);
     }
-    return first >= SOURCE_BAR && first - second >= SOURCE_LEAD ? best : NULL;
+    bool stands_out = first >= SOURCE_BAR && first - second >= SOURCE_LEAD;
+    return stands_out && self->sources[best].chance >= SOURCE_FLOOR ? &menu->sources[best] : NULL;
 }

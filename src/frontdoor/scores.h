@@ -5,10 +5,11 @@
 #include "frontdoor/classifier_weights.h"
 #include "frontdoor/menu.h"
 
-/* A source stands out, and is named, with this chance and this lead over the next. training/frontdoor.py
+/* A source stands out, and is named, with this share and this lead over the next. training/frontdoor.py
  * prints what other bars would give. */
 #define SOURCE_BAR 0.45F
 #define SOURCE_LEAD 0.3F
+#define SOURCE_FLOOR 0.2F /* of its chance, since a share of next to nothing is no evidence */
 
 typedef struct {
     float chance; /* without its sources' */
@@ -21,6 +22,7 @@ typedef struct {
 
 typedef struct {
     float chance;
+    float share;       /* its chance, if the request is for no workspace and no added preset */
     bool named;        /* by the request */
     float head_cosine; /* with its name and head */
     const Tool *tool;  /* the one most like the request, or NULL */

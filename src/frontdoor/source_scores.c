@@ -189,7 +189,7 @@ static void keep_from_the_web(const Menu *menu, Scores *scores, float *needs) {
                         (unlisted && score->public_chance > MAY_BE_PUBLIC && !score->named);
         if (doubtful && is_for_the_web(menu, &menu->sources[i])) {
             needs[NEED_GENERAL] += score->chance;
-            score->chance = 0;
+            score->chance = score->share = 0;
         }
     }
 }
@@ -228,8 +228,10 @@ void score_sources(Scoring *s, Scores *scores, float needs[NEED_DATA]) {
     memcpy(needs, read, NEED_DATA * sizeof *needs);
     needs[NEED_GENERAL] = whole * parts[PART_GENERAL];
     needs[NEED_RESEARCH] = whole * parts[PART_RESEARCH];
-    for (size_t i = 0; i < menu->reachable_count; i++)
+    for (size_t i = 0; i < menu->reachable_count; i++) {
+        scores->sources[i].share = parts[PART_SOURCES + i];
         scores->sources[i].chance = whole * parts[PART_SOURCES + i];
+    }
     if (data > research)
         keep_from_the_web(menu, scores, needs);
     else
