@@ -151,10 +151,10 @@ static StepDecision decide(const Rules *rules, const Search *search) {
     return decision;
 }
 
-/* A step that spells a tool's name leaves nothing to ask about. */
+/* A step has no particulars, so even a plain one may read as vague. `margin` is for steps what `sure` is for
+ * requests. */
 static bool is_sure(const Search *search, const Thresholds *fitted) {
-    bool spelled = search->phrase->is_step && search->candidates->len && search_candidate(search, 0)->named;
-    return search->exact || spelled || best_odds(search) > fitted->sure;
+    return search->exact || best_odds(search) > (search->phrase->is_step ? fitted->margin : fitted->sure);
 }
 
 static Doubt doubt_of(const Scope *scope, const Query *query, const Plan *plan,
