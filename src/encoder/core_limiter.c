@@ -13,6 +13,9 @@ struct CoreLimiter {
     pthread_mutex_t lock; /* guards the rest */
     GQueue waiting[2];    /* of Waiter, by Priority; empty while any workspace is idle */
     GPtrArray *idle;      /* Workspace; a stack, so that the same few stay in use */
+    /* A core rests while the thread that was handed it wakes. So a queue of searches gets one more. */
+    Workspace *extra;
+    bool extra_in_use;
 };
 
 /* A workspace is handed to the longest waiter. If it were left for any thread to take, newcomers would always
@@ -37,6 +40,7 @@ CoreLimiter *core_limiter_new(unsigned count) {
     self->count = MAX(count, 1);
     pthread_mutex_init(&self->lock, NULL);
     self->idle = g_ptr_array_new();
+    self->extra = workspace_new();
     for (unsigned i = 0; i < self->count; i++)
         g_ptr_array_add(self->idle, workspace_new());
     return self;
@@ -46,6 +50,7 @@ void core_limiter_free(CoreLimiter *self) {
     g_assert(self->idle->len == self->count);
     for (unsigned i = 0; i < self->count; i++)
         workspace_free(self->idle->pdata[i]);
+    workspace_free(self->extra);
     g_ptr_array_unref(self->idle);
     pthread_mutex_destroy(&self->lock);
     g_free(self);
@@ -62,6 +67,17 @@ static Workspace *acquire_spare(CoreLimiter *self) {
     return self->idle->len ? g_ptr_array_steal_index(self->idle, self->idle->len - 1) : NULL;
 }
 
+/* False if nobody waits. With the lock held. */
+static bool hand_over(GQueue *waiting, Workspace *workspace) {
+    GList *link = g_queue_pop_head_link(waiting);
+    if (!link)
+        return false;
+    Waiter *next = link->data;
+    next->workspace = workspace;
+    pthread_cond_signal(&next->turn);
+    return true;
+}
+
 static Workspace *acquire(CoreLimiter *self, Priority priority) {
     LOCK(&self->lock);
     if (self->idle->len)
@@ -69,6 +85,8 @@ static Workspace *acquire(CoreLimiter *self, Priority priority) {
     Waiter waiter = {.turn = PTHREAD_COND_INITIALIZER};
     GList link = {.data = &waiter};
     g_queue_push_tail_link(&self->waiting[priority], &link);
+    if (!self->extra_in_use && self->waiting[PRIORITY_SEARCH].length > 1)
+        self->extra_in_use = hand_over(&self->waiting[PRIORITY_SEARCH], self->extra);
     while (!waiter.workspace)
         pthread_cond_wait(&waiter.turn, &self->lock);
     pthread_cond_destroy(&waiter.turn);
@@ -77,15 +95,12 @@ static Workspace *acquire(CoreLimiter *self, Priority priority) {
 
 static void release(CoreLimiter *self, Workspace *workspace) {
     LOCK(&self->lock);
-    GList *link = g_queue_pop_head_link(
-        &self->waiting[self->waiting[PRIORITY_SEARCH].length ? PRIORITY_SEARCH : PRIORITY_INDEX]);
-    if (!link) {
-        g_ptr_array_add(self->idle, workspace);
+    if (hand_over(&self->waiting[PRIORITY_SEARCH], workspace))
         return;
-    }
-    Waiter *next = link->data;
-    next->workspace = workspace;
-    pthread_cond_signal(&next->turn);
+    if (workspace == self->extra)
+        self->extra_in_use = false;
+    else if (!hand_over(&self->waiting[PRIORITY_INDEX], workspace))
+        g_ptr_array_add(self->idle, workspace);
 }
 
 static bool has_parts(Run *run) {

@@ -12,7 +12,7 @@ typedef struct {
 static bool count_part(void *job, size_t part G_GNUC_UNUSED, Workspace *workspace G_GNUC_UNUSED,
                        GError **error G_GNUC_UNUSED) {
     Work *work = job;
-    g_assert_cmpint(++work->running, <=, CORES);
+    g_assert_cmpint(++work->running, <=, CORES + 1); /* a queue of searches gets one more */
     g_usleep(50);
     work->running--;
     work->done++;
