@@ -25,6 +25,7 @@ from encoder import WIDTH
 KEY_WIDTH, SHARPNESS = 128, 20.0  # of the Memory's keys, and of its softmax
 HIDDEN, SLOTS = 32, 12  # a Scorer's units; the most sources or added presets of an invented team
 TEAMS, MEMBERS = 600, 3  # the teams that are invented, and the Scorers that are averaged
+ORGANISATION_SHARE = 0.25  # of the teams. With more, the Scorer doubts even a plain match.
 ABSENT = -1e4
 SLIGHT = (
     0.03  # the Reader is not trained on public sources' questions, so its finer doubts would give them away
@@ -336,11 +337,12 @@ def draw_sources(space: Space, rng: random.Random) -> Contests:
 
     for fold in range(FOLDS):
         pool = [number for number, source in enumerate(data.sources) if source.fold == fold]
+        groups = sorted(group for group in {data.sources[n].group for n in pool} if group is not None)
         plain = [r for r in space.rows(fold, (GENERAL, RESEARCH)) if data.examples[r].source is None]
         for _ in range(TEAMS // FOLDS):
             count = rng.randint(1, SLOTS)
             # One organisation's sources share its words, and so are the hardest to tell apart.
-            group = data.sources[rng.choice(pool)].group
+            group = rng.choice(groups) if rng.random() < ORGANISATION_SHARE else None
             kin = [number for number in pool if data.sources[number].group == group]
             if group is None:
                 drawn = draw_unlike(kin, count + 6, alike, rng)

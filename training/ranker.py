@@ -34,7 +34,7 @@ FOR = ("cosine", "alignment", "bm25", "covered", "in_name", "in_tool", "fit", "l
 AGAINST = ("other", "stranger", "chat", "vague")
 
 # What the thresholds are set to achieve.
-REFUSED_STEPS, REFUSED_REQUESTS = 0.035, 0.04  # of those whose best tool is the right one
+REFUSED_STEPS, REFUSED_REQUESTS = 0.03, 0.04  # of those whose best tool is the right one
 SECOND_IS_RIGHT = 0.2  # how often a second tool must be the right one, to be offered as well
 RUNNERS_UP_MISS = 0.004  # the share of right tools that may be too far behind to be mentioned
 NEEDLESS_QUESTIONS = 0.004  # of searches that a tool serves

@@ -167,7 +167,7 @@ def tune(corpus: Corpus, checkpoints: Path, seed: int) -> Encoder:
     stock = Encoder()
     encoder = Encoder().prune(choose_neurons(stock, corpus, checkpoints / "pruning.pt", seed))
     start_heads(encoder, corpus)
-    run_phase(encoder, stock, Phase(corpus, 8, RATE), checkpoints / "encoder-1.pt", seed)
+    run_phase(encoder, stock, Phase(corpus, 7, RATE), checkpoints / "encoder-1.pt", seed)
     everything = replace(corpus, servers=corpus.servers + corpus.listed)
     second = Phase(everything, 2, RATE / 2, DoorLoss(stock))
     run_phase(encoder, stock, second, checkpoints / "encoder-2.pt", seed + 1)
