@@ -6,7 +6,7 @@ from torch.nn import functional
 
 from encoder import INNER, LAYERS, Encoded, Encoder, Pruning
 
-# Of all layers' neurons together. The last layer's, a twelfth, do next to nothing; dropping more cost accuracy.
+# Of all layers' neurons together. The last layer's do next to nothing, and dropping more cost accuracy.
 DROPPED = 1 / 12
 BLOCK = 32  # a layer keeps a multiple of this, as src/encoder/kernels/kernels.h wants
 TEXTS_A_BATCH, TOKENS = 120, 56

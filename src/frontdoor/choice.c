@@ -22,7 +22,8 @@ float choice_total(const Menu *menu, const Scores *scores, size_t offered) {
         float chance = scores->sources[i].chance;
         const Preset *receiver = menu->sources[i].receiver;
         /* A guess at a source must not hand out a credential. */
-        if (receiver == menu->offered[offered] && (!writes(receiver) || &menu->sources[i] == outstanding))
+        bool sure = &menu->sources[i] == outstanding && chance >= SOURCE_BAR;
+        if (receiver == menu->offered[offered] && (!writes(receiver) || sure))
             total += chance;
     }
     return total;

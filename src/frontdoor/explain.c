@@ -51,7 +51,8 @@ static void write_source(GString *out, const RouteDecision *decision, Rank at) {
     write_object(out, NULL);
     write_string(out, "server", source->server);
     write_string(out, "preset", source->receiver->name);
-    write_double(out, "chance", at.chance);
+    write_double(out, "chance", score->chance);
+    write_double(out, "share", score->share);
     write_bool(out, "listed", source->listing != NULL);
     write_bool(out, "named", score->named);
     write_bool(out, "public", score->public_chance > 0.5F);
@@ -142,7 +143,7 @@ char *route_explanation_text(const RouteDecision *decision) {
         append_preset(out, decision, g_array_index(presets, Rank, i));
     if (sources->len)
         g_string_append_printf(
-            out, "\nSources, if no workspace is needed. One is named from %.2f with a lead of %.2f:\n",
+            out, "\nSources, if the request is for one. One may be named from %.2f with a lead of %.2f:\n",
             SOURCE_BAR, SOURCE_LEAD);
     for (guint i = 0; i < MIN(sources->len, SOURCES_SHOWN); i++)
         append_source(out, decision, g_array_index(sources, Rank, i));

@@ -189,7 +189,7 @@ static void keep_from_the_web(const Menu *menu, Scores *scores, float *needs) {
                         (unlisted && score->public_chance > MAY_BE_PUBLIC && !score->named);
         if (doubtful && is_for_the_web(menu, &menu->sources[i])) {
             needs[NEED_GENERAL] += score->chance;
-            score->chance = score->share = 0;
+            score->chance = 0;
         }
     }
 }
