@@ -77,12 +77,12 @@ static void offer_general(const Gathering *self, const Search *search, int step,
                                        [GENERAL_SCRIPT] = "runs any code for its service",
                                        [GENERAL_SQL] = "runs any SQL",
                                        [GENERAL_API] = "makes any request to its service"};
-    const Server *nearest = search->candidates->len ? search_candidate(search, 0)->server : NULL;
+    size_t nearest = search->candidates->len ? search_candidate(search, 0)->server_place : SIZE_MAX;
     for (int shells = 0; shells < 2; shells++)
         for (size_t s = 0; s < self->scope->count && *offered < MAX_GENERAL; s++) {
             const Server *server = self->scope->servers[s];
             if (!scope_summary(self->scope, s)->has_general_tools ||
-                (!shells && server != nearest && !phrase_names_server(search->phrase, server)))
+                (!shells && s != nearest && !phrase_names_server(search->phrase, server)))
                 continue;
             const GArray *general = server->listing->general;
             for (guint i = 0; i < general->len && *offered < MAX_GENERAL; i++) {
