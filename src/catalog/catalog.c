@@ -5,6 +5,18 @@
 #include "catalog/reserved.h"
 #include "protocol/server_info.h"
 
+static ServerSummary summary_of(const Server *server) {
+    const ServerSpec *spec = server->spec;
+    const Listing *listing = server->listing;
+    return (ServerSummary){.prompt_chars = listing ? listing->prompt_chars : 0,
+                           .common = spec->tier == TIER_ORG && !server->user && !spec->disabled &&
+                                     !spec->agents && !server->reserved,
+                           .pending = server->pending,
+                           .listed = listing != NULL,
+                           .partial = listing && listing_offers(listing, CAPABILITY_PARTIAL),
+                           .has_general_tools = listing && listing->general->len};
+}
+
 Server *server_new(const ServerSpec *spec, const char *user, const Listing *listing, bool pending,
                    const Config *config) {
     Server *self = g_new(Server, 1);
@@ -16,6 +28,7 @@ Server *server_new(const ServerSpec *spec, const char *user, const Listing *list
                      .pending = pending};
     self->policies = policies_for(spec, listing, config, &self->unmatched);
     self->reserved = reserved_for(spec, listing, config, &self->unmatched);
+    self->summary = summary_of(self);
     return self;
 }
 
@@ -46,24 +59,12 @@ static int by_tier(const void *a, const void *b) {
     return (int)(*(Server *const *)a)->spec->tier - (int)(*(Server *const *)b)->spec->tier;
 }
 
-static ServerSummary summary_of(const Server *server) {
-    const ServerSpec *spec = server->spec;
-    const Listing *listing = server->listing;
-    return (ServerSummary){.prompt_chars = listing ? listing->prompt_chars : 0,
-                           .common = spec->tier == TIER_ORG && !server->user && !spec->disabled &&
-                                     !spec->agents && !server->reserved,
-                           .pending = server->pending,
-                           .listed = listing != NULL,
-                           .partial = listing && listing_offers(listing, CAPABILITY_PARTIAL),
-                           .has_general_tools = listing && listing->general->len};
-}
-
 static ServerSummary *summarise(const GPtrArray *servers) {
     ServerSummary *all = g_new(ServerSummary, servers->len + 1);
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
     for (guint i = 0; i < servers->len; i++) {
         const Server *server = servers->pdata[i];
-        all[i] = summary_of(server);
+        all[i] = server->summary;
         ServerSummary *earlier = g_hash_table_lookup(seen, server->spec->id);
         if (!earlier) {
             g_hash_table_insert(seen, server->spec->id, &all[i]);

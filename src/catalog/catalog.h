@@ -6,17 +6,27 @@
 #pragma once
 #include "catalog/policy.h"
 
+/* What each request asks of every server. A Catalog lays these side by side, since to ask thousands of
+ * Servers would cost several cache misses each. */
+typedef struct {
+    size_t prompt_chars;
+    bool has_namesake; /* another has its id */
+    bool common;       /* it is the org's, and whole in the scope of every caller but a run */
+    bool pending, listed, partial, has_general_tools;
+} ServerSummary;
+
 /* One backend. Where each user signs in for themselves, it has a further Server for each who has. */
 typedef struct {
     RefCount refs;
     ServerSpec *spec;
-    char *user;       /* whose listing this is; NULL for everyone's */
-    Listing *listing; /* NULL until it has been listed */
-    char *aliases;    /* see aliases_of() */
-    Policy *policies; /* one for each tool */
-    GArray *reserved; /* see reserved.h */
-    GStrv unmatched;  /* a sentence for each rule for it that names none of its tools */
-    bool pending;     /* its first indexing has neither ended nor failed */
+    char *user;            /* whose listing this is; NULL for everyone's */
+    Listing *listing;      /* NULL until it has been listed */
+    char *aliases;         /* see aliases_of() */
+    Policy *policies;      /* one for each tool */
+    GArray *reserved;      /* see reserved.h */
+    GStrv unmatched;       /* a sentence for each rule for it that names none of its tools */
+    bool pending;          /* its first indexing has neither ended nor failed */
+    ServerSummary summary; /* as if it had no namesake */
 } Server;
 
 Server *server_new(const ServerSpec *spec, const char *user, const Listing *listing, bool pending,
@@ -32,15 +42,6 @@ typedef struct {
     guint twins;   /* tools that do the same job share this number; 0 if it has no twin */
     guint cluster; /* its place in the taxonomy; 0 if it has none yet */
 } Similarity;
-
-/* What each request asks of every server. These lie side by side, since to ask thousands of Servers would
- * cost several cache misses each. */
-typedef struct {
-    size_t prompt_chars;
-    bool has_namesake; /* another has its id */
-    bool common;       /* it is the org's, and whole in the scope of every caller but a run */
-    bool pending, listed, partial, has_general_tools;
-} ServerSummary;
 
 typedef struct MergedIndex MergedIndex; /* see merged.h */
 

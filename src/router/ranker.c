@@ -52,9 +52,7 @@ static Unit read_unit(Span row, const GArray *columns) {
     return unit;
 }
 
-static Scorer read_scorer(Span file, const char *name) {
-    Span rows = span_get(file, name);
-    g_autoptr(GArray) columns = read_columns(file);
+static Scorer read_scorer(Span rows, const GArray *columns) {
     Scorer self = {read_unit(span_get(rows, "direct"), columns), g_array_new(FALSE, FALSE, sizeof(Unit))};
     for (SpanIter it = span_iter(span_get(rows, "units")); span_next(&it);) {
         Unit unit = read_unit(it.value, columns);
@@ -73,9 +71,10 @@ Ranker *ranker_new(void) {
     Span file = {0};
     bool parsed = text && span_parse(text, size, &file, NULL);
     g_assert(parsed);
+    g_autoptr(GArray) columns = read_columns(file);
     Ranker *self = g_new(Ranker, 1);
-    *self = (Ranker){read_scorer(file, "fit"),
-                     read_scorer(file, "odds"),
+    *self = (Ranker){read_scorer(span_get(file, "fit"), columns),
+                     read_scorer(span_get(file, "odds"), columns),
                      threshold(file, "step_bar"),
                      threshold(file, "request_bar"),
                      {threshold(file, "second_gap"), threshold(file, "runner_up_gap"),
