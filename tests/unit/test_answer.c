@@ -26,6 +26,10 @@ static const Case signatures[] = {
      "a?: x|2, b?: string, c?: any"},
     {"optional-by-null", "{'properties':{'a':{'anyOf':[{'type':'number'},{'type':'null'}]}}}", "a?: number"},
     {"arrays", "{'properties':{'a':{'type':'array','items':{'enum':['x','y']}}}}", "a?: (x|y)[]"},
+    {"array-of-a-union",
+     "{'properties':{'a':{'type':'array','items':{'anyOf':[{'properties':{'n':{}}},{'type':'string'}]}}},"
+     "'required':['a']}",
+     "a: ({n?: any}|string)[]"},
     {"references",
      "{'properties':{'a':{'$ref':'#/$defs/"
      "A'}},'required':['a'],'$defs':{'A':{'properties':{'n':{'const':1}},'required':['n']}}}",
@@ -57,6 +61,7 @@ static void test_signature(gconstpointer data) {
 /* `given` is the chosen tool. The request is always "see to floor 3". */
 static const Case prerequisites[] = {
     {"id", "{'name':'book'," NEEDS("roomId", "") "}", "list_rooms"},
+    {"number", "{'name':'book'," NEEDS("room_number", "") "}", "list_rooms"},
     {"bare-id", "{'name':'clean_room'," NEEDS("id", "") "}", "list_rooms"},
     {"id-with-no-finder", "{'name':'book'," NEEDS("guest_id", "") "}", ""},
     {"id-in-the-request", "{'name':'book'," NEEDS("floor_id", "") "},{'name':'list_floors'}", ""},

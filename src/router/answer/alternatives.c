@@ -75,7 +75,7 @@ static void offer_prerequisites(const Gathering *self, const Plan *plan) {
 static void offer_general(const Gathering *self, const Search *search, int step, size_t *offered) {
     static const char *const whys[] = {[GENERAL_SHELL] = "runs any command",
                                        [GENERAL_SCRIPT] = "runs any code for its service",
-                                       [GENERAL_SQL] = "runs any SQL",
+                                       [GENERAL_SQL] = "runs SQL that you write",
                                        [GENERAL_API] = "makes any request to its service"};
     size_t nearest = search->candidates->len ? search_candidate(search, 0)->server_place : SIZE_MAX;
     for (int shells = 0; shells < 2; shells++)

@@ -37,33 +37,39 @@ static size_t match_name(char *const *words, const char *name) {
     return count;
 }
 
-/* Adds the servers whose id, or else whose product's name, starts `words`. Gives that name's length. */
-static size_t take_servers(const Scope *scope, char *const *words, GPtrArray *servers) {
-    size_t longest = 0;
+/* The same for any name that a step could use. "GitHub" comes as two words. */
+static size_t match_alias(char *const *words, const Server *server) {
+    g_autofree char *pair = words[1] ? g_strconcat(words[0], words[1], NULL) : NULL;
+    return pair && text_spells(server->aliases, pair) ? 2 : text_spells(server->aliases, words[0]);
+}
+
+/* Twice the number of words that name the server, and one more if they are its id, which wins a tie. */
+static size_t match_server(char *const *words, const Server *server, bool by_alias) {
+    Product product = server->listing ? server->listing->product : (Product){0};
+    size_t own = match_name(words, server->spec->id);
+    size_t other = MAX(match_name(words, product.name), match_name(words, product.title));
+    other = MAX(other, by_alias ? match_alias(words, server) : 0);
+    return own && own >= other ? 2 * own + 1 : 2 * other;
+}
+
+/* Adds the servers whose name starts `words`. Gives that name's length. */
+static size_t take_servers(const Scope *scope, char *const *words, bool by_alias, GPtrArray *servers) {
+    size_t strongest = 0;
     g_autoptr(GPtrArray) best = g_ptr_array_new();
     g_autofree bool *maybe = g_new0(bool, scope->count + 1);
     merged_mark_named(scope, words[0], maybe);
-    for (int by_product = 0; by_product < 2 && !longest; by_product++)
-        for (size_t s = 0; s < scope->count; s++) {
-            if (!maybe[s])
-                continue;
-            const Server *server = scope->servers[s];
-            Product product = by_product && server->listing ? server->listing->product : (Product){0};
-            size_t length = 0;
-            const char *names[] = {by_product ? NULL : server->spec->id, product.name, product.title};
-            for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
-                if (names[i] && strcasestr(names[i], words[0]))
-                    length = MAX(length, match_name(words, names[i]));
-            if (length > longest)
-                g_ptr_array_set_size(best, 0);
-            longest = MAX(longest, length);
-            if (length && length == longest)
-                g_ptr_array_add(best, (void *)server);
-        }
+    for (size_t s = 0; s < scope->count; s++) {
+        size_t match = maybe[s] ? match_server(words, scope->servers[s], by_alias) : 0;
+        if (match > strongest)
+            g_ptr_array_set_size(best, 0);
+        strongest = MAX(strongest, match);
+        if (match && match == strongest)
+            g_ptr_array_add(best, (void *)scope->servers[s]);
+    }
     for (guint i = 0; i < best->len; i++)
         if (!g_ptr_array_find(servers, best->pdata[i], NULL))
             g_ptr_array_add(servers, best->pdata[i]);
-    return longest;
+    return strongest / 2;
 }
 
 static bool asks_what_exists(char *const *words) {
@@ -89,9 +95,9 @@ static Asking read_text(Overview *self, const Scope *scope, const char *text) {
         else if (question && (is_filler(*word) || g_strv_contains(NAMES("tools", "capabilities"), *word)))
             length = MAX(1, word_is_stop(*word) || g_strv_contains(NAMES("mcp", "server"), *word)
                                 ? 0
-                                : take_servers(scope, word, servers));
-        else
-            length = take_servers(scope, word, servers);
+                                : take_servers(scope, word, false, servers));
+        else /* A job may well be made of aliases, as "browser fetch" is, so only a lone one counts. */
+            length = take_servers(scope, word, question || word == words, servers);
         if (!length)
             return ASKS_FOR_A_JOB;
         word += length;

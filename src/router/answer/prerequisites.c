@@ -172,7 +172,7 @@ static bool request_gives_id(const char *request, const char *noun) {
 }
 
 static bool is_id_word(const char *word) {
-    return is_one_of(word, NAMES("id", "ids", "uuid", "uid", "guid", "gid", "key", "or"));
+    return is_one_of(word, NAMES("id", "ids", "uuid", "uid", "guid", "gid", "key", "number", "or"));
 }
 
 /* Many servers start every name with their own. */
@@ -188,7 +188,7 @@ static bool is_brand(const Inquiry *self, const char *word) {
 static void find_id(Inquiry *self, const char *argument) {
     g_auto(GStrv) words = words_split(argument);
     guint count = g_strv_length(words);
-    if (!count || !is_id_word(words[count - 1]) || g_str_equal(argument, "key"))
+    if (!count || !is_id_word(words[count - 1]) || is_one_of(argument, NAMES("key", "number")))
         return;
     while (count && is_id_word(words[count - 1]))
         count--;

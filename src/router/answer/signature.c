@@ -82,10 +82,11 @@ static bool sibling_has(const Signature *self, Span key) {
  */
 typedef enum { MEMBER_REQUIRED, MEMBER_OWN_OPTION, MEMBER_SHARED_OPTION, MEMBER_KINDS } MemberKind;
 
-static MemberKind member_kind(const Signature *self, Span schema, Span name, int depth) {
-    if (is_required(schema, name))
-        return MEMBER_REQUIRED;
-    return !depth && sibling_has(self, name) ? MEMBER_SHARED_OPTION : MEMBER_OWN_OPTION;
+static bool is_of_kind(const Signature *self, Span schema, Span name, int depth, MemberKind kind) {
+    bool required = is_required(schema, name);
+    if (required || kind == MEMBER_REQUIRED)
+        return required && kind == MEMBER_REQUIRED;
+    return kind == (!depth && sibling_has(self, name) ? MEMBER_SHARED_OPTION : MEMBER_OWN_OPTION);
 }
 
 /* False if there was no room for all. */
@@ -94,7 +95,7 @@ static bool append_members(const Signature *self, Span schema, int depth) {
     size_t start = out->len;
     for (MemberKind kind = 0; kind < MEMBER_KINDS; kind++)
         for (SpanIter it = span_iter(span_get(schema, "properties")); span_next(&it) && it.in_object;) {
-            if (member_kind(self, schema, it.key, depth) != kind)
+            if (!is_of_kind(self, schema, it.key, depth, kind))
                 continue;
             bool required = kind == MEMBER_REQUIRED;
             g_string_append(out, out->len > start ? ", " : "");
@@ -111,6 +112,15 @@ static bool append_members(const Signature *self, Span schema, int depth) {
 static Span branches_of(Span schema) {
     Span any = span_get(schema, "anyOf");
     return any.data ? any : span_get(schema, "oneOf");
+}
+
+static bool is_union(const char *type) {
+    for (int depth = 0; *type; type++) {
+        depth += (strchr("{(", *type) != NULL) - (strchr("})", *type) != NULL);
+        if (*type == '|' && depth <= 0)
+            return true;
+    }
+    return false;
 }
 
 static void append_type(const Signature *self, Span schema, int depth, bool required) {
@@ -131,7 +141,7 @@ static void append_type(const Signature *self, Span schema, int depth, bool requ
     } else if (!deep && span_is_string(type, "array")) {
         size_t start = out->len;
         append_type(self, span_get(schema, "items"), depth + 1, required);
-        if (strchr(out->str + start, '|') && out->str[start] != '{')
+        if (is_union(out->str + start))
             g_string_append_c(g_string_insert_c(out, (gssize)start, '('), ')');
         g_string_append(out, "[]");
     } else if (span_type(type) == SPAN_ARRAY) {
