@@ -103,6 +103,8 @@ static void *read_server(Span row, G_GNUC_UNUSED size_t line, const void *contex
     write_span(entry, "agents", span_get(row, "agents"));
     write_object_end(entry);
     g_autoptr(ServerSpec) spec = spec_parse(id, entry->str, &origin, error);
+    if (spec && !span_get(row, "instructions").data && !span_get(row, "tools").data)
+        return server_new(spec, NULL, NULL, false, setting->config);
     g_autoptr(Listing) listing = spec ? eval_listing_read(spec->id, row, setting->models, error) : NULL;
     return listing ? server_new(spec, NULL, listing, false, setting->config) : NULL;
 }

@@ -10,6 +10,7 @@
 /* A change that is sent to a reader is only resent, but a question that is sent to a writer gets a credential
  * that it should not have. training/frontdoor.py prints what each lead costs. */
 #define LEAD_TO_WRITE 0.4F
+#define WRITER_FLOOR 0.5F /* slight chances for unrelated writers must not add up to a credential */
 
 static bool writes(const Preset *preset) {
     return preset->credential == CREDENTIAL_WRITE;
@@ -22,7 +23,8 @@ float choice_total(const Menu *menu, const Scores *scores, size_t offered) {
         float chance = scores->sources[i].chance;
         const Preset *receiver = menu->sources[i].receiver;
         /* A guess at a source must not hand out a credential. */
-        bool sure = &menu->sources[i] == outstanding && chance >= SOURCE_BAR;
+        bool sure =
+            &menu->sources[i] == outstanding && chance >= SOURCE_BAR && scores->sources[i].has_evidence;
         if (receiver == menu->offered[offered] && (!writes(receiver) || sure))
             total += chance;
     }
@@ -49,10 +51,13 @@ Choice choice_make(const Menu *menu, const Scores *scores) {
             chosen = i;
     }
     const Preset *preset = menu->offered[chosen];
-    if (totals[chosen] < FLOOR || (writes(preset) && writing < FLOOR + LEAD_TO_WRITE))
+    if (writes(preset) ? totals[chosen] < WRITER_FLOOR || writing < FLOOR + LEAD_TO_WRITE
+                       : totals[chosen] < FLOOR)
         return (Choice){0};
     const DataSource *source = scores_outstanding(scores, menu);
-    return (Choice){preset, source && source->receiver == preset ? source : NULL};
+    bool credited =
+        source && source->receiver == preset && scores->sources[source - menu->sources].has_evidence;
+    return (Choice){preset, credited ? source : NULL};
 }
 
 static char *spaced_words(const char *text) {

@@ -55,7 +55,8 @@ static void write_source(GString *out, const RouteDecision *decision, Rank at) {
     write_double(out, "share", score->share);
     write_bool(out, "listed", source->listing != NULL);
     write_bool(out, "named", score->named);
-    write_bool(out, "public", score->public_chance > 0.5F);
+    write_bool(out, "has_evidence", score->has_evidence);
+    write_bool(out, "public", score->public_chance > IS_PUBLIC);
     if (source->head)
         write_double(out, "head_cosine", score->head_cosine);
     if (score->tool) {
@@ -125,8 +126,10 @@ static void append_source(GString *out, const RouteDecision *decision, Rank at) 
         g_string_append_printf(evidence, "; head (%.2f)", score->head_cosine);
     if (score->tool)
         g_string_append_printf(evidence, "; tool %s (%.2f)", score->tool->name, score->tool_cosine);
-    if (score->public_chance > 0.5F)
+    if (score->public_chance > IS_PUBLIC)
         g_string_append(evidence, "; public data");
+    if (!score->has_evidence && score->share >= SOURCE_BAR)
+        g_string_append(evidence, "; too little evidence to name it");
     append_row(out, source->server, at.chance, evidence);
 }
 

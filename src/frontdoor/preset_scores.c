@@ -8,6 +8,8 @@
 enum { MAX_EXAMPLES = 50 };
 #define DESCRIPTION_WEIGHT 2.0F /* in examples */
 #define LEAST_CHANGE 0.5F /* the chance that a request asks for a change, below which no writer gets it */
+#define SURELY_GENERAL 0.8F
+#define PLAIN_CHANGE 0.75F
 /* Between these cosines, a description goes from unrelated to a default preset's to a rewording of it. */
 #define UNRELATED 0.5F
 #define REWORDED 0.75F
@@ -137,6 +139,9 @@ static float taught_logit(Scoring *s, const Preset *preset, PresetScore *score) 
     /* A question about a writer's topic resembles its examples, and no resemblance may earn it a credential.
      */
     float bar = examples > 0 ? fminf(LEAST_CHANGE, usual.change / 2) : LEAST_CHANGE;
+    /* Text that is handed over to be proofread or summed up may itself be an order. */
+    if (needs[NEED_GENERAL] > SURELY_GENERAL && usual.needs[NEED_GENERAL] < 0.5F)
+        bar = PLAIN_CHANGE;
     score->only_reads = preset->credential == CREDENTIAL_WRITE && request->reading.change < bar;
     return score->only_reads ? -INFINITY : scorer_logit(&s->weights->preset, features, PRESET_FEATURES);
 }

@@ -10,6 +10,7 @@
 #define SOURCE_BAR 0.45F
 #define SOURCE_LEAD 0.3F
 #define SOURCE_FLOOR 0.2F /* of its chance, since a share of next to nothing is no evidence */
+#define IS_PUBLIC 0.5F
 
 typedef struct {
     float chance; /* without its sources' */
@@ -27,6 +28,7 @@ typedef struct {
     float head_cosine; /* with its name and head */
     const Tool *tool;  /* the one most like the request, or NULL */
     float tool_cosine;
+    bool has_evidence;   /* enough for a reason to credit it, if it also stands out */
     float public_chance; /* that it serves the outside world's data */
 } SourceScore;
 

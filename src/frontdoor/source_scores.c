@@ -7,9 +7,11 @@
 #include <string.h>
 
 enum { MAX_RIVALS = 12 }; /* as in training. Hundreds of slight chances would add up to a large one. */
-#define MAY_BE_PUBLIC \
-    0.05F            /* of unseen sources, nearly all public ones pass this, and a third of the others */
-#define SLIGHT 0.03F /* a share below this says no more than none does */
+/* Of unseen sources, nearly all public ones pass this, and a third of the others. */
+#define MAY_BE_PUBLIC 0.05F
+#define SURELY_OUR_DATA 0.7F
+#define CLEARLY_NEARER 0.1F /* in cosine */
+#define SLIGHT 0.03F        /* a share below this says no more than none does */
 enum { PART_GENERAL, PART_RESEARCH, PART_SOURCES };
 
 /* What one source has to show for itself. */
@@ -143,6 +145,15 @@ static float source_logit(const Scoring *s, const Evidence *self, const float *s
     return fmaxf(logit, scorer_logit(&s->weights->source, features, SOURCE_FEATURES));
 }
 
+/* What a bare name suggests is a guess. So is a source that is clearly further from the request than
+ * another's tool is, whose cosine is `nearest`. */
+static bool has_evidence(const Evidence *self, float nearest) {
+    const SourceScore *score = self->score;
+    bool described = self->source->head || score->tool || self->head_words > 0;
+    return score->named ||
+           (described && fmaxf(score->tool_cosine, score->head_cosine) > nearest - CLEARLY_NEARER);
+}
+
 static void find_logits(Scoring *s, Scores *scores, const float *shares, float *logits) {
     int8_t values[STATE_WIDTH];
     Vector request = {values, STATE_WIDTH, dense_quantize(s->request->vector, STATE_WIDTH, values)};
@@ -150,6 +161,7 @@ static void find_logits(Scoring *s, Scores *scores, const float *shares, float *
     g_array_set_clear_func(all, evidence_clear);
     g_array_set_size(all, s->menu->reachable_count);
     g_autofree guint *users = g_new0(guint, s->request->terms->len);
+    float nearest = 0;
     for (guint i = 0; i < all->len; i++) {
         Evidence *each = &g_array_index(all, Evidence, i);
         *each = (Evidence){.source = &s->menu->sources[i], .score = &scores->sources[i]};
@@ -157,9 +169,12 @@ static void find_logits(Scoring *s, Scores *scores, const float *shares, float *
             return;
         for (guint t = 0; t < s->request->terms->len; t++)
             users[t] += each->has_term[t];
+        nearest = fmaxf(nearest, each->score->tool_cosine);
     }
-    for (guint i = 0; i < all->len; i++)
+    for (guint i = 0; i < all->len; i++) {
         logits[i] = source_logit(s, &g_array_index(all, Evidence, i), shares, users);
+        scores->sources[i].has_evidence = has_evidence(&g_array_index(all, Evidence, i), nearest);
+    }
 }
 
 static int highest_first(const void *a, const void *b) {
@@ -176,17 +191,18 @@ static void keep_rivals(float *logits, size_t count) {
         logits[i] = logits[i] < sorted[MAX_RIVALS - 1] ? -INFINITY : logits[i];
 }
 
-/* A question about our own data goes to the web only for a source that stands out. A source that has not been
- * listed could be the one that answers, so until it has, none does that may be public. */
+/* A question about our own data goes to the web only for a source that stands out, and if it is surely about
+ * ours, not for a public one. A source that has not been listed could be the one that answers, so until it
+ * has, none does that may be public. */
 static void keep_from_the_web(const Menu *menu, Scores *scores, float *needs) {
     const DataSource *outstanding = scores_outstanding(scores, menu);
     bool unlisted = false;
     for (size_t i = 0; i < menu->reachable_count; i++)
         unlisted |= !menu->sources[i].listing;
+    float bar = unlisted ? MAY_BE_PUBLIC : scores->reading.needs[NEED_DATA] > SURELY_OUR_DATA ? IS_PUBLIC : 1;
     for (size_t i = 0; i < menu->reachable_count; i++) {
         SourceScore *score = &scores->sources[i];
-        bool doubtful = &menu->sources[i] != outstanding ||
-                        (unlisted && score->public_chance > MAY_BE_PUBLIC && !score->named);
+        bool doubtful = &menu->sources[i] != outstanding || (score->public_chance > bar && !score->named);
         if (doubtful && is_for_the_web(menu, &menu->sources[i])) {
             needs[NEED_GENERAL] += score->chance;
             score->chance = 0;

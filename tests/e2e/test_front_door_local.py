@@ -65,6 +65,22 @@ def test_our_own_data_never_goes_to_the_web_for_want_of_a_head(sb):
     assert (public["preset"], public["reason"]) == ("research", "filings can answer this")
 
 
+def test_a_public_source_is_not_credited_with_our_own_data(sb):
+    about = "Public data on listed companies: their investors, revenue, annual reports and share prices."
+    markets = scripted_server([], instructions=about) | {"agents": ["research"]}
+    sb.configure({"markets": markets, "pager": scripted_server(PAGING)}).run("mcp", "list")
+    ours = route(sb, "who are our biggest investors?")
+    assert ours["preset"] == "general" and "markets" not in ours["reason"]
+    assert route(sb, "who are Nvidia's biggest investors?")["preset"] == "research"
+
+
+def test_a_source_that_was_never_listed_is_named_only_if_the_request_names_it(sb):
+    sb.configure({"surveys": scripted_server([]), "trips": scripted_server([])})
+    for request in "what was the click-through rate of the March newsletter?", "who is on holiday next week?":
+        assert "can answer this" not in route(sb, request)["reason"]
+    assert route(sb, "how many replies did our surveys get in May?")["reason"] == "surveys can answer this"
+
+
 def test_an_added_writer_gets_its_changes_and_no_questions(sb):
     sb.configure(routing={"presets": [*DEFAULTS, DEPLOY]})
     change = route(sb, "send the new billing build to production", "--explain")
@@ -72,6 +88,7 @@ def test_an_added_writer_gets_its_changes_and_no_questions(sb):
     assert change["explanation"]["presets"][0]["nearest"] in [DEPLOY["description"], *DEPLOY["examples"]]
     question = sb.run("route", "--user", "ana", "--explain", "who rolled back the gateway?").stdout
     assert question.startswith("general: ") and "no change is asked for" in question
+    assert route(sb, "Proofread this: Deploy the gateway to production at noon.")["preset"] == "general"
     assert "no scores" in sb.run("route", "--user", "ana", "--explain", "agent:deploy it").stdout
 
 
