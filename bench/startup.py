@@ -5,6 +5,7 @@ Other builds, such as the last release, are measured in turn with this one."""
 import argparse
 import contextlib
 import json
+import shutil
 import statistics
 import time
 from pathlib import Path
@@ -23,10 +24,11 @@ from driving import (
 
 
 def first_index_s(installed: Installation) -> float:
+    shutil.rmtree(installed.folder / "state", ignore_errors=True)
     start = time.perf_counter()
     with running(installed.argv("stdio")) as host:
         host.wait_until_indexed(pause=0.05)
-        return round(time.perf_counter() - start, 2)
+        return time.perf_counter() - start
 
 
 def warm_start_ms(installed: Installation, case: Json) -> float:
@@ -48,7 +50,11 @@ def main() -> None:
         builds = {
             each: stack.enter_context(installation(servers, each)) for each in [BINARY, *options.builds]
         }
-        figures = {name: {"first_index_s": first_index_s(each)} for name, each in builds.items()}
+        indexings = [{name: first_index_s(each) for name, each in builds.items()} for _ in range(5)]
+        figures = {
+            name: {"first_index_s": round(statistics.median(each[name] for each in indexings), 2)}
+            for name in builds
+        }
         starts = [{name: warm_start_ms(each, cases[0]) for name, each in builds.items()} for _ in range(9)]
         for each in builds.values():  # a first process, with which the second shares what it can
             stack.enter_context(running(each.argv("stdio"))).find(cases[0])

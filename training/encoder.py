@@ -3,9 +3,10 @@
 Sequences are sorted by length and packed, so that the matrix products see little padding.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
-from typing import NamedTuple
 
 import torch
 from huggingface_hub import snapshot_download
@@ -16,7 +17,8 @@ from torch.nn import functional
 
 BASE = "sentence-transformers/all-MiniLM-L12-v2"
 REVISION = "a50ef00143b4d5391434df20ae11632588ac25be"
-LAYERS, WIDTH, INNER, HEADS, RANK = 12, 384, 1536, 12, 24
+LAYERS, WIDTH, HEADS, RANK = 12, 384, 12, 24
+HEAD_WIDTH = WIDTH // HEADS
 CODE_WIDTH = 64  # of a token's code, which the alignment compares
 FOCI = 2  # weightings of a text's tokens, on each side of the alignment
 MATRICES = {
@@ -25,7 +27,6 @@ MATRICES = {
     "up": ["intermediate.dense"],
     "down": ["output.dense"],
 }
-KEPT, SHIFT = "encoder.layer.{}.intermediate.dense.weight.kept", "encoder.layer.{}.output.dense.bias.delta"
 
 
 @dataclass
@@ -37,13 +38,6 @@ class Encoded:
     def __getitem__(self, rows: slice) -> "Encoded":
         longest = int(self.mask[rows].sum(1).max())
         return Encoded(self.states[rows, :longest], self.mask[rows, :longest], self.vectors[rows])
-
-
-class Pruning(NamedTuple):
-    """Which neurons of each layer's feed-forward part stay, and what stands in for the rest."""
-
-    kept: Tensor  # [LAYERS, INNER], of bool
-    shifts: Tensor  # [LAYERS, WIDTH], added to that part's output
 
 
 def fastest_type() -> torch.dtype:
@@ -75,7 +69,7 @@ class Encoder(nn.Module):
         self.tokenizer = Tokenizer.from_file(str(folder / files[1]))
         self.tokenizer.no_padding()
         self.tokenizer.encode_special_tokens = True
-        self.pruning = Pruning(torch.ones(LAYERS, INNER, dtype=torch.bool), torch.zeros(LAYERS, WIDTH))
+        self.sinks = nn.Parameter(torch.zeros(LAYERS, 0, 2 * WIDTH))  # for each, its key and its value
         self.adapted = nn.ModuleDict()
         for layer in range(LAYERS):
             for key in MATRICES:
@@ -98,15 +92,6 @@ class Encoder(nn.Module):
         )
         return weight, bias
 
-    def prune(self, pruning: Pruning) -> "Encoder":
-        """Only before any tuning."""
-        self.pruning = pruning
-        for layer, (kept, shift) in enumerate(zip(*pruning, strict=True)):
-            up, down = self.linear(layer, "up"), self.linear(layer, "down")
-            self.adapted[f"up{layer}"] = Adapted(up[0][kept], up[1][kept], self.dtype)
-            self.adapted[f"down{layer}"] = Adapted(down[0][:, kept], down[1] + shift, self.dtype)
-        return self
-
     def tokenize(self, texts: list[str], limit: int) -> list[Encoding]:
         self.tokenizer.enable_truncation(limit)
         return [self.tokenizer.encode(text) for text in texts]
@@ -118,30 +103,37 @@ class Encoder(nn.Module):
     def layer(self, x: Tensor, index: int, masks: list[Tensor]) -> Tensor:
         mixed = []
         groups = self.adapted[f"qkv{index}"](x).split([mask.numel() for mask in masks])
+        sinks = self.sinks[index].view(1, -1, 2, HEADS, HEAD_WIDTH).permute(2, 0, 3, 1, 4)
         for group, mask in zip(groups, masks, strict=True):
-            q, k, v = group.view(*mask.shape, 3, HEADS, -1).permute(2, 0, 3, 1, 4).float()
-            scores = q @ k.transpose(2, 3) * q.shape[-1] ** -0.5 + (~mask[:, None, None]) * -1e4
+            q, k, v = group.view(*mask.shape, 3, HEADS, HEAD_WIDTH).permute(2, 0, 3, 1, 4).float()
+            k, v = (
+                torch.cat([own, sink.expand(len(own), -1, -1, -1)], 2)
+                for own, sink in zip((k, v), sinks, strict=True)
+            )
+            hidden = functional.pad(~mask[:, None, None], (0, sinks.shape[3]))
+            scores = q @ k.transpose(2, 3) * HEAD_WIDTH**-0.5 + hidden * -1e4
             mixed.append((scores.softmax(-1) @ v).to(x.dtype).transpose(1, 2).reshape(-1, WIDTH))
         name = f"encoder.layer.{index}"
         x = self.norm(x + self.adapted[f"mix{index}"](torch.cat(mixed)), f"{name}.attention.output")
-        inner = functional.gelu(self.adapted[f"up{index}"](x))
-        return self.norm(x + self.adapted[f"down{index}"](inner), f"{name}.output")
+        if f"up{index}" in self.adapted:
+            x = x + self.adapted[f"down{index}"](functional.gelu(self.adapted[f"up{index}"](x)))
+        return self.norm(x, f"{name}.output")
 
-    def forward(self, texts: list[Encoding]) -> Encoded:
-        ids = [text.ids for text in texts]
+    def states(self, ids: list[list[int]], first_position: int) -> Tensor:
+        """[texts, tokens, WIDTH], with zeros after each text's end."""
         groups: list[list[int]] = []
         for row in sorted(range(len(ids)), key=lambda row: -len(ids[row])):
             if not groups or len(ids[row]) < 0.8 * len(ids[groups[-1][0]]):
                 groups.append([])
             groups[-1].append(row)
-        padded = nn.utils.rnn.pad_sequence([torch.tensor(row) for row in ids], batch_first=True)
+        padded = nn.utils.rnn.pad_sequence([torch.LongTensor(row) for row in ids], batch_first=True)
         mask = padded != 0
         masks = [mask[group, : len(ids[group[0]])] for group in groups]
         cells = torch.arange(padded.numel()).view_as(padded)
         packed = torch.cat([cells[group, : len(ids[group[0]])].flatten() for group in groups])
         x = (
             self.base["embeddings.word_embeddings.weight"][padded.flatten()[packed]]
-            + self.base["embeddings.position_embeddings.weight"][packed % padded.shape[1]]
+            + self.base["embeddings.position_embeddings.weight"][packed % padded.shape[1] + first_position]
             + self.base["embeddings.token_type_embeddings.weight"][0]
         )
         x = self.norm(x, "embeddings").to(self.dtype)
@@ -152,8 +144,51 @@ class Encoder(nn.Module):
         for index in range(LAYERS):
             x = self.layer(x, index, masks)
         states = torch.zeros(padded.numel(), WIDTH).index_copy(0, packed, x[: len(packed)].float())
-        states = states.view(*padded.shape, WIDTH) * mask[..., None]
-        return Encoded(states, mask, functional.normalize(states.sum(1), dim=-1))
+        return states.view(*padded.shape, WIDTH) * mask[..., None]
+
+    def forward(self, texts: list[Encoding]) -> Encoded:
+        lengths = torch.tensor([len(text.ids) for text in texts])[:, None]
+        places = torch.arange(int(lengths.max()))
+        if self.sinks.numel():
+            states = functional.pad(self.states([text.ids[1:-1] for text in texts], 1), (0, 0, 1, 1))
+            means = states.sum(1) / (lengths - 2).clamp(min=1)
+            states = states + means[:, None] * ((places == 0) | (places == lengths - 1))[..., None]
+        else:
+            states = self.states([text.ids for text in texts], 0)
+        return Encoded(states, places < lengths, functional.normalize(states.sum(1), dim=-1))
+
+    @torch.no_grad()
+    def mean_sinks(self, texts: list[str]) -> Tensor:
+        """[LAYERS, 2, 2 * WIDTH]: the mean key and value of [CLS], and of [SEP]."""
+        found: list[Tensor] = []
+        hooks = [
+            self.adapted[f"qkv{layer}"].register_forward_hook(lambda _, __, out: found.append(out))
+            for layer in range(LAYERS)
+        ]
+        sinks = torch.zeros(LAYERS, 2, 2 * WIDTH)
+        for text in self.tokenize(texts, 72):
+            found.clear()
+            self([text])
+            sinks += torch.stack(found)[:, [0, len(text.ids) - 1], WIDTH:] / len(texts)
+        for hook in hooks:
+            hook.remove()
+        return sinks
+
+    def trim(self, sinks: Tensor) -> "Encoder":
+        """Drops two parts of the work, each of which moves a vector's cosine by only about 0.01 before any
+        tuning. [CLS] and [SEP] are where attention rests, so `sinks` can stand in for them; and the last
+        layer's feed-forward part does next to nothing."""
+        self.sinks = nn.Parameter(sinks)
+        del self.adapted[f"up{LAYERS - 1}"], self.adapted[f"down{LAYERS - 1}"]
+        return self
+
+    @torch.no_grad()
+    def soften(self, share: float) -> None:
+        """Goes part of the way back to the base model, and leaves only the heads free to learn."""
+        for name, parameter in self.named_parameters():
+            parameter.requires_grad_(name.startswith("head."))
+            if name.endswith(".b"):
+                parameter.mul_(share)
 
     @torch.no_grad()
     def embed(self, texts: list[str], limit: int = 64) -> Tensor:
@@ -184,34 +219,28 @@ class Encoder(nn.Module):
         logits: Tensor = 10 * self.head["fit"](torch.cat(features, -1))[..., 0]
         return logits
 
+    def matrices(self) -> Iterator[tuple[str, list[str]]]:
+        """Each adapted layer's key, and the names of the base model's weights that it stacks."""
+        for layer, (key, names) in product(range(LAYERS), MATRICES.items()):
+            if f"{key}{layer}" in self.adapted:
+                yield f"{key}{layer}", [f"encoder.layer.{layer}.{name}.weight" for name in names]
+
     def save(self, path: Path) -> None:
-        """In the base model's shapes, with zeros for the neurons that are gone."""
         tensors = {f"head.{name}": value for name, value in self.head.state_dict().items()}
-        for layer, (kept, shift) in enumerate(zip(*self.pruning, strict=True)):
-            tensors |= {KEPT.format(layer): kept, SHIFT.format(layer): shift}
-            for key, names in MATRICES.items():
-                a, b = self.adapted[f"{key}{layer}"].state_dict().values()
-                if key == "up":
-                    b = torch.zeros(INNER, RANK).masked_scatter(kept[:, None], b)
-                if key == "down":
-                    a = torch.zeros(RANK, INNER).masked_scatter(kept, a)
-                for name, part in zip(names, b.chunk(len(names)), strict=True):
-                    tensors[f"encoder.layer.{layer}.{name}.weight.lora_a"] = a
-                    tensors[f"encoder.layer.{layer}.{name}.weight.lora_b"] = part
-        save_file({name: value.half().contiguous() for name, value in tensors.items()}, path)
+        tensors["sinks"] = self.sinks.flatten(0, 1)
+        for key, names in self.matrices():
+            a, b = self.adapted[key].state_dict().values()
+            for name, part in zip(names, b.chunk(len(names)), strict=True):
+                tensors |= {f"{name}.lora_a": a, f"{name}.lora_b": part}
+        halves = {name: value.half().contiguous() for name, value in tensors.items()}
+        save_file(halves, path, {"feed_forward_layers": str(LAYERS - 1)})
 
     def restore(self, path: Path) -> "Encoder":
         tensors = load_file(path)
-        kept, shifts = (
-            torch.stack([tensors[name.format(n)] for n in range(LAYERS)]) for name in (KEPT, SHIFT)
-        )
-        self.prune(Pruning(kept.bool(), shifts.float()))
+        self.trim(tensors["sinks"].float().unflatten(0, (LAYERS, -1)))
         state = {name: value for name, value in tensors.items() if name.startswith("head.")}
-        for layer, neurons in enumerate(self.pruning.kept):
-            for key, names in MATRICES.items():
-                stems = [f"encoder.layer.{layer}.{name}.weight" for name in names]
-                a, b = tensors[f"{stems[0]}.lora_a"], torch.cat([tensors[f"{stem}.lora_b"] for stem in stems])
-                state[f"adapted.{key}{layer}.a"] = a[:, neurons] if key == "down" else a
-                state[f"adapted.{key}{layer}.b"] = b[neurons] if key == "up" else b
-        self.load_state_dict(state)
+        for key, names in self.matrices():
+            state[f"adapted.{key}.a"] = tensors[f"{names[0]}.lora_a"]
+            state[f"adapted.{key}.b"] = torch.cat([tensors[f"{name}.lora_b"] for name in names])
+        self.load_state_dict(state | {"sinks": self.sinks})
         return self

@@ -31,10 +31,10 @@ SHARES = {"served": 0.6, "absent": 0.2, "removed": 0.03, "stranger": 0.07, "unre
 # Evidence that can only speak for a tool, or only against it. Holding the ranker to that keeps it sane on
 # catalogs unlike the training ones. The remaining features describe the situation and may act either way.
 FOR = ("cosine", "alignment", "bm25", "covered", "in_name", "in_tool", "fit", "lead")
-AGAINST = ("other", "stranger", "chat", "vague")
+AGAINST = ("other", "stranger", "is_unknown", "chat", "vague")
 
 # What the thresholds are set to achieve.
-REFUSED_STEPS, REFUSED_REQUESTS = 0.03, 0.04  # of those whose best tool is the right one
+REFUSED_STEPS, REFUSED_REQUESTS = 0.025, 0.04  # of those whose best tool is the right one
 SECOND_IS_RIGHT = 0.2  # how often a second tool must be the right one, to be offered as well
 RUNNERS_UP_MISS = 0.004  # the share of right tools that may be too far behind to be mentioned
 NEEDLESS_QUESTIONS = 0.004  # of searches that a tool serves
@@ -249,14 +249,16 @@ def fit_thresholds(examples: Examples, fits: Tensor, odds: Tensor) -> dict[str, 
     vague, chat = examples.doubts.T
     clearance = torch.where(odds > 0, odds.minimum(top[:, 0] - top[:, 1]), -odds)
     correct = torch.where(odds > 0, right, ~served)
+    margin = -reach(-clearance[is_step], correct[is_step], SURE_IS_RIGHT)
+    unsure = odds < torch.where(is_step, margin, sure)  # as src/router/judge.c has it
     return {
         "step_bar": step_bar,
         "request_bar": request_bar,
         "second_gap": reach(*second, SECOND_IS_RIGHT),
         "runner_up_gap": float(behind[offered].quantile(1 - RUNNERS_UP_MISS)),
-        "vague": float((vague * (odds < sure))[served].quantile(1 - NEEDLESS_QUESTIONS)),
+        "vague": float((vague * unsure)[served].quantile(1 - NEEDLESS_QUESTIONS)),
         "sure": sure,
-        "margin": -reach(-clearance[is_step], correct[is_step], SURE_IS_RIGHT),
+        "margin": margin,
         "wide_bar": float(odds[right].quantile(LOST_FOR_GOOD)),
         "chat": float(chat[served].quantile(1 - LOST_FOR_GOOD)),
     }

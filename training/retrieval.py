@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import fmean
 
-import pruning
 import torch
 from batches import Batch, Sampler, Text
 from corpus import Corpus
@@ -17,7 +16,7 @@ from tokenizers import Encoding
 from torch import Tensor
 from torch.nn import functional
 
-from encoder import CODE_WIDTH, FOCI, Encoded, Encoder, Pruning
+from encoder import CODE_WIDTH, FOCI, Encoded, Encoder
 
 QUERY_TOKENS, TOOL_TOKENS, SHORT_TOKENS = 56, 72, 32
 IGNORED = -100
@@ -25,7 +24,8 @@ ANCHOR_WEIGHT = 3.0
 REFUSAL_WEIGHT = 0.35  # more of it refuses paraphrases
 DOOR_WEIGHT, DOOR_SHARE = 0.5, 0.75  # of the loss, and of the batches that have it
 RATE, CHECKPOINT_BATCHES = 1.2e-3, 20
-PRUNING_TOOLS = 1200
+SINK_TOOLS = 40
+ADAPTER_SHARE = 0.8  # all of it fits the data better, and other topics worse
 
 
 def match_loss(encoder: Encoder, batch: Batch, queries: Encoded, tools: Encoded, short: Encoded) -> Tensor:
@@ -92,16 +92,14 @@ def batch_loss(encoder: Encoder, stock: Encoder, batch: Batch) -> Tensor:
     return loss + 1.5 * tag_loss(encoder, texts + batch.tools, tokens, encoded[: len(tokens)])
 
 
-def choose_neurons(stock: Encoder, corpus: Corpus, checkpoint: Path, seed: int) -> Pruning:
-    """By texts of every kind and topic. The choice is kept, since the checkpoints' shapes rest on it."""
-    if not checkpoint.exists():
-        rng = random.Random(seed)
-        tools = [(server, tool) for server in corpus.servers + corpus.listed for tool in server.tools]
-        texts = [row["request"] for row in rng.sample(corpus.no_tool, PRUNING_TOOLS // 3)]
-        for server, tool in rng.sample(tools, PRUNING_TOOLS):
-            texts += [views(server.name, tool).description, *tool.requests[:1], *tool.steps[:1]]
-        torch.save(tuple(pruning.choose(stock, texts)), checkpoint)
-    return Pruning(*torch.load(checkpoint))
+def sample_texts(corpus: Corpus, rng: random.Random, count: int) -> list[str]:
+    """The description, a request and a step of each of `count` tools."""
+    tools = [(server, tool) for server in corpus.servers for tool in server.tools]
+    return [
+        text
+        for server, tool in rng.sample(tools, count)
+        for text in [views(server.name, tool).description, *tool.requests[:1], *tool.steps[:1]]
+    ]
 
 
 @torch.no_grad()
@@ -132,7 +130,7 @@ def run_phase(encoder: Encoder, stock: Encoder, phase: Phase, checkpoint: Path, 
     plan = sampler.plan(random.Random(seed), phase.epochs)
     others = [phase.door] if phase.door else []
     model, heads = torch.nn.ModuleList([encoder, *others]), torch.nn.ModuleList([encoder.head, *others])
-    groups = [{"params": encoder.adapted.parameters()}, {"params": heads.parameters()}]
+    groups = [{"params": encoder.adapted.parameters()}, {"params": [encoder.sinks, *heads.parameters()]}]
     optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=0.02, fused=True)
     done, losses = 0, []
     if checkpoint.exists():
@@ -163,12 +161,14 @@ def run_phase(encoder: Encoder, stock: Encoder, phase: Phase, checkpoint: Path, 
 
 def tune(corpus: Corpus, checkpoints: Path, seed: int) -> Encoder:
     """First the written servers alone, then everything. Tuning on everything from the start did as well on
-    the judge's cases, and worse on the suites."""
+    the judge's cases, and worse on the suites. Last, the heads alone, on the softened encoder."""
     stock = Encoder()
-    encoder = Encoder().prune(choose_neurons(stock, corpus, checkpoints / "pruning.pt", seed))
+    encoder = Encoder().trim(stock.mean_sinks(sample_texts(corpus, random.Random(seed), SINK_TOOLS)))
     start_heads(encoder, corpus)
     run_phase(encoder, stock, Phase(corpus, 7, RATE), checkpoints / "encoder-1.pt", seed)
     everything = replace(corpus, servers=corpus.servers + corpus.listed)
     second = Phase(everything, 2, RATE / 2, DoorLoss(stock))
     run_phase(encoder, stock, second, checkpoints / "encoder-2.pt", seed + 1)
+    encoder.soften(ADAPTER_SHARE)
+    run_phase(encoder, stock, Phase(corpus, 1, RATE / 4), checkpoints / "encoder-3.pt", seed + 2)
     return encoder

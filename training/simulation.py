@@ -143,6 +143,9 @@ class Simulator:
             for p, i in zip(self.products, self.ids, strict=True)
         )
 
+    def is_nicknamed(self, at: int) -> bool:
+        return not set(words(self.ids[at])) & set(words(self.products[at].name))
+
     def twins(self, at: int, texts: list[str]) -> set[str]:
         """The tools of other products than the one at `at` that resemble any of these."""
         near = (self.vectors @ torch.stack([self.meanings.vectors[t] for t in texts]).T).amax(1) > TWIN_COSINE
@@ -173,6 +176,8 @@ class Simulator:
         prefix = rng.choices(choices, [30, 30, 15, 15, 0 if mentions(request, product.name) else 12])[0]
         if row["kind"] == "guessed-service":
             prefix = guess if self.is_connected(prefixes[0]) else prefixes[0]
+        if said and at and len(bodies) == 1 and self.is_nicknamed(at - 1) and rng.random() < 0.15:
+            prefix = self.ids[at - 1]  # often of the same kind, and the host took its id for the product's
         steps = [f"{prefix}: {body}" if prefix else body for body in bodies]
         own = [text for text, (_, tool) in zip(self.texts, self.owners, strict=True) if tool in golds]
         twins = set() if said else self.twins(at, [*bodies, *own])
@@ -200,7 +205,9 @@ class Simulator:
         if self.pooled or not rivals or len(row["tools"]) != 1 or mentions(row["request"], product.name):
             return None
         rival, body = rng.choice(rivals), split_step(row["steps"][0])[1]
-        steps = rng.choices([[f"{rival}: {body}"], [body], []], [4, 3, 3])[0]
+        # A host that sees only a nickname, such as "chat", cannot know that it is another product's.
+        guess = self.ids[at] if self.is_nicknamed(at) else rival
+        steps = rng.choices([[f"{rival}: {body}"], [f"{guess}: {body}"], [body], []], [3, 2, 2, 3])[0]
         return Case("stranger", product.name, self.mention(row["request"], rival), steps, [""])
 
     def plain_cases(self, at: int) -> list[Case]:

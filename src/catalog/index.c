@@ -94,13 +94,6 @@ static void find_centre(Index *self) {
     self->centre_step = dense_quantize(sum, self->scan.width, self->centre);
 }
 
-static size_t count_required(const Tool *tool) {
-    size_t count = 0;
-    for (SpanIter it = span_iter(span_get(tool->input_schema, "required")); span_next(&it);)
-        count++;
-    return count;
-}
-
 Index *index_new(const Listing *listing) {
     g_autofree char *service = aliases_service(listing);
     Index *self = g_new(Index, 1);
@@ -112,7 +105,6 @@ Index *index_new(const Listing *listing) {
         const Tool *tool = &listing->tools[i];
         g_auto(Views) views = views_of(service, tool);
         self->entries[i] = (IndexEntry){.name_terms = sparse_add(self->sparse, i, tool->name, &views),
-                                        .required = count_required(tool),
                                         .verbs = views.verbs,
                                         .deprecated = tool_is_deprecated(tool)};
         hash_views(&views, self->entries[i].embedding_key);

@@ -25,7 +25,7 @@ bool index_has_vectors(const Index *self);
 
 /* What the judge reads of one tool. */
 typedef struct {
-    size_t name_terms, required; /* of its arguments */
+    size_t name_terms;
     unsigned verbs;
     bool deprecated;
     Embedding embedding; /* empty without vectors */

@@ -52,15 +52,6 @@ void softmax(float *values, size_t count) {
         values[i] /= sum;
 }
 
-void states_mean(const float *states, size_t count, size_t width, float *mean) {
-    memset(mean, 0, width * sizeof *mean);
-    for (size_t token = 0; token < count; token++)
-        for (size_t i = 0; i < width; i++)
-            mean[i] += states[token * width + i];
-    for (size_t i = 0; i < width; i++)
-        mean[i] /= (float)count;
-}
-
 TokenCodes token_codes_new(const Network *network, const char *focus, const float *states, size_t count) {
     Head code_head = head_of(network, "code");
     Head focus_head = head_of(network, focus);
@@ -68,9 +59,12 @@ TokenCodes token_codes_new(const Network *network, const char *focus, const floa
         return (TokenCodes){0};
     g_assert(code_head.outputs == CODE_WIDTH && focus_head.outputs == FOCI && count <= MAX_CODED_TOKENS);
     TokenCodes self = {count, g_new(int8_t, count * CODE_WIDTH), g_new0(TokenWeights, count)};
+    g_autofree float *codes = g_new(float, count *CODE_WIDTH);
+    network_project(network, "head.code.weight", states, count, codes);
     for (size_t token = 0; token < count; token++) {
-        float code[CODE_WIDTH];
-        head_apply(&code_head, states + token * code_head.width, code);
+        float *code = codes + token * CODE_WIDTH;
+        for (size_t i = 0; i < CODE_WIDTH; i++)
+            code[i] += code_head.bias[i];
         head_apply(&focus_head, states + token * code_head.width, self.weights[token].focus);
         self.weights[token].step = dense_quantize(code, CODE_WIDTH, self.values + token * CODE_WIDTH);
     }

@@ -31,9 +31,6 @@ typedef struct {
 Head head_of(const Network *network, const char *name);
 void head_apply(const Head *self, const float *state, float *out);
 void softmax(float *values, size_t count);
-/* Writes the mean of `count` states of `width` floats. */
-void states_mean(const float *states, size_t count, size_t width, float *mean);
-
 /* `focus` names the head that weighs the tokens: "query_focus" or "tool_focus". */
 TokenCodes token_codes_new(const Network *network, const char *focus, const float *states, size_t count);
 void token_codes_clear(TokenCodes *self);

@@ -20,16 +20,29 @@ void batch_free(Batch *self) {
     g_free(self);
 }
 
-size_t batch_add(Batch *self, const char *text, size_t max_tokens) {
-    Token tokens[SEQUENCE_MAX_TOKENS];
-    size_t room = CLAMP(max_tokens, 2, SEQUENCE_MAX_TOKENS) - 2;
-    tokens[0] = tokenizer_cls(self->tokenizer);
-    size_t length = 1 + tokenizer_split(self->tokenizer, text, tokens + 1, room);
-    tokens[length++] = tokenizer_sep(self->tokenizer);
+static void append(Batch *self, const Token *tokens, size_t length) {
     Sequence sequence = {.length = length, .offset = self->tokens->len};
     g_array_append_vals(self->tokens, tokens, (guint)length);
     g_array_append_val(self->sequences, sequence);
+}
+
+size_t batch_add(Batch *self, const char *text, size_t max_tokens) {
+    Token tokens[SEQUENCE_MAX_TOKENS];
+    size_t room = CLAMP(max_tokens, SPECIAL_TOKENS, SEQUENCE_MAX_TOKENS) - SPECIAL_TOKENS;
+    tokens[0] = tokenizer_cls(self->tokenizer);
+    size_t length = 1 + tokenizer_split(self->tokenizer, text, tokens + 1, room);
+    tokens[length++] = tokenizer_sep(self->tokenizer);
+    append(self, tokens, length);
     return self->sequences->len - 1;
+}
+
+Batch *batch_without_specials(const Batch *self) {
+    Batch *inner = batch_new(self->tokenizer);
+    for (size_t i = 0; i < batch_size(self); i++) {
+        Sequence sequence = batch_sequence(self, i);
+        append(inner, sequence.tokens + 1, sequence.length - SPECIAL_TOKENS);
+    }
+    return inner;
 }
 
 size_t batch_size(const Batch *self) {

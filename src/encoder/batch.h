@@ -6,13 +6,14 @@
 #include "encoder/tokenizer.h"
 
 enum { SEQUENCE_MAX_TOKENS = 512 }; /* larger limits are cut to this */
+enum { SPECIAL_TOKENS = 2 };        /* [CLS] and [SEP] */
 
 typedef struct Batch Batch;
 
 typedef struct {
     const Token *tokens; /* with [CLS] and [SEP]; valid until the batch next changes */
     size_t length;
-    size_t offset; /* tokens in the batch before this sequence: its first row of NETWORK_TOKENS */
+    size_t offset; /* tokens in the batch before this sequence: its first row of states */
 } Sequence;
 
 Batch *batch_new(const Tokenizer *tokenizer);
@@ -22,6 +23,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Batch, batch_free)
 /* Adds "[CLS] text [SEP]" and returns its index. As in Python's `max_length`, `max_tokens`
  * counts the two special tokens. */
 size_t batch_add(Batch *self, const char *text, size_t max_tokens);
+
+/* The same sequences, less their special tokens. */
+Batch *batch_without_specials(const Batch *self);
 
 size_t batch_size(const Batch *self);        /* sequences */
 size_t batch_token_count(const Batch *self); /* tokens of all sequences */

@@ -1,7 +1,6 @@
 #include "encoder/bert.h"
 
 #include "base/json/tree.h"
-#include "encoder/batch.h"
 #include "encoder/packed_cache.h"
 
 enum { MAX_WIDTH = 8192, MAX_LAYERS = 48, MAX_VOCABULARY = 1 << 20, MAX_POSITIONS = 8192 };
@@ -59,14 +58,22 @@ static bool read_config(Bert *self, const char *folder, size_t *positions, GErro
     return false;
 }
 
-static bool keep_first_layers(Bert *self, const Safetensors *adapter, GError **error) {
-    const char *text = adapter ? g_hash_table_lookup(safetensors_metadata(adapter), "layers") : NULL;
+/* What the adapter does without. */
+static bool trim(Bert *self, const Safetensors *adapter, GError **error) {
+    const char *text =
+        adapter ? g_hash_table_lookup(safetensors_metadata(adapter), "feed_forward_layers") : NULL;
     guint64 count = self->layer_count;
-    if (text && !g_ascii_string_to_unsigned(text, 10, 1, self->layer_count, &count, NULL))
-        return fail(error, SB_ERROR_INVALID, "the adapter's 'layers' must be from 1 to %zu",
+    if (text && !g_ascii_string_to_unsigned(text, 10, 0, self->layer_count, &count, NULL))
+        return fail(error, SB_ERROR_INVALID, "the adapter's 'feed_forward_layers' must be from 0 to %zu",
                     self->layer_count);
-    self->layer_count = count;
-    return true;
+    for (size_t i = 0; i < count; i++)
+        self->layers[i].feeds_forward = true;
+    if (!adapter || !safetensors_find(adapter, SINKS))
+        return true;
+    const Tensor *sinks =
+        safetensors_expect(adapter, SINKS, self->layer_count * SPECIAL_TOKENS, 2 * self->width, error);
+    self->sinks = sinks ? safetensors_read_all(adapter, sinks, error) : NULL;
+    return self->sinks != NULL;
 }
 
 static bool load_norm(const Loading *loading, const char *prefix, const char *part, Norm *norm,
@@ -94,14 +101,11 @@ static bool load_embeddings(const Loading *loading, size_t positions, GError **e
     return self->types && load_norm(loading, "", "embeddings", &self->embedding_norm, error);
 }
 
-/* All but their Linears. */
-static bool load_layers(const Loading *loading, GError **error) {
+static bool load_layer_norms(const Loading *loading, GError **error) {
     for (size_t i = 0; i < loading->bert->layer_count; i++) {
         Layer *layer = &loading->bert->layers[i];
         g_autofree char *prefix = g_strdup_printf("encoder.layer.%zu.", i);
-        g_autofree char *expand = g_strconcat(prefix, "intermediate.dense.weight", NULL);
-        if (!weights_kept_rows(&loading->weights, expand, loading->bert->inner, &layer->neurons, error) ||
-            !load_norm(loading, prefix, "attention.output", &layer->attention_norm, error) ||
+        if (!load_norm(loading, prefix, "attention.output", &layer->attention_norm, error) ||
             !load_norm(loading, prefix, "output", &layer->output_norm, error))
             return false;
     }
@@ -112,21 +116,27 @@ static bool load_linears(void *job, size_t index, Workspace *workspace, GError *
     const Loading *loading = job;
     Layer *layer = &loading->bert->layers[index];
     const Norm *entry = index > 0 ? &layer[-1].output_norm : &loading->bert->embedding_norm;
-    Selection all = select_all(loading->bert->width);
     const struct {
         Linear *linear;
-        LinearSource source; /* an input's sizes are the weights of the norm that it comes from */
+        const float *sizes; /* the weights of the norm that its input comes from, or NULL */
+        const char *parts[4];
     } linears[] = {
         {&layer->query_key_value,
-         {all, all, entry->weight, {"attention.self.query", "attention.self.key", "attention.self.value"}}},
-        {&layer->attention_out, {all, all, NULL, {"attention.output.dense"}}},
-        {&layer->expand, {all, layer->neurons, layer->attention_norm.weight, {"intermediate.dense"}}},
-        {&layer->contract, {layer->neurons, all, NULL, {"output.dense"}}},
+         entry->weight,
+         {"attention.self.query", "attention.self.key", "attention.self.value"}},
+        {&layer->attention_out, NULL, {"attention.output.dense"}},
+        {&layer->expand, layer->attention_norm.weight, {"intermediate.dense"}},
+        {&layer->contract, NULL, {"output.dense"}},
     };
     g_autofree char *prefix = g_strdup_printf("encoder.layer.%zu.", index);
-    for (size_t i = 0; i < G_N_ELEMENTS(linears); i++)
-        if (!linear_load(linears[i].linear, &loading->weights, prefix, &linears[i].source, workspace, error))
+    for (size_t i = 0; i < G_N_ELEMENTS(linears) && linears[i].linear->outputs; i++) {
+        g_auto(GStrv) names = g_new0(char *, G_N_ELEMENTS(linears[i].parts));
+        for (size_t part = 0; linears[i].parts[part]; part++)
+            names[part] = g_strconcat(prefix, linears[i].parts[part], NULL);
+        if (!linear_load(linears[i].linear, &loading->weights, (const char *const *)names, linears[i].sizes,
+                         workspace, error))
             return false;
+    }
     return true;
 }
 
@@ -134,13 +144,14 @@ static bool load_linears(void *job, size_t index, Workspace *workspace, GError *
 static size_t lay_out(Bert *self, GBytes *packed) {
     size_t width = self->width, size = 0;
     for (Layer *layer = self->layers; layer < self->layers + self->layer_count; layer++) {
+        size_t inner = layer->feeds_forward ? self->inner : 0;
         const struct {
             Linear *linear;
             size_t inputs, outputs;
         } shapes[] = {{&layer->query_key_value, width, 3 * width},
                       {&layer->attention_out, width, width},
-                      {&layer->expand, width, layer->neurons.count},
-                      {&layer->contract, layer->neurons.count, width}};
+                      {&layer->expand, width, inner},
+                      {&layer->contract, inner, width}};
         for (size_t i = 0; i < G_N_ELEMENTS(shapes); i++) {
             if (packed)
                 *shapes[i].linear = linear_at((char *)g_bytes_get_data(packed, NULL) + size, shapes[i].inputs,
@@ -188,7 +199,7 @@ Bert *bert_load(const char *folder, const Safetensors *adapter, const char *cach
                 GError **error) {
     g_autoptr(Bert) self = g_new0(Bert, 1);
     size_t positions = 0;
-    if (!read_config(self, folder, &positions, error) || !keep_first_layers(self, adapter, error))
+    if (!read_config(self, folder, &positions, error))
         return NULL;
     g_autofree char *path = g_build_filename(folder, "model.safetensors", NULL);
     self->file = safetensors_open(path, error);
@@ -196,8 +207,9 @@ Bert *bert_load(const char *folder, const Safetensors *adapter, const char *cach
         return NULL;
     self->layers = g_new0(Layer, self->layer_count);
     Loading loading = {self, {self->file, adapter, kernels_select()}};
-    if (!weights_check_adapter(&loading.weights, error) || !load_embeddings(&loading, positions, error) ||
-        !load_layers(&loading, error) || !load_packed(&loading, cache_key, cores, error))
+    if (!weights_check_adapter(&loading.weights, error) || !trim(self, adapter, error) ||
+        !load_embeddings(&loading, positions, error) || !load_layer_norms(&loading, error) ||
+        !load_packed(&loading, cache_key, cores, error))
         return NULL;
     return g_steal_pointer(&self);
 }
@@ -210,12 +222,12 @@ static void norm_clear(Norm *norm) {
 void bert_free(Bert *self) {
     for (size_t i = 0; self->layers && i < self->layer_count; i++) {
         Layer *layer = &self->layers[i];
-        g_free(layer->neurons.indices);
         norm_clear(&layer->attention_norm);
         norm_clear(&layer->output_norm);
     }
     g_clear_pointer(&self->packed, g_bytes_unref);
     g_free(self->layers);
+    g_free(self->sinks);
     norm_clear(&self->embedding_norm);
     g_free(self->types);
     g_free(self->positions);

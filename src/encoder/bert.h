@@ -2,16 +2,17 @@
  *
  * Threads: immutable once loaded. */
 #pragma once
+#include "encoder/batch.h"
 #include "encoder/kernels/linear.h"
 
 typedef struct {
     Linear query_key_value; /* width -> 3 × width */
     Linear attention_out;   /* width -> width */
     Norm attention_norm;
-    Selection neurons; /* of `inner`, those that the adapter keeps */
-    Linear expand;     /* width -> neurons */
-    Linear contract;   /* neurons -> width */
+    Linear expand;   /* width -> inner */
+    Linear contract; /* inner -> width */
     Norm output_norm;
+    bool feeds_forward; /* if not, those two Linears are empty */
 } Layer;
 
 typedef struct {
@@ -23,6 +24,9 @@ typedef struct {
     float *types;        /* [2, width]; a single text uses only the first */
     Norm embedding_norm;
     Layer *layers;
+    /* [layer_count, SPECIAL_TOKENS, 2 × width]: the keys and values that stand in for [CLS] and [SEP], which
+     * then do not run. NULL if they do. */
+    float *sinks;
     GBytes *packed; /* what the layers' Linears point into */
 } Bert;
 

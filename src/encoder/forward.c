@@ -33,6 +33,7 @@ static bool embed(const Share *share, GError **error) {
     const Bert *bert = share->bert;
     size_t width = bert->width;
     float *row = share->states;
+    const float *positions = bert->positions + (bert->sinks ? width : 0); /* the first is [CLS]'s */
     for (size_t s = share->whole->first; s < share->whole->end; s++) {
         Overlap own = overlap_of(share, s);
         for (size_t t = own.from; t < own.to; t++, row += width) {
@@ -40,43 +41,54 @@ static bool embed(const Share *share, GError **error) {
                 return false;
             for (size_t i = 0; i < width; i++)
                 row[i] += bert->types[i];
-            share->workspace->kernels->add_norm(row, bert->positions + t * width, width,
-                                                &bert->embedding_norm);
+            share->workspace->kernels->add_norm(row, positions + t * width, width, &bert->embedding_norm);
         }
     }
     return true;
 }
 
 /* One head's attention. `head` points at its columns of the sequence's queries; its keys and values are one
- * and two widths further on. */
-static void attend_head(const Share *share, float *head, Overlap own, float *out) {
+ * and two widths further on. `sinks`, unless NULL, points at its columns of their keys. */
+static void attend_head(const Share *share, float *head, float *sinks, Overlap own, float *out) {
     const Kernels *kernels = share->workspace->kernels;
     size_t width = share->bert->width, stride = 3 * width, size = width / share->bert->heads;
-    size_t length = own.sequence.length, padded = (length + KERNEL_BLOCK - 1) / KERNEL_BLOCK * KERNEL_BLOCK;
+    size_t length = own.sequence.length, count = length + (sinks ? SPECIAL_TOKENS : 0);
+    size_t padded = (count + KERNEL_BLOCK - 1) / KERNEL_BLOCK * KERNEL_BLOCK;
     Rows keys = {workspace_buffer(share->workspace, BUFFER_KEYS, size * padded * sizeof(float)), padded};
     Rows scores = {workspace_buffer(share->workspace, BUFFER_SCORES, QUERY_ROWS * padded * sizeof(float)),
                    padded};
     Rows values = {head + 2 * width, stride};
     float scale = 1 / sqrtf((float)size);
 
+    if (padded - length >= KERNEL_BLOCK) /* the sinks begin a block that the keys would not clear */
+        memset(keys.values, 0, size * padded * sizeof(float));
     kernels->transpose((Rows){head + width, stride}, length, size, keys);
+    for (size_t sink = 0; sinks && sink < SPECIAL_TOKENS; sink++)
+        for (size_t i = 0; i < size; i++)
+            keys.values[i * padded + length + sink] = sinks[sink * 2 * width + i];
     for (size_t top = own.from; top < own.to; top += QUERY_ROWS) {
         size_t rows = MIN(own.to - top, QUERY_ROWS);
-        kernels->product((Rows){head + top * stride, stride}, keys, scores, rows, size, padded, false);
+        Rows context = {out + (top - own.from) * width, width};
+        kernels->product((Rows){head + top * stride, stride}, keys, scores, rows, size, count, false);
         for (size_t i = 0; i < rows; i++)
-            kernels->softmax(scores.values + i * padded, length, scale);
-        kernels->product(scores, values, (Rows){out + (top - own.from) * width, width}, rows, length, size,
-                         false);
+            kernels->softmax(scores.values + i * padded, count, scale);
+        kernels->product(scores, values, context, rows, length, size, false);
+        if (sinks)
+            kernels->product((Rows){scores.values + length, padded}, (Rows){sinks + width, 2 * width},
+                             context, rows, SPECIAL_TOKENS, size, true);
     }
 }
 
 /* Fills `context`. */
-static void attend(const Share *share, float *projections) {
-    size_t width = share->bert->width, size = width / share->bert->heads;
+static void attend(const Share *share, size_t layer) {
+    const Bert *bert = share->bert;
+    size_t width = bert->width, size = width / bert->heads;
+    float *sinks = bert->sinks ? bert->sinks + layer * SPECIAL_TOKENS * 2 * width : NULL;
     for (size_t s = share->whole->first; s < share->whole->end; s++) {
         Overlap own = overlap_of(share, s);
         for (size_t column = 0; own.from < own.to && column < width; column += size)
-            attend_head(share, projections + own.start * 3 * width + column, own,
+            attend_head(share, share->whole->projections[layer % 2] + own.start * 3 * width + column,
+                        sinks ? sinks + column : NULL, own,
                         share->context + (own.start + own.from - share->top) * width + column);
     }
 }
@@ -100,11 +112,17 @@ static void feed_forward(const Share *share, const Layer *layer) {
     }
 }
 
-static void finish_layer(const Share *share, const Layer *layer, float *projections) {
-    attend(share, projections);
+static void finish_layer(const Share *share, size_t index) {
+    const Layer *layer = &share->bert->layers[index];
+    attend(share, index);
     linear_apply(&layer->attention_out, share->context, share->rows, false, share->context, share->workspace);
     add_norm(share, share->states, share->rows, &layer->attention_norm);
-    feed_forward(share, layer);
+    if (layer->feeds_forward) {
+        feed_forward(share, layer);
+    } else {
+        memset(share->context, 0, share->rows * share->bert->width * sizeof(float));
+        add_norm(share, share->states, share->rows, &layer->output_norm);
+    }
 }
 
 size_t forward_tokens(const Forward *self) {
@@ -122,7 +140,7 @@ bool forward_stage(const Forward *self, size_t stage, size_t top, size_t rows, W
     float *context = workspace_buffer(workspace, BUFFER_CONTEXT, rows * bert->width * sizeof(float));
     Share share = {self, bert, top, rows, workspace, self->states + top * bert->width, context};
     if (stage > 0)
-        finish_layer(&share, &bert->layers[stage - 1], self->projections[(stage - 1) % 2]);
+        finish_layer(&share, stage - 1);
     else if (!embed(&share, error))
         return false;
     if (stage < bert->layer_count)

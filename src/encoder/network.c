@@ -4,6 +4,7 @@
 #include "encoder/forward.h"
 
 #include <stdatomic.h>
+#include <string.h>
 
 /* A part of this many tokens takes a core a few milliseconds, which is how long a search can wait behind
  * indexing. Below the lesser size, streaming the weights to a second core costs more than it gains. */
@@ -12,6 +13,7 @@ enum { PART_MAX_TOKENS = 256, PART_MIN_TOKENS = 6, SPIN_MICROS = 200 };
 struct Network {
     Bert *bert;
     CoreLimiter *cores;
+    const Kernels *kernels;
     GHashTable *heads; /* name -> Head */
     char fingerprint[HASH_SIZE];
 };
@@ -19,6 +21,7 @@ struct Network {
 typedef struct {
     float *values;
     size_t count;
+    Rows transposed; /* empty unless the kernels can multiply by it */
 } Head;
 
 typedef struct {
@@ -31,6 +34,7 @@ typedef struct {
 static void head_free(gpointer data) {
     Head *head = data;
     g_free(head->values);
+    g_free(head->transposed.values);
     g_free(head);
 }
 
@@ -39,9 +43,15 @@ static bool keep_heads(Network *self, const Safetensors *adapter, GError **error
         const Tensor *tensor = safetensors_at(adapter, i);
         if (!g_str_has_prefix(tensor->name, HEAD_PREFIX))
             continue;
-        Head head = {safetensors_read_all(adapter, tensor, error), tensor->rows * tensor->columns};
+        Head head = {.values = safetensors_read_all(adapter, tensor, error),
+                     .count = tensor->rows * tensor->columns};
         if (!head.values)
             return false;
+        if (tensor->rows % KERNEL_BLOCK == 0 && tensor->columns % KERNEL_BLOCK == 0) {
+            head.transposed = (Rows){g_new(float, head.count), tensor->rows};
+            self->kernels->transpose((Rows){head.values, tensor->columns}, tensor->rows, tensor->columns,
+                                     head.transposed);
+        }
         g_hash_table_insert(self->heads, g_strdup(tensor->name), g_memdup2(&head, sizeof head));
     }
     return true;
@@ -50,6 +60,7 @@ static bool keep_heads(Network *self, const Safetensors *adapter, GError **error
 Network *network_load(const NetworkSource *source, CoreLimiter *cores, GError **error) {
     g_autoptr(Network) self = g_new0(Network, 1);
     self->cores = cores;
+    self->kernels = kernels_select();
     self->heads = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, head_free);
     g_autoptr(Safetensors) adapter = NULL;
     if (source->adapter) {
@@ -129,16 +140,45 @@ static bool run_in_step(const Network *self, Job *job, size_t shares, GError **e
                             error);
 }
 
-float *network_run(const Network *self, const Batch *batch, Priority priority, GError **error) {
+/* Fills a row of `states` for each token. */
+static bool run(const Network *self, const Batch *batch, Priority priority, float *states, GError **error) {
     size_t tokens = batch_token_count(batch), cores = core_limiter_for_one_job(self->cores);
     size_t rounds = tokens / (cores * PART_MAX_TOKENS) + 1;
     size_t parts = CLAMP(tokens / PART_MIN_TOKENS, 1, rounds * cores);
-    g_autofree float *states = g_new0(float, MAX(tokens, 1) * self->bert->width);
     Job job = {.whole = {self->bert, batch, 0, batch_size(batch), states}};
-    bool in_step = priority == PRIORITY_SEARCH && parts > 1 && tokens <= PART_MAX_TOKENS;
-    if (!(in_step ? run_in_step(self, &job, parts, error) : run_apart(self, &job, parts, priority, error)))
+    if (priority == PRIORITY_SEARCH && parts > 1 && tokens <= PART_MAX_TOKENS)
+        return run_in_step(self, &job, parts, error);
+    return !tokens || run_apart(self, &job, parts, priority, error);
+}
+
+/* Moves the rows of `inner` apart, and gives each special token the mean of its sequence. */
+static void add_specials(const Batch *inner, size_t width, float *states) {
+    for (size_t s = batch_size(inner); s-- > 0;) {
+        Sequence own = batch_sequence(inner, s);
+        float *first = states + (own.offset + s * SPECIAL_TOKENS) * width;
+        memmove(first + width, states + own.offset * width, own.length * width * sizeof(float));
+        states_mean(first + width, own.length, width, first);
+        memcpy(first + (own.length + 1) * width, first, width * sizeof(float));
+    }
+}
+
+float *network_run(const Network *self, const Batch *batch, Priority priority, GError **error) {
+    g_autofree float *states = g_new0(float, MAX(batch_token_count(batch), 1) * self->bert->width);
+    g_autoptr(Batch) inner = self->bert->sinks ? batch_without_specials(batch) : NULL;
+    if (!run(self, inner ? inner : batch, priority, states, error))
         return NULL;
+    if (inner)
+        add_specials(inner, self->bert->width, states);
     return g_steal_pointer(&states);
+}
+
+void states_mean(const float *restrict states, size_t count, size_t width, float *restrict mean) {
+    memset(mean, 0, width * sizeof *mean);
+    for (size_t token = 0; token < count; token++)
+        for (size_t i = 0; i < width; i++)
+            mean[i] += states[token * width + i];
+    for (size_t i = 0; count && i < width; i++)
+        mean[i] /= (float)count;
 }
 
 size_t network_width(const Network *self) {
@@ -158,4 +198,12 @@ const float *network_head(const Network *self, const char *name, size_t *count) 
     if (count)
         *count = head ? head->count : 0;
     return head ? head->values : NULL;
+}
+
+void network_project(const Network *self, const char *name, const float *states, size_t count, float *out) {
+    const Head *head = g_hash_table_lookup(self->heads, name);
+    size_t width = self->bert->width, outputs = head->transposed.stride;
+    g_assert(outputs * width == head->count);
+    self->kernels->product((Rows){(float *)states, width}, head->transposed, (Rows){out, outputs}, count,
+                           width, outputs, false);
 }

@@ -1,10 +1,7 @@
 /* network.h: a BERT encoder with int8 weights, optionally changed by an adapter.
  *
- * An adapter is a safetensors file, F16 or F32. For a base tensor T, `T.lora_a` [r, in] and
- * `T.lora_b` [out, r] add B·A, and `T.delta` adds a full difference. Where T is a layer's
- * `intermediate.dense.weight`, the zeros of `T.kept` [out] remove those neurons. Tensors named `head.*` are
- * for the caller, and the metadata `layers` keeps only the first N layers. Any other tensor is an
- * error, since ignoring it would give a network that was never trained.
+ * An adapter is a safetensors file, whose entries docs/encoder.md lists. Any other tensor is an error, since
+ * ignoring it would give a network that was never trained.
  *
  * Ownership: borrows its CoreLimiter, and keeps the weights file open to read word embeddings from.
  * Threads:   immutable; any number of threads may run it at once. */
@@ -30,6 +27,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Network, network_free)
  * result does not depend on the rest of its batch. Fails only if the weights file can no longer be read. Give
  * indexing batches any size: they yield to searches every few milliseconds. */
 float *network_run(const Network *self, const Batch *batch, Priority priority, GError **error);
+/* Of `count` such rows; zeros if there are none. */
+void states_mean(const float *restrict states, size_t count, size_t width, float *restrict mean);
 
 size_t network_width(const Network *self);
 size_t network_vocabulary_size(const Network *self);
@@ -40,3 +39,5 @@ const char *network_fingerprint(const Network *self);
 /* The adapter's tensor `name` (such as "head.fit.weight"), row-major, with its number of values
  * in `count`. NULL if there is none. Borrowed. */
 const float *network_head(const Network *self, const char *name, size_t *count);
+/* out[count, outputs] = states · Wᵀ, for such a tensor W whose outputs are a multiple of 32. */
+void network_project(const Network *self, const char *name, const float *states, size_t count, float *out);

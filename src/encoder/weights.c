@@ -4,8 +4,7 @@
 
 static bool changes_base(const Weights *self, const char *name) {
     const char *suffix = strrchr(name, '.');
-    if (!suffix || !(g_strv_contains((const char *[]){".lora_a", ".lora_b", ".delta", NULL}, suffix) ||
-                     g_str_has_suffix(name, ".intermediate.dense.weight.kept")))
+    if (!suffix || !g_strv_contains((const char *[]){".lora_a", ".lora_b", ".delta", NULL}, suffix))
         return false;
     g_autofree char *target = g_strndup(name, (size_t)(suffix - name));
     return safetensors_find(self->base, target) && !g_str_equal(target, WORD_EMBEDDINGS) &&
@@ -15,29 +14,11 @@ static bool changes_base(const Weights *self, const char *name) {
 bool weights_check_adapter(const Weights *self, GError **error) {
     for (size_t i = 0; self->adapter && i < safetensors_count(self->adapter); i++) {
         const char *name = safetensors_at(self->adapter, i)->name;
-        if (!g_str_has_prefix(name, HEAD_PREFIX) && !changes_base(self, name))
+        if (!g_str_has_prefix(name, HEAD_PREFIX) && !g_str_equal(name, SINKS) && !changes_base(self, name))
             return fail(error, SB_ERROR_INVALID,
                         "the adapter's tensor %s changes nothing that can be adapted", name);
     }
     return true;
-}
-
-bool weights_kept_rows(const Weights *self, const char *name, size_t rows, Selection *kept, GError **error) {
-    *kept = select_all(rows);
-    g_autofree char *mask_name = g_strconcat(name, ".kept", NULL);
-    if (!self->adapter || !safetensors_find(self->adapter, mask_name))
-        return true;
-    const Tensor *tensor = safetensors_expect(self->adapter, mask_name, 1, rows, error);
-    g_autofree float *mask = tensor ? safetensors_read_all(self->adapter, tensor, error) : NULL;
-    if (!mask)
-        return false;
-    *kept = (Selection){rows, 0, g_new(size_t, rows)};
-    for (size_t row = 0; row < rows; row++)
-        if (mask[row] != 0)
-            kept->indices[kept->count++] = row;
-    return (kept->count && kept->count % KERNEL_BLOCK == 0) ||
-           fail(error, SB_ERROR_INVALID, "the adapter's %s must keep a multiple of %d rows", mask_name,
-                KERNEL_BLOCK);
 }
 
 static bool open_lora(WeightReader *self, const Safetensors *adapter, GError **error) {
@@ -62,12 +43,10 @@ static bool open_delta(WeightReader *self, const Safetensors *adapter, GError **
     return self->delta != NULL;
 }
 
-bool weight_reader_open(WeightReader *self, const Weights *weights, const char *name, Selection rows,
-                        Selection columns, GError **error) {
-    *self = (WeightReader){.weights = weights,
-                           .base = safetensors_expect(weights->base, name, rows.whole, columns.whole, error),
-                           .rows = rows,
-                           .columns = columns};
+bool weight_reader_open(WeightReader *self, const Weights *weights, const char *name, size_t rows,
+                        size_t columns, GError **error) {
+    self->weights = weights;
+    self->base = safetensors_expect(weights->base, name, rows, columns, error);
     if (!self->base)
         return false;
     return !weights->adapter ||
@@ -86,7 +65,7 @@ static bool add_delta(const WeightReader *self, size_t first, size_t rows, float
     return true;
 }
 
-static bool read_whole_rows(const WeightReader *self, size_t first, size_t rows, float *out, GError **error) {
+bool weight_reader_read(const WeightReader *self, size_t first, size_t rows, float *out, GError **error) {
     size_t columns = self->base->columns;
     if (!safetensors_read(self->weights->base, self->base, first, rows, out, error))
         return false;
@@ -97,25 +76,6 @@ static bool read_whole_rows(const WeightReader *self, size_t first, size_t rows,
     return !self->delta || add_delta(self, first, rows, out, error);
 }
 
-static size_t selected(Selection selection, size_t at) {
-    return selection.indices ? selection.indices[at] : at;
-}
-
-bool weight_reader_read(const WeightReader *self, size_t first, size_t rows, float *out, GError **error) {
-    if (!self->rows.indices && !self->columns.indices)
-        return read_whole_rows(self, first, rows, out, error);
-    size_t top = selected(self->rows, first), height = selected(self->rows, first + rows - 1) + 1 - top;
-    g_autofree float *block = g_new(float, height * self->columns.whole);
-    if (!read_whole_rows(self, top, height, block, error))
-        return false;
-    for (size_t row = first; row < first + rows; row++) {
-        const float *whole = block + (selected(self->rows, row) - top) * self->columns.whole;
-        for (size_t column = 0; column < self->columns.count; column++)
-            *out++ = whole[selected(self->columns, column)];
-    }
-    return true;
-}
-
 void weight_reader_clear(WeightReader *self) {
     g_free(self->lora_a);
     g_free(self->lora_b);
@@ -123,7 +83,7 @@ void weight_reader_clear(WeightReader *self) {
 
 float *weights_read(const Weights *self, const char *name, size_t rows, size_t columns, GError **error) {
     g_auto(WeightReader) reader = {0};
-    if (!weight_reader_open(&reader, self, name, select_all(rows), select_all(columns), error))
+    if (!weight_reader_open(&reader, self, name, rows, columns, error))
         return NULL;
     g_autofree float *values = g_new(float, rows *columns);
     return weight_reader_read(&reader, 0, rows, values, error) ? g_steal_pointer(&values) : NULL;

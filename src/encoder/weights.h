@@ -8,6 +8,7 @@
 #include "encoder/safetensors.h"
 
 #define WORD_EMBEDDINGS "embeddings.word_embeddings.weight"
+#define SINKS "sinks"
 #define HEAD_PREFIX "head."
 
 typedef struct {
@@ -22,32 +23,17 @@ bool weights_check_adapter(const Weights *self, GError **error);
 /* The whole tensor, for g_free(). `columns` is a multiple of KERNEL_BLOCK. */
 float *weights_read(const Weights *self, const char *name, size_t rows, size_t columns, GError **error);
 
-/* The rows or the columns of a tensor that are used. */
-typedef struct {
-    size_t whole, count;
-    size_t *indices; /* rising, and for g_free(); NULL for all */
-} Selection;
-
-static inline Selection select_all(size_t count) {
-    return (Selection){count, count, NULL};
-}
-
-/* Those of a matrix's `rows` that the adapter keeps. */
-bool weights_kept_rows(const Weights *self, const char *name, size_t rows, Selection *kept, GError **error);
-
 typedef struct {
     const Weights *weights;
     const Tensor *base, *delta;
-    Selection rows, columns; /* borrowed */
-    float *lora_a;           /* [rank, columns] */
-    float *lora_b;           /* [rows, rank] */
+    float *lora_a; /* [rank, columns] */
+    float *lora_b; /* [rows, rank] */
     size_t rank;
 } WeightReader;
 
 /* Declare the reader `g_auto(WeightReader) r = {0}`. */
-bool weight_reader_open(WeightReader *self, const Weights *weights, const char *name, Selection rows,
-                        Selection columns, GError **error);
-/* As if the tensor had only the selected rows and columns. */
+bool weight_reader_open(WeightReader *self, const Weights *weights, const char *name, size_t rows,
+                        size_t columns, GError **error);
 bool weight_reader_read(const WeightReader *self, size_t first, size_t rows, float *out, GError **error);
 void weight_reader_clear(WeightReader *self);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(WeightReader, weight_reader_clear)

@@ -122,13 +122,6 @@ void state_direction(const float *state, const float *centre, float unit[STATE_W
         unit[i] *= scale;
 }
 
-void token_states_mean(const TokenStates *self, float mean[STATE_WIDTH]) {
-    memset(mean, 0, STATE_WIDTH * sizeof *mean);
-    for (size_t t = 0; t < self->count; t++)
-        for (size_t i = 0; i < STATE_WIDTH; i++)
-            mean[i] += self->states[t * STATE_WIDTH + i] / (float)self->count;
-}
-
 /* logits += input · matrix, where the matrix is [count, READER_OUTPUTS]. */
 static void add_product(const float *input, size_t count, const float *matrix, float *logits) {
     for (size_t i = 0; i < count; i++)
@@ -178,7 +171,7 @@ static void add_words(const DoorWeights *self, const TokenStates *request, float
 
 DoorReading door_weights_read(const DoorWeights *self, const TokenStates *request) {
     float vector[STATE_WIDTH], logits[READER_OUTPUTS];
-    token_states_mean(request, vector);
+    states_mean(request->states, request->count, STATE_WIDTH, vector);
     state_direction(vector, NULL, vector);
     memcpy(logits, self->bias, sizeof logits);
     add_product(vector, STATE_WIDTH, self->vector, logits);

@@ -88,7 +88,6 @@ float door_weights_rarity(const DoorWeights *self, Term term); /* 1 for a word t
 const float *door_weights_centre(const DoorWeights *self, Centre centre);
 float scorer_logit(const Scorer *self, const float *features, size_t count);
 
-void token_states_mean(const TokenStates *self, float mean[STATE_WIDTH]);
 /* `state`, less `centre` (may be NULL), at unit length. `unit` may be `state`. */
 void state_direction(const float *state, const float *centre, float unit[STATE_WIDTH]);
 void state_add(float sum[STATE_WIDTH], float scale, const float *state);

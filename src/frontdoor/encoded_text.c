@@ -50,7 +50,7 @@ EncodedText *encoded_text_new(const DoorWeights *weights, const ModelSet *models
     self->refs = 1;
     self->count = sequence.length - 2;
     float mean[STATE_WIDTH];
-    token_states_mean(&reading, mean);
+    states_mean(states, sequence.length, STATE_WIDTH, mean);
     state_direction(mean, NULL, self->vector);
     state_direction(self->vector, door_weights_centre(weights, CENTRE_OF_REQUESTS), self->asked);
     state_direction(self->vector, door_weights_centre(weights, CENTRE_OF_DESCRIPTIONS), self->said);

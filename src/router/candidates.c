@@ -50,6 +50,10 @@ size_t candidate_place(const Candidate *self) {
     return self->tool - self->server->listing->tools;
 }
 
+const Posting *candidate_use(const Candidate *self, Term term) {
+    return postings_of_tool(index_postings(candidate_index(self), term), candidate_place(self));
+}
+
 Reach query_reach(const Query *query, const Server *server) {
     if (query->surroundings.reach)
         return query->surroundings.reach(server, query->surroundings.data);

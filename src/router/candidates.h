@@ -13,18 +13,15 @@ typedef enum {
     FEATURE_COSINE,
     FEATURE_NAME_ALIGNMENT,
     FEATURE_ALIGNMENT,
-    FEATURE_QUERY_GAP,
-    FEATURE_TOOL_GAP,
     /* Shared words. */
     FEATURE_BM25,
     FEATURE_WORDS_COVERED,
     FEATURE_NAME_COVERED,
-    FEATURE_NAME_UNSAID, /* how many of its words the phrase lacks */
     FEATURE_VERB_COVERED,
     FEATURE_VERB_IS_OTHER,
+    FEATURE_VERB_IS_UNKNOWN, /* no tool of the server uses it, nor is it a common one */
     FEATURE_OBJECT_COVERED,
     FEATURE_OBJECT_IS_OTHER, /* it is in the name of a sibling, and not in this tool's */
-    FEATURE_WORDS_NAME_OTHER,
     FEATURE_WORDS_UNKNOWN_TO_SERVER,
     /* The service that is named. */
     FEATURE_NAMES_SERVER,
@@ -44,8 +41,9 @@ typedef enum {
     FEATURE_IS_STEP,
     FEATURE_ONE_OF_SEVERAL,
     FEATURE_PHRASE_LENGTH,
-    FEATURE_TOOL_LENGTH,
-    FEATURE_REQUIRED_ARGUMENTS,
+    FEATURE_HAS_COMMON_VERB,
+    FEATURE_ASKS_TO_READ,
+    FEATURE_ONLY_READS,
     FEATURE_SERVER_SIZE,
     /* Known once the candidates are ranked, and so only used to weigh the odds. */
     FEATURE_FIT,
@@ -97,5 +95,6 @@ Candidate *search_candidate(const Search *self, size_t index);
 void search_sort(Search *self); /* by fit, best first */
 bool candidate_is_usable(const Candidate *self);
 const Index *candidate_index(const Candidate *self);
-size_t candidate_place(const Candidate *self); /* in its listing */
+size_t candidate_place(const Candidate *self);                  /* in its listing */
+const Posting *candidate_use(const Candidate *self, Term term); /* NULL if its tool lacks the term */
 Reach query_reach(const Query *query, const Server *server);

@@ -1,5 +1,7 @@
 #include "router/features.h"
 
+#include "catalog/verbs.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -11,17 +13,14 @@ const char *feature_name(Feature feature) {
         [FEATURE_COSINE] = "cosine",
         [FEATURE_NAME_ALIGNMENT] = "name_alignment",
         [FEATURE_ALIGNMENT] = "alignment",
-        [FEATURE_QUERY_GAP] = "query_gap",
-        [FEATURE_TOOL_GAP] = "tool_gap",
         [FEATURE_BM25] = "bm25",
         [FEATURE_WORDS_COVERED] = "words_covered",
         [FEATURE_NAME_COVERED] = "name_covered",
-        [FEATURE_NAME_UNSAID] = "name_unsaid",
         [FEATURE_VERB_COVERED] = "verb_covered",
         [FEATURE_VERB_IS_OTHER] = "verb_is_other",
+        [FEATURE_VERB_IS_UNKNOWN] = "verb_is_unknown",
         [FEATURE_OBJECT_COVERED] = "object_covered",
         [FEATURE_OBJECT_IS_OTHER] = "object_is_other",
-        [FEATURE_WORDS_NAME_OTHER] = "words_name_other",
         [FEATURE_WORDS_UNKNOWN_TO_SERVER] = "words_unknown_to_server",
         [FEATURE_NAMES_SERVER] = "names_server",
         [FEATURE_NAMES_OTHER] = "names_other",
@@ -38,8 +37,9 @@ const char *feature_name(Feature feature) {
         [FEATURE_IS_STEP] = "is_step",
         [FEATURE_ONE_OF_SEVERAL] = "one_of_several",
         [FEATURE_PHRASE_LENGTH] = "phrase_length",
-        [FEATURE_TOOL_LENGTH] = "tool_length",
-        [FEATURE_REQUIRED_ARGUMENTS] = "required_arguments",
+        [FEATURE_HAS_COMMON_VERB] = "has_common_verb",
+        [FEATURE_ASKS_TO_READ] = "asks_to_read",
+        [FEATURE_ONLY_READS] = "only_reads",
         [FEATURE_SERVER_SIZE] = "server_size",
         [FEATURE_FIT] = "fit",
         [FEATURE_LEAD] = "lead",
@@ -52,10 +52,6 @@ static float largest(const float *values, size_t count) {
     for (size_t i = 0; i < count; i++)
         best = MAX(best, values[i]);
     return best;
-}
-
-static const Posting *use_of(const Candidate *candidate, Term term) {
-    return postings_of_tool(index_postings(candidate_index(candidate), term), candidate_place(candidate));
 }
 
 static float brand_in(const Phrase *phrase, const char *word) {
@@ -79,7 +75,8 @@ static void measure_strangers(const Search *search, Candidate *candidate) {
     for (guint i = 0; i < search->phrase->mentions->len; i++) {
         const Mention *mention = &g_array_index(search->phrase->mentions, Mention, i);
         prefix_words += mention->in_prefix;
-        f[FEATURE_PREFIX_IN_TOOL] += mention->in_prefix && (own_prefix || use_of(candidate, mention->term));
+        f[FEATURE_PREFIX_IN_TOOL] +=
+            mention->in_prefix && (own_prefix || candidate_use(candidate, mention->term));
         if ((mention->in_prefix && own_prefix) || server_knows(candidate->server, mention))
             continue;
         float brand = MAX(mention->brand, brand_in(search->request, mention->word));
@@ -132,38 +129,34 @@ static void measure_words(const Search *search, const GArray *prefix, const Inde
         if (total == 0) {
             f[FEATURE_VERB_COVERED] = in_name || (phrase->verbs & entry->verbs) || (use && !phrase->verbs);
             f[FEATURE_VERB_IS_OTHER] = phrase->verbs && entry->verbs && !f[FEATURE_VERB_COVERED];
+            f[FEATURE_VERB_IS_UNKNOWN] = phrase->is_step && !phrase->verbs && !uses.count;
         }
-        bool names_other = !in_name && is_in_a_name(uses);
         if (g_array_index(phrase->terms, Term, t) == phrase->object) {
             f[FEATURE_OBJECT_COVERED] = use ? 1 : -1;
-            f[FEATURE_OBJECT_IS_OTHER] = names_other;
+            f[FEATURE_OBJECT_IS_OTHER] = !in_name && is_in_a_name(uses);
         }
-        f[FEATURE_WORDS_NAME_OTHER] += names_other ? rarity : 0;
         total += rarity;
         f[FEATURE_WORDS_COVERED] += use ? rarity * MIN(use->weight * 1.5F, 1) : 0;
         f[FEATURE_WORDS_UNKNOWN_TO_SERVER] += uses.count ? 0 : rarity;
     }
-    f[FEATURE_NAME_UNSAID] = log1pf(MAX(1 - f[FEATURE_NAME_COVERED], 0) * (float)entry->name_terms);
     f[FEATURE_BM25] = log1pf(f[FEATURE_BM25] / 4);
     f[FEATURE_WORDS_COVERED] /= MAX(total, 0.01F);
-    f[FEATURE_WORDS_NAME_OTHER] /= MAX(total, 0.01F);
     f[FEATURE_WORDS_UNKNOWN_TO_SERVER] /= MAX(total, 0.01F);
 }
 
 typedef struct {
     float cosine;
     float alignment; /* a tenth of the logit that training/encoder.py calls the fit */
-    Gaps gaps;
 } Match;
 
 static Match match_of(const Head *fit, const Phrase *phrase, const Passage *passage) {
     Match match = {.cosine = vector_cosine(phrase->vector, passage->vector)};
     if (!fit->weight)
         return match;
-    match.gaps = token_codes_align(&phrase->codes, &passage->codes);
+    Gaps gaps = token_codes_align(&phrase->codes, &passage->codes);
     float inputs[1 + 2 * FOCI] = {match.cosine};
-    memcpy(inputs + 1, match.gaps.query, sizeof match.gaps.query);
-    memcpy(inputs + 1 + FOCI, match.gaps.tool, sizeof match.gaps.tool);
+    memcpy(inputs + 1, gaps.query, sizeof gaps.query);
+    memcpy(inputs + 1 + FOCI, gaps.tool, sizeof gaps.tool);
     head_apply(fit, inputs, &match.alignment);
     return match;
 }
@@ -198,18 +191,13 @@ static void measure_meaning(const Search *search, const Head *fit, const Embeddi
     f[FEATURE_REQUEST_ALIGNMENT] = request.alignment;
     f[FEATURE_SERVER_COSINE] =
         vector_cosine(search->request->vector, index_centre(candidate_index(candidate)));
-    for (size_t i = 0; i < FOCI; i++) {
-        f[FEATURE_QUERY_GAP] += whole.gaps.query[i] / FOCI;
-        f[FEATURE_TOOL_GAP] += whole.gaps.tool[i] / FOCI;
-    }
-    f[FEATURE_TOOL_LENGTH] = log1pf((float)tool->passages[VIEW_DESCRIPTION].codes.count / 16);
 }
 
 /* Spelling a tool's name settles the action, but not the service, nor that a deprecated tool is wanted. With
  * no prefix, one word ("search") settles nothing. */
 static bool is_spelled(const Search *search, const IndexEntry *entry, const Candidate *candidate) {
     const float *f = candidate->features;
-    if (entry->deprecated || !use_of(candidate, search->phrase->spelling))
+    if (entry->deprecated || !candidate_use(candidate, search->phrase->spelling))
         return false;
     if (*search->phrase->prefix)
         return f[FEATURE_NAMES_SERVER] == 1;
@@ -248,7 +236,9 @@ void features_measure(Search *search, const Scope *scope, const ModelSet *models
             measure_meaning(search, &fit, &entry->embedding, candidate);
         f[FEATURE_CHAT] = suspicion(search->request->intent[INTENT_CHAT]);
         f[FEATURE_VAGUE] = suspicion(search->vague);
-        f[FEATURE_REQUIRED_ARGUMENTS] = log1pf((float)MIN(entry->required, 6));
+        f[FEATURE_HAS_COMMON_VERB] = search->phrase->verbs != 0;
+        f[FEATURE_ASKS_TO_READ] = search->phrase->verbs == VERB_READ || search->phrase->is_question;
+        f[FEATURE_ONLY_READS] = entry->verbs == VERB_READ;
         f[FEATURE_SERVER_SIZE] = logf((float)MIN(candidate->server->listing->count, 100));
         f[FEATURE_IS_STEP] = search->phrase->is_step;
         f[FEATURE_ONE_OF_SEVERAL] = search->one_of_several;

@@ -1,13 +1,12 @@
 #include "router/judge.h"
 
-#include "catalog/verbs.h"
-
 #include <math.h>
 
 /* The thresholds that decide a plain search are fitted, and come with the ranker. These say what the rest of
  * the product means by "wide" and "the same". Odds and fits are logarithms. */
 #define WIDE_GAP 4.0F    /* a tool further behind the best is no rival, and no stand-in */
 #define FOREIGN_BAR 1.5F /* a request in another language matches by accident */
+#define NAMED 0.5F
 #define TWIN_COSINE 0.9F
 #define STAND_IN_COSINE 0.5F
 enum { BROAD_COUNT = 5, SPARSE_COUNT = 3 };
@@ -54,7 +53,7 @@ static void choose(StepDecision *decision, Candidate *candidate, const char *ver
 
 /* A sibling of a withheld tool does something else, however close it looks, so only a twin may stand in. */
 static bool can_stand_in(const Rules *rules, const Candidate *blocked, const Candidate *other) {
-    bool unwanted = other->features[FEATURE_NAMES_OTHER] >= 0.5F;
+    bool unwanted = other->features[FEATURE_NAMES_OTHER] >= NAMED;
     if (other->server == blocked->server || unwanted || other->odds <= rules->bar)
         return false;
     return are_interchangeable(rules->scope, blocked, other) ||
@@ -73,10 +72,6 @@ static void choose_stand_in(const Rules *rules, const Search *search, StepDecisi
     }
 }
 
-static bool only_reads(const Candidate *candidate) {
-    return index_entry(candidate_index(candidate), candidate_place(candidate))->verbs == VERB_READ;
-}
-
 static void choose_others(const Rules *rules, const Search *search, StepDecision *decision) {
     const Candidate *best = decision->chosen[0];
     for (guint i = 1; i < search->candidates->len; i++) {
@@ -89,31 +84,61 @@ static void choose_others(const Rules *rules, const Search *search, StepDecision
             continue;
         }
         decision->contested |= gap < rules->fitted->margin;
-        bool harmless = !rules->only_readers || (only_reads(best) && only_reads(other));
+        bool harmless = !rules->only_readers ||
+                        (best->features[FEATURE_ONLY_READS] && other->features[FEATURE_ONLY_READS]);
         if (decision->count < rules->breadth && gap < rules->gap && other->odds > rules->bar && harmless)
             choose(decision, other, "chosen: too close to the best to rule out");
     }
 }
 
-static bool is_chosen(const StepDecision *decision, const Candidate *candidate) {
+static void add_runner_up(StepDecision *decision, Candidate *candidate) {
     for (size_t i = 0; i < decision->count; i++)
         if (decision->chosen[i] == candidate)
-            return true;
-    return false;
+            return;
+    for (size_t i = 0; i < decision->runner_up_count; i++)
+        if (decision->runners_up[i] == candidate)
+            return;
+    if (candidate_is_usable(candidate) && decision->runner_up_count < MAX_RUNNERS_UP)
+        decision->runners_up[decision->runner_up_count++] = candidate;
+}
+
+static void add_near(const Search *search, const Thresholds *fitted, size_t most, StepDecision *decision) {
+    for (guint i = 0; i < search->candidates->len && decision->runner_up_count < most; i++) {
+        Candidate *best = search_candidate(search, 0), *other = search_candidate(search, i);
+        /* A step that spells one server's tool by chance lifts it far above another's that does the job. */
+        bool outshone =
+            best->named && !*search->phrase->prefix && other->server != best->server && other->odds > 0;
+        if (outshone || best->fit - other->fit < fitted->runner_up_gap)
+            add_runner_up(decision, other);
+    }
+}
+
+/* A step's prefix is only the host's guess at a server. So where the user named another, its best tool is
+ * shown however far behind it is. */
+static void add_named_by_user(const Search *search, StepDecision *decision) {
+    for (guint i = 0; i < search->candidates->len; i++) {
+        Candidate *other = search_candidate(search, i);
+        if (other->features[FEATURE_REQUEST_NAMES_SERVER] < NAMED)
+            continue;
+        if (i && (!search->one_of_several || other->odds > 0))
+            add_runner_up(decision, other);
+        return;
+    }
 }
 
 /* Where the best tool is blocked, its siblings do something else, and naming them would invite a wrong call.
  */
 static void list_runners_up(const Search *search, const Thresholds *fitted, StepDecision *decision) {
-    bool chat = search->request->intent[INTENT_CHAT] > fitted->chat && best_odds(search) < -fitted->margin;
-    if (search->exact || decision->blocked || chat)
+    bool chat = search->request->intent[INTENT_CHAT] > fitted->chat;
+    if (search->exact || decision->blocked || !search->candidates->len ||
+        (chat && best_odds(search) < -fitted->margin))
         return;
-    for (guint i = 0; i < search->candidates->len && decision->runner_up_count < MAX_RUNNERS_UP; i++) {
-        Candidate *other = search_candidate(search, i);
-        bool near = search_candidate(search, 0)->fit - other->fit < fitted->runner_up_gap;
-        if (near && candidate_is_usable(other) && !is_chosen(decision, other))
-            decision->runners_up[decision->runner_up_count++] = other;
-    }
+    /* A tool that does the job for another product is worth knowing of, however sure the refusal. */
+    if (best_odds(search) < fitted->wide_bar && search_candidate(search, 0)->features[FEATURE_ALIGNMENT] < 0)
+        return;
+    add_near(search, fitted, 1, decision);
+    add_named_by_user(search, decision);
+    add_near(search, fitted, MAX_RUNNERS_UP, decision);
 }
 
 static StepDecision decide_exact(const Search *search) {

@@ -8,8 +8,8 @@ enum { MAX_CHOSEN = 8, MAX_RUNNERS_UP = 8 };
 typedef struct {
     Candidate *chosen[MAX_CHOSEN];
     size_t count;
-    /* Usable tools that were not chosen but may be the right one after all, best first. The host is shown
-     * them in brief. A sure verdict has none. */
+    /* Usable tools that were not chosen but may be the right one after all. The host is shown
+     * them in brief. */
     Candidate *runners_up[MAX_RUNNERS_UP];
     size_t runner_up_count;
     /* The best tool, if it fits but is withheld or out of reach. Anything chosen is then its twin. */

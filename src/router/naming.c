@@ -16,8 +16,9 @@ static float naming_of(const Phrase *phrase, const Server *server) {
         prefix_words += mention->in_prefix;
         if (mention->in_prefix)
             matched += text_spells(server->aliases, mention->word);
-        else if (mention->brand > FAINT_BRAND && text_spells(server->aliases, mention->word))
-            brand = MAX(brand, mention->brand);
+        else if ((mention->capital || mention->brand > FAINT_BRAND) &&
+                 text_spells(server->aliases, mention->word))
+            brand = MAX(brand, MAX(mention->brand, mention->capital * PERHAPS));
     }
     return MAX(matched / MAX(prefix_words, 1), brand);
 }

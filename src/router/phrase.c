@@ -8,6 +8,7 @@
 #include <string.h>
 
 enum { MAX_TERMS = 48, MAX_MENTIONS = 12, MAX_PREFIX_WORDS = 4, MAX_STEP_TOKENS = 48, MIN_PART_TOKENS = 2 };
+enum { MAX_VERB_LIST_BYTES = 40 };
 enum { TAG_NONE, TAG_NEXT, TAG_EARLIER, TAG_COUNT };
 #define FAINT_BRAND 0.05F
 #define BOUNDARY_ODDS 0.5F
@@ -24,27 +25,31 @@ static bool is_well_known(const char *word) {
     return memmem(products, size, line, strlen(line)) != NULL;
 }
 
-static void add_mention(Phrase *self, const char *word, float brand, bool in_prefix) {
+/* `mention` has all but what follows from the word. */
+static void add_mention(Phrase *self, const char *word, Mention mention) {
     for (guint i = 0; i < self->mentions->len; i++) {
         Mention *known = &g_array_index(self->mentions, Mention, i);
         if (g_str_equal(known->word, word)) {
-            known->brand = MAX(known->brand, brand);
+            known->brand = MAX(known->brand, mention.brand);
+            known->capital |= mention.capital;
             return;
         }
     }
     g_autoptr(GArray) terms = terms_of(word);
     if (!terms->len || self->mentions->len >= MAX_MENTIONS)
         return;
-    Mention mention = {g_strdup(word), g_array_index(terms, Term, 0), brand, is_well_known(word), in_prefix};
+    mention.word = g_strdup(word);
+    mention.term = g_array_index(terms, Term, 0);
+    mention.well_known = is_well_known(word);
     g_array_append_val(self->mentions, mention);
 }
 
-static void add_mentions(Phrase *self, const char *start, size_t length, float brand, bool in_prefix) {
+static void add_mentions(Phrase *self, const char *start, size_t length, Mention mention) {
     g_autofree char *lower = g_utf8_strdown(start, (gssize)length); /* so that "GitHub" stays one word */
     g_auto(GStrv) words = words_split(lower);
     for (char **word = words; *word; word++)
         if (!g_strv_contains(NAMES("mcp", "server"), *word))
-            add_mention(self, *word, brand, in_prefix);
+            add_mention(self, *word, mention);
 }
 
 /* Where a step's "service: " ends, or else its start. */
@@ -80,6 +85,14 @@ static Term object_of(const char *body) {
     }
     g_autoptr(GArray) terms = terms_of(object ? object : "");
     return terms->len ? g_array_index(terms, Term, 0) : 0;
+}
+
+static bool is_question(const char *body) {
+    g_autofree char *first = g_ascii_strdown(body, (gssize)strcspn(body, " '"));
+    return strchr(body, '?') ||
+           g_strv_contains(NAMES("what", "whats", "which", "who", "when", "where", "why", "how", "is", "are",
+                                 "any", "did", "does", "do", "has", "have"),
+                           first);
 }
 
 static bool is_other_script(const char *text) {
@@ -118,6 +131,7 @@ Phrase *phrase_new(const char *text, bool is_step) {
     self->object = is_step || self->verbs ? object_of(self->plain + (self->body - self->text)) : 0;
     self->spelling = term_of_spelling(self->body);
     self->is_step = is_step;
+    self->is_question = is_question(self->body);
     self->intent[INTENT_TOOL] = 1;
     self->mentions = g_array_new(FALSE, FALSE, sizeof(Mention));
     g_array_set_clear_func(self->mentions, mention_clear);
@@ -128,7 +142,7 @@ Phrase *phrase_new(const char *text, bool is_step) {
     g_array_set_size(self->terms, MIN(self->terms->len, self->word_count + MAX_MENTIONS));
     g_autofree char *prefix = g_strndup(self->text, self->body - self->text);
     self->prefix = words_joined(prefix);
-    add_mentions(self, prefix, strlen(prefix), 0, true);
+    add_mentions(self, prefix, strlen(prefix), (Mention){.in_prefix = true});
     return self;
 }
 
@@ -165,8 +179,13 @@ static void tag_brands(Phrase *self, const Head *head, Sequence sequence, const 
         float brand = 1 / (1 + expf(-sum / (float)(end - first)));
         size_t start = sequence.tokens[first].start;
         size_t stop = sequence.tokens[end - 1].end;
-        if (brand > FAINT_BRAND && (self->text + start < self->body || !is_piece(self->plain, start, stop)))
-            add_mentions(self, self->plain + start, stop - start, brand, false);
+        /* The tagger misses names that are ordinary words. A capital within a sentence still shows one. */
+        bool capital =
+            start > 1 && g_ascii_isupper(self->plain[start]) && g_ascii_islower(self->plain[start - 2]);
+        if ((capital || brand > FAINT_BRAND) &&
+            (self->text + start < self->body || !is_piece(self->plain, start, stop)))
+            add_mentions(self, self->plain + start, stop - start,
+                         (Mention){.brand = brand, .capital = capital});
     }
 }
 
@@ -270,9 +289,28 @@ static char *without_joiner(const char *start, size_t length) {
     return part;
 }
 
+/* "Read and edit a file" is "read a file" and "edit a file". NULL for any other form. */
+static GStrv split_at_verbs(const Phrase *self) {
+    int prefix_length = (int)(self->body - self->text);
+    const char *list = self->plain + prefix_length, *and = strstr(list, " and ");
+    const char *object = and? strchr(and+strlen(" and "), ' ') : NULL;
+    if (!object || object - list > MAX_VERB_LIST_BYTES)
+        return NULL;
+    g_autofree char *head = g_strndup(list, object - list);
+    g_auto(GStrv) verbs = g_strsplit_set(head, " ,", -1);
+    g_autoptr(GPtrArray) parts = g_ptr_array_new_with_free_func(g_free);
+    for (char **verb = verbs; *verb; verb++) {
+        if (verb_kinds(*verb, 1))
+            g_ptr_array_add(parts, g_strdup_printf("%.*s%s%s", prefix_length, self->text, *verb, object));
+        else if (**verb && !g_str_equal(*verb, "and"))
+            return NULL;
+    }
+    return parts->len > 1 ? list_finish(g_steal_pointer(&parts)) : NULL;
+}
+
 GStrv phrase_split(const Phrase *self) {
     if (!self->boundaries->len)
-        return NULL;
+        return self->is_step ? split_at_verbs(self) : NULL;
     GPtrArray *parts = g_ptr_array_new();
     int prefix_length = (int)(self->body - self->text);
     Boundary start = {(size_t)prefix_length, false};

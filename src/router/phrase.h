@@ -13,6 +13,7 @@ typedef struct {
     float brand;     /* the probability that it is a product's name */
     bool well_known; /* a product of this name exists */
     bool in_prefix;  /* it stands before a step's colon */
+    bool capital;    /* it has one, within a sentence */
 } Mention;
 
 /* Where the text seems to start on another action. */
@@ -26,7 +27,7 @@ typedef struct {
     const char *body; /* the text after a step's "service:" */
     char *prefix;     /* that service as one word; may be empty */
     char *plain;      /* what the encoder reads: the text, with a step's identifiers as words */
-    bool is_step;
+    bool is_step, is_question;
     bool other_script; /* mostly not in Latin letters, which are all that the encoder reads */
     GArray *terms;     /* of Term: its words, and then those that may be written as one */
     guint word_count;  /* of the former */

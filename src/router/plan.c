@@ -67,7 +67,7 @@ static const Candidate *served_by(const Search *search) {
 /* A step may hold two actions. But one tool may do both ("find and replace"), so the parts take the step's
  * place only if it spells no tool's name, and each has a tool of its own. False if they do not. */
 static bool search_parts(Planning *self, const Search *whole) {
-    g_auto(GStrv) texts = whole->phrase->is_step ? phrase_split(whole->phrase) : NULL;
+    g_auto(GStrv) texts = whole->phrase->is_step && whole->phrase->width ? phrase_split(whole->phrase) : NULL;
     if (!texts || (served_by(whole) && served_by(whole)->named))
         return false;
     g_autoptr(GPtrArray) parts = g_ptr_array_new_with_free_func((GDestroyNotify)phrase_free);

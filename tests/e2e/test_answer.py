@@ -153,6 +153,7 @@ def test_a_servers_name_lists_its_tools(host, request_text, steps):
     [
         ("weather in Paris", ["weather"]),
         ("what is the weather?", None),
+        ("weather NYC", None),
         ("weather", ["weather: get a forecast"]),
     ],
 )

@@ -111,6 +111,7 @@ def test_a_stalled_download_delays_neither_handshake_nor_search_nor_exit(sb, hub
     found = eventually(lambda: (answer := host.find("list files"))["tools"] and answer)
     assert found["degraded"]
     assert found["tools"][0]["tool_id"] == "box.list_files"
+    assert "box.list_files" in host.find_ids("see what is there", ["list and read files"])
     assert host.close() == 0
     assert "no reply in time" not in sb.log()
 

@@ -123,6 +123,11 @@ CASES = {
         ["create a branch and send an email"],
         ["code.create_branch", "mail.send_email"],
     ),
+    "two verbs, one object": (
+        "see what a.txt says, then put it in old/",
+        ["files: read and move a file"],
+        ["files.read_file", "files.move_file"],
+    ),
     "a named server lacks the action": ("duplicate a.txt", ["files: copy a file"], []),
     "it has the object but not the verb": ("drop the old branch", ["code: delete a branch"], []),
     "a sure step vouches for no other": (
@@ -149,6 +154,34 @@ CASES = {
 def test_a_search_survives(host, kind):
     request, steps, wanted = CASES[kind]
     assert host.find_ids(request, steps) == wanted
+
+
+def test_the_server_that_the_user_named_is_offered_whatever_the_step_guessed(host):
+    answer = host.find("look for the invoice in my Mongo data", ["logs: search for entries"])
+    assert "store.find" in [each["tool_id"] for each in answer["tools"] + answer.get("alternatives", [])]
+
+
+def test_a_refusal_names_the_product_that_is_missing(host):
+    assert 'for "jira"' in host.find("log in Jira that the export hangs", ["jira: create an issue"])["note"]
+    assert "No connected server" not in host.find("delete it in Gitea", ["gitea: delete a branch"])["note"]
+
+
+@pytest.mark.parametrize("step", ["git: push to remote", "git: stash changes", "git: rebase a branch"])
+def test_a_writer_that_is_merely_nearest_comes_with_a_caveat(sb, step):
+    tools = [
+        tool("git_add", "Adds file contents to the staging area"),
+        tool("git_reset", "Unstages all staged changes"),
+        tool("git_checkout", "Switches branches"),
+    ]
+    host = sb.configure({"git": scripted_server(tools)}).stdio().wait_indexed()
+    answer = host.find(step.removeprefix("git: "), [step])
+    assert ("is only the nearest tool" if answer["tools"] else "No tool fits") in answer["note"]
+    assert not host.find("go to main", ["git: switch to a branch"]).get("note")
+
+
+@pytest.mark.parametrize("question", ["mongodb", "what can Mongo do?", "which tools can I use with MongoDB?"])
+def test_a_server_is_listed_by_any_of_its_names(host, question):
+    assert host.find(question)["note"].startswith("Tools by server. store: drop-collection, find. Search")
 
 
 def test_every_tool_is_found_by_a_step_that_spells_its_name(sb, tmp_path):

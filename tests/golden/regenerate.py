@@ -7,12 +7,14 @@ import hashlib
 import json
 import random
 import re
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
 from safetensors import safe_open
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
+from torch import Tensor
 from transformers import AutoModel, AutoTokenizer
 
 HERE = Path(__file__).resolve().parent
@@ -31,6 +33,7 @@ TEXTS = [
     "before [SEP] after [CLS] [UNK] [MASK] ##ing",
     "“quotes” — dashes… ¿qué? 5€ ±3° ﬁne Ⅳ Ⓐ ｆｕｌｌ مرحبا नमस्ते สวัสดี",
     "a" * 100 + " " + "b" * 101 + " unaffable",
+    "go " * 31,  # the sinks then cross into a second block of keys
     "Lists the files of a folder, with their sizes and the times when they were changed. " * 40,
 ]
 # Blocks whose characters have had the same category in every version of Unicode that either side may use.
@@ -85,31 +88,40 @@ def write_toy_adapter(path: Path) -> None:
         tensors[f"{name}.lora_b"] = (torch.randn(outputs, 3) * 0.1).half()
     for name in ["embeddings.LayerNorm.bias", "encoder.layer.2.output.dense.bias"]:
         tensors[f"{name}.delta"] = torch.randn(384) * 0.3
-    tensors["encoder.layer.1.intermediate.dense.weight.kept"] = (torch.randperm(1536) < 800).half()
-    save_file(tensors, path, metadata={"layers": "3"})
+    tensors["sinks"] = torch.randn(12 * 2, 2 * 384).half()
+    save_file(tensors, path, metadata={"feed_forward_layers": "3"})
+
+
+def fix_specials(model: Any, sinks: Tensor) -> None:
+    """The reference runs [CLS] and [SEP] as ever, but what they give to attention and to the caller is
+    overwritten."""
+
+    def overwrite(rows: Tensor, _module: Any, _inputs: Any, output: Tensor) -> None:
+        output[0, [0, -1]] = rows
+
+    def average(_module: Any, _inputs: Any, output: Tensor) -> None:
+        output[0, [0, -1]] = output[0, 1:-1].mean(0).nan_to_num()
+
+    for layer, rows in zip(model.encoder.layer, sinks.float().split(2), strict=True):
+        keys, values = rows.chunk(2, 1)
+        layer.attention.self.key.register_forward_hook(partial(overwrite, keys))
+        layer.attention.self.value.register_forward_hook(partial(overwrite, values))
+    model.encoder.layer[-1].output.register_forward_hook(average)
 
 
 def apply_adapter(model: Any, path: Path) -> None:
-    weights = model.state_dict()
+    weights, tensors = model.state_dict(), load_file(path)
+    for key, tensor in tensors.items():
+        target, _, kind = key.rpartition(".")
+        if kind == "delta":
+            weights[target] += tensor.float()
+        elif kind == "lora_a":
+            weights[target] += tensors[f"{target}.lora_b"].float() @ tensor.float()
+    fix_specials(model, tensors["sinks"])
     with safe_open(path, "pt") as adapter:
-        for key in adapter.keys():  # noqa: SIM118 (not a mapping)
-            target, _, kind = key.rpartition(".")
-            if key.startswith("head."):
-                continue
-            if kind == "delta":
-                weights[target] += adapter.get_tensor(key).float()
-            elif kind == "lora_a":
-                weights[target] += (
-                    adapter.get_tensor(f"{target}.lora_b").float() @ adapter.get_tensor(key).float()
-                )
-        for key in adapter.keys():  # noqa: SIM118
-            if key.endswith(".kept"):
-                weights[key.replace("intermediate", "output").removesuffix(".kept")] *= adapter.get_tensor(
-                    key
-                )
-        layers = (adapter.metadata() or {}).get("layers")
-    if layers:
-        model.encoder.layer = model.encoder.layer[: int(layers)]
+        for layer in model.encoder.layer[int(adapter.metadata()["feed_forward_layers"]) :]:
+            layer.output.dense.weight.zero_()
+            layer.output.dense.bias.zero_()
 
 
 def write_states(tokenizer: Any, name: str, adapter: Path | None) -> None:

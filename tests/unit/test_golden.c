@@ -58,7 +58,8 @@ static double cosine(const float *a, const float *b, size_t width) {
         a_squared += a[i] * a[i];
         b_squared += b[i] * b[i];
     }
-    return dot / sqrt(a_squared * b_squared);
+    /* With sinks, an empty text has only zeros. */
+    return a_squared + b_squared == 0 ? 1 : dot / sqrt(a_squared * b_squared);
 }
 
 /* The state of each sequence's [CLS], which is recorded for every text, the longest included. */

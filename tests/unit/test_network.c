@@ -106,17 +106,16 @@ static const BadAdapter bad_adapters[] = {
     {"half-a-pair", "encoder.layer.0.attention.self.key.weight.lora_a", "1", "key.weight.lora_b of 384 by 1",
      384},
     {"wrong-shape", "encoder.layer.0.intermediate.dense.bias.delta", "1", "of 1 by 1536", 384},
-    {"mask-of-another-shape", "encoder.layer.0.intermediate.dense.weight.kept", "1", "of 1 by 1536", 384},
-    {"mask-of-another-matrix", "encoder.layer.0.output.dense.weight.kept", "1", "changes nothing", 384},
-    {"too-many-layers", "head.bias", "99", "'layers' must be", 384},
-    {"nothing-kept", "encoder.layer.0.intermediate.dense.weight.kept", "1", "a multiple of 32", 1536},
+    {"sinks-of-another-shape", "sinks", "1", "of 24 by 768", 384},
+    {"too-many-layers", "head.bias", "99", "'feed_forward_layers' must be", 384},
 };
 
 static void test_bad_adapter(gconstpointer data) {
     const BadAdapter *c = data;
-    g_autofree char *header = g_strdup_printf("{\"__metadata__\":{\"layers\":\"%s\"},\"%s\":{\"dtype\":"
-                                              "\"F16\",\"shape\":[1,%zu],\"data_offsets\":[0,%zu]}}",
-                                              c->layers, c->tensor, c->columns, 2 * c->columns);
+    g_autofree char *header =
+        g_strdup_printf("{\"__metadata__\":{\"feed_forward_layers\":\"%s\"},\"%s\":{\"dtype\":"
+                        "\"F16\",\"shape\":[1,%zu],\"data_offsets\":[0,%zu]}}",
+                        c->layers, c->tensor, c->columns, 2 * c->columns);
     guint64 length = strlen(header);
     g_autoptr(GString) file = g_string_new_len((const char *)&length, sizeof length);
     g_string_append_len(g_string_append(file, header), (char[4096]){0}, (gssize)(2 * c->columns));

@@ -68,7 +68,8 @@ typedef struct {
     void (*add_norm)(float *row, const float *addend, size_t width, const Norm *norm);
     /* row = softmax(scale * row), over `length` values. Overwrites the rest of the last block. */
     void (*softmax)(float *row, size_t length, float scale);
-    /* c[m, n] = a[m, k] · b[k, n], added to `c` if `accumulate`. Only n is a width. */
+    /* c[m, n] = a[m, k] · b[k, n], added to `c` if `accumulate`. Only n need be a width, and if it is not,
+     * the rest of its last block may be read and written. */
     void (*product)(Rows a, Rows b, Rows c, size_t m, size_t k, size_t n, bool accumulate);
     /* out[columns, rows] = inᵀ, with zeros up to the end of each row's last block. */
     void (*transpose)(Rows in, size_t rows, size_t columns, Rows out);

@@ -20,16 +20,16 @@ static void part_free(gpointer data) {
     g_free(part);
 }
 
-static GPtrArray *open_parts(const Weights *weights, const char *prefix, const LinearSource *source,
+static GPtrArray *open_parts(const Weights *weights, const char *const *names, size_t inputs, size_t outputs,
                              GError **error) {
     g_autoptr(GPtrArray) parts = g_ptr_array_new_with_free_func(part_free);
-    for (const char *const *name = source->parts; *name; name++) {
-        g_autofree char *weight = g_strconcat(prefix, *name, ".weight", NULL);
-        g_autofree char *bias = g_strconcat(prefix, *name, ".bias", NULL);
+    for (; *names; names++) {
+        g_autofree char *weight = g_strconcat(*names, ".weight", NULL);
+        g_autofree char *bias = g_strconcat(*names, ".bias", NULL);
         Part *part = g_new0(Part, 1);
         g_ptr_array_add(parts, part);
-        if (!weight_reader_open(&part->weight, weights, weight, source->outputs, source->inputs, error) ||
-            !weight_reader_open(&part->bias, weights, bias, select_all(1), source->outputs, error))
+        if (!weight_reader_open(&part->weight, weights, weight, outputs, inputs, error) ||
+            !weight_reader_open(&part->bias, weights, bias, 1, outputs, error))
             return NULL;
     }
     return g_steal_pointer(&parts);
@@ -44,7 +44,7 @@ static bool set_gains(Linear *self, const GPtrArray *parts, const float *sizes, 
     for (guint p = 0; p < parts->len; p++) {
         const WeightReader *weight = &((const Part *)parts->pdata[p])->weight;
         for (size_t sample = 0; sample < SAMPLE_ROWS; sample++) {
-            if (!weight_reader_read(weight, sample * weight->rows.count / SAMPLE_ROWS, 1, row, error))
+            if (!weight_reader_read(weight, sample * weight->base->rows / SAMPLE_ROWS, 1, row, error))
                 return false;
             for (size_t i = 0; i < self->inputs; i++)
                 squares[i] += row[i] * row[i];
@@ -78,7 +78,7 @@ static bool quantize_part(Linear *self, const Part *part, size_t first, const fl
     size_t inputs = self->inputs;
     float *rows = workspace_buffer(workspace, BUFFER_WIDE, LOAD_ROWS * inputs * sizeof(float));
     int8_t *quantized = workspace_buffer(workspace, BUFFER_QUANTIZED, inputs);
-    for (size_t top = 0; top < part->weight.rows.count; top += LOAD_ROWS) {
+    for (size_t top = 0; top < part->weight.base->rows; top += LOAD_ROWS) {
         if (!weight_reader_read(&part->weight, top, LOAD_ROWS, rows, error))
             return false;
         for (size_t row = 0; row < LOAD_ROWS; row++) {
@@ -107,15 +107,15 @@ Linear linear_at(void *memory, size_t inputs, size_t outputs) {
                     {scale, scale + outputs, scale + 2 * outputs}};
 }
 
-bool linear_load(Linear *self, const Weights *weights, const char *prefix, const LinearSource *source,
+bool linear_load(Linear *self, const Weights *weights, const char *const *names, const float *sizes,
                  Workspace *workspace, GError **error) {
-    size_t inputs = self->inputs, outputs = source->outputs.count;
-    g_autoptr(GPtrArray) parts = open_parts(weights, prefix, source, error);
+    size_t inputs = self->inputs, outputs = self->outputs / g_strv_length((char **)names);
+    g_autoptr(GPtrArray) parts = open_parts(weights, names, inputs, outputs, error);
     if (!parts)
         return false;
     for (size_t i = 0; i < inputs; i++)
         self->gains[i] = 1;
-    if (source->sizes && !set_gains(self, parts, source->sizes, error))
+    if (sizes && !set_gains(self, parts, sizes, error))
         return false;
 
     g_autofree float *inverse_gains = g_new(float, inputs);

@@ -19,16 +19,9 @@ typedef struct {
 size_t linear_size(size_t inputs, size_t outputs);
 Linear linear_at(void *memory, size_t inputs, size_t outputs);
 
-typedef struct {
-    Selection inputs, outputs; /* of each part */
-    const float *sizes;        /* the typical size of each input, or NULL */
-    /* Ends with NULL. Each names a weight and a bias. Several are stacked, with their outputs side by side.
-     */
-    const char *parts[4];
-} LinearSource;
-
-/* `prefix` goes before each part's name. */
-bool linear_load(Linear *self, const Weights *weights, const char *prefix, const LinearSource *source,
+/* Fills the layer from NAME.weight and NAME.bias, for each of the NULL-terminated `names`. Several are
+ * stacked, with their outputs side by side. `sizes` has the typical size of each input, or is NULL. */
+bool linear_load(Linear *self, const Weights *weights, const char *const *names, const float *sizes,
                  Workspace *workspace, GError **error);
 
 /* out[rows, outputs] = in[rows, inputs] · weightsᵀ + bias, then GELU if asked. `out` may be `in`, unless

@@ -5,6 +5,7 @@
 #include "router/features.h"
 
 enum { NEAREST = 3, QUOTED_CHARS = 80, MAX_ID_CHARS = 200, UNLISTED_SHOWN = 5 };
+#define SURE_BRAND 0.8F
 
 void note_add(GString *note, const char *format, ...) {
     if (note->len > MAX_NOTE_BYTES)
@@ -57,18 +58,17 @@ static void report_server(const Writing *self, const Server *server, const char 
                  more ? more : "");
 }
 
-static bool is_partly_listed(const Query *query, const Server *server) {
-    return server->listing && listing_offers(server->listing, CAPABILITY_PARTIAL) &&
-           query_reach(query, server) == REACH_OK;
-}
-
-static void report_partial(GString *note, const Server *server) {
+/* For a server that is listed in part. False if it is out of reach, which says more. */
+static bool report_partial(GString *note, const Query *query, const Server *server) {
+    if (query_reach(query, server) != REACH_OK)
+        return false;
     note_add(note, "The server %s may have more tools: its list could not be read whole.", server->spec->id);
+    return true;
 }
 
 void notes_write_server(GString *note, const Query *query, const Server *server) {
-    if (is_partly_listed(query, server))
-        report_partial(note, server);
+    if (server->summary.partial)
+        report_partial(note, query, server);
     g_autoptr(GHashTable) told = g_hash_table_new(NULL, NULL);
     report_server(&(Writing){.note = note, .query = query, .told = told}, server, "The server", false);
 }
@@ -112,6 +112,42 @@ static void retry_passed_over(const Writing *self, const Search *search, const S
     }
 }
 
+/* Of the tools, only the candidates count, since the answer must not depend on a hidden one's words. */
+static bool is_known(const Scope *scope, const Search *search, const Mention *mention) {
+    for (guint i = 0; i < search->candidates->len; i++)
+        if (candidate_use(search_candidate(search, i), mention->term))
+            return true;
+    for (size_t s = 0; s < scope->count; s++)
+        if (text_spells(scope->servers[s]->aliases, mention->word))
+            return true;
+    return false;
+}
+
+/* Else the host might take a rival product's tool from among the alternatives. */
+static void report_stranger(const Writing *self, const Search *search) {
+    const Phrase *request = search->request;
+    for (guint i = 0; i < request->mentions->len; i++) {
+        const Mention *mention = &g_array_index(request->mentions, Mention, i);
+        if (mention->well_known && mention->brand > SURE_BRAND && !is_known(self->scope, search, mention)) {
+            note_add(self->note, "No connected server seems to be for \"%s\".", mention->word);
+            return;
+        }
+    }
+}
+
+/* A server that lacks an action still has a nearest tool, and a wrong call of one that writes does harm. */
+static void report_doubt(const Writing *self, const Plan *plan, const Search *search,
+                         const Candidate *chosen) {
+    float enough =
+        chosen->features[FEATURE_VERB_IS_UNKNOWN] ? plan->thresholds->sure : plan->thresholds->margin;
+    if (!search->phrase->is_step || chosen->tool->looks_read_only || chosen->named || chosen->odds > enough ||
+        chosen->features[FEATURE_VERB_COVERED] || plan->judge != JUDGE_LOCAL)
+        return;
+    g_autofree char *id = text_flatten(chosen->tool->id, MAX_ID_CHARS);
+    g_autofree char *text = text_flatten(search->phrase->text, QUOTED_CHARS);
+    note_add(self->note, "%s is only the nearest tool to \"%s\": check that it does that.", id, text);
+}
+
 static void report_miss(const Writing *self, const Plan *plan, const Search *search) {
     g_autofree char *text = text_flatten(search->phrase->text, QUOTED_CHARS);
     if (search->phrase != plan->request)
@@ -126,7 +162,7 @@ void notes_write(GString *note, const Scope *scope, const Query *query, const Pl
                  const Judgement *judgement, bool name_misses) {
     g_autoptr(GHashTable) told = g_hash_table_new(NULL, NULL);
     Writing writing = {note, scope, query, told};
-    bool missed = false;
+    const Search *missed = NULL;
     bool any_unserved = false;
     for (guint i = 0; i < plan->searches->len; i++) {
         const StepDecision *decision = &judgement->decisions[i];
@@ -136,17 +172,19 @@ void notes_write(GString *note, const Scope *scope, const Query *query, const Pl
             report_blocked(&writing, decision->blocked, false);
         if (unserved && name_misses && !judgement->doubt) {
             report_miss(&writing, plan, plan_search(plan, i));
-            missed = true;
+            missed = plan_search(plan, i);
         }
+        if (decision->count && name_misses)
+            report_doubt(&writing, plan, plan_search(plan, i), decision->chosen[0]);
         report_unlisted(&writing, plan_search(plan, i), unserved);
     }
+    if (missed)
+        report_stranger(&writing, missed);
     for (guint i = 0; i < plan->searches->len; i++)
         retry_passed_over(&writing, plan_search(plan, i), &judgement->decisions[i]);
     for (size_t s = 0, shown = 0; any_unserved && s < scope->count && shown < UNLISTED_SHOWN; s++)
-        if (scope_summary(scope, s)->partial && query_reach(query, scope->servers[s]) == REACH_OK) {
-            report_partial(note, scope->servers[s]);
-            shown++;
-        }
+        if (scope_summary(scope, s)->partial)
+            shown += report_partial(note, query, scope->servers[s]);
     if (!scope->count)
         note_add(note, "No servers are connected.");
     else if (missed && !query->widen)

@@ -40,7 +40,8 @@ static size_t match_name(char *const *words, const char *name) {
 /* The same for any name that a step could use. "GitHub" comes as two words. */
 static size_t match_alias(char *const *words, const Server *server) {
     g_autofree char *pair = words[1] ? g_strconcat(words[0], words[1], NULL) : NULL;
-    return pair && text_spells(server->aliases, pair) ? 2 : text_spells(server->aliases, words[0]);
+    bool joined = pair && strcasestr(server->aliases, pair) && text_spells(server->aliases, pair);
+    return joined ? 2 : text_spells(server->aliases, words[0]);
 }
 
 /* Twice the number of words that name the server, and one more if they are its id, which wins a tie. */

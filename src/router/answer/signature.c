@@ -116,7 +116,7 @@ static Span branches_of(Span schema) {
 
 static bool is_union(const char *type) {
     for (int depth = 0; *type; type++) {
-        depth += (strchr("{(", *type) != NULL) - (strchr("})", *type) != NULL);
+        depth += (*type == '{') - (*type == '}');
         if (*type == '|' && depth <= 0)
             return true;
     }
