@@ -12,6 +12,7 @@ typedef struct {
 
 struct ThreadPool {
     guint max_threads;
+    bool lasting;
 
     pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t queued, settled;
@@ -33,8 +34,14 @@ ThreadPool *thread_pool_new(guint max_threads) {
     return self;
 }
 
+ThreadPool *thread_pool_new_lasting(guint max_threads) {
+    ThreadPool *self = thread_pool_new(max_threads);
+    self->lasting = true;
+    return self;
+}
+
 static Job *await_job_locked(ThreadPool *self) {
-    Deadline leave_at = deadline_in(LINGER_SECONDS);
+    Deadline leave_at = self->lasting ? NO_DEADLINE : deadline_in(LINGER_SECONDS);
     while (!self->jobs.length && !self->closing && cond_wait_until(&self->queued, &self->lock, leave_at))
         continue;
     return g_queue_pop_head(&self->jobs);

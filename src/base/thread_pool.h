@@ -13,6 +13,7 @@ typedef void (*JobFunc)(void *job);
 #define UNLIMITED_THREADS G_MAXUINT
 
 ThreadPool *thread_pool_new(guint max_threads);
+ThreadPool *thread_pool_new_lasting(guint max_threads); /* its threads stay, however long they are idle */
 /* Waits until every job has run and every thread has ended. */
 void thread_pool_free(ThreadPool *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ThreadPool, thread_pool_free)

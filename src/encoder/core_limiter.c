@@ -10,6 +10,7 @@ enum { MAX_HELPERS = 3 };
 
 struct CoreLimiter {
     unsigned count;
+    ThreadPool *helpers;  /* lasting, since a new thread joins in too late for much of a search */
     pthread_mutex_t lock; /* guards the rest */
     GQueue waiting[2];    /* of Waiter, by Priority; empty while any workspace is idle */
     GPtrArray *idle;      /* Workspace; a stack, so that the same few stay in use */
@@ -25,7 +26,9 @@ typedef struct {
     Workspace *workspace;
 } Waiter;
 
+/* Counted, since a helper may come to it after its caller has left. */
 typedef struct {
+    RefCount refs;
     CoreLimiter *cores;
     Priority priority;
     CoreTask task;
@@ -33,6 +36,8 @@ typedef struct {
     size_t parts;
     atomic_size_t next;
     _Atomic(GError *) failure;
+    size_t ended; /* parts; guarded by the limiter's lock */
+    pthread_cond_t progress;
 } Run;
 
 CoreLimiter *core_limiter_new(unsigned count) {
@@ -40,6 +45,7 @@ CoreLimiter *core_limiter_new(unsigned count) {
     self->count = MAX(count, 1);
     pthread_mutex_init(&self->lock, NULL);
     self->idle = g_ptr_array_new();
+    self->helpers = thread_pool_new_lasting(self->count);
     self->extra = workspace_new();
     for (unsigned i = 0; i < self->count; i++)
         g_ptr_array_add(self->idle, workspace_new());
@@ -47,6 +53,7 @@ CoreLimiter *core_limiter_new(unsigned count) {
 }
 
 void core_limiter_free(CoreLimiter *self) {
+    thread_pool_free(self->helpers);
     g_assert(self->idle->len == self->count);
     for (unsigned i = 0; i < self->count; i++)
         workspace_free(self->idle->pdata[i]);
@@ -107,12 +114,27 @@ static bool has_parts(Run *run) {
     return atomic_load(&run->next) < run->parts && !atomic_load(&run->failure);
 }
 
-static void run_part(Run *run, Workspace *workspace) {
+static void run_unref(Run *run) {
+    if (!ref_drop(&run->refs))
+        return;
+    pthread_cond_destroy(&run->progress);
+    g_free(run);
+}
+
+/* False if none was left. */
+static bool run_part(Run *run, Workspace *workspace) {
     size_t part = atomic_fetch_add(&run->next, 1);
     GError *error = NULL, *none = NULL;
     if (part < run->parts && !run->task(run->job, part, workspace, &error) &&
         !atomic_compare_exchange_strong(&run->failure, &none, error))
         g_error_free(error);
+    return part < run->parts;
+}
+
+static void report_ended(Run *run, size_t parts) {
+    LOCK(&run->cores->lock);
+    run->ended += parts;
+    pthread_cond_signal(&run->progress);
 }
 
 /* A search's helper leaves as soon as its core is wanted. Indexing's waits, as its caller does. */
@@ -123,40 +145,59 @@ static void help(void *data) {
                                                                 : acquire(run->cores, PRIORITY_INDEX);
         if (!workspace)
             break;
-        run_part(run, workspace);
+        bool ran = run_part(run, workspace);
         release(run->cores, workspace);
+        report_ended(run, ran);
     }
+    run_unref(run);
 }
 
-/* NULL if no core is spare. With too few threads, the caller does more of the parts itself. */
-static ThreadPool *start_helpers(Run *run) {
+/* With too few threads, the caller does more of the parts itself. */
+static void start_helpers(Run *run) {
     pthread_mutex_lock(&run->cores->lock);
     size_t spare = run->cores->idle->len;
     pthread_mutex_unlock(&run->cores->lock);
-    size_t wanted = MIN(MIN(spare, run->parts - 1), MAX_HELPERS);
-    ThreadPool *helpers = wanted ? thread_pool_new(wanted) : NULL;
-    while (wanted-- && thread_pool_push(helpers, help, run, NULL))
-        continue;
-    return helpers;
+    for (size_t wanted = MIN(MIN(spare, run->parts - 1), MAX_HELPERS); wanted; wanted--) {
+        ref_take(&run->refs);
+        if (!thread_pool_push(run->cores->helpers, help, run, NULL))
+            ref_drop(&run->refs); /* the caller still has its own */
+    }
+}
+
+/* Lets no further part begin, and waits for those that helpers have begun. */
+static void await_helpers(Run *run, size_t own_parts) {
+    size_t next = atomic_exchange(&run->next, run->parts);
+    LOCK(&run->cores->lock);
+    while (run->ended + own_parts < MIN(next, run->parts))
+        pthread_cond_wait(&run->progress, &run->cores->lock);
 }
 
 bool core_limiter_run(CoreLimiter *self, Priority priority, CoreTask task, void *job, size_t parts,
                       GError **error) {
     if (parts == 0)
         return true;
-    Run run = {.cores = self, .priority = priority, .task = task, .job = job, .parts = parts};
+    Run *run = g_new(Run, 1);
+    *run = (Run){.refs = 1,
+                 .cores = self,
+                 .priority = priority,
+                 .task = task,
+                 .job = job,
+                 .parts = parts,
+                 .progress = PTHREAD_COND_INITIALIZER};
     Workspace *workspace = acquire(self, priority);
-    ThreadPool *helpers = start_helpers(&run);
-    while (has_parts(&run)) {
-        run_part(&run, workspace);
-        if (priority == PRIORITY_INDEX && has_parts(&run)) {
+    start_helpers(run);
+    size_t own_parts = 0;
+    while (has_parts(run)) {
+        own_parts += run_part(run, workspace);
+        if (priority == PRIORITY_INDEX && has_parts(run)) {
             release(self, workspace);
             workspace = acquire(self, priority);
         }
     }
     release(self, workspace);
-    g_clear_pointer(&helpers, thread_pool_free);
-    GError *failure = atomic_load(&run.failure);
+    await_helpers(run, own_parts);
+    GError *failure = atomic_load(&run->failure);
+    run_unref(run);
     if (failure)
         g_propagate_error(error, failure);
     return !failure;

@@ -73,9 +73,29 @@ static void test_search_goes_first(void) {
     pthread_join(indexer, NULL);
 }
 
+static bool mark_part(void *job, size_t part, Workspace *workspace G_GNUC_UNUSED,
+                      GError **error G_GNUC_UNUSED) {
+    g_usleep(part % 3 * 20);
+    ((int *)job)[part]++;
+    return true;
+}
+
+/* Helpers outlive a run, and one may come late to it. */
+static void test_each_part_ends_once_before_the_return(void) {
+    g_autoptr(CoreLimiter) cores = core_limiter_new(CORES);
+    for (size_t round = 0; round < 300; round++) {
+        size_t parts = 1 + round % 5;
+        g_autofree int *marks = g_new0(int, parts);
+        g_assert_true(core_limiter_run(cores, round % 2, mark_part, marks, parts, NULL));
+        for (size_t part = 0; part < parts; part++)
+            g_assert_cmpint(marks[part], ==, 1);
+    }
+}
+
 int main(int argc, char **argv) {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/cores/bounded", test_bounded);
     g_test_add_func("/cores/search-goes-first", test_search_goes_first);
+    g_test_add_func("/cores/each-part-ends-once", test_each_part_ends_once_before_the_return);
     return g_test_run();
 }
