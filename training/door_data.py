@@ -34,11 +34,19 @@ class Example:
     source: int | None = None  # the one that it was written for
     answered: bool = False  # by that source, which it otherwise only resembles
     preset: int | None = None  # the added one that it was written for; with a label, it only resembles it
+    group: int | None = None  # the organisation or topic that it is about
 
     @property
     def need(self) -> int:
         """Without its source, a question about public data may need the web or only common knowledge."""
         return UNKNOWN if self.answered and self.label == RESEARCH else self.label
+
+    @property
+    def added(self) -> bool | None:
+        """Whether it is an added preset's work, and no default one's."""
+        if self.label != UNKNOWN:
+            return False
+        return True if self.preset is not None else None
 
 
 @dataclass
@@ -58,6 +66,7 @@ class Preset:
     overlaps: list[int]  # the labels of default presets that do some of its work
     descriptions: list[str]
     fold: int
+    group: int | None  # as a source's
 
 
 @dataclass
@@ -113,7 +122,7 @@ def add_source(data: Data, row: Row, tools: list[str], fold: int, origin: str) -
 def add_preset(data: Data, row: Row, fold: int) -> None:
     writes, number = row["credential"] == "write", len(data.presets)
     overlaps = [LABELS.index(label) for label in row.get("overlaps", [])]
-    data.presets.append(Preset(row["preset"], writes, overlaps, row["descriptions"], fold))
+    data.presets.append(Preset(row["preset"], writes, overlaps, row["descriptions"], fold, row.get("group")))
     data.examples += [Example(r, UNKNOWN, fold, "added", writes, preset=number) for r in row["requests"]]
     for near in row["near"]:
         data.examples.append(labelled(near["request"], LABELS.index(near["label"]), fold, "near a preset"))
@@ -144,7 +153,7 @@ def load() -> Data:
     data, tools = Data(usage_notes=lines(FOLDER / "usage-notes.txt")), read_tools()
     for path in sorted(FOLDER.rglob("*.jsonl")):
         for number, row in enumerate(rows(path)):
-            fold = fold_of(path, number, row)
+            fold, known = fold_of(path, number, row), len(data.examples)
             if "server" in row:
                 own = tool_texts(row["server"], row.get("tools", {}))
                 add_source(data, row, own or tools.get(row["server"], []), fold, path.stem)
@@ -152,6 +161,8 @@ def load() -> Data:
                 add_preset(data, row, fold)
             else:
                 data.examples.append(labelled(row["request"], LABELS.index(row["label"]), fold, path.stem))
+            for example in data.examples[known:]:
+                example.group = row.get("group")
     chat = [row["request"] for row in rows(DATA / "intents/no-tool.jsonl") if row["kind"] == "chat"]
     data.examples += [labelled(request, GENERAL, at % FOLDS, "chat") for at, request in enumerate(chat)]
     data.examples += tool_requests()

@@ -1,4 +1,4 @@
-"""The Reader: what a request needs, and whether it asks for a change."""
+"""The Reader: what a request needs, whether it asks for a change, and whether it is work for an added preset."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -13,9 +13,11 @@ from torch.nn.utils.rnn import pad_sequence
 from encoder import WIDTH
 
 HIDDEN = 96  # units of each Reader. One is trained for each fold, and they are averaged.
-OUTPUTS = len(LABELS) + 1  # the last is the logit of asking for a change
-# The sources' questions make data twice as common as any other label, and so the guess for anything strange.
-WEIGHTS = torch.tensor([0.5 if label == OWN_DATA else 1 for label in range(len(LABELS))])
+CHANGE, ADDED = len(LABELS), len(LABELS) + 1  # the logits of asking for a change, and for an added preset
+OUTPUTS = ADDED + 1
+# Each label's part of the loss, however many examples it has. The sources' questions would otherwise make
+# data the guess for anything strange. Research has most, since data adds to general when a preset is chosen.
+PRIOR = torch.tensor([0.12, 0.13, 0.11, 0.30, 0.11, 0.23])
 
 Gram = tuple[int, int]
 
@@ -94,9 +96,10 @@ class Reader(nn.Module):
 
 
 def train_reader(
-    inputs: Inputs, labels: Tensor, changes: Tensor, chosen: Tensor, grams: int, epochs: int = 6
+    inputs: Inputs, labels: Tensor, flags: Tensor, chosen: Tensor, grams: int, epochs: int = 6
 ) -> Reader:
-    reader = Reader(grams)
+    reader, counts = Reader(grams), labels[labels != UNKNOWN].bincount()
+    weights = PRIOR * counts.sum() / counts
     optimiser = torch.optim.AdamW(reader.parameters(), weight_decay=0.1, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 6e-3, epochs * len(chosen.split(64)))
     for _ in range(epochs):
@@ -106,13 +109,13 @@ def train_reader(
             rows = batches[index]
             logits = reader(inputs.batch(rows))
             needs = functional.cross_entropy(
-                logits[:, :-1], labels[rows], WEIGHTS, reduction="sum", label_smoothing=0.03
+                logits[:, :CHANGE], labels[rows], weights, reduction="sum", label_smoothing=0.03
             )
-            known = changes[rows] != UNKNOWN
-            change = functional.binary_cross_entropy_with_logits(
-                logits[known, -1], 0.01 + 0.98 * changes[rows][known], reduction="sum"
+            known = flags[rows] != UNKNOWN
+            flagged = functional.binary_cross_entropy_with_logits(
+                logits[:, CHANGE:][known], 0.01 + 0.98 * flags[rows][known], reduction="sum"
             )
-            ((needs + change) / len(rows)).backward()
+            ((needs + flagged) / len(rows)).backward()
             optimiser.step()
             schedule.step()
     return reader.eval()
@@ -146,7 +149,7 @@ def report(examples: list[Example], chances: Tensor) -> None:
             f"{int(strays.sum())} of {len(strays)} others sent there",
         )
     for truth in (True, False):
-        seen = chances[[e.changes is truth for e in examples], -1] > 0.5
+        seen = chances[[e.changes is truth for e in examples], CHANGE] > 0.5
         print(
             f"taken for a change: {seen.float().mean():.3f} of {len(seen)} that are{'' if truth else ' not'}"
         )
@@ -158,14 +161,13 @@ def fit(examples: list[Example], texts: list[Text]) -> tuple[dict[str, Tensor], 
     counts = Counter(gram for text in texts for gram in set(text.grams))
     grams = sorted(gram for gram, count in counts.items() if count > 3)
     inputs = Inputs(texts, {gram: row + 1 for row, gram in enumerate(grams)})
-    labels, changes, folds = torch.tensor(
-        [(e.need, UNKNOWN if e.changes is None else e.changes, e.fold) for e in examples]
-    ).T
+    labels, folds = torch.tensor([(e.need, e.fold) for e in examples]).T
+    flags = torch.tensor([[UNKNOWN if f is None else int(f) for f in (e.changes, e.added)] for e in examples])
     readers, chances = [], torch.zeros(len(examples), OUTPUTS)
     for fold in range(FOLDS):
-        readers.append(train_reader(inputs, labels, changes, (folds != fold).nonzero()[:, 0], len(grams)))
+        readers.append(train_reader(inputs, labels, flags, (folds != fold).nonzero()[:, 0], len(grams)))
         for unseen in (folds == fold).nonzero()[:, 0].split(512):
             logits = readers[-1](inputs.batch(unseen)).detach()
-            chances[unseen] = torch.cat([logits[:, :-1].softmax(1), logits[:, -1:].sigmoid()], 1)
+            chances[unseen] = torch.cat([logits[:, :CHANGE].softmax(1), logits[:, CHANGE:].sigmoid()], 1)
     report([e for e in examples if e.fold != TUNING], chances[folds != TUNING])
     return reader_tensors(readers, grams), chances

@@ -15,17 +15,19 @@ from dataclasses import dataclass
 
 import torch
 from door_data import FOLDS, GENERAL, OWN_DATA, RESEARCH, UNKNOWN, Data, terms_of
-from door_reader import Text
+from door_memory import Memory, unit
+from door_reader import ADDED, CHANGE, Text
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
 from encoder import WIDTH
 
-KEY_WIDTH, SHARPNESS = 128, 20.0  # of the Memory's keys, and of its softmax
 HIDDEN, SLOTS = 32, 12  # a Scorer's units; the most sources or added presets of an invented team
 TEAMS, MEMBERS = 600, 3  # the teams that are invented, and the Scorers that are averaged
-ORGANISATION_SHARE = 0.25  # of the teams. With more, the Scorer doubts even a plain match.
+# Of the teams, those whose sources, and whose presets, are one organisation's. With more of the first, the
+# Scorer doubts even a plain match.
+KIN_SOURCES, KIN_PRESETS = 0.25, 0.5
 ABSENT = -1e4
 SLIGHT = (
     0.03  # the Reader is not trained on public sources' questions, so its finer doubts would give them away
@@ -36,10 +38,6 @@ PRESET_LIFT = 0.7
 SOURCE_LEAD = 0.3  # as in src/frontdoor/scores.h
 
 Encode = Callable[[list[str]], list[Text]]
-
-
-def unit(x: Tensor) -> Tensor:
-    return functional.normalize(x, dim=-1)
 
 
 def vectors(texts: list[Text]) -> Tensor:
@@ -82,7 +80,6 @@ class Space:
             t: (1 - math.log(n / 2) / math.log(len(self.terms))) ** 2 for t, n in counts.items() if n > 2
         }
 
-        # The Memory holds each request written for a source or a preset, and what that says of itself.
         owners = {row: e.source for row, e in enumerate(data.examples) if e.answered}
         for row, example in enumerate(data.examples):
             if example.preset is not None and example.label == UNKNOWN:
@@ -95,18 +92,12 @@ class Space:
         self.vectors = vectors(requests)
         self.centres = torch.stack([self.vectors[self.remembered].mean(0), said.mean(0)])
         self.token_centre = torch.stack([requests[row].states.mean(0) for row in owners]).mean(0)
-        self.asked, self.values = unit(self.vectors - self.centres[0]), self.about(said)
+        self.asked = unit(self.vectors - self.centres[0])
         needs = torch.tensor([example.need for example in data.examples])
         self.typical = unit(torch.stack([self.asked[needs == need].mean(0) for need in range(OWN_DATA + 1)]))
-        self.projection = torch.linalg.svd(self.asked[self.remembered], False)[2][:KEY_WIDTH]
-        keys = unit(self.asked @ self.projection.T)
-        self.keys = keys[self.remembered]
-        folds = torch.tensor([example.fold for example in data.examples])
-        self.recalled = torch.zeros_like(self.asked)
-        for fold in range(FOLDS):
-            known = folds[self.remembered] != fold
-            weights = (SHARPNESS * keys[folds == fold] @ self.keys[known].T).softmax(1)
-            self.recalled[folds == fold] = weights @ self.values[self.owners[known]]
+        folds = torch.tensor([owner.fold for owner in sources] + [owner.fold for owner in data.presets])
+        self.memory = Memory(self.asked[self.remembered], self.owners, self.about(said), folds)
+        self.recalled = self.memory.recall(self.asked, torch.tensor([e.fold for e in data.examples]))
         self.tokens = [self.directions(text) for text in requests]
         self.focus = self.learn_focus()
         self.weights = [(tokens @ self.focus).softmax(0) for tokens in self.tokens]
@@ -115,6 +106,9 @@ class Space:
     def about(self, vector: Tensor) -> Tensor:
         """A description's vector, less what all descriptions share."""
         return unit(vector - self.centres[1])
+
+    def kinship(self, rows: list[int], said: Tensor) -> Tensor:
+        return self.memory.kinship(self.recalled[rows], said, self.data.examples[rows[0]].fold)
 
     def directions(self, text: Text) -> Tensor:
         return unit(text.states[1:-1] - self.token_centre)
@@ -181,7 +175,7 @@ class Space:
         return [row for row, e in enumerate(self.data.examples) if e.fold == fold and e.need in labels]
 
     def tensors(self) -> dict[str, Tensor]:
-        return {
+        return self.memory.tensors() | {
             "centres": torch.cat([self.centres, self.token_centre[None]]),
             "typical": self.typical,
             "focus": self.focus,
@@ -191,10 +185,6 @@ class Space:
             ),
             "public.weight": self.public[-1].weight,
             "public.bias": self.public[-1].bias,
-            "memory.projection": self.projection,
-            "memory.keys": self.keys,
-            "memory.owners": self.owners[:, None],
-            "memory.values": self.values,
         }
 
 
@@ -262,8 +252,7 @@ def draw_unlike(pool: list[int], count: int, alike: Tensor, rng: random.Random) 
 
 def likeness(space: Space, first: int, count: int, share: float) -> Tensor:
     """Marks that share of the pairs of sources or presets, by what they say and what is asked of them."""
-    asked = torch.zeros_like(space.values).index_add(0, space.owners, space.asked[space.remembered])
-    both = unit(unit(asked) + space.values)[first : first + count]
+    both = space.memory.values[first : first + count]
     return both @ both.T >= (both @ both.T).quantile(1 - share)
 
 
@@ -281,7 +270,7 @@ class Listed:
 def source_contests(space: Space, rows: list[int], listed: list[Listed], answers: list[int]) -> Contests:
     """The fixed rivals are `general`, which also gets the data that no source has, and `research`."""
     shares = functional.normalize(space.chances[rows][:, [GENERAL, RESEARCH, OWN_DATA]], p=1, dim=1)
-    asked, recalled = space.asked[rows], space.recalled[rows]
+    asked = space.asked[rows]
     texts, centres = vectors([s.text for s in listed]), unit(torch.stack([s.tools.sum(0) for s in listed]))
     tooled = torch.tensor([float(len(s.tools) > 0) for s in listed])
     said, offered = space.about(texts), space.about(centres) * tooled[:, None]
@@ -298,16 +287,15 @@ def source_contests(space: Space, rows: list[int], listed: list[Listed], answers
         space.coverage(rows, vocabularies),
         space.shared(rows, [{term for term in each if users[term] == 1} for each in vocabularies]),
         asked @ said.T,
-        recalled @ said.T,
+        space.kinship(rows, said),
         space.aligned(rows, [space.directions(s.text) for s in listed]),
         torch.stack(best, 1),
         asked @ offered.T,
-        recalled @ offered.T,
+        space.kinship(rows, offered),
         torch.tensor([[float(name in each) for name in names] for each in words]),
         torch.tensor([float(s.headed) for s in listed]),
         tooled,
         (said * offered).sum(1),
-        recalled.norm(dim=1, keepdim=True),
         *(shares + SLIGHT).log().T[..., None],
         space.public[space.data.examples[rows[0]].fold](unit(texts + centres))[:, 0].sigmoid(),
     ]
@@ -342,7 +330,7 @@ def draw_sources(space: Space, rng: random.Random) -> Contests:
         for _ in range(TEAMS // FOLDS):
             count = rng.randint(1, SLOTS)
             # One organisation's sources share its words, and so are the hardest to tell apart.
-            group = rng.choice(groups) if rng.random() < ORGANISATION_SHARE else None
+            group = rng.choice(groups) if rng.random() < KIN_SOURCES else None
             kin = [number for number in pool if data.sources[number].group == group]
             if group is None:
                 drawn = draw_unlike(kin, count + 6, alike, rng)
@@ -355,13 +343,9 @@ def draw_sources(space: Space, rng: random.Random) -> Contests:
             unserved = [r for s in lacking for r in written[s] if data.examples[r].need != UNKNOWN]
             rows += rng.sample(unserved, min(len(unserved), 2 + len(rows) // 16)) + rng.sample(plain, 24)
             # A public source may well answer a web question that was not written for it.
-            public = space.values[[s for s in team if data.sources[s].public]]
-            rows = [
-                r
-                for r in rows
-                if data.examples[r].source in team
-                or not ((space.asked[r] + space.recalled[r]) @ public.T > 0.35).any()
-            ]
+            public = space.memory.values[[s for s in team if data.sources[s].public]]
+            near = ((space.asked[rows] + space.recalled[rows] @ space.memory.values) @ public.T > 0.5).any(1)
+            rows = [r for r, n in zip(rows, near, strict=True) if data.examples[r].source in team or not n]
             answers = [
                 2 + team.index(e.source) if e.answered and e.source in team else int(e.label == RESEARCH)
                 for e in (data.examples[row] for row in rows)
@@ -400,17 +384,18 @@ def preset_contests(space: Space, rows: list[int], table: list[Added], answers: 
         space.shared(rows, described),
         space.coverage(rows, vocabularies),
         asked @ said.T,
-        space.recalled[rows] @ said.T,
+        space.kinship(rows, unit(sums)),
         space.aligned(rows, tokens),
         asked @ unit(sums).T,
         torch.stack([(asked @ e.T).amax(1) if len(e) else torch.zeros(len(rows)) for e in shown], 1),
         sums.norm(dim=1) / (2 + counts),
-        chances[:, :-1].sqrt() @ usual[:, :-1].sqrt().T,
-        usual[:, -1],
+        chances[:, :CHANGE].sqrt() @ usual[:, :CHANGE].sqrt().T,
+        usual[:, CHANGE],
+        usual[:, ADDED],
         torch.tensor([float(p.writes) for p in table]),
         *chances.T[..., None],
         (asked @ space.typical.T).amax(1, keepdim=True),
-        (asked @ space.typical.T * chances[:, :-1]).sum(1, keepdim=True),
+        (asked @ space.typical.T * chances[:, :CHANGE]).sum(1, keepdim=True),
     ]
     return Contests.of(torch.zeros(len(rows), 1), features, answers)
 
@@ -421,6 +406,7 @@ def draw_presets(space: Space, rng: random.Random) -> Contests:
     for fold in range(FOLDS):
         pool = [number for number, preset in enumerate(data.presets) if preset.fold == fold]
         by_label = [space.rows(fold, (label,)) for label in range(OWN_DATA + 1)]
+        groups = sorted(group for group in {data.presets[p].group for p in pool} if group is not None)
         own, near, close = {}, {}, {}
         for p in pool:
             written = [row for row, example in enumerate(data.examples) if example.preset == p]
@@ -438,7 +424,11 @@ def draw_presets(space: Space, rng: random.Random) -> Contests:
         for _ in range(TEAMS // FOLDS):
             table, rows, answers = [], [], []
             usual = rng.choice([0, 0, 1, 2, 3, 5, 5, 5, 8])
-            for slot, p in enumerate(draw_unlike(pool, rng.randint(1, 8), alike, rng)):
+            # An organisation's presets share their topics with its sources and its code.
+            group = rng.choice(groups) if rng.random() < KIN_PRESETS else None
+            kin = [p for p in pool if data.presets[p].group == group]
+            drawn = draw_unlike(pool, rng.randint(1, 8), alike, rng) if group is None else kin
+            for slot, p in enumerate(drawn):
                 count, order = (
                     usual if rng.random() < 0.8 else rng.randint(0, 8),
                     rng.sample(own[p], len(own[p])),
@@ -447,7 +437,9 @@ def draw_presets(space: Space, rng: random.Random) -> Contests:
                 others = rng.sample(near[p], 1) + rng.sample(close[p], 2)
                 rows += order[-4:] + others
                 answers += [1 + slot] * 4 + [0] * len(others)
-            rows += [rng.choice(rng.choice(by_label)) for _ in range(6 + 2 * len(table))]
+            ours = [[r for r in each if data.examples[r].group == group] for each in by_label]
+            usual_work = by_label if group is None or not all(ours) else ours + [ours[OWN_DATA]] * 2
+            rows += [rng.choice(rng.choice(usual_work)) for _ in range(6 + 2 * len(table))]
             parts.append(preset_contests(space, rows, table, answers + [0] * (len(rows) - len(answers))))
     return Contests.join(parts)
 

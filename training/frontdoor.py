@@ -1,10 +1,9 @@
 """Trains the front door's local classifier, models/frontdoor.safetensors, on the retrieval encoder's states.
 
 - The Reader (door_reader.py) gives the probability of each default preset, of a question about our own data,
-  and of a request for a change.
-- The Memory (door_scorers.py) recalls what the sources and presets that served similar requests said of
-  themselves. It links "who got woken up" with paging, where the two share no word.
-- Two Scorers weigh a team's added presets and a caller's sources against the Reader's answer.
+  of a request for a change, and of work that teams add presets for.
+- The Memory (door_memory.py) recalls the sources and presets that served similar requests.
+- Two Scorers (door_scorers.py) weigh a team's added presets and a caller's sources against the Reader's answer.
 """
 
 import hashlib
@@ -38,6 +37,12 @@ def encode(encoder: Encoder, texts: list[str]) -> list[Text]:
     return result
 
 
+def as_stored(name: str, tensor: torch.Tensor) -> torch.Tensor:
+    if name in SINGLE:
+        return tensor.float()
+    return tensor if tensor.dtype == torch.int8 else tensor.half()
+
+
 def main() -> None:
     torch.set_num_threads(1)
     torch.manual_seed(SEED)
@@ -49,9 +54,7 @@ def main() -> None:
     tensors, chances = door_reader.fit(data.examples + twice, requests + restyled)
     tensors |= door_scorers.fit(door_scorers.Space(data, requests, chances[: len(requests)], read), SEED)
     tensors["probe"] = read([PROBE])[0].vector
-    stored = {
-        name: (v.float() if name in SINGLE else v.half()).detach().contiguous() for name, v in tensors.items()
-    }
+    stored = {name: as_stored(name, tensor).detach().contiguous() for name, tensor in tensors.items()}
     # The hash is base/hash.h's, and a test compares it with the adapter's.
     adapter = hashlib.blake2b(ADAPTER.read_bytes(), digest_size=16).hexdigest()
     save_file(stored, OUTPUT, {"adapter": adapter, "probe": PROBE})

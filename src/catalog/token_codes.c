@@ -52,6 +52,10 @@ void softmax(float *values, size_t count) {
         values[i] /= sum;
 }
 
+float sigmoid(float logit) {
+    return 1 / (1 + expf(-logit));
+}
+
 TokenCodes token_codes_new(const Network *network, const char *focus, const float *states, size_t count) {
     Head code_head = head_of(network, "code");
     Head focus_head = head_of(network, focus);

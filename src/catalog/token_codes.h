@@ -31,6 +31,7 @@ typedef struct {
 Head head_of(const Network *network, const char *name);
 void head_apply(const Head *self, const float *state, float *out);
 void softmax(float *values, size_t count);
+float sigmoid(float logit);
 /* `focus` names the head that weighs the tokens: "query_focus" or "tool_focus". */
 TokenCodes token_codes_new(const Network *network, const char *focus, const float *states, size_t count);
 void token_codes_clear(TokenCodes *self);

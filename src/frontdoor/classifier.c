@@ -90,7 +90,8 @@ static Scores *score(Scoring *s, const char *request) {
         rarities[i] = door_weights_rarity(s->weights, g_array_index(encoded->terms, Term, i));
         s->wordiness += rarities[i];
     }
-    door_weights_recall(s->weights, encoded->asked, s->recalled);
+    g_autofree float *recalled = memory_recall(&s->weights->memory, encoded->asked);
+    s->recalled = recalled;
     g_autoptr(Scores) scores = scores_new(s->menu);
     scores->reading = encoded->reading;
     float needs[NEED_DATA];
@@ -100,7 +101,7 @@ static Scores *score(Scoring *s, const char *request) {
         scores->sources[i].chance *= left;
     s->text = NULL;
     s->request = NULL;
-    s->rarities = NULL;
+    s->rarities = s->recalled = NULL;
     return s->error ? NULL : g_steal_pointer(&scores);
 }
 

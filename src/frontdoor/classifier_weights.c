@@ -8,7 +8,6 @@
 #include <string.h>
 
 #define WEIGHTS_FILE "/models/frontdoor.safetensors"
-#define SHARPNESS 20.0F /* of the softmax over the remembered requests */
 
 typedef struct {
     const char *name;
@@ -16,7 +15,7 @@ typedef struct {
     size_t rows, columns;
 } Part;
 
-enum { PART_COUNT = 23 };
+enum { PART_COUNT = 21 };
 
 static void list_parts(DoorWeights *self, Part parts[PART_COUNT]) {
     const Part all[] = {
@@ -38,10 +37,8 @@ static void list_parts(DoorWeights *self, Part parts[PART_COUNT]) {
         {"source.bias", &self->source.bias, 1, 1},
         {"preset.units", &self->preset.units, SCORER_UNITS, PRESET_FEATURES + 2},
         {"preset.bias", &self->preset.bias, 1, 1},
-        {"memory.projection", &self->projection, KEY_WIDTH, STATE_WIDTH},
-        {"memory.keys", &self->keys, self->key_count, KEY_WIDTH},
-        {"memory.owners", &self->owners, self->key_count, 1},
-        {"memory.values", &self->values, self->value_count, STATE_WIDTH},
+        {"memory.projection", &self->memory.projection, KEY_WIDTH, STATE_WIDTH},
+        {"memory.owners", &self->memory.owners, self->memory.key_count, 1},
         {"probe", &self->probe, 1, STATE_WIDTH},
     };
     G_STATIC_ASSERT(G_N_ELEMENTS(all) == PART_COUNT);
@@ -51,6 +48,13 @@ static void list_parts(DoorWeights *self, Part parts[PART_COUNT]) {
 static size_t rows_of(const Safetensors *file, const char *name) {
     const Tensor *tensor = safetensors_find(file, name);
     return tensor ? tensor->rows : 0;
+}
+
+static const int8_t *bytes_of(const Safetensors *file, const char *data, const char *name, size_t rows,
+                              size_t columns) {
+    const Tensor *tensor = safetensors_expect(file, name, rows, columns, NULL);
+    g_assert(tensor && tensor->dtype == DTYPE_OTHER);
+    return (const int8_t *)data + tensor->offset;
 }
 
 DoorWeights *door_weights_load(GError **error) {
@@ -63,8 +67,11 @@ DoorWeights *door_weights_load(GError **error) {
     g_autoptr(DoorWeights) self = g_new0(DoorWeights, 1);
     self->gram_count = rows_of(file, "grams");
     self->term_count = rows_of(file, "terms");
-    self->key_count = rows_of(file, "memory.owners");
-    self->value_count = rows_of(file, "memory.values");
+    Memory *memory = &self->memory;
+    memory->key_count = rows_of(file, "memory.owners");
+    memory->value_count = rows_of(file, "memory.values");
+    memory->keys = bytes_of(file, data, "memory.keys", memory->key_count, KEY_WIDTH);
+    memory->values = bytes_of(file, data, "memory.values", memory->value_count, STATE_WIDTH);
     Part parts[PART_COUNT];
     list_parts(self, parts);
     for (const Part *part = parts; part < parts + PART_COUNT; part++) {
@@ -94,19 +101,15 @@ const float *door_weights_centre(const DoorWeights *self, Centre centre) {
 }
 
 /* The compiler may not reorder one sum of floats, so it takes several to use vector instructions. */
-static float dot(const float *a, const float *b, size_t width) {
+float state_dot(const float *a, const float *b) {
     enum { LANES = 16 };
     float lanes[LANES] = {0}, sum = 0;
-    for (size_t i = 0; i < width; i += LANES)
+    for (size_t i = 0; i < STATE_WIDTH; i += LANES)
         for (size_t lane = 0; lane < LANES; lane++)
             lanes[lane] += a[i + lane] * b[i + lane];
     for (size_t lane = 0; lane < LANES; lane++)
         sum += lanes[lane];
     return sum;
-}
-
-float state_dot(const float *a, const float *b) {
-    return dot(a, b, STATE_WIDTH);
 }
 
 void state_add(float sum[STATE_WIDTH], float scale, const float *state) {
@@ -177,7 +180,7 @@ DoorReading door_weights_read(const DoorWeights *self, const TokenStates *reques
     add_product(vector, STATE_WIDTH, self->vector, logits);
     add_tokens(self, request, logits);
     add_words(self, request, logits);
-    DoorReading reading = {.change = 1 / (1 + expf(-logits[NEED_COUNT]))};
+    DoorReading reading = {.change = sigmoid(logits[OUTPUT_CHANGE]), .added = sigmoid(logits[OUTPUT_ADDED])};
     memcpy(reading.needs, logits, sizeof reading.needs);
     softmax(reading.needs, NEED_COUNT);
     return reading;
@@ -187,22 +190,6 @@ float door_weights_rarity(const DoorWeights *self, Term term) {
     const float halves[] = {(float)(term >> 16), (float)(term & 0xFFFF)};
     const float *found = bsearch(halves, self->terms, self->term_count, 3 * sizeof(float), compare_pairs);
     return found ? found[2] : 1;
-}
-
-void door_weights_recall(const DoorWeights *self, const float *asked, float recalled[STATE_WIDTH]) {
-    float key[KEY_WIDTH];
-    for (size_t i = 0; i < KEY_WIDTH; i++)
-        key[i] = state_dot(asked, self->projection + i * STATE_WIDTH);
-    float scale = SHARPNESS / fmaxf(sqrtf(dot(key, key, KEY_WIDTH)), 1e-12F), total = 0;
-    g_autofree float *shares = g_new0(float, self->value_count);
-    for (size_t i = 0; i < self->key_count; i++) {
-        float share = expf(scale * dot(key, self->keys + i * KEY_WIDTH, KEY_WIDTH));
-        shares[(size_t)self->owners[i]] += share;
-        total += share;
-    }
-    memset(recalled, 0, STATE_WIDTH * sizeof *recalled);
-    for (size_t i = 0; i < self->value_count; i++)
-        state_add(recalled, shares[i] / total, self->values + i * STATE_WIDTH);
 }
 
 float scorer_logit(const Scorer *self, const float *features, size_t count) {

@@ -5,11 +5,12 @@
 #pragma once
 #include "catalog/token_codes.h"
 #include "catalog/words.h"
+#include "frontdoor/memory.h"
 
 #include <stdint.h>
 
-enum { STATE_WIDTH = 384, HIDDEN_UNITS = 384, KEY_WIDTH = 128, SCORER_UNITS = 96 };
-enum { SOURCE_FEATURES = 19, PRESET_FEATURES = 21 };
+enum { HIDDEN_UNITS = 384, SCORER_UNITS = 96 };
+enum { SOURCE_FEATURES = 18, PRESET_FEATURES = 23 };
 
 /* What a request asks for: one of the routable default presets, or internal data. */
 typedef enum {
@@ -22,12 +23,13 @@ typedef enum {
     NEED_COUNT
 } Need;
 
-enum { READER_OUTPUTS = NEED_COUNT + 1 }; /* the last is for a change to some system */
+enum { OUTPUT_CHANGE = NEED_COUNT, OUTPUT_ADDED, READER_OUTPUTS };
 
 /* What the Reader makes of a request. Each is a probability, and `needs` sum to 1. */
 typedef struct {
     float needs[NEED_COUNT];
-    float change;
+    float change; /* it asks for a change to some system */
+    float added;  /* it is work that teams add presets for */
 } DoorReading;
 
 /* Turns the features of a request and one source, or one preset, into a logit. */
@@ -63,13 +65,7 @@ typedef struct {
     float *terms; /* [term_count, 3]: the high and low half of a Term, in order, and its rarity */
     size_t term_count;
     Scorer source, preset;
-
-    /* The Memory: training's requests, and what the source or preset that owns each says of itself. */
-    float *projection; /* [KEY_WIDTH, STATE_WIDTH] */
-    float *keys;       /* [key_count, KEY_WIDTH] */
-    float *owners;     /* [key_count]: a row of `values` */
-    float *values;     /* [value_count, STATE_WIDTH] */
-    size_t key_count, value_count;
+    Memory memory;
 
     /* What it was trained on: the hash of the encoder's adapter, and that encoder's vector for one text. */
     char *adapter, *probe_text;
@@ -81,9 +77,6 @@ void door_weights_free(DoorWeights *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DoorWeights, door_weights_free)
 
 DoorReading door_weights_read(const DoorWeights *self, const TokenStates *request);
-/* Writes what a source or preset that serves the request would be likely to say of itself. It is the shorter
- * the less the remembered requests agree. `asked` is the request's direction from its centre. */
-void door_weights_recall(const DoorWeights *self, const float *asked, float recalled[STATE_WIDTH]);
 float door_weights_rarity(const DoorWeights *self, Term term); /* 1 for a word that training seldom saw */
 const float *door_weights_centre(const DoorWeights *self, Centre centre);
 float scorer_logit(const Scorer *self, const float *features, size_t count);

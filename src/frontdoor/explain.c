@@ -76,6 +76,7 @@ void route_explanation_write(GString *out, const char *key, const RouteDecision 
         write_double(out, need_names[need], decision->scores->reading.needs[need]);
     write_object_end(out);
     write_double(out, "asks_for_change", decision->scores->reading.change);
+    write_double(out, "for_an_added_preset", decision->scores->reading.added);
     write_array(out, "presets");
     for (guint i = 0; i < presets->len; i++)
         write_preset(out, decision, g_array_index(presets, Rank, i));
@@ -140,7 +141,9 @@ char *route_explanation_text(const RouteDecision *decision) {
     GString *out = g_string_new("The wording alone:");
     for (Need need = 0; need < NEED_COUNT; need++)
         g_string_append_printf(out, " %s %.2f,", need_names[need], reading->needs[need]);
-    g_string_append_printf(out, " a change %.2f\n\nPresets, with cosines in brackets:\n", reading->change);
+    g_string_append_printf(out, " a change %.2f, an added preset's work %.2f\n\n", reading->change,
+                           reading->added);
+    g_string_append(out, "Presets, with cosines in brackets:\n");
     g_autoptr(GArray) presets = rank(decision, false), sources = rank(decision, true);
     for (guint i = 0; i < presets->len; i++)
         append_preset(out, decision, g_array_index(presets, Rank, i));

@@ -91,6 +91,7 @@ static float taught_logit(Scoring *s, const Preset *preset, PresetScore *score) 
         float cosine = state_dot(request->asked, example->asked);
         nearest = i == 1 ? cosine : fmaxf(nearest, cosine);
         usual.change += example->reading.change / examples;
+        usual.added += example->reading.added / examples;
         for (Need need = 0; need < NEED_COUNT; need++)
             usual.needs[need] += example->reading.needs[need] / examples;
     }
@@ -117,13 +118,14 @@ static float taught_logit(Scoring *s, const Preset *preset, PresetScore *score) 
         described,
         covered / s->wordiness,
         state_dot(request->asked, profile.encoded[0]->said),
-        state_dot(s->recalled, profile.encoded[0]->said),
+        memory_kinship(&s->weights->memory, s->recalled, profile.sum),
         encoded_text_align(request, profile.encoded, profile.count),
         state_dot(request->asked, profile.sum) / length,
         nearest,
         length / (DESCRIPTION_WEIGHT + examples), /* how alike its texts are */
         agreement,
         usual.change,
+        usual.added,
         preset->credential == CREDENTIAL_WRITE,
         needs[NEED_GENERAL],
         needs[NEED_CODING],
@@ -132,6 +134,7 @@ static float taught_logit(Scoring *s, const Preset *preset, PresetScore *score) 
         needs[NEED_EXPLORE],
         needs[NEED_DATA],
         request->reading.change,
+        request->reading.added,
         most_typical,
         typical,
     };

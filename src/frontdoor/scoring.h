@@ -17,8 +17,8 @@ typedef struct {
     const EncodedText *request;
     const float *rarities; /* of each of its terms */
     float wordiness;       /* 1 more than their sum */
-    float recalled[STATE_WIDTH];
-    GError *error; /* the first; scoring goes on regardless, and its result is dropped */
+    const float *recalled; /* from memory_recall() */
+    GError *error;         /* the first; scoring goes on regardless, and its result is dropped */
 } Scoring;
 
 /* A text that recurs, from the cache. NULL once there is an error. */

@@ -94,7 +94,7 @@ static bool gather(Evidence *self, Scoring *s, Vector request) {
     state_add(whole, 1, self->head->vector);
     state_direction(whole, NULL, whole);
     self->score->public_chance =
-        1 / (1 + expf(-state_dot(whole, s->weights->public_weight) - *s->weights->public_bias));
+        sigmoid(state_dot(whole, s->weights->public_weight) + *s->weights->public_bias);
     self->score->named = mentions_name(s->text, source->server);
     self->score->head_cosine = state_dot(s->request->vector, self->head->vector);
     return true;
@@ -121,16 +121,15 @@ static float source_logit(const Scoring *s, const Evidence *self, const float *s
         covered / s->wordiness,
         alone,
         state_dot(s->request->asked, self->head->said),
-        state_dot(s->recalled, self->head->said),
+        memory_kinship(&s->weights->memory, s->recalled, self->head->said),
         encoded_text_align(s->request, &self->head, 1),
         score->tool_cosine,
         state_dot(s->request->asked, tools),
-        state_dot(s->recalled, tools),
+        memory_kinship(&s->weights->memory, s->recalled, tools),
         score->named,
         self->source->head != NULL,
         score->tool != NULL,
         state_dot(self->head->said, tools), /* low for a head that is only usage notes */
-        sqrtf(state_dot(s->recalled, s->recalled)),
         logf(shares[0] + SLIGHT),
         logf(shares[1] + SLIGHT),
         logf(shares[2] + SLIGHT),

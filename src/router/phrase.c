@@ -4,7 +4,6 @@
 #include "base/text.h"
 #include "catalog/verbs.h"
 
-#include <math.h>
 #include <string.h>
 
 enum { MAX_TERMS = 48, MAX_MENTIONS = 12, MAX_PREFIX_WORDS = 4, MAX_STEP_TOKENS = 48, MIN_PART_TOKENS = 2 };
@@ -176,7 +175,7 @@ static void tag_brands(Phrase *self, const Head *head, Sequence sequence, const 
             head_apply(head, states + end * head->width, &logit);
             sum += logit;
         } while (sequence.tokens[++end].kind == TOKEN_CONTINUED);
-        float brand = 1 / (1 + expf(-sum / (float)(end - first)));
+        float brand = sigmoid(sum / (float)(end - first));
         size_t start = sequence.tokens[first].start;
         size_t stop = sequence.tokens[end - 1].end;
         /* The tagger misses names that are ordinary words. A capital within a sentence still shows one. */
