@@ -35,7 +35,6 @@ SLIGHT = (
 # Raises an added preset's logit. It is set on tests/suite/front-door, so that added and default presets get
 # about the same share of their own requests.
 PRESET_LIFT = 0.7
-SOURCE_LEAD = 0.3  # as in src/frontdoor/scores.h
 
 Encode = Callable[[list[str]], list[Text]]
 
@@ -445,10 +444,10 @@ def draw_presets(space: Space, rng: random.Random) -> Contests:
 
 
 def report_sources(logits: Tensor, contests: Contests) -> None:
-    chances, order = logits.softmax(1)[:, 2:].topk(2)
-    right = order[:, 0] + 2 == contests.answers
-    for bar in (0.45, 0.6, 0.8):
-        named = (chances[:, 0] >= bar) & (chances[:, 0] - chances[:, 1] >= SOURCE_LEAD)
+    chances, best = logits.softmax(1)[:, 2:].max(1)
+    right = best + 2 == contests.answers
+    for bar in (0.5, 0.6, 0.7, 0.8):
+        named = chances >= bar
         print(
             f"naming a source from {bar}: {right[named].float().mean():.3f} of those named are right,",
             f"and {(right & named)[contests.answers > 1].float().mean():.3f} of those that answer are named",

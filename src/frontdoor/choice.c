@@ -17,14 +17,12 @@ static bool writes(const Preset *preset) {
 }
 
 float choice_total(const Menu *menu, const Scores *scores, size_t offered) {
-    const DataSource *outstanding = scores_outstanding(scores, menu);
     float total = scores->presets[offered].chance;
     for (size_t i = 0; i < menu->reachable_count; i++) {
         float chance = scores->sources[i].chance;
         const Preset *receiver = menu->sources[i].receiver;
         /* A guess at a source must not hand out a credential. */
-        bool sure =
-            &menu->sources[i] == outstanding && chance >= SOURCE_BAR && scores->sources[i].has_evidence;
+        bool sure = chance >= SOURCE_BAR && scores->sources[i].has_evidence;
         if (receiver == menu->offered[offered] && (!writes(receiver) || sure))
             total += chance;
     }

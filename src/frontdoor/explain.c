@@ -148,9 +148,8 @@ char *route_explanation_text(const RouteDecision *decision) {
     for (guint i = 0; i < presets->len; i++)
         append_preset(out, decision, g_array_index(presets, Rank, i));
     if (sources->len)
-        g_string_append_printf(
-            out, "\nSources, if the request is for one. One may be named from %.2f with a lead of %.2f:\n",
-            SOURCE_BAR, SOURCE_LEAD);
+        g_string_append_printf(out, "\nSources, if the request is for one. One may be named from %.2f:\n",
+                               SOURCE_BAR);
     for (guint i = 0; i < MIN(sources->len, SOURCES_SHOWN); i++)
         append_source(out, decision, g_array_index(sources, Rank, i));
     if (sources->len > SOURCES_SHOWN)

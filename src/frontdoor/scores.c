@@ -14,14 +14,8 @@ void scores_free(Scores *self) {
 }
 
 const DataSource *scores_outstanding(const Scores *self, const Menu *menu) {
-    size_t best = 0;
-    float first = 0, second = 0;
-    for (size_t i = 0; i < menu->reachable_count; i++) {
-        float share = self->sources[i].share;
-        second = MAX(second, MIN(first, share));
-        best = share > first ? i : best;
-        first = MAX(first, share);
-    }
-    bool stands_out = first >= SOURCE_BAR && first - second >= SOURCE_LEAD;
-    return stands_out && self->sources[best].chance >= SOURCE_FLOOR ? &menu->sources[best] : NULL;
+    for (size_t i = 0; i < menu->reachable_count; i++) /* the shares leave room for one at most */
+        if (self->sources[i].share >= SOURCE_BAR && self->sources[i].chance >= SOURCE_FLOOR)
+            return &menu->sources[i];
+    return NULL;
 }

@@ -5,10 +5,9 @@
 #include "frontdoor/classifier_weights.h"
 #include "frontdoor/menu.h"
 
-/* A source stands out, and is named, with this share and this lead over the next. training/frontdoor.py
- * prints what other bars would give. */
-#define SOURCE_BAR 0.45F
-#define SOURCE_LEAD 0.3F
+/* A source stands out, and is named, with this share. A reason that names none costs the run nothing, so it
+ * is set for 19 right in 20. training/frontdoor.py prints what other bars would give. */
+#define SOURCE_BAR 0.7F
 #define SOURCE_FLOOR 0.2F /* of its chance, since a share of next to nothing is no evidence */
 #define IS_PUBLIC 0.5F
 
