@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Replays each team of tests/suite/front-door through the local classifier, and prints a row of totals.
+"""Replays the teams of tests/suite/front-door through the local classifier, and prints each folder's totals.
 
 It prints no request, so that a team which has not been read stays unread.
 """
@@ -70,20 +70,22 @@ def measure(binary: Path, team: Path) -> Counter[str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "teams", nargs="*", default=sorted(path.name for path in SUITE.iterdir() if path.is_dir())
-    )
+    folders = [SUITE / "development", SUITE / "held-out"]
+    parser.add_argument("folders", nargs="*", type=Path, default=folders, help="each holds some teams")
     parser.add_argument("--binary", type=Path, default=ROOT / "build/switchboard")
     parser.add_argument("--json", action="store_true", help="print the counts of all the teams together")
     options = parser.parse_args()
-    teams = {team: measure(options.binary, SUITE / team) for team in options.teams}
-    teams["all"] = sum(teams.values(), Counter())
+    totals = {
+        folder.name: sum((measure(options.binary, team) for team in folder.iterdir()), Counter[str]())
+        for folder in options.folders
+    }
     if options.json:
-        print(json.dumps({key: teams["all"][key] for column in COLUMNS for key in (column, f"of {column}")}))
+        counts = sum(totals.values(), Counter[str]())
+        print(json.dumps({key: counts[key] for column in COLUMNS for key in (column, f"of {column}")}))
         return
-    print("| |", " | ".join(teams), "|\n|" + " --- |" * (1 + len(teams)))
+    print("| |", " | ".join(totals), "|\n|" + " --- |" * (1 + len(totals)))
     for column, title in COLUMNS.items():
-        print(f"| {title} |", " | ".join(f"{c[column]} of {c[f'of {column}']}" for c in teams.values()), "|")
+        print(f"| {title} |", " | ".join(f"{c[column]} of {c[f'of {column}']}" for c in totals.values()), "|")
 
 
 if __name__ == "__main__":

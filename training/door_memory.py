@@ -1,7 +1,7 @@
 """The Memory: each request that was written for a source or a preset, and that owner's direction.
 
-A new request recalls the owners of those like it. A new source or preset resembles some owners too. How far the
-two agree is their kinship, which links "who got woken up" with paging, where the two share no word.
+A new request recalls the owners of those like it. A new source or preset resembles some owners too. How far
+the two agree is their kinship, which links "who got woken up" with paging, where the two share no word.
 src/frontdoor/memory.c computes the same.
 """
 

@@ -1,4 +1,4 @@
-"""The Reader: what a request needs, whether it asks for a change, and whether it is work for an added preset."""
+"""The Reader: what a request needs, and whether it asks for a change, or for an added preset's work."""
 
 from collections import Counter
 from dataclasses import dataclass

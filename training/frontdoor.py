@@ -3,7 +3,7 @@
 - The Reader (door_reader.py) gives the probability of each default preset, of a question about our own data,
   of a request for a change, and of work that teams add presets for.
 - The Memory (door_memory.py) recalls the sources and presets that served similar requests.
-- Two Scorers (door_scorers.py) weigh a team's added presets and a caller's sources against the Reader's answer.
+- Two Scorers (door_scorers.py) weigh a team's added presets and a caller's sources against the Reader.
 """
 
 import hashlib
@@ -15,6 +15,7 @@ import door_reader
 import door_scorers
 import torch
 from door_reader import Text
+from door_space import Space
 from safetensors.torch import save_file
 
 from encoder import Encoder
@@ -52,7 +53,7 @@ def main() -> None:
     restyled = read([door_data.restyle(example.request) for example in twice])
 
     tensors, chances = door_reader.fit(data.examples + twice, requests + restyled)
-    tensors |= door_scorers.fit(door_scorers.Space(data, requests, chances[: len(requests)], read), SEED)
+    tensors |= door_scorers.fit(Space(data, requests, chances[: len(requests)], read), SEED)
     tensors["probe"] = read([PROBE])[0].vector
     stored = {name: as_stored(name, tensor).detach().contiguous() for name, tensor in tensors.items()}
     # The hash is base/hash.h's, and a test compares it with the adapter's.

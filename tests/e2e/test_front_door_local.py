@@ -92,6 +92,23 @@ def test_an_added_writer_gets_its_changes_and_no_questions(sb):
     assert "no scores" in sb.run("route", "--user", "ana", "--explain", "agent:deploy it").stdout
 
 
+def test_an_added_reader_gets_its_work_and_no_look_up_on_its_topic(sb):
+    review = {
+        "name": "hiring-review",
+        "description": "Analyses a hiring round for slow stages and uneven scoring, and writes it up",
+        "max_minutes": 15,
+        "examples": [
+            "work out why the sales round lost so many candidates",
+            "audit the panel's scores for bias",
+        ],
+    }
+    sb.configure({"ats": scripted_server(RECRUITING)}, routing={"presets": [*DEFAULTS, review]})
+    sb.run("mcp", "list")
+    assert route(sb, HIRING)["reason"] == "ats can answer this"
+    work = route(sb, "go through the designer round and write up where it dragged", "--explain")
+    assert work["preset"] == "hiring-review" and work["explanation"]["for_an_added_preset"] > 0.5
+
+
 def test_doctor_warns_of_presets_that_cannot_be_told_apart(sb):
     def warnings(*added):
         checks = sb.configure(routing={"presets": [*DEFAULTS, *added]}).json("doctor")["checks"]
@@ -131,7 +148,8 @@ def test_the_replay_fails_a_reason_that_names_a_source_that_it_should_not(sb):
 @pytest.mark.skipif(b"san_init" in Path(BINARY).read_bytes(), reason="a sanitizer changes no figure")
 def test_the_teams_suites_keep_their_floor():
     """The floors leave room for a refit; docs/measurements.md has the figures."""
-    command = [sys.executable, ROOT / "bench/front_door.py", "--binary", BINARY, "--json"]
+    teams = ROOT / "tests/suite/front-door/held-out"
+    command = [sys.executable, ROOT / "bench/front_door.py", teams, "--binary", BINARY, "--json"]
     counts = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
     floors = {
         "replay": 0.78,
