@@ -21,6 +21,13 @@ TUNING = -1  # the fold of what the encoder is tuned on, which is never left out
 TOOL_REQUESTS, COMMON_WORDS = 3000, 120
 OPENERS = ["", "", "", "hey, ", "quick one: ", "hi team, ", "ok so ", "when you get a sec, ", "urgent: "]
 CLOSERS = ["", "", "", " thanks", " pls", ". need it before standup", " - asking for the team", " thx!"]
+QUOTED = 900
+FRAMES = [
+    "summarise: {}", "summarize this: {}", "tl;dr: {}", "translate to German: {}", "translate into Spanish - {}",
+    'how do I say "{}" in Italian', "proofread: {}", 'check the spelling of "{}"', "reword this so it is polite: {}",
+    "make this shorter: {}", "rephrase for a customer: {}", 'what does "{}" mean', "fix the grammar: {}",
+    'someone wrote "{}". draft a reply', "turn this into a ticket title: {}", '"{}" - is that clear enough?',
+]  # fmt: skip
 BY_NAME = ["ask {name}: {request}", "{request} (check {name})", "according to {name}, {request}"]
 
 
@@ -149,6 +156,15 @@ def tool_requests() -> list[Example]:
     return random.Random(0).sample(examples, TOOL_REQUESTS)
 
 
+def quoted_orders(examples: list[Example]) -> list[Example]:
+    """An order that is handed over as text to work on asks for no change."""
+    rng, orders = random.Random(0), [e for e in examples if e.changes and e.fold != TUNING]
+    return [
+        Example(rng.choice(FRAMES).format(order.request), GENERAL, order.fold, "quoted", False)
+        for order in rng.sample(orders, QUOTED)
+    ]
+
+
 def load() -> Data:
     data, tools = Data(usage_notes=lines(FOLDER / "usage-notes.txt")), read_tools()
     for path in sorted(FOLDER.rglob("*.jsonl")):
@@ -165,7 +181,7 @@ def load() -> Data:
                 example.group = row.get("group")
     chat = [row["request"] for row in rows(DATA / "intents/no-tool.jsonl") if row["kind"] == "chat"]
     data.examples += [labelled(request, GENERAL, at % FOLDS, "chat") for at, request in enumerate(chat)]
-    data.examples += tool_requests()
+    data.examples += quoted_orders(data.examples) + tool_requests()
     return data
 
 

@@ -53,6 +53,7 @@ static void write_source(GString *out, const RouteDecision *decision, Rank at) {
     write_string(out, "preset", source->receiver->name);
     write_double(out, "chance", score->chance);
     write_double(out, "share", score->share);
+    write_double(out, "bar", score->bar);
     write_bool(out, "listed", source->listing != NULL);
     write_bool(out, "named", score->named);
     write_bool(out, "has_evidence", score->has_evidence);
@@ -129,7 +130,7 @@ static void append_source(GString *out, const RouteDecision *decision, Rank at) 
         g_string_append_printf(evidence, "; tool %s (%.2f)", score->tool->name, score->tool_cosine);
     if (score->public_chance > IS_PUBLIC)
         g_string_append(evidence, "; public data");
-    if (!score->has_evidence && score->share >= SOURCE_BAR)
+    if (!score->has_evidence && score->share >= score->bar)
         g_string_append(evidence, "; too little evidence to name it");
     append_row(out, source->server, at.chance, evidence);
 }
@@ -148,8 +149,9 @@ char *route_explanation_text(const RouteDecision *decision) {
     for (guint i = 0; i < presets->len; i++)
         append_preset(out, decision, g_array_index(presets, Rank, i));
     if (sources->len)
-        g_string_append_printf(out, "\nSources, if the request is for one. One may be named from %.2f:\n",
-                               SOURCE_BAR);
+        g_string_append_printf(out,
+                               "\nSources, if the request is for one. The first may be named from %.2f:\n",
+                               decision->scores->sources[g_array_index(sources, Rank, 0).place].bar);
     for (guint i = 0; i < MIN(sources->len, SOURCES_SHOWN); i++)
         append_source(out, decision, g_array_index(sources, Rank, i));
     if (sources->len > SOURCES_SHOWN)

@@ -14,8 +14,10 @@ void scores_free(Scores *self) {
 }
 
 const DataSource *scores_outstanding(const Scores *self, const Menu *menu) {
-    for (size_t i = 0; i < menu->reachable_count; i++) /* the shares leave room for one at most */
-        if (self->sources[i].share >= SOURCE_BAR && self->sources[i].chance >= SOURCE_FLOOR)
-            return &menu->sources[i];
-    return NULL;
+    const SourceScore *best = NULL;
+    for (size_t i = 0; i < menu->reachable_count; i++)
+        if (!best || self->sources[i].share > best->share)
+            best = &self->sources[i];
+    bool stands_out = best && best->share >= best->bar && best->chance >= SOURCE_FLOOR;
+    return stands_out ? &menu->sources[best - self->sources] : NULL;
 }

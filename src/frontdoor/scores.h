@@ -8,6 +8,9 @@
 /* A source stands out, and is named, with this share. A reason that names none costs the run nothing, so it
  * is set for 19 right in 20. training/frontdoor.py prints what other bars would give. */
 #define SOURCE_BAR 0.7F
+/* For one that is kept for `research`, and a question about the outside world. The web can answer that too,
+ * so even a plain match shares the request with it. */
+#define WEB_SOURCE_BAR 0.45F
 #define SOURCE_FLOOR 0.2F /* of its chance, since a share of next to nothing is no evidence */
 #define IS_PUBLIC 0.5F
 
@@ -23,6 +26,7 @@ typedef struct {
 typedef struct {
     float chance;
     float share;       /* its chance, if the request is for no workspace and no added preset */
+    float bar;         /* the share that it needs to stand out */
     bool named;        /* by the request */
     float head_cosine; /* with its name and head */
     const Tool *tool;  /* the one most like the request, or NULL */

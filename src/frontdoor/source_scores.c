@@ -9,7 +9,7 @@
 enum { MAX_RIVALS = 12 }; /* as in training. Hundreds of slight chances would add up to a large one. */
 /* Of unseen sources, nearly all public ones pass this, and a third of the others. */
 #define MAY_BE_PUBLIC 0.05F
-#define SURELY_OUR_DATA 0.7F
+#define SURELY_OUR_DATA 0.7F /* against the outside world */
 #define CLEARLY_NEARER 0.1F /* in cosine */
 #define SLIGHT 0.03F        /* a share below this says no more than none does */
 enum { PART_GENERAL, PART_RESEARCH, PART_SOURCES };
@@ -198,7 +198,9 @@ static void keep_from_the_web(const Menu *menu, Scores *scores, float *needs) {
     bool unlisted = false;
     for (size_t i = 0; i < menu->reachable_count; i++)
         unlisted |= !menu->sources[i].listing;
-    float bar = unlisted ? MAY_BE_PUBLIC : scores->reading.needs[NEED_DATA] > SURELY_OUR_DATA ? IS_PUBLIC : 1;
+    const float *read = scores->reading.needs;
+    bool surely_ours = read[NEED_DATA] > SURELY_OUR_DATA * (read[NEED_DATA] + read[NEED_RESEARCH]);
+    float bar = unlisted ? MAY_BE_PUBLIC : surely_ours ? IS_PUBLIC : 1;
     for (size_t i = 0; i < menu->reachable_count; i++) {
         SourceScore *score = &scores->sources[i];
         bool doubtful = &menu->sources[i] != outstanding || (score->public_chance > bar && !score->named);
@@ -244,6 +246,8 @@ void score_sources(Scoring *s, Scores *scores, float needs[NEED_DATA]) {
     needs[NEED_GENERAL] = whole * parts[PART_GENERAL];
     needs[NEED_RESEARCH] = whole * parts[PART_RESEARCH];
     for (size_t i = 0; i < menu->reachable_count; i++) {
+        bool beside_the_web = research > general + data && is_for_the_web(menu, &menu->sources[i]);
+        scores->sources[i].bar = beside_the_web ? WEB_SOURCE_BAR : SOURCE_BAR;
         scores->sources[i].share = parts[PART_SOURCES + i];
         scores->sources[i].chance = whole * parts[PART_SOURCES + i];
     }
