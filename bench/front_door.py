@@ -76,7 +76,7 @@ def main() -> None:
     parser.add_argument("--json", action="store_true", help="print the counts of all the teams together")
     options = parser.parse_args()
     totals = {
-        folder.name: sum((measure(options.binary, team) for team in folder.iterdir()), Counter[str]())
+        folder.name: sum((measure(options.binary, team) for team in folder.glob("*/")), Counter[str]())
         for folder in options.folders
     }
     if options.json:

@@ -23,11 +23,23 @@ OPENERS = ["", "", "", "hey, ", "quick one: ", "hi team, ", "ok so ", "when you 
 CLOSERS = ["", "", "", " thanks", " pls", ". need it before standup", " - asking for the team", " thx!"]
 QUOTED = 900
 FRAMES = [
-    "summarise: {}", "summarize this: {}", "tl;dr: {}", "translate to German: {}", "translate into Spanish - {}",
-    'how do I say "{}" in Italian', "proofread: {}", 'check the spelling of "{}"', "reword this so it is polite: {}",
-    "make this shorter: {}", "rephrase for a customer: {}", 'what does "{}" mean', "fix the grammar: {}",
-    'someone wrote "{}". draft a reply', "turn this into a ticket title: {}", '"{}" - is that clear enough?',
-]  # fmt: skip
+    "summarise: {}",
+    "summarize this: {}",
+    "tl;dr: {}",
+    "translate to German: {}",
+    "translate into Spanish - {}",
+    'how do I say "{}" in Italian',
+    "proofread: {}",
+    'check the spelling of "{}"',
+    "reword this so it is polite: {}",
+    "make this shorter: {}",
+    "rephrase for a customer: {}",
+    'what does "{}" mean',
+    "fix the grammar: {}",
+    'someone wrote "{}". draft a reply',
+    "turn this into a ticket title: {}",
+    '"{}" - is that clear enough?',
+]
 BY_NAME = ["ask {name}: {request}", "{request} (check {name})", "according to {name}, {request}"]
 
 
@@ -160,7 +172,7 @@ def quoted_orders(examples: list[Example]) -> list[Example]:
     """An order that is handed over as text to work on asks for no change."""
     rng, orders = random.Random(0), [e for e in examples if e.changes and e.fold != TUNING]
     return [
-        Example(rng.choice(FRAMES).format(order.request), GENERAL, order.fold, "quoted", False)
+        Example(rng.choice(FRAMES).format(order.request), UNKNOWN, order.fold, "quoted", False)
         for order in rng.sample(orders, QUOTED)
     ]
 

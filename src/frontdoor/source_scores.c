@@ -10,8 +10,7 @@ enum { MAX_RIVALS = 12 }; /* as in training. Hundreds of slight chances would ad
 /* Of unseen sources, nearly all public ones pass this, and a third of the others. */
 #define MAY_BE_PUBLIC 0.05F
 #define SURELY_OUR_DATA 0.7F /* against the outside world */
-#define CLEARLY_NEARER 0.1F /* in cosine */
-#define SLIGHT 0.03F        /* a share below this says no more than none does */
+#define SLIGHT 0.03F         /* a share below this says no more than none does */
 enum { PART_GENERAL, PART_RESEARCH, PART_SOURCES };
 
 /* What one source has to show for itself. */
@@ -34,11 +33,8 @@ static bool may_use(const Listing *listing, const Policy *policies, size_t tool)
     return listing->tools[tool].status == TOOL_ADMITTED && !(policies && policies[tool].hidden);
 }
 
-static void read_tool_vectors(Evidence *self, const Policy *policies, Vector request) {
+static void read_tool_vectors(Evidence *self, const Policy *policies, const float *request) {
     const Listing *listing = self->source->listing;
-    g_autofree float *cosines = g_new(float, listing->count);
-    Scan scan = index_scan(listing->index);
-    scan_cosines(&scan, request, cosines);
     for (size_t i = 0; i < listing->count; i++) {
         if (!may_use(listing, policies, i))
             continue;
@@ -47,9 +43,10 @@ static void read_tool_vectors(Evidence *self, const Policy *policies, Vector req
         for (size_t at = 0; at < STATE_WIDTH; at++)
             values[at] = vector.values[at];
         state_add(self->centre, vector.step, values);
-        if (!self->score->tool || cosines[i] > self->score->tool_cosine) {
+        float cosine = vector.step * state_dot(values, request);
+        if (!self->score->tool || cosine > self->score->tool_cosine) {
             self->score->tool = &listing->tools[i];
-            self->score->tool_cosine = cosines[i];
+            self->score->tool_cosine = cosine;
         }
     }
     state_direction(self->centre, NULL, self->centre);
@@ -86,7 +83,7 @@ static bool gather(Evidence *self, Scoring *s, Vector request) {
     if (listing && listing->index && index_compares(listing->index, request)) {
         const Server *server = scope_server(s->scope, source->server);
         const Policy *policies = server && server->listing == listing ? server->policies : NULL;
-        read_tool_vectors(self, policies, request);
+        read_tool_vectors(self, policies, s->request->vector);
         read_tool_words(self, policies, s);
     }
     float whole[STATE_WIDTH];
@@ -97,6 +94,9 @@ static bool gather(Evidence *self, Scoring *s, Vector request) {
         sigmoid(state_dot(whole, s->weights->public_weight) + *s->weights->public_bias);
     self->score->named = mentions_name(s->text, source->server);
     self->score->head_cosine = state_dot(s->request->vector, self->head->vector);
+    /* What a bare name suggests is a guess. */
+    self->score->has_evidence =
+        self->score->named || source->head || self->score->tool || self->head_words > 0;
     return true;
 }
 
@@ -144,15 +144,6 @@ static float source_logit(const Scoring *s, const Evidence *self, const float *s
     return fmaxf(logit, scorer_logit(&s->weights->source, features, SOURCE_FEATURES));
 }
 
-/* What a bare name suggests is a guess. So is a source that is clearly further from the request than
- * another's tool is, whose cosine is `nearest`. */
-static bool has_evidence(const Evidence *self, float nearest) {
-    const SourceScore *score = self->score;
-    bool described = self->source->head || score->tool || self->head_words > 0;
-    return score->named ||
-           (described && fmaxf(score->tool_cosine, score->head_cosine) > nearest - CLEARLY_NEARER);
-}
-
 static void find_logits(Scoring *s, Scores *scores, const float *shares, float *logits) {
     int8_t values[STATE_WIDTH];
     Vector request = {values, STATE_WIDTH, dense_quantize(s->request->vector, STATE_WIDTH, values)};
@@ -160,7 +151,6 @@ static void find_logits(Scoring *s, Scores *scores, const float *shares, float *
     g_array_set_clear_func(all, evidence_clear);
     g_array_set_size(all, s->menu->reachable_count);
     g_autofree guint *users = g_new0(guint, s->request->terms->len);
-    float nearest = 0;
     for (guint i = 0; i < all->len; i++) {
         Evidence *each = &g_array_index(all, Evidence, i);
         *each = (Evidence){.source = &s->menu->sources[i], .score = &scores->sources[i]};
@@ -168,12 +158,9 @@ static void find_logits(Scoring *s, Scores *scores, const float *shares, float *
             return;
         for (guint t = 0; t < s->request->terms->len; t++)
             users[t] += each->has_term[t];
-        nearest = fmaxf(nearest, each->score->tool_cosine);
     }
-    for (guint i = 0; i < all->len; i++) {
+    for (guint i = 0; i < all->len; i++)
         logits[i] = source_logit(s, &g_array_index(all, Evidence, i), shares, users);
-        scores->sources[i].has_evidence = has_evidence(&g_array_index(all, Evidence, i), nearest);
-    }
 }
 
 static int highest_first(const void *a, const void *b) {

@@ -69,8 +69,9 @@ def test_a_public_source_is_not_credited_with_our_own_data(sb):
     about = "Public data on listed companies: their investors, revenue, annual reports and share prices."
     markets = scripted_server([], instructions=about) | {"agents": ["research"]}
     sb.configure({"markets": markets, "pager": scripted_server(PAGING)}).run("mcp", "list")
-    ours = route(sb, "who are our biggest investors?")
-    assert ours["preset"] == "general" and "markets" not in ours["reason"]
+    for request in "who are our biggest investors?", "show our quarterly revenue figures":
+        ours = route(sb, request)
+        assert ours["preset"] == "general" and "markets" not in ours["reason"]
     assert route(sb, "who are Nvidia's biggest investors?")["preset"] == "research"
 
 
@@ -89,6 +90,10 @@ def test_an_added_writer_gets_its_changes_and_no_questions(sb):
     question = sb.run("route", "--user", "ana", "--explain", "who rolled back the gateway?").stdout
     assert question.startswith("general: ") and "no change is asked for" in question
     assert route(sb, "Proofread this: Deploy the gateway to production at noon.")["preset"] == "general"
+    assert (
+        route(sb, "summarise: please redeploy the search workers and roll back checkout")["preset"]
+        != "deploy"
+    )
     assert "no scores" in sb.run("route", "--user", "ana", "--explain", "agent:deploy it").stdout
 
 
@@ -152,12 +157,12 @@ def test_the_teams_suites_keep_their_floor():
     command = [sys.executable, ROOT / "bench/front_door.py", teams, "--binary", BINARY, "--json"]
     counts = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
     floors = {
-        "replay": 0.78,
-        "named": 0.84,
-        "credited": 0.62,
-        "beside": 0.68,
-        "examples": 0.72,
-        "descriptions": 0.65,
+        "replay": 0.82,
+        "named": 0.93,
+        "credited": 0.65,
+        "beside": 0.8,
+        "examples": 0.76,
+        "descriptions": 0.72,
     }
     assert all(counts[column] >= floor * counts[f"of {column}"] for column, floor in floors.items()), counts
-    assert counts["strays"] <= 0.01 * counts["of strays"], counts
+    assert counts["strays"] <= 0.005 * counts["of strays"], counts
