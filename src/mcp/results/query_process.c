@@ -16,11 +16,15 @@
 #include <sqlite3.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 enum { ANSWERED = '\1', FAILED = '\2' }; /* neither can end an answer that is JSON, or a line */
 
+enum { SLOWDOWN = 4 }; /* how much longer than its processor time a query may take on a busy machine */
+
+/* Of processor time, so that other work on the machine does not make a cheap query look costly. */
 static unsigned seconds_for(Span result) {
     return 5 + result.size / (2 << 20);
 }
@@ -92,7 +96,8 @@ int query_process_main(void) {
     if (!end || !span_parse(request->str, end - request->str, &line, NULL) ||
         !span_parse(end, strlen(end), &result, NULL))
         return 2;
-    alarm(seconds_for(result) + 1); /* in case the router is killed, and so cannot kill us */
+    /* The signal ends this process, even if the router was killed and so cannot. */
+    setitimer(ITIMER_PROF, &(struct itimerval){.it_value.tv_sec = seconds_for(result)}, NULL);
     sqlite3_hard_heap_limit64(memory_for(result));
 
     g_auto(ResultQuery) query = read_query(line);
@@ -145,12 +150,13 @@ char *query_process_run(const ResultQuery *query, Span result, Cancel *cancel, G
         g_prefix_error(error, "The query could not be started: ");
         return NULL;
     }
-    Deadline deadline = deadline_in(seconds_for(result));
+    Deadline deadline = deadline_in(SLOWDOWN * seconds_for(result));
     g_autoptr(GString) reply = g_string_new(NULL);
     bool ended = converse(socket, query, result, cancel, deadline, reply);
     close(socket);
     kill(pid, SIGKILL);
-    while (waitpid(pid, NULL, 0) < 0 && errno == EINTR)
+    int status = 0;
+    while (waitpid(pid, &status, 0) < 0 && errno == EINTR)
         continue;
 
     int verdict = ended && reply->len ? reply->str[reply->len - 1] : 0;
@@ -161,7 +167,7 @@ char *query_process_run(const ResultQuery *query, Span result, Cancel *cancel, G
         return g_string_free(g_steal_pointer(&reply), FALSE);
     else if (verdict == FAILED)
         fail(error, SB_ERROR_INVALID, "%s", reply->str);
-    else if (deadline_passed(deadline))
+    else if (deadline_passed(deadline) || (WIFSIGNALED(status) && WTERMSIG(status) == SIGPROF))
         fail(error, SB_ERROR_TIMEOUT,
              "The query was stopped at its limit of %u s. Make it simpler: join fewer rows, and bound any "
              "recursion.",
