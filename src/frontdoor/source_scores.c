@@ -33,7 +33,7 @@ static bool may_use(const Listing *listing, const Policy *policies, size_t tool)
     return listing->tools[tool].status == TOOL_ADMITTED && !(policies && policies[tool].hidden);
 }
 
-static void read_tool_vectors(Evidence *self, const Policy *policies, const float *request) {
+static void read_tool_vectors(Evidence *self, const Policy *policies, Vector request) {
     const Listing *listing = self->source->listing;
     for (size_t i = 0; i < listing->count; i++) {
         if (!may_use(listing, policies, i))
@@ -43,7 +43,7 @@ static void read_tool_vectors(Evidence *self, const Policy *policies, const floa
         for (size_t at = 0; at < STATE_WIDTH; at++)
             values[at] = vector.values[at];
         state_add(self->centre, vector.step, values);
-        float cosine = vector.step * state_dot(values, request);
+        float cosine = vector_cosine(vector, request);
         if (!self->score->tool || cosine > self->score->tool_cosine) {
             self->score->tool = &listing->tools[i];
             self->score->tool_cosine = cosine;
@@ -83,7 +83,7 @@ static bool gather(Evidence *self, Scoring *s, Vector request) {
     if (listing && listing->index && index_compares(listing->index, request)) {
         const Server *server = scope_server(s->scope, source->server);
         const Policy *policies = server && server->listing == listing ? server->policies : NULL;
-        read_tool_vectors(self, policies, s->request->vector);
+        read_tool_vectors(self, policies, request);
         read_tool_words(self, policies, s);
     }
     float whole[STATE_WIDTH];
